@@ -1,0 +1,1 @@
+"""The BentoML services, their metrics and the shop-floor page."""

@@ -1,0 +1,3 @@
+from toolwear.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""What users bring: process.yaml, pass tables and signal files."""

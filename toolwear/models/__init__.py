@@ -1,0 +1,1 @@
+"""Trained models as data, and how they run."""

@@ -1,0 +1,1 @@
+"""One module for each kind of member, with `runner(member) -> Runner`."""

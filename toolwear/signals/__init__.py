@@ -1,0 +1,1 @@
+"""From a record to the sound part of its cut."""

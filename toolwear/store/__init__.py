@@ -1,0 +1,1 @@
+"""The database, the signal archive and the model registry."""

@@ -1,0 +1,1 @@
+"""Fitting, held-out scoring, reports and the flows that run them."""
