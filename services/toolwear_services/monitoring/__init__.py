@@ -1,0 +1,1 @@
+"""Prometheus metrics, and the monitor that watches drift and real error."""

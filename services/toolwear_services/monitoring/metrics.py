@@ -1,0 +1,75 @@
+"""What the gateway counts as it works. Every label comes from the code or from a registered process, never a caller."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+
+REQUESTS = Counter("toolwear_requests", "Calls of the API.", ["method", "route", "status"])
+REQUEST_SECONDS = Histogram("toolwear_request_seconds", "Time to answer a call.", ["method", "route"], buckets=SECONDS)
+SERVICE_SECONDS = Histogram(
+    "toolwear_service_seconds", "Time that the gateway waits for an inner service.", ["service"], buckets=SECONDS
+)
+SERVICE_FAILURES = Counter("toolwear_service_failures", "Calls of an inner service that failed.", ["service"])
+PASSES = Counter("toolwear_passes", "Passes assessed, without repeats.", ["process", "action"])
+SIGNAL_FAULTS = Counter("toolwear_signal_faults", "Bad signals in assessed passes.", ["process", "channel", "fault"])
+
+
+class RequestMetrics:
+    """ASGI middleware that counts and times calls by the template of their route."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        status, started = 500, time.perf_counter()
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            return await self.app(scope, receive, noting_status)
+        finally:
+            method = scope["method"] if scope["method"] in ("GET", "POST") else "other"
+            route = getattr(scope.get("route"), "path", None) or "other"
+            REQUESTS.labels(method, route, status).inc()
+            REQUEST_SECONDS.labels(method, route).observe(time.perf_counter() - started)
+
+
+def timed(service: str, call: Callable[[Request], Reply]) -> Callable[[Request], Reply]:
+    """`call`, with its latency and failures recorded under the name of its service."""
+    seconds, failures = SERVICE_SECONDS.labels(service), SERVICE_FAILURES.labels(service)
+
+    def recorded(request: Request) -> Reply:
+        with seconds.time(), failures.count_exceptions():
+            return call(request)
+
+    return recorded
+
+
+def count_pass(process: str, action: str, faults: Mapping[str, str]) -> None:
+    PASSES.labels(process, action).inc()
+    for channel, fault in faults.items():
+        SIGNAL_FAULTS.labels(process, channel, fault).inc()
+
+
+def exposition() -> bytes:
+    """These metrics as text, summed over the workers of this replica."""
+    if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)
+    return generate_latest(registry)

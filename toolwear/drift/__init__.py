@@ -1,0 +1,1 @@
+"""Whether recent passes still resemble those that a model was trained on."""
