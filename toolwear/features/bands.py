@@ -1,0 +1,69 @@
+"""Where in the spectrum a cut's power lies."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from toolwear.datasets.process import Process
+from toolwear.signals.cut import Cut, Samples
+
+STRETCHES = 16
+STRETCH_SAMPLES = 2048
+OCTAVES = 5
+HARMONICS = 3
+
+
+def power_spectrum(samples: Samples) -> Samples:
+    """Mean square in each frequency bin, about the mean: Welch's method on a bounded number of stretches."""
+    size = min(len(samples) // 2 * 2, STRETCH_SAMPLES)
+    starts = np.linspace(0, len(samples) - size, min(STRETCHES, 2 * len(samples) // size - 1)).astype(int)
+    stretches = sliding_window_view(samples, size)[starts]
+    spectra = np.fft.rfft((stretches - stretches.mean(axis=1, keepdims=True)) * _window(size))
+    power = (spectra.real**2 + spectra.imag**2).mean(axis=0)
+    power[1:-1] *= 2
+    return power
+
+
+def band_power(power: Samples, *, sample_rate_hz: float, band_hz: tuple[float, float]) -> float:
+    """Mean square of the signal within a band, in the signal's unit squared, from its `power_spectrum`."""
+    bin_hz = sample_rate_hz / 2 / (len(power) - 1)
+    return float(power[int(np.ceil(band_hz[0] / bin_hz)) : int(band_hz[1] / bin_hz) + 1].sum())
+
+
+def features(cut: Cut, process: Process) -> dict[str, float]:
+    """Power in octaves down from the Nyquist frequency, in the process's bands, and in step with the spindle."""
+    values = {}
+    for channel, samples in cut.channels.items():
+        power = power_spectrum(samples)
+        for octave in range(1, OCTAVES + 1):
+            band = (0.5**octave if octave < OCTAVES else 0, 0.5 ** (octave - 1))
+            values[f"{channel}/octave_{octave}"] = band_power(power, sample_rate_hz=2, band_hz=band)
+        if rate_hz := cut.sample_rate_hz:
+            for low, high in process.bands_hz:
+                values[f"{channel}/{low:g}_{high:g}_hz"] = band_power(
+                    power, sample_rate_hz=rate_hz, band_hz=(low, high)
+                )
+            if cut.spindle_rpm and process.teeth:
+                turn = cut.spindle_rpm / 60 / rate_hz * 2 * (len(power) - 1)
+                values |= {f"{channel}/{name}": value for name, value in _in_step(power, turn, process.teeth).items()}
+    return values
+
+
+def _in_step(power: Samples, turn_bins: float, teeth: int) -> dict[str, float]:
+    """Equal teeth put power only at multiples of the tooth frequency. Runout and chips put it at the turn's others."""
+    if turn_bins < 3:
+        return {}
+    orders = np.arange(1, HARMONICS * teeth + 1)
+    orders = orders[orders * turn_bins < len(power) - 1]
+    nearest = np.rint(np.arange(len(power)) / turn_bins)
+    close = np.abs(np.arange(len(power)) - nearest * turn_bins) <= min(turn_bins / 3, 4)
+    at_order = np.bincount(nearest.astype(int), power * close)
+    groups = {"per_tooth": orders[orders % teeth == 0], "between_teeth": orders[orders % teeth != 0]}
+    return {name: float(at_order[group].sum()) for name, group in groups.items() if len(group)}
+
+
+@lru_cache(maxsize=8)
+def _window(size: int) -> Samples:
+    hann = np.hanning(size + 1)[:-1]
+    return hann / np.sqrt(size * np.sum(hann**2))

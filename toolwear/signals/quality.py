@@ -1,0 +1,52 @@
+"""What can be wrong with one channel of one record."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float64]
+
+MIN_SAMPLES = 32
+LARGEST_VALUE = 1e15
+
+FAULTS = {
+    "not_finite": "has empty or infinite samples",
+    "dead": "is dead",
+    "clipped": "is clipped",
+    "absurd_scale": "has values of an absurd scale",
+    "too_short": f"has fewer than {MIN_SAMPLES} samples",
+    "no_cut": "shows no cut",
+    "missing": "was not recorded",
+}
+
+
+def record_fault(samples: Samples) -> str | None:
+    """The fault that makes a whole record useless, if any."""
+    if len(samples) < MIN_SAMPLES:
+        return "too_short"
+    low, high = samples.min(), samples.max()
+    if not (np.isfinite(low) and np.isfinite(high)):
+        return "not_finite"
+    if max(-low, high) > LARGEST_VALUE:
+        return "absurd_scale"
+    if low == high:
+        return "dead"
+    # A transmission error is a few samples that dwarf all the others. A burst of emission rings for longer.
+    few = samples[:: len(samples) // 2048 + 1]
+    bottom, top = np.quantile(few, [0.005, 0.995])
+    return "absurd_scale" if 0 < top - bottom < (high - low) / 300 else None
+
+
+def is_clipped(samples: Samples) -> bool:
+    """Whether a twentieth of the samples pile up at one rail.
+
+    A coarse converter also repeats its extreme, but no more often than the step beside it. Zero is no rail, since
+    rectified signals rest there.
+    """
+    few = samples[:: len(samples) // 8192 + 1]
+    for rail in (few.max(), few.min()):
+        at_rail = few == rail
+        if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):
+            rest = np.abs(few[~at_rail] - rail)
+            if not len(rest) or at_rail.sum() > 10 * np.count_nonzero(rest == rest.min()):
+                return True
+    return False
