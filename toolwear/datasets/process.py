@@ -2,6 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from toolwear.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -22,3 +29,21 @@ class Process:
     horizon_passes: int = 1
     plan_ahead_passes: int = 3
     simulated: bool = False
+    columns: Mapping[str, str | int] = field(default_factory=dict)
+    """For a channel that the files call otherwise: its name there, or its column number from 1."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """For a channel: the unit that its files must state, if they state one."""
+
+
+def read_process(path: Path) -> Process:
+    try:
+        return process_from(yaml.safe_load(Path(path).read_bytes()), str(path))
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def process_from(mapping: Mapping[str, Any], where: str) -> Process:
+    try:
+        return msgspec.convert({"medium_above_um": mapping.get("severe_above_um", 0) / 3, **mapping}, Process)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -1,0 +1,27 @@
+"""Names as people type them: the same whatever their case, spacing or punctuation."""
+
+import difflib
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+@functools.lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """What two spellings of one name share: `Bending X`, `bending_x` and `bendingX` all give `bendingx`."""
+    folded = unicodedata.normalize("NFKC", name).casefold().replace("μ", "u")
+    return re.sub(r"[\s_\u200b\ufeff]+|-(?=.)|\.(?!\d)", "", folded)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """` Did you mean ...?`, or nothing when no known name is close."""
+    by_key = {key(each): each for each in known}
+    close = difflib.get_close_matches(key(name), by_key, n=1)
+    return f" Did you mean {by_key[close[0]]}?" if close else ""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message, cut short where there are many."""
+    words = [str(name)[:60] for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
