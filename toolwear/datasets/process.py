@@ -47,3 +47,11 @@ def process_from(mapping: Mapping[str, Any], where: str) -> Process:
         return msgspec.convert({"medium_above_um": mapping.get("severe_above_um", 0) / 3, **mapping}, Process)
     except msgspec.ValidationError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def write_process(path: Path, process: Process) -> None:
+    """Writes the keys that differ from their defaults."""
+    defaults = msgspec.to_builtins(Process(0, 0))
+    stated = {name: value for name, value in msgspec.to_builtins(process).items() if value != defaults[name]}
+    text = yaml.safe_dump(stated, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+    path.write_text(text, encoding="utf-8")
