@@ -1,0 +1,140 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - name: two replicas that see one worn tool raise one alert, which ends with the tool change
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_tools_cutting_past_limit{process="p", machine="m", instance="a"}', values: _ _ 1 1 stale}
+      - {series: 'toolwear_tools_cutting_past_limit{process="p", machine="m", instance="b"}', values: _ _ 1 1 stale}
+    alert_rule_test:
+      - {alertname: ToolCuttingPastLimit, eval_time: 1m}
+      - alertname: ToolCuttingPastLimit
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {process: p, machine: m, severity: critical, audience: shop-floor}
+            exp_annotations:
+              summary: A tool of p is past its wear limit and still cutting.
+              runbook: docs/runbooks.md#toolcuttingpastlimit
+      - {alertname: ToolCuttingPastLimit, eval_time: 4m}
+
+  - name: a dead sensor is named
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_failed_signal_ratio{process="p", machine="m", channel="sound"}', values: 0.75x5}
+    alert_rule_test:
+      - {alertname: SensorDead, eval_time: 1m}
+      - alertname: SensorDead
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {process: p, machine: m, channel: sound, severity: warning, audience: shop-floor}
+            exp_annotations:
+              summary: sound of p is bad in 75% of recent passes.
+              runbook: docs/runbooks.md#sensordead
+
+  - name: drift that lasts raises an alert, and a blip does not
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_drifting_channels{process="p", machine="lasting"}', values: 2x20}
+      - {series: 'toolwear_drifting_channels{process="p", machine="blip"}', values: 1x5 stale}
+    alert_rule_test:
+      - {alertname: InputDrift, eval_time: 5m}
+      - alertname: InputDrift
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {process: p, machine: lasting, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: "Channels of p that have moved away from the training data: 2."
+              runbook: docs/runbooks.md#inputdrift
+
+  - name: each process's error is held against its own threshold
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_wear_error_um{process="fine"}', values: 60x20}
+      - {series: 'toolwear_wear_error_threshold_um{process="fine"}', values: 90x20}
+      - {series: 'toolwear_wear_error_um{process="off"}', values: 50x20}
+      - {series: 'toolwear_wear_error_threshold_um{process="off"}', values: 30x20}
+    alert_rule_test:
+      - alertname: WearErrorRising
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {process: "off", severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Wear estimates of off miss the measurements by 50 µm.
+              runbook: docs/runbooks.md#wearerrorrising
+
+  - name: the server's failures count, and a caller's mistakes and the probes do not
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_requests_total{route="/v1/passes", status="201"}', values: 0+60x30}
+      - {series: 'toolwear_requests_total{route="/v1/passes", status="422"}', values: 0+20x30}
+      - {series: 'toolwear_requests_total{route="/v1/passes", status="503"}', values: 0x14 20+20x15}
+      - {series: 'toolwear_requests_total{route="/livez", status="200"}', values: 0+1000x30}
+    alert_rule_test:
+      - {alertname: RequestsFailing, eval_time: 14m}
+      - alertname: RequestsFailing
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: engineering}
+            exp_annotations: {summary: 20% of calls fail., runbook: docs/runbooks.md#requestsfailing}
+
+  - name: answers turn slow
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="1.0"}', values: 0+10x14 140x20}
+      - {series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="5.0"}', values: 0+10x35}
+      - {series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="+Inf"}', values: 0+10x35}
+    alert_rule_test:
+      - {alertname: AnswersSlow, eval_time: 14m}
+      - alertname: AnswersSlow
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: engineering}
+            exp_annotations:
+              summary: One pass in twenty waits more than a second for its answer.
+              runbook: docs/runbooks.md#answersslow
+
+  - name: the service is silent once its last replica is
+    interval: 1m
+    input_series:
+      - {series: 'up{job="toolwear", instance="a"}', values: 1 0x20}
+      - {series: 'up{job="toolwear", instance="b"}', values: 1x9 stale}
+    alert_rule_test:
+      - {alertname: ServiceSilent, eval_time: 9m}
+      - alertname: ServiceSilent
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: engineering}
+            exp_annotations:
+              summary: No gateway answers. The fixed tool life applies.
+              runbook: docs/runbooks.md#servicesilent
+
+  - name: passes stop at an hour that was busy a week ago
+    interval: 5m
+    input_series:
+      - {series: 'toolwear_passes_total{process="stopped"}', values: 0+5x2039 10195x40}
+      - {series: 'toolwear_passes_total{process="running"}', values: 0+5x2080}
+      - {series: 'toolwear_passes_total{process="idle"}', values: 7x2080}
+    alert_rule_test:
+      - alertname: PassesStopped
+        eval_time: 172h
+        exp_alerts:
+          - exp_labels: {process: stopped, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: No pass of stopped has arrived for an hour.
+              runbook: docs/runbooks.md#passesstopped
+
+  - name: one replica's monitor stops
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_drift_check_timestamp_seconds{instance="a"}', values: 0+60x30}
+      - {series: 'toolwear_drift_check_timestamp_seconds{instance="b"}', values: 0+60x10 600x20}
+    alert_rule_test:
+      - {alertname: MonitorStale, eval_time: 20m}
+      - alertname: MonitorStale
+        eval_time: 24m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Drift, sensors and tools have not been checked for more than 10 minutes.
+              runbook: docs/runbooks.md#monitorstale
