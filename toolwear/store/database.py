@@ -1,0 +1,129 @@
+"""Connections to SQLite or PostgreSQL, at the current schema."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import exc
+
+from toolwear.errors import InputError
+from toolwear.store import tables
+from toolwear.store.errors import UnavailableError
+
+PATIENCE_S = 3
+POOL = {"pool_size": 12, "max_overflow": 8, "pool_timeout": PATIENCE_S, "pool_use_lifo": True}
+MIGRATION_LOCK = 0x746F6F6C
+
+
+@dataclass(frozen=True)
+class Database:
+    engine: sa.Engine
+    _writer: threading.Lock = field(default_factory=threading.Lock)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees what is committed when it starts."""
+        with _reached(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, durable when the block ends."""
+        with self._turn(), _reached(), self.engine.begin() as connection:
+            yield connection
+
+    def check(self) -> None:
+        """Raises UnavailableError unless a write would be taken."""
+        with self.writing() as connection:
+            connection.execute(tables.processes.delete().where(sa.false()))
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """SQLite has one writer. It makes the others sleep and poll, where a lock hands over at once."""
+        if self.engine.name != "sqlite":
+            yield
+            return
+        if not self._writer.acquire(timeout=PATIENCE_S):
+            raise UnavailableError("The database is busy with another write. Try again.")
+        try:
+            yield
+        finally:
+            self._writer.release()
+
+
+def open_database(place: str | Path) -> Database:
+    url = sa.URL.create("sqlite", database=str(place)) if isinstance(place, Path) else _parse(place)
+    if url.drivername == "sqlite":
+        engine = sa.create_engine(url, connect_args={"timeout": PATIENCE_S}, **POOL)
+        sa.event.listen(engine, "connect", _tune_sqlite)
+    else:
+        patience = {"connect_timeout": PATIENCE_S, "tcp_user_timeout": 5000, "keepalives_idle": 5}
+        engine = sa.create_engine(url, connect_args=patience, **POOL)
+    with _reached():
+        _migrate(engine)
+    return Database(engine)
+
+
+def _parse(text: str) -> sa.URL:
+    # The message never repeats the URL, which may hold a password.
+    refusal = InputError("TOOLWEAR_DATABASE_URL is neither postgresql://USER@HOST/NAME nor sqlite:///PATH. Mend it.")
+    try:
+        url = sa.make_url(text)
+    except (exc.ArgumentError, ValueError):
+        raise refusal from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername != "sqlite" or url.database in (None, "", ":memory:"):
+        raise refusal
+    return url
+
+
+def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+
+
+@contextmanager
+def _reached() -> Iterator[None]:
+    try:
+        yield
+    except (exc.IntegrityError, exc.DataError):
+        raise
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
+        raise UnavailableError(f"The database can't be used: {cause}. Check its state and its address.") from error
+
+
+def _migrate(engine: sa.Engine) -> None:
+    with engine.connect() as connection:
+        if _revision(connection) == tables.REVISION:
+            return
+
+    from alembic import command, config, script
+
+    settings = config.Config()
+    settings.set_main_option("script_location", "toolwear.store:migrations")
+    known = {step.revision for step in script.ScriptDirectory.from_config(settings).walk_revisions()}
+    with engine.begin() as connection:
+        # Several gateways may start at once. One migrates, and the others then find nothing to do.
+        sqlite = engine.name == "sqlite"
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+        found = _revision(connection)
+        if found is not None and found not in known:
+            raise InputError(
+                f"The database has schema {found}, from a newer toolwear; this one knows up to {tables.REVISION}. "
+                "Upgrade toolwear, or restore a backup from before the upgrade."
+            )
+        settings.attributes["connection"] = connection
+        command.upgrade(settings, "head")
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))

@@ -1,0 +1,190 @@
+"""Which model serves each process. Bundles lie in the archive, named by their content."""
+
+import dataclasses
+import json
+import time
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import sqlalchemy as sa
+import xxhash
+
+from toolwear.datasets.process import Process, process_from
+from toolwear.errors import BundleError, InputError
+from toolwear.models.model import Model, open_model
+from toolwear.store import Store
+from toolwear.store.archive import Archive
+from toolwear.store.errors import UnknownProcessError
+from toolwear.store.tables import models, processes
+
+_PROCESS = sa.select(processes).where(processes.c.name == sa.bindparam("name"))
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    process: str
+    serving: bool
+    registered_at: float
+    tools: int
+    mae_um: float | None
+    data_hash: str
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Basis:
+    """All that an answer depends on besides the edge: a model version, and the process's current rules as JSON."""
+
+    version: str
+    rules: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.version}+{xxhash.xxh3_64_hexdigest(self.rules.encode())}"
+
+
+def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, verdict: str = "") -> str:
+    """Keep a bundle, and serve it if asked or if it is the process's first. Returns its version.
+
+    Registering the same bundle as last time changes nothing, so that a rollback or a promotion by hand stands.
+    """
+    model = open_model(bundle)
+    version = model.version
+    if store.archive.get(_key(version)) != bundle:
+        store.archive.put(_key(version), bundle)
+    with store.database.writing() as connection:
+        known = connection.execute(_PROCESS, {"name": name}).first()
+        if known and known.last_registered == version:
+            return version
+        if known:
+            connection.execute(processes.update().where(processes.c.name == name).values(last_registered=version))
+        else:
+            first = {"name": name, "serving": version, "last_registered": version, "rules": _rules(model.process)}
+            connection.execute(processes.insert(), first)
+        if not connection.execute(models.update().where(models.c.version == version).values(verdict=verdict)).rowcount:
+            facts = {
+                "tools": len(model.bundle.tools),
+                "mae_um": (model.bundle.metrics.get("served") or {}).get("mae_um"),
+                "data_hash": model.bundle.data_hash,
+            }
+            row = {"version": version, "process": name, "registered_at": time.time(), "verdict": verdict}
+            connection.execute(models.insert(), row | facts)
+        if serve or not known:
+            _serve(connection, name, version)
+    return version
+
+
+def last_registered(store: Store, name: str) -> str | None:
+    """None for a process that has no model yet."""
+    with store.database.reading() as connection:
+        return connection.scalar(sa.select(processes.c.last_registered).where(processes.c.name == name))
+
+
+def set_process(store: Store, name: str, process: Process) -> None:
+    """Make this limit, risk and horizon hold for whichever model serves."""
+    with store.database.writing() as connection:
+        _process(connection, name)
+        connection.execute(processes.update().where(processes.c.name == name).values(rules=_rules(process)))
+
+
+def promote(store: Store, version: str) -> None:
+    """Serve a registered model. One whose bundle is damaged is refused."""
+    with store.database.reading() as connection:
+        name = connection.scalar(sa.select(models.c.process).where(models.c.version == version))
+        if name is None:
+            raise InputError(f"No model is registered as {version}. `toolwear models list` shows those that are.")
+        rules = _process(connection, name).rules
+    load_model(store.archive, Basis(version, rules))
+    with store.database.writing() as connection:
+        _serve(connection, name, version)
+
+
+def rollback(store: Store, name: str) -> str:
+    """Serve the model that served before the present one. Returns its version."""
+    present, *earlier = served(store, name)
+    if not earlier:
+        raise InputError(f"No model served {name} before {present.version}. Name one with `toolwear models promote`.")
+    load_model(store.archive, earlier[0])
+    with store.database.writing() as connection:
+        connection.execute(models.update().where(models.c.version == present.version).values(promotion=None))
+        _serve(connection, name, earlier[0].version)
+    return earlier[0].version
+
+
+def names(store: Store) -> list[str]:
+    with store.database.reading() as connection:
+        return _names(connection)
+
+
+def versions(store: Store, name: str | None = None) -> list[Version]:
+    """By process, oldest first."""
+    serving = (models.c.version == processes.c.serving).label("serving")
+    columns = [serving if field.name == "serving" else models.c[field.name] for field in dataclasses.fields(Version)]
+    query = sa.select(*columns).join_from(models, processes, models.c.process == processes.c.name)
+    with store.database.reading() as connection:
+        if name is not None:
+            query = query.where(models.c.process == _process(connection, name).name)
+        return [Version(*row) for row in connection.execute(query.order_by(models.c.process, models.c.registered_at))]
+
+
+def serving(store: Store, name: str) -> Basis:
+    with store.database.reading() as connection:
+        row = _process(connection, name)
+    return Basis(row.serving, row.rules)
+
+
+def served(store: Store, name: str) -> list[Basis]:
+    """What serves, then what each rollback would serve."""
+    query = sa.select(models.c.version).where(models.c.process == name, models.c.promotion.is_not(None))
+    with store.database.reading() as connection:
+        rules = _process(connection, name).rules
+        return [Basis(version, rules) for version in connection.scalars(query.order_by(models.c.promotion.desc()))]
+
+
+def serving_model(store: Store, name: str) -> Model:
+    return load_model(store.archive, serving(store, name))
+
+
+def load_model(archive: Archive, basis: Basis) -> Model:
+    remedy = "Restore it from a backup, run `dvc repro` to register it again, or promote another model."
+    key = _key(basis.version)
+    data = archive.get(key)
+    if data is None:
+        raise BundleError(f"The bundle of {basis.version} is missing from the archive ({key}). {remedy}")
+    try:
+        model = open_model(data, process_from(json.loads(basis.rules), "the registry"))
+    except BundleError as error:
+        raise BundleError(f"The bundle of {basis.version} ({key}) is refused. {error}") from error
+    if model.version != basis.version:
+        raise BundleError(f"The bundle of {basis.version} ({key}) has changed since it was registered. {remedy}")
+    return model
+
+
+def _serve(connection: sa.Connection, name: str, version: str) -> None:
+    connection.execute(processes.update().where(processes.c.name == name).values(serving=version))
+    last = connection.scalar(sa.select(sa.func.max(models.c.promotion)).where(models.c.process == name))
+    connection.execute(models.update().where(models.c.version == version).values(promotion=(last or 0) + 1))
+
+
+def _process(connection: sa.Connection, name: str) -> sa.Row:
+    if row := connection.execute(_PROCESS, {"name": name}).first():
+        return row
+    known = ", ".join(_names(connection))
+    choice = f"Name one of {known}, or add" if known else "No process has one yet. Add"
+    raise UnknownProcessError(
+        f"The process {name} has no model. {choice} it with `toolwear add DATASET` and run `dvc repro`.", "process"
+    )
+
+
+def _names(connection: sa.Connection) -> list[str]:
+    return sorted(connection.scalars(sa.select(processes.c.name)))
+
+
+def _rules(process: Process) -> str:
+    return json.dumps(dataclasses.asdict(process))
+
+
+def _key(version: str) -> str:
+    name, _, content = version.rpartition(":")
+    return f"models/{quote(name, safe='')}-{content}.zip"
