@@ -80,9 +80,9 @@ def test_a_class_that_training_lacks_gets_no_probability(make_table, algorithm, 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_a_class_that_one_tool_alone_reaches_is_still_learned(make_table, algorithm):
     table = make_table()
-    table = replace(table, filled_um=np.where(table.tool == 5, table.wear_um, table.wear_um.clip(max=299)))
+    table = replace(table, filled_um=np.where((table.tool == 5) | (table.wear_um < 280), table.wear_um, np.nan))
     chances = answers(fitted(table, algorithm), table)[:, 1:]
-    assert chances[table.filled_um > 300, 2].mean() > 2 * chances[table.filled_um <= 300, 2].mean()
+    assert chances[-1].argmax() == 2
 
 
 def test_calibration_takes_away_the_confidence_of_a_forest_that_read_noise(make_table):

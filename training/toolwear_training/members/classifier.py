@@ -34,7 +34,7 @@ def fit(
     most_rows: int = 1500,
     **options: Any,
 ) -> list[Member]:
-    """`options` go to the algorithm. `search` lists values for some of them, and the best macro F1 over `folds` wins."""
+    """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins."""
     if algorithm not in _ALGORITHMS:
         raise InputError(f"params.yaml: there is no algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
     grid = [{**options, **choice} for choice in ParameterGrid(dict(search or {}))]

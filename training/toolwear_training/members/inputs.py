@@ -14,7 +14,6 @@ _PATTERNS = {
     "level": ["level:*"],
     "rise": ["rise:*"],
     "statistics": ["raw:statistics/*", "raw:indicator/*"],
-    "phases": ["raw:teeth/*/phase_*"],
     "fourteen": [
         *(f"raw:statistics/*/{quantity}" for quantity in ("mean", "std", "kurtosis", "skewness")),
         "raw:bands/*_hz",

@@ -59,7 +59,7 @@ def fit(
 def curriculum(
     table: Table, inputs: Floats, targets: Floats, cycles: int, random: np.random.Generator
 ) -> Iterator[list[np.ndarray]]:
-    """Each cycle unfolds one random tool from its first pass: a growing share of its life, and from half-way all of it."""
+    """Each cycle unfolds one random tool from its first pass: a growing share of its life, from half-way all."""
     passes = max(32, 1 << int(np.bincount(table.tool).max() - 1).bit_length())
     for done in range(0, cycles, _UPDATES_A_RUN):
         cycle = np.arange(done, min(done + _UPDATES_A_RUN, cycles))[:, None]

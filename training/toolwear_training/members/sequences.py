@@ -24,7 +24,7 @@ def draw_lives(table: Table, known: np.ndarray, size: tuple[int, ...], random: n
 
 
 def unfold(inputs: Floats, targets: Floats, start: np.ndarray, end: np.ndarray, passes: int) -> list[np.ndarray]:
-    """Batches of rows `start` to `end`, each of shape (updates, lives). A pass with no target has no share of the loss."""
+    """Batches of rows `start` to `end`, each of shape (updates, lives). A pass with no target has no share."""
     rows = start[..., None] + np.arange(passes)
     within = rows < end[..., None]
     rows = np.minimum(rows, end[..., None] - 1)
