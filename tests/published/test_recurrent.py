@@ -86,7 +86,7 @@ def test_the_published_descent_takes_the_steps_of_the_textbook_formula():
 def test_the_curriculum_goes_from_short_beginnings_to_whole_lives(make_table):
     table = make_table()
     numbers, targets = table.number[:, None].astype(float), table.wear_um[:, None]
-    runs = list(recurrent_published.curriculum(table, numbers, targets, 500, np.random.default_rng(0)))
+    runs = list(recurrent_published.curriculum(table, numbers, targets, 500, 1024, np.random.default_rng(0)))
     inputs, _, shares = (np.concatenate(part) for part in zip(*runs, strict=True))
     lengths = (shares > 0).sum(axis=(1, 2, 3))
     assert (inputs[:, 0, 0, 0] == 1).all()

@@ -45,7 +45,7 @@ def principal_scores(gram: NDArray[np.float64], channel: str) -> dict[str, float
     centred = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean()
     variances, vectors = eigh(centred, subset_by_index=(count - COMPONENTS, count - 1))
     scores = (vectors * np.sqrt(variances.clip(0))).T[::-1]
-    # A component's sign is arbitrary. Its first large lobe is made positive: its largest would flip where two are alike.
+    # A component's sign is arbitrary. The first large lobe is made positive; the largest flips where two are alike.
     signs = np.sign((scores * abs(scores) / np.arange(1, count + 1)).sum(axis=1, keepdims=True))
     return {
         f"{channel}/pc{component}_{row}": score

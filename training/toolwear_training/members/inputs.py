@@ -26,7 +26,7 @@ def input_columns(table: Table, features: str | Sequence[str], *, settings: bool
     """A name is a key of `_PATTERNS`, or else a feature set such as `cwt`, whose columns are all taken."""
     columns = [
         column
-        for name in names_in(features)
+        for name in _names_in(features)
         for pattern in _PATTERNS.get(name, [f"raw:{name}/*"])
         for column in table.named(pattern.partition("*")[0])
         if fnmatchcase(column, pattern) and (name != "fourteen" or _among_fourteen(column))
@@ -34,7 +34,12 @@ def input_columns(table: Table, features: str | Sequence[str], *, settings: bool
     return (*columns, *(table.named("setting:") if settings else ()))
 
 
-def names_in(features: str | Sequence[str]) -> list[str]:
+def sets_in(features: str | Sequence[str]) -> list[str]:
+    """The feature sets that these names need, beyond those that are always computed."""
+    return [name for name in _names_in(features) if name not in _PATTERNS]
+
+
+def _names_in(features: str | Sequence[str]) -> list[str]:
     return [features] if isinstance(features, str) else list(features)
 
 

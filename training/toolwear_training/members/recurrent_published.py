@@ -26,6 +26,7 @@ def fit(
     cycles: int = 50_000,
     rate: float = 0.2,
     ahead: bool = False,
+    most_passes: int = 1024,
 ) -> list[Member]:
     members = []
     for table in tables:
@@ -42,7 +43,7 @@ def fit(
         like, descend = wear.trainer(shape)
         random = np.random.default_rng(0)
         start = [random.uniform(0, _LARGEST_FIRST_WEIGHT, weight.shape).astype(np.float32) for weight in like]
-        weights = descend(start, curriculum(table, inputs, targets, cycles, random), rate)
+        weights = descend(start, curriculum(table, inputs, targets, cycles, most_passes, random), rate)
         check_settled(weights, rate)
         arrays = {
             "centre": least,
@@ -57,12 +58,15 @@ def fit(
 
 
 def curriculum(
-    table: Table, inputs: Floats, targets: Floats, cycles: int, random: np.random.Generator
+    table: Table, inputs: Floats, targets: Floats, cycles: int, most_passes: int, random: np.random.Generator
 ) -> Iterator[list[np.ndarray]]:
-    """Each cycle unfolds one random tool from its first pass: a growing share of its life, from half-way all."""
-    passes = max(32, 1 << int(np.bincount(table.tool).max() - 1).bit_length())
+    """Each cycle unfolds one random tool from its first pass: a growing share of its life, from half-way all.
+
+    Where that is more than `most_passes`, it unfolds so many around a random measurement.
+    """
+    passes = min(most_passes, max(32, 1 << int(np.bincount(table.tool).max() - 1).bit_length()))
     for done in range(0, cycles, _UPDATES_A_RUN):
         cycle = np.arange(done, min(done + _UPDATES_A_RUN, cycles))[:, None]
-        first, _, end = draw_lives(table, np.isfinite(targets[:, 0]), cycle.shape, random)
-        share = np.minimum(1, 2 * (cycle + 1) / cycles)
-        yield unfold(inputs, targets, first, first + np.ceil(share * (end - first)).astype(int), passes)
+        first, anchor, end = draw_lives(table, np.isfinite(targets[:, 0]), cycle.shape, random)
+        stop = first + np.ceil(np.minimum(1, 2 * (cycle + 1) / cycles) * (end - first)).astype(int)
+        yield unfold(inputs, targets, np.maximum(first, np.minimum(anchor - passes // 2, stop - passes)), stop, passes)
