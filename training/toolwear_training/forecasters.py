@@ -10,6 +10,7 @@ from toolwear.models.forecaster import FARTHEST, Forecaster, last_window
 from toolwear.signals.cut import Samples
 from toolwear_training.lives import Life
 from toolwear_training.networks import forecast
+from toolwear_training.successions import successions
 
 BATCH = 32
 _UPDATES_A_RUN = 20
@@ -39,6 +40,8 @@ def fit(
     search: Mapping[str, Any] | None = None,
 ) -> list[Forecaster]:
     """One forecaster for each set of lives. Where there is nothing to learn from, it repeats the last window."""
+    if network == "repeat":
+        return [Forecaster(network, window) for _ in trainings]
     shape, rate = shape_of(network, window, units), rate or NETWORKS[network][1]
     forecasters = []
     for lives in trainings:
@@ -58,7 +61,7 @@ def fit(
 
 def shape_of(network: str, window: int, units: Sequence[int] | None = None) -> forecast.Shape:
     if network not in NETWORKS:
-        raise InputError(f"params.yaml: there is no network {network!r}. Use one of {', '.join(NETWORKS)}.")
+        raise InputError(f"params.yaml: there is no network {network!r}. Use {', '.join(NETWORKS)} or repeat.")
     if network == "cnn" and units and len(units) != 3:
         raise InputError("params.yaml: the CNN's `units` are three numbers: its filters and two dense layers.")
     if not 16 <= window <= 1000:
@@ -79,14 +82,6 @@ def runs_of(examples: Examples, epochs: int) -> Iterator[list[np.ndarray]]:
         yield [part[run] for part in examples]
 
 
-def successions(life: Life) -> Iterator[tuple[int, Samples, Samples]]:
-    """Where two passes in a row have a sound lead channel: the first one's index, its end, and the next one's start."""
-    for index, (now, following) in enumerate(zip(life.excerpts, life.excerpts[1:], strict=False)):
-        consecutive = life.observations[index + 1].number == life.observations[index].number + 1
-        if consecutive and now is not None and following is not None:
-            yield index, now[1], following[0]
-
-
 def examples_of(lives: Sequence[Life], shape: forecast.Shape, count: int) -> Examples:
     random, size = np.random.default_rng(0), shape.window
     if shape.network == "at_once":
@@ -101,10 +96,10 @@ def examples_of(lives: Sequence[Life], shape: forecast.Shape, count: int) -> Exa
         # So each sample is held against the real one of the same rank.
         return scaled(before, np.take_along_axis(np.sort(after), before.argsort().argsort(), axis=1))
     stretches = [part for life in lives for excerpt in life.excerpts if excerpt is not None for part in excerpt]
-    return windows_in(stretches, size, count)
+    return scaled(*windows_in(stretches, size, count))
 
 
-def windows_in(stretches: Sequence[Samples], size: int, count: int) -> Examples:
+def windows_in(stretches: Sequence[Samples], size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """`count` random windows, each with the sample that follows it."""
     random = np.random.default_rng(0)
     usable = [stretch for stretch in stretches if len(stretch) > size]
@@ -112,7 +107,7 @@ def windows_in(stretches: Sequence[Samples], size: int, count: int) -> Examples:
     cuts = np.reshape(
         [stretch[random.integers(len(stretch) - size) :][: size + 1] for stretch in drawn], (-1, size + 1)
     )
-    return scaled(cuts[:, :size], cuts[:, size:])
+    return cuts[:, :size], cuts[:, size:]
 
 
 def scaled(before: np.ndarray, after: np.ndarray) -> Examples:

@@ -7,6 +7,10 @@ from toolwear.models.member import Floats
 from toolwear_training.table import Table
 
 
+class DivergedError(InputError):
+    """The learning rate is too high."""
+
+
 def targets_of(table: Table, wear_um: Floats, *, ahead: bool) -> Floats:
     """The wear and, if `ahead`, the wear after the next pass where that is the next row. NaN where unknown."""
     follows = (np.diff(table.tool) == 0) & (np.diff(table.number) == 1)
@@ -40,4 +44,4 @@ def padded(inputs: Floats) -> np.ndarray:
 
 def check_settled(weights: list[np.ndarray], rate: float) -> None:
     if not all((abs(weight) < 1e6).all() for weight in weights):
-        raise InputError(f"params.yaml: the recurrent network diverges at a rate of {rate:g}. Lower its `rate`.")
+        raise DivergedError(f"params.yaml: the recurrent network diverges at a rate of {rate:g}. Lower its `rate`.")
