@@ -19,3 +19,26 @@ def public_data():
 @pytest.fixture(scope="session")
 def public_formats():
     return _public("formats")
+
+
+@pytest.fixture(scope="session")
+def simulated_milling(tmp_path_factory):
+    """A small simulated dataset folder."""
+    from toolwear.datasets.simulator import simulate
+
+    return simulate("demo-milling", tmp_path_factory.mktemp("data") / "demo-milling", tools=4, passes=10, samples=4000)
+
+
+@pytest.fixture(scope="session")
+def milling_bundle(simulated_milling):
+    """The default model, trained on that dataset, as bytes."""
+    from toolwear_training.fit import train
+    from toolwear_training.loading import load_lives
+    from toolwear_training.params import params_for
+    from toolwear_training.presets import apply_preset
+
+    from toolwear.models.bundle import pack
+
+    params = apply_preset(params_for(None, "demo-milling") | {"candidates": []})
+    process, lives = load_lives([simulated_milling], params["features"])
+    return pack(train("demo-milling", process, lives, params).bundle)

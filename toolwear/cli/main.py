@@ -22,6 +22,7 @@ COMMANDS = {
     "drift": "Compare a dataset with a model's training data",
     "retrain": "Train again, with the edges that were served and measured",
     "study": "Run a study of the published methods",
+    "stage": "Run one stage of dvc.yaml, as `dvc repro` does",
 }
 
 

@@ -61,8 +61,7 @@ def find_cut(signals: Signals, process: Process | None = None) -> slice | None:
 def _steady_span(channels: Sequence[Samples]) -> slice:
     """From the first to the last block at nearly full load. A record with no air at either end is kept whole.
 
-    Each channel offers two envelopes, its RMS and its spread. One that is at least twice as high in the record as at
-    its quieter end has seen the air cut, and those are averaged.
+    Each channel offers two envelopes, its RMS and its spread. Those that have seen an air cut are averaged.
     """
     length = len(channels[0])
     size = max(length // BLOCKS, MIN_BLOCK_SAMPLES)
@@ -77,7 +76,7 @@ def _steady_span(channels: Sequence[Samples]) -> slice:
     levels = np.sqrt(envelopes)
     air = np.minimum(levels[:, :2].max(axis=1), levels[:, -2:].max(axis=1))
     loud = np.sort(levels, axis=1)[:, -max(count // 12, 2)]
-    saw_air = loud > 2 * air
+    saw_air = np.array([_rises_and_stays(*each) for each in zip(levels, air, loud, strict=True)])
     if not saw_air.any():
         return slice(0, length)
     load = np.minimum((levels - air[:, None])[saw_air] / (loud - air)[saw_air, None], 1).mean(axis=0)
@@ -87,3 +86,11 @@ def _steady_span(channels: Sequence[Samples]) -> slice:
     if stop - start < MIN_SAMPLES:
         start, stop = full[0] * size, (full[-1] + 1) * size
     return slice(int(start), int(stop))
+
+
+def _rises_and_stays(level: Samples, air: float, loud: float) -> bool:
+    """Whether an envelope at least doubles from its quieter end, and does not merely swing, as an axis current does."""
+    if loud <= 2 * air:
+        return False
+    above = np.flatnonzero(level > (air + loud) / 2)
+    return bool(np.mean(level[above[0] : above[-1] + 1] > air + (loud - air) / 4) > 0.75)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.datasets.process import Process
+from toolwear.models.inputs import Followed
 from toolwear.models.member import Floats
 
 
@@ -31,6 +32,8 @@ class Table:
     """As measured, else NaN."""
     filled_um: Floats
     """Linear between a tool's measurements, NaN outside them. For fitting, never for scoring."""
+    followed: Followed | None = None
+    """More about the features behind the `level:` and `rise:` columns."""
 
     def named(self, *prefixes: str) -> tuple[str, ...]:
         return tuple(name for name in self.columns if name.startswith(prefixes))

@@ -1,0 +1,159 @@
+"""The way of one pass, written once. The gateway hands it services; scoring and `assess` hand it plain functions."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from toolwear.assessment.events import Event, Measurement, Observation
+from toolwear.assessment.state import EdgeState, measured, stepped
+from toolwear.assessment.tracking import Sensed
+from toolwear.assessment.watch import watched_names
+from toolwear.datasets.passes import Pass, Signals
+from toolwear.features.extract import Features, extract
+from toolwear.features.window import describe_window
+from toolwear.models.estimator import NEXT
+from toolwear.models.inputs import Rows, rows_of
+from toolwear.models.member import Floats, Member
+from toolwear.models.model import Model
+from toolwear.models.readings import Readings, values_of
+from toolwear.models.screen import screened
+from toolwear.signals.cut import lead_of
+
+Memory = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Question:
+    rows: Floats
+    memory: Memory
+    windows: Floats | None
+    """For the forecaster's classifier: each pass's row, then each again with the forecast window for its own."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    wear_um: Mapping[str, Floats]
+    memory: Memory
+    increment_um: Floats
+    """What the forecast says the next pass adds. NaN without one."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    featurize: Callable[[tuple[Pass, Signals] | Floats], Features]
+    """Takes a pass with its signals, or a forecast window."""
+    forecast: Callable[[Floats], Floats]
+    classify: Callable[[Question], Reply]
+
+
+def local_graph(model: Model) -> Graph:
+    return Graph(partial(_featurize, model), partial(_forecast, model), partial(_classify, model))
+
+
+def observe(graph: Graph, model: Model, pass_: Pass, signals: Signals | None) -> Observation:
+    """Reduce a pass to what is stored. It depends on no other pass."""
+    if signals is None or not model.process.channels:
+        return Observation(pass_, faults=dict.fromkeys(model.process.channels, "missing"))
+    features = graph.featurize((pass_, signals))
+    observation = with_forecast(graph, model, Observation(pass_, features.values, features.faults), features.excerpt)
+    if estimator := model.bundle.estimator:
+        checked = screened(model.process, estimator.screen, readings_of([observation], estimator.screen.names))
+        return replace(observation, faults=checked.faults[0])
+    return observation
+
+
+def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt: Floats | None) -> Observation:
+    """The observation, with the statistics of the next pass's forecast window among its features."""
+    if excerpt is None or not (model.bundle.estimator and model.bundle.estimator.lookahead):
+        return observation
+    ahead = graph.featurize(graph.forecast(excerpt[1]))
+    return replace(observation, features={**observation.features, **ahead.values})
+
+
+def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> EdgeState:
+    """Fold events, in order of pass, into an edge's state."""
+    return [state or EdgeState(), *states_after(graph, model, state, events)][-1]
+
+
+def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> list[EdgeState]:
+    """The state after each event. Members read all the passes in one batch, so only the last state can be advanced."""
+    state = state or EdgeState()
+    estimator, states = model.bundle.estimator, []
+    observations = [event for event in events if isinstance(event, Observation)]
+    readings = readings_of(observations, _read_names(model))
+    sensed: Sequence[Sensed | None] = [None] * len(observations)
+    if estimator and observations:
+        readings = screened(model.process, estimator.screen, readings)
+        rows, history = rows_of(estimator.inputs, state.history, readings)
+        classifier = estimator.lookahead.classifier if estimator.lookahead else None
+        windows = classifier and windows_of(classifier, estimator.inputs.columns, rows, readings)
+        reply = graph.classify(Question(rows.values, state.memory, windows))
+        state, sensed = replace(state, history=history, memory=reply.memory), sensed_of(rows, reply)
+    watched = readings.select(watched_names(model))
+    passes = iter(zip(readings.passes, readings.faults, watched, sensed, strict=True))
+    for event in events:
+        state = (
+            measured(model, state, event) if isinstance(event, Measurement) else stepped(model, state, *next(passes))
+        )
+        states.append(state)
+    return states
+
+
+def readings_of(observations: Sequence[Observation], names: tuple[str, ...]) -> Readings:
+    values = np.empty((len(observations), len(names)))
+    for row, observation in zip(values, observations, strict=True):
+        known = values_of(observation.pass_, observation.features)
+        row[:] = [known.get(name, math.nan) for name in names]
+    return Readings([each.pass_ for each in observations], names, values, [each.faults for each in observations])
+
+
+def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, readings: Readings) -> Floats:
+    now = rows.values[:, [columns.index(column) for column in classifier.columns]]
+    raw = np.array([column.startswith("raw:") for column in classifier.columns], bool)
+    ahead = readings.select(tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns))
+    return np.concatenate([now, np.where(raw, ahead, now)])
+
+
+def sensed_of(rows: Rows, reply: Reply) -> list[Sensed]:
+    said = np.column_stack(list(reply.wear_um.values())).tolist()
+    rest = np.column_stack([reply.increment_um, rows.duty, rows.duty_a_pass, rows.lost, rows.strange]).tolist()
+    return [Sensed(dict(zip(reply.wear_um, each, strict=True)), *more) for each, more in zip(said, rest, strict=True)]
+
+
+def _read_names(model: Model) -> tuple[str, ...]:
+    names = watched_names(model)
+    if estimator := model.bundle.estimator:
+        raw = estimator.inputs.raw
+        ahead = (NEXT + name for name in raw if name.startswith("window_"))
+        names += (*estimator.screen.names, *estimator.inputs.followed.names, *raw, *ahead)
+    return tuple(dict.fromkeys(names))
+
+
+def _featurize(model: Model, request: tuple[Pass, Signals] | Floats) -> Features:
+    if isinstance(request, tuple):
+        return extract(model.process, *request, model.bundle.recipe)
+    described = describe_window(request, lead_of(model.process))
+    return Features({f"{NEXT}window_{len(request)}/{name}": value for name, value in described.items()})
+
+
+def _forecast(model: Model, tail: Floats) -> Floats:
+    assert model.lookahead
+    return model.lookahead[0](tail)
+
+
+def _classify(model: Model, question: Question) -> Reply:
+    wear_um, memory = {}, {}
+    for name, runner in model.runners.items():
+        said, remembered = runner(question.rows, question.memory.get(name))
+        wear_um[name] = said[:, 0]
+        if remembered is not None:
+            memory[name] = remembered
+    increment_um = np.full(len(question.rows), np.nan)
+    if model.lookahead and question.windows is not None:
+        now, ahead = np.split(model.lookahead[1](np.nan_to_num(question.windows), None)[0][:, 0], 2)
+        forecast = np.isfinite(question.windows[len(now) :]).all(axis=1)
+        increment_um[forecast] = np.maximum(ahead - now, 0)[forecast]
+    return Reply(wear_um, memory, increment_um)

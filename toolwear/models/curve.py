@@ -1,0 +1,40 @@
+"""The life curve: wear from age and settings alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from toolwear.models.member import Floats
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An accelerated-life model. Settings stretch time, and one curve holds for all of them.
+
+    `duty = age / typical_age * exp(effects . settings)`, with the settings standardised and averaged over the age, and
+    `wear = start + run_in * (1 - exp(-duty / run_in_duty)) + steady * duty + runaway * duty ** 2`, in µm.
+    """
+
+    typical_age: float
+    effects: np.ndarray
+    start_um: float
+    run_in_um: float
+    run_in_duty: float
+    steady_um: float
+    runaway_um: float
+
+    def duty(self, age: Floats, settings: Floats) -> Floats:
+        return age / self.typical_age * np.exp((settings * self.effects).sum(axis=1))
+
+    def wear_um(self, duty: Floats | float) -> Floats:
+        run_in = -np.expm1(-duty / self.run_in_duty)
+        return self.start_um + self.run_in_um * run_in + (self.steady_um + self.runaway_um * duty) * duty
+
+    def duty_at(self, wear_um: Floats | float) -> Floats:
+        return np.interp(wear_um, *self._table)
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Floats]:
+        duty = np.concatenate([[0], np.geomspace(1e-3, 1e3, 400)])
+        return self.wear_um(duty), duty

@@ -1,0 +1,56 @@
+"""Everything that training learns for one process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from toolwear.models.forecaster import Forecaster
+from toolwear.models.inputs import Inputs
+from toolwear.models.member import Member
+from toolwear.models.screen import Screen
+
+NEXT = "next_"
+"""Before a feature's name: that feature of the forecast window."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How the members' answers become one distribution. All of it is fitted to tools that the members never saw.
+
+    Errors are logistic on the scale `log(wear + shift_um)`: they grow with wear, and lean toward more of it.
+    """
+
+    weights: Mapping[str, float]
+    gain: float
+    """The share of a pass's surprise that enters the estimate."""
+    shift_um: float
+    scale: float
+    """The half-width of the 90% interval, on that scale."""
+    blind_scale: float
+    """The same when the sensors say nothing."""
+    persistence: float
+    """An edge's error keeps a correlation of 1/e over this much growth of its estimate, on that scale."""
+    ownership: float
+    """0 if an edge goes on as the life curve does at its age; 1 if it keeps the speed that brought it here."""
+    growth: float
+    """Measured growth over predicted."""
+    growth_spread: float
+    """The log of the factor between the median growth and its 95th percentile."""
+    forecast_weight: float
+    """The forecaster's share in the next pass's increment."""
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    forecaster: Forecaster
+    classifier: Member
+    """Reads the statistics of a window as long as the forecaster's."""
+
+
+@dataclass(frozen=True)
+class Estimator:
+    screen: Screen
+    inputs: Inputs
+    members: Mapping[str, Member]
+    lookahead: Lookahead | None
+    calibration: Calibration
+    longest_duty: float

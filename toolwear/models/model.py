@@ -1,0 +1,46 @@
+"""A bundle that is ready to answer."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from toolwear.datasets.process import Process
+from toolwear.models.bundle import Bundle, unpack
+from toolwear.models.forecaster import forecasting
+from toolwear.models.member import Floats, Runner
+from toolwear.models.running import runner_on
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    version: str
+    process: Process
+    bundle: Bundle
+
+    @cached_property
+    def runners(self) -> dict[str, Runner]:
+        estimator = self.bundle.estimator
+        if not estimator:
+            return {}
+        return {name: runner_on(member, estimator.inputs.columns) for name, member in estimator.members.items()}
+
+    @cached_property
+    def lookahead(self) -> tuple[Callable[[Floats], Floats], Runner] | None:
+        """The forecaster, and the classifier of its window."""
+        estimator = self.bundle.estimator
+        if not estimator or not estimator.lookahead:
+            return None
+        classifier = estimator.lookahead.classifier
+        return forecasting(estimator.lookahead.forecaster), runner_on(classifier, classifier.columns)
+
+
+def open_model(data: bytes, process: Process | None = None) -> Model:
+    """`process` is today's process.yaml. Its rules hold whatever the model was trained under; its sensors do not."""
+    bundle = unpack(data)
+    rules = ("severe_above_um", "medium_above_um", "risk", "horizon_passes", "plan_ahead_passes")
+    ruled = replace(bundle.process, **{rule: getattr(process or bundle.process, rule) for rule in rules})
+    model = Model(f"{bundle.name}:{hashlib.sha256(data).hexdigest()[:10]}", ruled, bundle)
+    # A member that can't be loaded is found now, and not by the first pass.
+    _ = model.runners, model.lookahead
+    return model

@@ -1,0 +1,46 @@
+"""Faults that show only beside training: a channel that is alive, yet far too quiet or too loud."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from toolwear.datasets.process import Process
+from toolwear.features.extract import channel_of
+from toolwear.models.readings import INDICATOR, Readings, reading_from
+
+
+@dataclass(frozen=True)
+class Screen:
+    names: tuple[str, ...]
+    """Each channel's standard deviation, and each indicator."""
+    low: np.ndarray
+    high: np.ndarray
+    idle: np.ndarray
+    """With every channel below this, nothing was cut."""
+
+
+def spread_of(channel: str) -> str:
+    return f"statistics/{channel}/std"
+
+
+def screened(process: Process, screen: Screen, readings: Readings) -> Readings:
+    """The readings with these faults added, and without the features that they spoil."""
+    checked = readings.select(screen.names)
+    quiet, loud = checked < screen.low, checked > screen.high
+    channels = np.isfinite(screen.idle)
+    idle = (checked < screen.idle).any(axis=1) & ~(checked[:, channels] >= screen.idle[channels]).any(axis=1)
+    # A lone channel can't tell an air cut from its own death, and is called dead.
+    idle &= (checked < screen.idle).sum(axis=1) > 1
+    rows = np.flatnonzero(idle | (quiet | loud).any(axis=1))
+    if not len(rows):
+        return readings
+    values, faults = readings.values.copy(), list(readings.faults)
+    for row in rows:
+        found = dict.fromkeys(process.channels, "no_cut") if idle[row] else {}
+        for column in np.flatnonzero(quiet[row] | loud[row]):
+            name = screen.names[column]
+            absurd = loud[row, column] or name.startswith(INDICATOR)
+            found.setdefault(channel_of(name), "absurd_scale" if absurd else "dead")
+        values[row, reading_from(process, list(found), readings.names)] = np.nan
+        faults[row] = {**found, **faults[row]}
+    return replace(readings, values=values, faults=faults)

@@ -1,0 +1,105 @@
+"""Fitting the life curve, and the clock that it runs on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from toolwear.datasets.process import Process
+from toolwear.models.curve import Curve
+from toolwear.models.inputs import Clock, aged
+from toolwear.models.member import Floats
+from toolwear.models.settings import SettingColumn, encode, linearised, word_of
+from toolwear_training.records import Record, spaced
+
+PASSES_A_TOOL = 12
+EFFECT_SIZES = (0.4, 0.15, 0.05, 0.01)
+"""Prior standard deviations of a setting's effect on the log of tool life, from loose to next to none."""
+MOST_WORDS = 20
+
+# Start, run-in, steady and runaway wear, in units of the mean wear; and the log of the run-in's duty.
+_USUAL_SHAPE = np.array([0.1, 0.3, 0.5, 0.01, -1.5])
+_SHAPE_SPREAD = np.array([1.0, 1.0, 1.0, 0.3, 1.0])
+# The curve never stops rising, so every edge reaches its limit.
+_LEAST_SHAPE = np.array([0.0, 0.0, 0.05, 0.0, -6.0])
+_ROOT_NOISE = 0.2
+
+
+def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
+    passes = [pass_ for record in records for pass_ in record.readings.passes]
+    in_seconds = all(pass_.tool_age_s is not None for pass_ in passes) and any(pass_.tool_age_s for pass_ in passes)
+    lasts = [record.readings.passes[-1] for record in records]
+    age_a_pass = float(np.mean([(last.tool_age_s or 0) / last.number for last in lasts])) if in_seconds else 1.0
+    columns = []
+    for name in process.settings:
+        values = [pass_.settings[name] for pass_ in passes if name in pass_.settings]
+        if values and not any(isinstance(value, str) for value in values):
+            numbers = np.array(values, float)
+            columns.append(SettingColumn(name, None, numbers.min(), numbers.max(), float(np.median(numbers))))
+        elif values:
+            words, counts = np.unique([word_of(value) for value in values], return_counts=True)
+            common = sorted(np.argsort(-counts, kind="stable")[:MOST_WORDS])
+            columns += [SettingColumn(name, str(words[at]), 0.0, 1.0, counts[at] / len(values)) for at in common]
+    sampled = [r.readings.passes[at] for r in records for at in spaced(np.arange(len(r.number)), PASSES_A_TOOL)]
+    linear = linearised(columns, np.array([encode(columns, pass_.settings) for pass_ in sampled]))
+    scales = np.where(linear.std(axis=0) > 1e-9, linear.std(axis=0), 1e30)
+    scaled = zip(columns, linear.mean(axis=0), scales, strict=True)
+    return Clock(in_seconds, age_a_pass, tuple(replace(each, centre=at, scale=by) for each, at, by in scaled))
+
+
+def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
+    """Least squares on the root of the wear. Settings get as much say as they earn on tools left out in turn."""
+    parts = []
+    for tool, record in enumerate(records):
+        ages, _, _, mean_settings, _ = aged(clock, None, record.readings.passes)
+        labels_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
+        at = spaced(np.flatnonzero(np.isfinite(labels_um)), PASSES_A_TOOL)
+        parts.append((np.full(len(at), tool), ages[at], mean_settings[at], labels_um[at]))
+    tools, age, settings, wear_um = map(np.concatenate, zip(*parts, strict=True))
+    typical_age, mean_um = float(np.median(age)) or clock.age_a_pass, max(float(wear_um.mean()), 1.0)
+
+    def curve_of(shape: Floats) -> Curve:
+        start, run_in, steady, runaway = (mean_um * np.maximum(shape, _least(shape))[:4]).tolist()
+        return Curve(typical_age, shape[5:], start, run_in, float(np.exp(shape[4])), steady, runaway)
+
+    def misfit(shape: Floats, rows: np.ndarray | slice = slice(None)) -> Floats:
+        curve = curve_of(shape)
+        fitted = curve.wear_um(curve.duty(age[rows], settings[rows])) / mean_um
+        return (np.sqrt(fitted + 1e-3) - np.sqrt(wear_um[rows] / mean_um + 1e-3)) / _ROOT_NOISE
+
+    def solve(start: Floats, size: float) -> tuple[Floats, float]:
+        """The shape, and its squared error on tools left out, each by one Gauss-Newton step."""
+        solution = least_squares(
+            lambda shape: np.concatenate([misfit(shape), (shape[:5] - _USUAL_SHAPE) / _SHAPE_SPREAD, shape[5:] / size]),
+            start,
+            bounds=(_least(start), np.inf),
+            ftol=1e-4,
+        )
+        slopes = solution.jac * (solution.active_mask == 0)
+        curvature, error = slopes.T @ slopes + 1e-3 * np.eye(len(start)), 0.0
+        for rows in (np.flatnonzero(tools == tool) for tool in range(len(records))):
+            own = slopes[rows]
+            without = solution.x + np.linalg.solve(curvature - own.T @ own, own.T @ solution.fun[rows]).clip(-3, 3)
+            error += float(np.square(misfit(without, rows)).sum())
+        return solution.x, error
+
+    shape, size = np.concatenate([_USUAL_SHAPE, np.zeros(settings.shape[1])]), EFFECT_SIZES[0]
+    if settings.shape[1]:
+        errors = []
+        for each in EFFECT_SIZES:
+            shape, error = solve(shape, each)
+            errors.append(error)
+        size = float(np.exp(credence(errors, len(records)) @ np.log(EFFECT_SIZES)))
+    return curve_of(solve(shape, size)[0])
+
+
+def credence(squared_errors: Sequence[float] | Floats, tools: float) -> Floats:
+    """Weights for rival fits, by their likelihood. A tool counts as one observation, since its passes err together."""
+    errors = np.asarray(squared_errors) + 1e-12
+    weights = (errors / errors.min()) ** (-tools / 2)
+    return weights / weights.sum()
+
+
+def _least(shape: Floats) -> Floats:
+    return np.concatenate([_LEAST_SHAPE, np.full(len(shape) - 5, -np.inf)])
