@@ -3,6 +3,11 @@ processes:
   demo-milling: {}
   demo-turning: {}
 
+# Processes whose dataset is simulated, with the simulator's options.
+simulated:
+  demo-milling: {seed: 0}
+  demo-turning: {seed: 0}
+
 # One of `presets`, laid over `members` and `forecasters`. docs/methods.md explains every key from here on.
 preset: null
 

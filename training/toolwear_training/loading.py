@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import Row, read_dataset
 from toolwear.datasets.process import Process
@@ -69,13 +67,11 @@ def _features(
     stale = [index for index in filed if entries[index].lacks(sets)]
     batches = [stale[start : start + _BATCH_PASSES] for start in range(0, len(stale), _BATCH_PASSES)]
     jobs = [[(process, rows[index], entries[index].lacks(sets)) for index in batch] for batch in batches]
-    with tqdm(total=len(stale), desc="Features", unit="pass", disable=None, leave=False) as progress:
-        for batch, computed in zip(batches, run(compute_features, jobs), strict=True):
-            for index, features in zip(batch, computed, strict=True):
-                entries[index] = entries[index].extended(entries[index].lacks(sets), features)
-                if path := paths[index]:
-                    write_entry(path, entries[index])
-            progress.update(len(batch))
+    for batch, computed in zip(batches, run(compute_features, jobs), strict=True):
+        for index, features in zip(batch, computed, strict=True):
+            entries[index] = entries[index].extended(entries[index].lacks(sets), features)
+            if path := paths[index]:
+                write_entry(path, entries[index])
     if filed:
         logger.info("Features: %d passes computed, %d from the cache.", len(stale), len(filed) - len(stale))
     return [

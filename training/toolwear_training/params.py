@@ -53,12 +53,12 @@ def params_for(workspace: Path | None, name: str) -> dict[str, Any]:
     for key in own.keys() - shared.keys():
         closest = difflib.get_close_matches(str(key), shared, n=1, cutoff=0)[0]
         raise InputError(f"params.yaml: processes.{name} has the unknown key {key!r}. Did you mean {closest!r}?")
-    return _overridden(shared, own)
+    return overridden(shared, own)
 
 
-def _overridden(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+def overridden(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(shared)
     for key, value in own.items():
         nested = isinstance(value, dict) and isinstance(shared.get(key), dict)
-        merged[key] = _overridden(shared[key], value) if nested else value
+        merged[key] = overridden(shared[key], value) if nested else value
     return merged

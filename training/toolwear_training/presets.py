@@ -7,7 +7,7 @@ from typing import Any
 from toolwear.errors import InputError
 from toolwear.features.extract import BASE_SETS
 from toolwear_training.members.inputs import sets_in
-from toolwear_training.params import _overridden
+from toolwear_training.params import overridden
 
 
 def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
     params = dict(params)
     if preset := params["preset"]:
         _check_names("preset", [preset], params["presets"])
-        params = _overridden(params, params["presets"][preset])
+        params = overridden(params, params["presets"][preset])
     members, forecasters = params["members"], params["forecasters"]
     for key in ("served", "candidates"):
         params[key] = [params[key]] if isinstance(params[key], str) else list(params[key] or [])

@@ -1,0 +1,53 @@
+"""Retraining as Prefect deployments: one on a schedule, and one that asks the server whether it is called for."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx
+from prefect import flow, get_run_logger, serve
+from prefect.types.entrypoint import EntrypointType
+
+from toolwear.errors import ToolwearError
+from toolwear_training.params import read_params
+from toolwear_training.retraining import retrain
+
+
+@flow(name="retrain")
+def retrain_processes(workspace: str, processes: list[str], url: str | None = None) -> None:
+    """With no processes, all of them. With `url`, only those whose inputs drift or whose error rises on that server."""
+    logger, failed = get_run_logger(), []
+    for name in processes or read_params(Path(workspace))["processes"]:
+        try:
+            reason = "It was asked for" if url is None else _reason(url, name)
+            logger.info("%s: %s.", name, reason or "Nothing calls for retraining")
+            if reason:
+                retrain(Path(workspace), name)
+        except (ToolwearError, httpx.HTTPError) as error:
+            logger.error("%s: %s", name, error)
+            failed.append(name)
+    if failed:
+        raise ToolwearError(f"Retraining failed for {', '.join(failed)}. The log says why.")
+
+
+def _reason(url: str, name: str) -> str | None:
+    key = os.environ.get("TOOLWEAR_API_KEYS", "").split(",")[0].strip()
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    reply = httpx.get(f"{url.rstrip('/')}/v1/drift", params={"process": name}, headers=headers, timeout=120)
+    drift = reply.raise_for_status().json()
+    if drift["status"] == "drifting":
+        return "Its inputs drift"
+    return "Its error is rising" if (drift.get("error") or {}).get("rising") else None
+
+
+def serve_retraining(workspace: Path, processes: Sequence[str], *, cron: str, url: str | None, every_s: float) -> None:
+    """Runs until it is interrupted, one flow run at a time."""
+    parameters = {"workspace": str(workspace.resolve()), "processes": list(processes)}
+    schedules = {"scheduled": {"cron": cron, "parameters": parameters}}
+    if url:
+        schedules["on-drift"] = {"interval": every_s, "parameters": parameters | {"url": url}}
+    deployments = [
+        retrain_processes.to_deployment(name, entrypoint_type=EntrypointType.MODULE_PATH, **schedule)
+        for name, schedule in schedules.items()
+    ]
+    serve(*deployments, limit=1, print_starting_message=False)
