@@ -39,7 +39,7 @@ def unfold(inputs: Floats, targets: Floats, start: np.ndarray, end: np.ndarray, 
 
 def padded(inputs: Floats) -> np.ndarray:
     """With zero columns up to a round number, so that folds of slightly different widths share one compiled network."""
-    return np.pad(inputs, ((0, 0), (0, 24 - inputs.shape[1] % 24))).astype(np.float32)
+    return np.pad(inputs, ((0, 0), (0, 32 - inputs.shape[1] % 32))).astype(np.float32)
 
 
 def check_settled(weights: list[np.ndarray], rate: float) -> None:
