@@ -5,7 +5,7 @@ processes:
 
 # Processes whose dataset is simulated, with the simulator's options.
 simulated:
-  demo-milling: {seed: 0}
+  demo-milling: {seed: 0, samples: 12000}
   demo-turning: {seed: 0}
 
 # One of `presets`, laid over `members` and `forecasters`. docs/methods.md explains every key from here on.

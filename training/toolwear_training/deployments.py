@@ -1,13 +1,12 @@
 """Retraining as Prefect deployments: one on a schedule, and one that asks the server whether it is called for."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
-import httpx
 from prefect import flow, get_run_logger, serve
 from prefect.types.entrypoint import EntrypointType
 
+from toolwear.client import Client
 from toolwear.errors import ToolwearError
 from toolwear_training.params import read_params
 from toolwear_training.retraining import retrain
@@ -23,7 +22,7 @@ def retrain_processes(workspace: str, processes: list[str], url: str | None = No
             logger.info("%s: %s.", name, reason or "Nothing calls for retraining")
             if reason:
                 retrain(Path(workspace), name)
-        except (ToolwearError, httpx.HTTPError) as error:
+        except ToolwearError as error:
             logger.error("%s: %s", name, error)
             failed.append(name)
     if failed:
@@ -31,10 +30,8 @@ def retrain_processes(workspace: str, processes: list[str], url: str | None = No
 
 
 def _reason(url: str, name: str) -> str | None:
-    key = os.environ.get("TOOLWEAR_API_KEYS", "").split(",")[0].strip()
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
-    reply = httpx.get(f"{url.rstrip('/')}/v1/drift", params={"process": name}, headers=headers, timeout=120)
-    drift = reply.raise_for_status().json()
+    with Client(url) as client:
+        drift = client.drift(name)
     if drift["status"] == "drifting":
         return "Its inputs drift"
     return "Its error is rising" if (drift.get("error") or {}).get("rising") else None

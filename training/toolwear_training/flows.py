@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from toolwear.errors import InputError
 from toolwear_training.loading import Run
@@ -58,8 +57,7 @@ def _run_tasks(function: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterat
     name = getattr(getattr(function, "func", function), "__name__", "job").strip("_").replace("_", " ")
     submit = task(_call, name=name, cache_policy=NO_CACHE, persist_result=False).submit
     futures = [submit(functools.partial(function, job)) for job in jobs]
-    progress = tqdm(futures, desc=name.capitalize(), unit="task", disable=None, leave=False)
-    return (future.result() for future in progress)
+    return (future.result() for future in futures)
 
 
 def _call(job: Callable[[], Result]) -> Result:

@@ -1,14 +1,9 @@
 """Whether a new model may replace the one that serves."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import fmean
-
-from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import advance, local_graph
-from toolwear.models.model import Model
-from toolwear_training.lives import Life
 
 TOLERANCE = 0.05
 
@@ -45,20 +40,6 @@ def compare(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> Co
     if not shared:
         return None
     return Comparison(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
-
-
-def estimates_of(model: Model, lives: Sequence[Life]) -> Iterator[HeldOut]:
-    """What the model answers at each measured pass, knowing none of the measurements."""
-    graph = local_graph(model)
-    for life in lives:
-        state, waiting = None, []
-        for observation in life.observations:
-            waiting.append(observation)
-            if observation.number in life.wear_um:
-                state, waiting = advance(graph, model, state, waiting), []
-                wear_um = answer(model, state)["wear_um"]
-                if wear_um and wear_um["estimate"] is not None:
-                    yield life.tool, observation.number, life.wear_um[observation.number], wear_um["estimate"]
 
 
 def _errors_um(held_out: Iterable[HeldOut]) -> dict[tuple[str, int], float]:

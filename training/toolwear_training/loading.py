@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from tqdm import tqdm
+
 from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import Row, read_dataset
 from toolwear.datasets.process import Process
@@ -26,7 +28,7 @@ def load_lives(
 ) -> tuple[Process, list[Life]]:
     """The first folder defines the process. A tool that is in several folders is one life."""
     process, rows = read_rows(folders)
-    return process, lives_of(process, rows, sets, cache, run)
+    return process, lives_from(process, rows, sets, cache, run)
 
 
 def read_rows(folders: Sequence[Path]) -> tuple[Process, list[Row]]:
@@ -35,7 +37,7 @@ def read_rows(folders: Sequence[Path]) -> tuple[Process, list[Row]]:
     return first.process, [row for dataset in (first, *others) for row in dataset.rows]
 
 
-def lives_of(
+def lives_from(
     process: Process, rows: Sequence[Row], sets: Sequence[str], cache: Path | None = None, run: Run = map
 ) -> list[Life]:
     """Where two rows give the same pass, or its wear, the first counts. A tool with no recorded pass is left out."""
@@ -67,7 +69,8 @@ def _features(
     stale = [index for index in filed if entries[index].lacks(sets)]
     batches = [stale[start : start + _BATCH_PASSES] for start in range(0, len(stale), _BATCH_PASSES)]
     jobs = [[(process, rows[index], entries[index].lacks(sets)) for index in batch] for batch in batches]
-    for batch, computed in zip(batches, run(compute_features, jobs), strict=True):
+    results = tqdm(run(compute_features, jobs), "Features", len(jobs), leave=False, unit="batch", disable=None)
+    for batch, computed in zip(batches, results, strict=True):
         for index, features in zip(batch, computed, strict=True):
             entries[index] = entries[index].extended(entries[index].lacks(sets), features)
             if path := paths[index]:

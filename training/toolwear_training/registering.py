@@ -7,7 +7,7 @@ from toolwear.errors import BundleError
 from toolwear.models.bundle import Bundle
 from toolwear.models.model import Model, open_model
 from toolwear.store import Store, open_store, registry
-from toolwear_training.gate import TOLERANCE, Comparison, compare, estimates_of
+from toolwear_training.gate import TOLERANCE, Comparison, compare
 from toolwear_training.workspace import bundle_path, feature_cache, training_folders
 
 _REFUSED = "Refused by the gate"
@@ -51,15 +51,18 @@ def _judge(workspace: Path, store: Store, name: str, new: Model) -> tuple[bool, 
 
 
 def _comparisons(workspace: Path, name: str, new: Model, serving: Model) -> list[Comparison]:
-    from toolwear_training.loading import lives_of, read_rows
+    # Imported here, since most runs of this stage find nothing new and should be quick.
+    from toolwear_training.loading import lives_from, read_rows
+    from toolwear_training.scoring import predictions_of
 
     unseen = {tool for tool, *_ in new.bundle.held_out} - set(serving.bundle.tools)
     process, rows = read_rows(training_folders(workspace, name))
     rows = [row for row in rows if row.pass_.tool in unseen]
-    lives = lives_of(process, rows, serving.bundle.recipe, feature_cache(workspace))
+    lives = lives_from(process, rows, serving.bundle.recipe, feature_cache(workspace))
+    answered = predictions_of(serving, lives)[["tool", "pass", "measured_um", "estimate_um"]].dropna()
     comparisons = (
         compare(new.bundle.held_out, serving.bundle.held_out, "that the serving model trained on"),
-        compare(new.bundle.held_out, estimates_of(serving, lives), "that it never saw"),
+        compare(new.bundle.held_out, answered.itertuples(index=False), "that it never saw"),
     )
     return [comparison for comparison in comparisons if comparison]
 

@@ -1,7 +1,6 @@
 """The `train` stage of one process: from its datasets to a bundle and the reports."""
 
 import json
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,8 @@ from toolwear_training.loading import Run, load_lives
 from toolwear_training.params import params_for
 from toolwear_training.presets import apply_preset
 from toolwear_training.report import write_report
+from toolwear_training.scoring import REPORTED
 from toolwear_training.workspace import bundle_path, data_hash, feature_cache, training_folders
-
-logger = logging.getLogger(__name__)
 
 
 def load_process(workspace: Path, name: str, run: Run = map) -> tuple[dict[str, Any], Process, list[Life]]:
@@ -38,7 +36,7 @@ def train_and_report(workspace: Path, name: str, run: Run = map) -> None:
     reports.mkdir(parents=True, exist_ok=True)
     metrics = trained.metrics | {"candidates": candidates.figures}
     (reports / "metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    trained.predictions.to_csv(reports / "predictions.csv", index=False, lineterminator="\n")
+    trained.predictions[list(REPORTED)].to_csv(reports / "predictions.csv", index=False, lineterminator="\n")
     write_report(reports / "report.html", name, process, trained, candidates)
     bundle_path(workspace, name).parent.mkdir(exist_ok=True)
     bundle_path(workspace, name).write_bytes(pack(trained.bundle))

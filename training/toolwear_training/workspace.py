@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 from toolwear.errors import InputError, ToolwearError
 from toolwear_training.fingerprints import code_hash
@@ -75,6 +76,7 @@ def list_process(workspace: Path, name: str) -> None:
     """Gives the process a line in params.yaml, if it has none. The file's comments stay."""
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)
     params = yaml.load(workspace / "params.yaml")
     processes = params["processes"]
     if name not in map(str, processes):
