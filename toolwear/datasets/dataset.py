@@ -2,24 +2,19 @@
 
 import csv
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from natsort import natsort_key
-
-from toolwear.datasets.passes import Pass, make_pass
+from toolwear.datasets.pass_table import Row, examine_table
 from toolwear.datasets.process import Process, read_process
+from toolwear.datasets.text import spreadsheet_text
+from toolwear.errors import InputError
 
+__all__ = ["Dataset", "Row", "find_file", "find_table", "read_dataset", "write_passes"]
 
-@dataclass(frozen=True)
-class Row:
-    pass_: Pass
-    file: Path | None
-    wear_um: float | None
-    recorded: bool
-    """False for pass 0, and for a pass that was only measured."""
+TABLE_NAMES = ("passes.csv", "passes.xlsx")
+_PROBLEMS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -31,44 +26,61 @@ class Dataset:
 
 
 def read_dataset(folder: Path, process: Process | None = None, *, wear: bool = True) -> Dataset:
+    """With `process` given, `process.yaml` is not read. With `wear` false, neither are the wear columns."""
     folder = Path(folder)
-    process = process or read_process(folder / "process.yaml")
-    rows = []
-    for cells in csv.DictReader((folder / "passes.csv").read_text(encoding="utf-8").splitlines()):
-        readings = [
-            round(float(cell) * (1000 if name.endswith("mm") else 1), 9)
-            for name, cell in cells.items()
-            if wear and cell and re.fullmatch(r"wear_(\d+_)?[um]m", name)
-        ]
-        file = folder / cells["file"] if cells.get("file") else None
-        pass_ = Pass(cells["tool"], int(cells["pass"]))
-        recorded = pass_.number > 0 and (file is not None or any(cells.get(name) for name in process.indicators))
-        if recorded:
-            pass_ = make_pass(
-                process,
-                tool=pass_.tool,
-                number=pass_.number,
-                settings=cells,
-                indicators=cells,
-                tool_age_s=float(cells["tool_age_s"]) if cells.get("tool_age_s") else None,
-                machine=cells.get("machine") or None,
-                ended_at=cells.get("ended_at") or None,
-            )
-        rows.append(Row(pass_, file, max(readings, default=None), recorded))
-    return Dataset(
-        folder, process, tuple(sorted(rows, key=lambda row: (natsort_key(row.pass_.tool), row.pass_.number)))
-    )
+    process = process or read_process(find_file(folder, "process.yaml"))
+    table = find_table(folder)
+    rows, problems = examine_table(table, process, wear=wear) if table else ([], [])
+    if len(problems) > _PROBLEMS_SHOWN:
+        problems[_PROBLEMS_SHOWN:] = [f"There are {len(problems)} problems. `toolwear check {folder}` lists them all."]
+    if problems:
+        raise InputError("\n".join(problems))
+    return Dataset(folder, process, tuple(rows))
+
+
+def find_file(folder: Path, name: str) -> Path:
+    """The folder's file of this name in any letter case, or where it should be."""
+    try:
+        return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name), folder / name)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Name the folder that holds the dataset.") from None
+
+
+def find_table(folder: Path) -> Path | None:
+    """None for a process that is only described so far. Beside other files, a missing table is a mistake."""
+    tables = [path for name in TABLE_NAMES if (path := find_file(folder, name)).exists()]
+    if not tables:
+        names = {path.name.lower() for path in folder.iterdir() if path.name[0] != "." and path.suffix != ".md"}
+        if names == {"process.yaml"}:
+            return None
+        raise InputError(f"{folder} has neither passes.csv nor passes.xlsx. `toolwear new {folder}` drafts one.")
+    if len(tables) > 1:
+        raise InputError(f"{folder} has both passes.csv and passes.xlsx. Remove the one that is out of date.")
+    return tables[0]
 
 
 def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
-    with (folder / "passes.csv").open("w", encoding="utf-8", newline="") as file:
+    """Writes `passes.csv`, with the optional columns that some row fills."""
+    table: list[dict[str, object]] = [
+        {
+            "tool": row.pass_.tool,
+            "pass": row.pass_.number,
+            "file": row.file and Path(os.path.relpath(row.file, folder)).as_posix(),
+            "wear_um": row.wear_um,
+            "tool_age_s": row.pass_.tool_age_s,
+            "machine": row.pass_.machine,
+            "ended_at": row.pass_.ended_at,
+            **row.pass_.settings,
+            **row.pass_.indicators,
+        }
+        for row in rows
+    ]
+    optional = ("tool_age_s", "machine", "ended_at", "spindle_rpm")
+    filled = [name for name in optional if any(cells.get(name) is not None for cells in table)]
+    names = ["tool", "pass", *(["file"] if process.channels else []), "wear_um"]
+    names += [name for name in filled if name not in process.settings] + [*process.settings, *process.indicators]
+    with (Path(folder) / "passes.csv").open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
-        names = ["tool_age_s", "machine", "ended_at"]
-        writer.writerow(["tool", "pass", "file", "wear_um", *names, *process.settings, *process.indicators])
-        for row in rows:
-            writer.writerow(
-                [row.pass_.tool, row.pass_.number, row.file and os.path.relpath(row.file, folder), row.wear_um]
-                + [getattr(row.pass_, name) for name in names]
-                + [row.pass_.settings.get(name) for name in process.settings]
-                + [row.pass_.indicators.get(name) for name in process.indicators]
-            )
+        writer.writerow(map(spreadsheet_text, names))
+        for cells in table:
+            writer.writerow(spreadsheet_text(each) if isinstance(each, str) else each for each in map(cells.get, names))

@@ -8,10 +8,14 @@ from collections.abc import Iterable
 
 
 @functools.lru_cache(maxsize=4096)
-def key(name: str) -> str:
-    """What two spellings of one name share: `Bending X`, `bending_x` and `bendingX` all give `bendingx`."""
+def _key(name: str) -> str:
     folded = unicodedata.normalize("NFKC", name).casefold().replace("μ", "u")
-    return re.sub(r"[\s_\u200b\ufeff]+|-(?=.)|\.(?!\d)", "", folded)
+    return re.sub(r"[\s_()\[\]:\u200b\ufeff]+|-(?=\w)|\.(?!\d)", "", folded)
+
+
+def key(name: str) -> str:
+    """What two spellings of one name share: `Wear (µm)`, `wear_um` and `WearUm` all give `wearum`."""
+    return _key(name[:256])
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -25,3 +29,8 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short where there are many."""
     words = [str(name)[:60] for name in names]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: short, and without control characters."""
+    return repr(str(value)[:40])

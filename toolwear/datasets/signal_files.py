@@ -1,34 +1,167 @@
-"""The one reader of signal files."""
+"""The one reader of signal files, for training, `inspect` and uploads. A file's kind is told from its bytes."""
 
+import contextlib
 import gzip
+import importlib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from toolwear.datasets.channels import choose_channels
+from toolwear.datasets.formats.column import Column, require_room
 from toolwear.datasets.passes import Signals
 from toolwear.datasets.process import Process
-from toolwear.errors import InputError
+from toolwear.datasets.recording import Recording, sort_out
+from toolwear.datasets.text import as_utf8
+from toolwear.errors import InputError, TooLargeError
+
+LARGEST_FILE_BYTES = 2 * 2**30
+EXPANDED_BYTES = 256 * 2**20
+"""What a file may expand to, unpacked or as 8-byte samples, unless four times its own size is more."""
+
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_KINDS = {
+    b"\x93NUMPY": ("numpy_files", "NumPy"),
+    b"PK": ("numpy_files", "NumPy"),
+    b"PAR1": ("parquet", "Parquet"),
+    b"TDSm": ("tdms", "TDMS"),
+    _HDF5: ("hdf5", "HDF5"),
+    b"MATLAB 7.3": ("hdf5", "MATLAB"),
+    b"MATLAB 5": ("matlab", "MATLAB"),
+    **dict.fromkeys((b"RIFF", b"RIFX", b"RF64", b"fLaC"), ("wav", "sound")),
+}
+_REFUSED = {
+    b"TDSh": "the index of a TDMS file. Name the .tdms file beside it",
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle, which is never loaded. Save it as .npy",
+    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc", b"Rar!"): "packed in another way than gzip. Unpack it",
+    b"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
+    (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"GIF8"): "a picture or a PDF. Export the samples themselves",
+    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
+    (b"{", b"<?xml", b"<!DOCTYPE", b"<html"): "JSON, XML or a web page. Export the samples as CSV",
+}
 
 
 def read_signals(data: bytes, name: str, process: Process) -> Signals:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
-    if data.startswith(b"\x93NUMPY"):
-        array = np.load(io.BytesIO(data))
-        return np.ascontiguousarray(array if len(array) == len(process.channels) else array.T, dtype=float)
-    if data.startswith(b"PK"):
-        return signals_from(dict(np.load(io.BytesIO(data))), process)
-    import pyarrow.csv
-    import pyarrow.parquet
+    """The process's channels. `name` is for messages; no file is opened."""
+    return stack(choose_from(read_columns(data, name), name, process))
 
-    table = (pyarrow.parquet.read_table if data.startswith(b"PAR1") else pyarrow.csv.read_csv)(io.BytesIO(data))
-    return signals_from({name: table[name].to_numpy() for name in table.column_names}, process)
+
+def choose_from(columns: list[Column], name: str, process: Process) -> list[Column]:
+    with _naming(name):
+        return choose_channels(columns, process)
 
 
 def signals_from(channels: Mapping[str, Any], process: Process, sample_rate_hz: float | None = None) -> Signals:
-    for name in process.channels:
-        if name not in channels:
-            raise InputError(f"The channel {name} is missing. Send it with every pass.", f"signals.{name}")
-    return np.array([channels[name] for name in process.channels], dtype=float)
+    """The process's channels, from lists or arrays by name. A null is an empty sample."""
+    if not process.channels:
+        return np.empty((0, 0))
+    if sample_rate_hz and process.sample_rate_hz and abs(sample_rate_hz / process.sample_rate_hz - 1) > 0.01:
+        raise InputError(
+            f"sample_rate_hz is {sample_rate_hz:g}, and the process is sampled at {process.sample_rate_hz:g} Hz. "
+            "Record at that rate, or send the pass to another process.",
+            "sample_rate_hz",
+        )
+    require_room(0, EXPANDED_BYTES, len(channels))
+    columns = [_column_from(name, values) for name, values in channels.items()]
+    try:
+        return stack(choose_channels(columns, process, from_file=False))
+    except InputError as error:
+        raise InputError(f"signals: {error}", f"signals.{error.field}" if error.field else "signals") from None
+
+
+def _column_from(name: str, values: Any) -> Column:
+    with contextlib.suppress(ValueError, TypeError, OverflowError):
+        array = np.asarray(values, dtype=float)
+        if array.ndim == 1:
+            return Column(name, array)
+    return Column(name, np.empty(0), problem=f"{name} is not a list of numbers. Send null for an empty sample.")
+
+
+def stack(channels: list[Column]) -> Signals:
+    signals = np.empty((len(channels), len(channels[0].values) if channels else 0))
+    with np.errstate(invalid="ignore", over="ignore"):  # Casting a signalling NaN warns.
+        for row, column in zip(signals, channels, strict=True):
+            row[:] = column.values
+    return signals
+
+
+def file_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > LARGEST_FILE_BYTES:
+            raise TooLargeError(f"{path}: it is larger than the limit of 2 GiB. Export one pass a file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Name a signal file.") from None
+
+
+def read_recording(path: Path) -> Recording:
+    """Every channel of a file, with no process to choose among them."""
+    recording = sort_out(read_columns(file_bytes(path), str(path)))
+    with _naming(str(path)):
+        if not recording.channels:
+            raise InputError("it holds no samples besides times and counters. Export the channels too.")
+        for column in recording.channels:
+            if column.problem:
+                raise InputError(column.problem)
+    return recording
+
+
+def read_columns(data: bytes, name: str) -> list[Column]:
+    """Every column of a file, in its own order."""
+    limit_bytes, kind = max(EXPANDED_BYTES, 4 * len(data)), "gzip"
+    with _naming(name):
+        try:
+            if data.startswith(b"\x1f\x8b"):
+                data = _unpacked(data, limit_bytes)
+            module, kind = _kind_of(data, name)
+            if kind == "text":
+                data = as_utf8(data)
+                module = "labview" if data.startswith(b"LabVIEW Measurement") else "delimited"
+            columns: list[Column] = importlib.import_module(f"toolwear.datasets.formats.{module}").read(
+                data, limit_bytes
+            )
+        except (InputError, ImportError):
+            raise
+        except Exception as error:
+            # Each library has its own errors for a damaged file, and some raise the base class.
+            cause = str(error).strip()[:120] or type(error).__name__
+            raise InputError(f"it is a truncated or damaged {kind} file ({cause}). Copy or export it again.") from error
+        if not any(len(column.values) for column in columns):
+            raise InputError("it holds no samples. Export them as real numbers, a vector or a column a channel.")
+    return columns
+
+
+def _unpacked(data: bytes, limit_bytes: int) -> bytes:
+    unpacked = io.BytesIO()
+    with gzip.open(io.BytesIO(data)) as file:
+        while block := file.read(2**20):
+            unpacked.write(block)
+            require_room(unpacked.tell(), limit_bytes)
+    return unpacked.getvalue()
+
+
+def _kind_of(data: bytes, name: str) -> tuple[str, str]:
+    if not data or (len(data) < 4096 and not data.removeprefix(b"\xef\xbb\xbf").strip()):
+        raise InputError("it is empty. Export it again.")
+    for signature, kind in _KINDS.items():
+        if data.startswith(signature) and (signature != b"PK" or data[2:4] in (b"\x03\x04", b"\x05\x06")):
+            return kind
+    if any(data.startswith(_HDF5, offset) for offset in (512, 1024, 2048)):
+        return _KINDS[_HDF5]
+    for signatures, what in _REFUSED.items():
+        if data.startswith(signatures):  # type: ignore[arg-type]
+            raise InputError(f"it is {what}.")
+    if name.lower().removesuffix(".gz").endswith(".mat") and b"\0" in data[:4]:  # Version 4 has no signature.
+        return _KINDS[b"MATLAB 5"]
+    return "delimited", "text"
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}", "file") from error.__cause__

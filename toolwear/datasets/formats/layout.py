@@ -1,0 +1,204 @@
+"""How a text export is laid out: its separator, where the samples begin, and the names and units above them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from toolwear.datasets.names import key
+from toolwear.datasets.text import EMPTY, Notation, is_number, notation_of, parse_number
+from toolwear.datasets.units import SECONDS, is_unit, unit_key
+from toolwear.errors import InputError
+
+NUMBER, CLOCK, TEXT, NOTHING = "number", "clock", "text", "nothing"
+NO_VALUE = EMPTY | {"inf", "-inf", "+inf", "infinity", "-infinity", "-nan", "#div/0!", "#value!", "#ref!", "#num!"}
+TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
+
+_SEPARATORS = "\t;|, "
+_STAMP = re.compile(r"(\d{1,4}[-./](\d\d?|[A-Za-z]{3})[-./]\d{2,4})?[T _]*(\d+:[\d:.,]+ ?([AP]M|Z|UTC|[-+][\d:]+)?)?")
+_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_RATE = re.compile(
+    r"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bscan rate|\babtastrate|^\W*fs)(?:_hz)?\s*(?:[\[(](k?)hz[\])])?"
+    r"[\s:=,;\"]+(\d[\d.,]*(?:e[-+]?\d+)?)\s*(k(?=hz|s/s))?",
+    re.IGNORECASE,
+)
+_INTERVAL = re.compile(r"sampl(?:e|ing)[ _]?(?:interval|period)\W*(\w?s)\W+(\d[\d.,]*(?:e[-+]?\d+)?)", re.IGNORECASE)
+_VOTERS = 15
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    """A space stands for any run of spaces."""
+    start: int
+    """The line of the first sample, from 0."""
+    kinds: tuple[str, ...]
+    """What each column mostly holds."""
+    notation: Notation
+    names: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    """A second row of names, above the first."""
+    sample_rate_hz: float | None = None
+    split_decimals: bool = False
+    """The comma is both the separator and the decimal mark."""
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    if '"' in line:
+        cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
+    else:
+        cells = re.split(r"[ \t]+", line.strip()) if separator == " " else line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def kind_of(cell: str) -> str:
+    if _PLAIN.fullmatch(cell):
+        return NUMBER
+    if cell.lower() in NO_VALUE:
+        return NOTHING
+    if _STAMP.fullmatch(cell):
+        return CLOCK
+    return NUMBER if is_number(cell) else TEXT
+
+
+def find_layout(lines: Sequence[str]) -> Layout:
+    """The last lines given are taken for samples, and the rest is judged by how it resembles them."""
+    voters = _voters(lines)
+    separator = Counter(map(_separator_of, voters)).most_common(1)[0][0]
+    rows = [split_line(line, separator) for line in voters]
+    kinds = _kinds(rows)
+    start = _start(lines, separator, kinds)
+    if start is None:
+        raise InputError("it holds a header or text, and no samples. Export the samples, as columns of numbers.")
+    rows = [split_line(line, separator) for line in _voters(lines[start:])]
+    kinds = _kinds(rows)
+    above = [line for line in lines[:start] if line.strip(' \t,;|#-=*"')]
+    headers = [_header_cells(line, separator, len(kinds)) for line in above[-4:]]
+    if _is_column_count(lines[start], separator, rows[1:]) and not above:
+        start += 1
+
+    width, last = len(kinds), headers[-1] if headers else []
+    whole = separator == "," and all(re.fullmatch(r"-?\d*([eE][-+]?\d+)?", cell) for row in rows for cell in row)
+    padded = whole and any(re.match(r"0\d", cell) for row in rows for cell in row[1:])
+    split_decimals = whole and (0 < len(last) < width <= 2 * len(last) or padded) and len(last) < width
+    if split_decimals:
+        if not last and width > 2:
+            raise InputError("its comma is both separator and decimal mark. Export it with semicolons, or with names.")
+        width = len(last) or 1
+        kinds = (NUMBER,) * width
+    elif len(last) == width - 1 > 1 and all(row[0].isdigit() for row in rows):
+        headers[-1] = ["", *last]  # R writes no heading above its row numbers.
+    elif 1 < len(last) < width and separator != " " and not re.search(r"^\W|[:=]|\b\d", above[-1]):
+        raise InputError(f"it has {len(last)} names above {width} columns. Give each column a name.")
+
+    names, units, groups = _names_and_units(headers, width)
+    kinds += (NOTHING,) * (len(names) - width)
+    first = [split_line(line, separator) for line in lines[start : start + 5]]
+    cells = [cell for row in (*first, *rows) for cell, kind in zip(row, kinds, strict=False) if kind == NUMBER]
+    notation = Notation() if split_decimals else notation_of(cells, separator)
+    return Layout(separator, start, kinds, notation, names, units, groups, _stated_rate(above), split_decimals)
+
+
+def _voters(lines: Sequence[str]) -> list[str]:
+    """The last lines that have a number in them, and of those the ones that begin with one, if there are any."""
+    some = [line for line in lines[-4 * _VOTERS :] if re.search(r"\d|\bnan\b", line, re.IGNORECASE)]
+    numeric = [line for line in some if re.match(r"[\s,;|\"]*[-+−]?[.,]?\d", line)]
+    if not some:
+        raise InputError("it holds a header or text, and no samples. Export the samples, as columns of numbers.")
+    return (numeric if numeric and numeric[-1] in some[-6:] and len(numeric) * 5 > len(some[-5:]) else some)[-_VOTERS:]
+
+
+def _separator_of(line: str) -> str:
+    """The separator that leaves the least text unexplained."""
+    present = [separator for separator in _SEPARATORS if separator in line.strip(" ")] or [","]
+    if len(present) == 1:
+        return present[0]
+    return min(present, key=lambda s: sum(len(c.replace(" ", "")) for c in split_line(line, s) if kind_of(c) == TEXT))
+
+
+def _kinds(rows: list[list[str]]) -> tuple[str, ...]:
+    columns: list[list[str]] = [[] for _ in range(max(map(len, rows)))]
+    for row in rows:
+        for column, cell in zip(columns, row, strict=False):
+            column.append(kind_of(cell))
+    kinds = [max((NUMBER, CLOCK, TEXT), key=each.count) if set(each) != {NOTHING} else NOTHING for each in columns]
+    while kinds and kinds[-1] == NOTHING:
+        kinds.pop()
+    return tuple(kinds)
+
+
+def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int | None:
+    """The first line that is like the samples, or the damaged ones just above it, which must not pass for a header."""
+    numeric = [i for i, kind in enumerate(kinds) if kind != TEXT]
+    needed = (max((i for i, kind in enumerate(kinds) if kind == NUMBER), default=0) + 2) // 2
+
+    def found(line: str) -> list[str]:
+        cells = split_line(line, separator)
+        return [kind_of(cells[i]) for i in numeric if i < len(cells)] if len(cells) >= needed else []
+
+    start = next((i for i, each in enumerate(map(found, lines)) if NUMBER in each and TEXT not in each), None)
+    if start is None or (kinds[0] == TEXT and any(re.match(r"[^,;\t]*:[,;\t]", line) for line in lines[start:])):
+        return None
+    while start and (above := found(lines[start - 1])).count(NUMBER) >= max(above.count(TEXT), 1):
+        cells = split_line(lines[start - 1], separator)
+        # `Rate,2500` is a preamble and `Time,1,2` a header, but `0.1,oops` is a sample.
+        if not re.search(r"\d", cells[0]) and cells[0] and not any("." in cell for cell in cells[2:]):
+            break
+        start -= 1
+    return start
+
+
+def _is_column_count(line: str, separator: str, rows: list[list[str]]) -> bool:
+    """Whether a line is `0,1,2`, which pandas writes above columns that have no names."""
+    cells = split_line(line, separator)
+    counted = cells[1:] if cells[0] == "" else cells
+    if counted != [str(i) for i in range(len(counted))] or not rows:
+        return False
+    return all(any(not cell.lstrip("-").isdigit() for cell in row) for row in rows)
+
+
+def _header_cells(line: str, separator: str, width: int) -> list[str]:
+    line = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
+    cells = split_line(line, separator)
+    if separator == " " and len(cells) != width:
+        # Names with spaces in them stand further apart, and a unit in brackets belongs to the name before it.
+        ways = (re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![\[(])", line.strip()))
+        cells = next((way for way in ways if len(way) == width), [])
+    while len(cells) > width and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _names_and_units(headers: list[list[str]], width: int) -> tuple[tuple[str, ...], ...]:
+    """The names, the units and a second row of names, from the lines just above the samples."""
+    rows: list[tuple[str, ...]] = []
+    for cells in reversed(headers):
+        if len(cells) < width or cells[0].endswith(":") or "=" in cells[0] or _RATE.search(" ".join(cells)):
+            break
+        rows.append(tuple(cells))
+    for i, row in enumerate(rows[:2]):
+        filled = [cell for cell in row if cell.strip("-[]() ")]
+        bracketed = all(re.fullmatch(r"\[.*\]|\(.*\)", cell) for cell in row if cell)
+        named_above = i + 1 < len(rows) and sum(map(bool, rows[i + 1])) >= len(filled)
+        if bracketed or (named_above and 2 * sum(map(is_unit, filled)) >= len(filled)):
+            units = tuple(
+                "" if key(cell) in ("unit", "units") else re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for cell in row
+            )
+            return (rows[i + 1] if i + 1 < len(rows) else rows[0] if i else ()), units, ()
+    if len(rows) > 1 and len(set(rows[0])) < len(rows[0]) and len(set(rows[1])) == len(rows[1]):
+        return rows[1], rows[0], ()
+    return (rows[0] if rows else ()), (), (rows[1] if len(rows) > 1 else ())
+
+
+def _stated_rate(preamble: Sequence[str]) -> float | None:
+    for line in preamble:
+        if (match := _RATE.search(line)) and is_number(text := match[2].rstrip(".,")):
+            kilo = match[1] or match[3]
+            # Nobody samples a cut at 2.500 Hz, so there the mark separates thousands.
+            return parse_number(text, Notation(",." if kilo else "", grouped=True)) * (1000 if kilo else 1) or None
+        if (match := _INTERVAL.search(line)) and is_number(text := match[2].rstrip(".,")):
+            interval_s = parse_number(text, Notation(",.")) * SECONDS.get(unit_key(match[1]), 0)
+            return 1 / interval_s if interval_s else None
+    return None

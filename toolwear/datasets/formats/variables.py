@@ -1,0 +1,75 @@
+"""Named arrays, as NumPy, MATLAB, HDF5 and Parquet files hold them, made into columns."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from toolwear.datasets.formats.column import Column, require_room
+from toolwear.datasets.names import key
+from toolwear.datasets.units import split_heading
+
+Path = tuple[str, ...]
+Variables = dict[Path, np.ndarray]
+"""Arrays by their path in the file. An attribute lies one step below what it describes."""
+
+_RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz)?")
+_STEP = re.compile(r"dt|deltat|wfincrement|(sample|sampling)(interval|period)s?")
+_UNITS = re.compile(r"units?|unitstring|channelunits")
+_NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
+_NO_NAME = re.compile(r"(arr_)?\d*")
+
+
+def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | None = None) -> list[Column]:
+    """Each vector is a column, and a matrix is several: its longer side is taken for time."""
+    arrays = {path: array.squeeze() for path, array in _without_records(variables)}
+    facts = {**arrays, **(attributes or {})}
+    signals = {path: a for path, a in arrays.items() if a.dtype.kind in "biufMm" and a.ndim in (1, 2) and a.size}
+    width = sum(min(array.shape) if array.ndim == 2 else 1 for array in signals.values())
+    require_room(8 * sum(array.size for array in signals.values()), limit_bytes, max(width, len(arrays) // 8))
+    leaves = Counter(path[-1:] for path in signals)
+    columns = []
+    for path, array in signals.items():
+        whole = "/".join(path)
+        name = whole if leaves[path[-1:]] > 1 else "".join(path[-1:])
+        parts = [array] if array.ndim == 1 else list(array if array.shape[0] < array.shape[1] else array.T)
+        unnamed = array.ndim == 2 or _NO_NAME.fullmatch(name)
+        names = (_texts(facts, path, _NAMES, len(parts)) if unnamed else None) or ["" if unnamed else name] * len(parts)
+        units = _texts(facts, path, _UNITS, len(parts)) or (_texts(facts, path, _UNITS, 1) or [""]) * len(parts)
+        rate_hz = _rate_hz(facts, path)
+        for i, (heading, unit, values) in enumerate(zip(names, units, parts, strict=True), 1):
+            stem, typed = (heading, unit) if unit else split_heading(heading)
+            others = (heading, whole if array.ndim == 1 else f"{name}_{i}")
+            columns.append(Column(stem, values, typed or None, rate_hz, others))
+    return columns
+
+
+def _without_records(variables: Variables) -> Iterator[tuple[Path, np.ndarray]]:
+    for path, array in variables.items():
+        if array.dtype.names:
+            yield from (((*path, name), array[name]) for name in array.dtype.names)
+        else:
+            yield path, array
+
+
+def _near(facts: Variables, path: Path, pattern: re.Pattern[str]) -> Iterator[np.ndarray]:
+    """What describes an array: its own attributes first, then what lies beside it and above it."""
+    found = [each for each in facts if each and each[:-1] == path[: len(each) - 1] and pattern.fullmatch(key(each[-1]))]
+    return (facts[each] for each in sorted(found, key=len, reverse=True))
+
+
+def _texts(facts: Variables, path: Path, pattern: re.Pattern[str], count: int) -> list[str] | None:
+    for array in _near(facts, path, pattern):
+        if array.size == count and all(isinstance(each, str | bytes) for each in array.flat):
+            return [(each.decode(errors="replace") if isinstance(each, bytes) else each).strip() for each in array.flat]
+    return None
+
+
+def _rate_hz(facts: Variables, path: Path) -> float | None:
+    for pattern, power in ((_RATE, 1), (_STEP, -1)):
+        for array in _near(facts, path, pattern):
+            if array.size == 1 and array.dtype.kind in "iuf" and 1e-12 < array.item() < math.inf:
+                return float(array.item()) ** power
+    return None
