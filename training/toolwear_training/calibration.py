@@ -10,8 +10,8 @@ from toolwear.assessment.tracking import Sensed, Track, followed
 from toolwear.models.curve import Curve
 from toolwear.models.estimator import Calibration
 from toolwear.models.member import Floats
-from toolwear_training.life_curve import credence
 from toolwear_training.records import spaced
+from toolwear_training.ridge import credence
 
 AGE_ONLY = "age_only"
 GAINS = (1.0, 0.5, 0.2)

@@ -12,6 +12,7 @@ from toolwear.models.inputs import Clock, aged
 from toolwear.models.member import Floats
 from toolwear.models.settings import SettingColumn, encode, linearised, word_of
 from toolwear_training.records import Record, spaced
+from toolwear_training.ridge import credence
 
 PASSES_A_TOOL = 12
 EFFECT_SIZES = (0.4, 0.15, 0.05, 0.01)
@@ -92,13 +93,6 @@ def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
             errors.append(error)
         size = float(np.exp(credence(errors, len(records)) @ np.log(EFFECT_SIZES)))
     return curve_of(solve(shape, size)[0])
-
-
-def credence(squared_errors: Sequence[float] | Floats, tools: float) -> Floats:
-    """Weights for rival fits, by their likelihood. A tool counts as one observation, since its passes err together."""
-    errors = np.asarray(squared_errors) + 1e-12
-    weights = (errors / errors.min()) ** (-tools / 2)
-    return weights / weights.sum()
 
 
 def _least(shape: Floats) -> Floats:

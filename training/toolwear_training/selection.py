@@ -47,7 +47,10 @@ def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record]) -> Inputs:
     at = np.flatnonzero((np.isfinite(values).mean(axis=0) > 0.25) & np.array(eligible, bool))
     typical_passes = np.median([len(record.number) for record in records])
     followed = _follow([names[each] for each in at], values[:, at], run, root, standardised(clock.settings, encoded))
-    followed = replace(followed, baseline_passes=int(np.clip(BASELINE_SHARE * typical_passes, 3, 20)))
+    followed = replace(
+        followed,
+        baseline_passes=int(np.clip(BASELINE_SHARE * typical_passes, np.clip(round(typical_passes / 5), 1, 3), 20)),
+    )
     raw = tuple(name for name, kept in zip(names, present, strict=True) if kept)
     return Inputs(clock, curve, followed, raw, median(values[:, present]))
 
@@ -72,15 +75,18 @@ def _follow(names: list[str], values: Floats, run: np.ndarray, root: Floats, set
     # Two passes always correlate fully, so a short life counts for less.
     weight = np.minimum(freedom, 5) + 1e-9
     correlation = np.abs((weight * xy / np.sqrt(xx * yy + 1e-24)).sum(axis=0) / weight.sum(axis=0))
+    correlation = (correlation + np.abs(xy.sum(axis=0)) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)) / 2
     best = np.argsort(-correlation, kind="stable")[:FOLLOWED]
     slope = (xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12))[best]
     relevance = (correlation[best] ** 2 / (1.01 - correlation[best] ** 2)) ** SHARPNESS + 1e-12
 
     design, usual = np.column_stack([np.ones(len(root)), settings]), np.empty((1 + settings.shape[1], len(best)))
-    penalty = np.diag([0.0] + [10.0] * settings.shape[1])
+    # Settings differ by tool, so a few tools would let them explain away every sensor's gain.
+    crowding = settings.shape[1] / len(np.unique(run // PASSES_A_TOOL))
+    penalty = np.diag([0.0] + [4 * crowding**2] * settings.shape[1])
     for column, unworn in enumerate((scaled[:, best] - root[:, None] * slope).T):
         seen = design[np.isfinite(unworn)]
-        usual[:, column] = np.linalg.solve(seen.T @ seen + penalty, seen.T @ unworn[np.isfinite(unworn)])
+        usual[:, column] = np.linalg.solve(seen.T @ seen + len(seen) * penalty, seen.T @ unworn[np.isfinite(unworn)])
     chosen = tuple(names[each] for each in best)
     return Followed(chosen, logged[best], low[best], high[best], slope, usual, relevance / relevance.sum(), 0)
 

@@ -8,6 +8,9 @@ from toolwear.models.member import Floats, Member
 from toolwear_training.records import spaced
 from toolwear_training.table import Table
 
+LEVEL_SHARE = 0.6
+"""A level also carries its sensor's gain, which a rise is free of."""
+
 
 @dataclass(frozen=True)
 class Design:
@@ -25,9 +28,9 @@ class Design:
         return [np.flatnonzero(self.tool == each) for each in np.unique(self.tool)]
 
     def stretch(self, values: Floats) -> Floats:
-        """Factors that give the prior, the levels together and the rises together a variance of one each."""
+        """Factors that give the prior, and the rises together, a variance of one, and the levels their share."""
         spread = values.std(axis=0)
-        return np.sqrt([1.0, *self.relevance, *self.relevance]) / np.where(spread > 1e-9, spread, np.inf)
+        return np.sqrt([1.0, *LEVEL_SHARE * self.relevance, *self.relevance]) / np.where(spread > 1e-9, spread, np.inf)
 
     def departures(self) -> Floats:
         """A matrix that takes rows to the prior and to what each sensor shows beyond it, both stretched."""

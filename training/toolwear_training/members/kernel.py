@@ -6,8 +6,8 @@ import numpy as np
 
 from toolwear.models.kinds.trend import closeness
 from toolwear.models.member import Member
-from toolwear_training.life_curve import credence
 from toolwear_training.members.design import design_of
+from toolwear_training.ridge import credence
 from toolwear_training.table import Table
 
 PENALTIES = (0.02, 0.06, 0.2)
