@@ -22,8 +22,11 @@ class Store:
 
 def open_store(workspace: str | Path = ".") -> Store:
     """The workspace's own store, or what the environment names. The database is brought to the current schema."""
-    url = os.environ.get("TOOLWEAR_DATABASE_URL") or _own_folder(workspace) / "toolwear.db"
-    return Store(open_database(url), archive_of(workspace))
+    return Store(database_of(workspace), archive_of(workspace))
+
+
+def database_of(workspace: str | Path = ".") -> Database:
+    return open_database(os.environ.get("TOOLWEAR_DATABASE_URL") or _own_folder(workspace) / "toolwear.db")
 
 
 def archive_of(workspace: str | Path = ".") -> Archive:

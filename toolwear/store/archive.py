@@ -56,7 +56,9 @@ def open_archive(url: str) -> Archive:
         from aiohttp import ClientError as TransportError
         from botocore.exceptions import BotoCoreError, ClientError
 
-        files, root = fsspec.url_to_fs(url, config_kwargs=S3_PATIENCE, use_listings_cache=False)
+        files, root = fsspec.url_to_fs(
+            url, config_kwargs=S3_PATIENCE, use_listings_cache=False, skip_instance_cache=True
+        )
         files.retries = 1
         return Archive(files, root.rstrip("/"), (OSError, BotoCoreError, ClientError, TransportError))
     if "://" in url and not url.startswith("file://"):
@@ -66,13 +68,16 @@ def open_archive(url: str) -> Archive:
 
 def _write_durably(path: Path, data: bytes | memoryview) -> None:
     _make_folder(path.parent)
+    # A crash must not leave half a file under a name that an earlier answer relies on.
+    partial = path.with_name(f"{os.urandom(8).hex()}.partial")
     try:
-        with path.open("wb") as file:
+        with partial.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        partial.replace(path)
     except OSError:
-        path.unlink(missing_ok=True)  # Part of a file would only fill a full disk further.
+        partial.unlink(missing_ok=True)
         raise
     _sync_folder(path.parent)
 

@@ -37,6 +37,10 @@ class Database:
         with self._turn(), _reached(), self.engine.begin() as connection:
             yield connection
 
+    def ping(self) -> None:
+        with self.reading() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
     def check(self) -> None:
         """Raises UnavailableError unless a write would be taken."""
         with self.writing() as connection:

@@ -9,3 +9,23 @@ class UnavailableError(ToolwearError):
 
 class UnknownProcessError(InputError):
     """A process that the registry doesn't hold."""
+
+
+class UnknownEdgeError(InputError):
+    """An edge that the tool has not reached."""
+
+
+class ConflictError(InputError):
+    """Other content for an edge and pass that are already stored."""
+
+
+class WhichEdgeError(InputError):
+    """A measurement that could belong to several edges."""
+
+    def __init__(self, message: str, edges: list[int]) -> None:
+        super().__init__(message, "edge")
+        self.edges = edges
+
+
+class OvertakenError(UnavailableError):
+    """Another gateway changed the edge since it was read."""

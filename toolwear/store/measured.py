@@ -1,7 +1,7 @@
 """The served edges that training can learn from."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -14,7 +14,7 @@ from toolwear.datasets.signal_files import read_signals, signals_from
 from toolwear.store import Store
 from toolwear.store.tables import edges, measurements, of_edge, passes
 
-REQUEST_SUFFIX = ".request"
+REQUEST_SUFFIX = "-request.json"
 """Ends the key of signals that came inside a JSON request. Any other key ends as the uploaded file's name did."""
 
 
@@ -28,16 +28,17 @@ class MeasuredEdge:
     wear_um: Mapping[int, float]
 
 
-def measured_edges(store: Store, process: str) -> Iterator[MeasuredEdge]:
-    """Every edge that has a pass and a measurement, by tool and edge."""
-    measured = sa.select(edges.c.tool, edges.c.edge, edges.c.running).where(
-        edges.c.process == process, edges.c.last_pass > 0, edges.c.last_measured >= 0
-    )
+def measured_edges(
+    store: Store, process: str, *, including: Collection[tuple[str, int]] = ()
+) -> Iterator[MeasuredEdge]:
+    """Every edge that has a pass and a measurement, or that `including` names, by tool and edge."""
+    cut = sa.select(*edges.c["tool", "edge", "running", "last_measured"]).filter_by(process=process)
     recorded = sa.select(passes.c.observation, passes.c.signals).where(of_edge(passes)).order_by(passes.c.number)
     readings = sa.select(measurements.c.number, measurements.c.wear_um).where(of_edge(measurements))
     with store.database.reading() as connection:
-        found = connection.execute(measured.order_by(edges.c.tool, edges.c.edge)).all()
-    for tool, edge, running in found:
+        every = connection.execute(cut.where(edges.c.last_pass > 0).order_by(edges.c.tool, edges.c.edge))
+        found = [row for row in every if row.last_measured >= 0 or (row.tool, row.edge) in including]
+    for tool, edge, running, _ in found:
         name = {"of_process": process, "of_tool": tool, "of_edge": edge}
         with store.database.reading() as connection:
             rows = connection.execute(recorded, name).all()

@@ -40,6 +40,10 @@ class Basis:
     rules: str
 
     @property
+    def process(self) -> str:
+        return self.version.rpartition(":")[0]
+
+    @property
     def label(self) -> str:
         return f"{self.version}+{xxhash.xxh3_64_hexdigest(self.rules.encode())}"
 

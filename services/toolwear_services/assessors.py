@@ -1,0 +1,57 @@
+"""Picks the model for a call. The registry is read each time, so a promotion holds from the next pass."""
+
+import functools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from toolwear.assessment.graph import Graph
+from toolwear.errors import BundleError
+from toolwear.models.model import Model
+from toolwear.store import Store, registry
+from toolwear.store.registry import Basis
+from toolwear_services.links import Link
+from toolwear_services.loaded import load
+from toolwear_services.logs import log
+from toolwear_services.monitoring.metrics import timed
+
+REFUSED_FOR_S = 10
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """One model, and a graph that names it in every call, so that no answer mixes two."""
+
+    basis: str
+    model: Model
+    graph: Graph
+
+
+@dataclass(frozen=True)
+class Assessors:
+    store: Store
+    links: Sequence[Link]
+    _ready: dict[str, tuple[Basis, Assessor, float]] = field(default_factory=dict)
+
+    def of(self, process: str) -> Assessor:
+        wanted = registry.serving(self.store, process)
+        basis, assessor, until = self._ready.get(process, (None, None, 0))
+        if assessor is None or basis != wanted or time.monotonic() > until:
+            assessor = self._first_sound(process)
+            until = float("inf") if assessor.basis == wanted.label else time.monotonic() + REFUSED_FOR_S
+            self._ready[process] = wanted, assessor, until
+        return assessor
+
+    def _first_sound(self, process: str) -> Assessor:
+        """A damaged bundle gives way to the one that served before it."""
+        refusals = []
+        for basis in registry.served(self.store, process):
+            try:
+                model = load(basis).model
+            except BundleError as error:
+                refusals.append(error)
+                log.error(str(error), extra={"fields": {"process": process, "model": basis.version}})
+                continue
+            steps = {link.step: timed(link.name, functools.partial(link.call, basis)) for link in self.links}
+            return Assessor(basis.label, model, Graph(**steps))
+        raise refusals[0]

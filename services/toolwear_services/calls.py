@@ -1,0 +1,50 @@
+"""What the API and the shop-floor page both do."""
+
+from typing import Any
+
+from toolwear.datasets.process import Process
+from toolwear.errors import InputError
+from toolwear.store import registry
+from toolwear_services import logs
+from toolwear_services.runtime import Runtime
+from toolwear_services.schemas import ChangeBody, MeasurementBody
+
+CARRY_OVER_WITHIN_S = 2
+
+
+def measure(runtime: Runtime, body: MeasurementBody) -> str:
+    logs.note(process=body.process, tool=body.tool)
+    assessor = runtime.assessors.of(body.process)
+    worst_um = None if body.wear_um is None else _worst_um(body.wear_um, assessor.model.process)
+    at = {"edge": body.edge, "number": body.number}
+    return runtime.ledger.take_measurement(assessor, body.process, body.tool, **at, wear_um=worst_um)
+
+
+def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
+    logs.note(process=body.process, tool=body.tool)
+    processes_meant(runtime, body.process)
+    return runtime.ledger.change_tool(body.process, body.tool, edge=body.edge, reason=body.reason)
+
+
+def bring_up_to_date(runtime: Runtime, process: str | None) -> None:
+    """Upkeep does this too, but a list that follows a promotion should not have to wait for it."""
+    runtime.carry_over(processes_meant(runtime, process), within_s=CARRY_OVER_WITHIN_S)
+
+
+def processes_meant(runtime: Runtime, process: str | None) -> list[str]:
+    """The one that is named, which must exist, or else all."""
+    return registry.names(runtime.store) if process is None else [registry.serving(runtime.store, process).process]
+
+
+def _worst_um(flutes_um: list[float], process: Process) -> float:
+    if not flutes_um:
+        raise InputError("wear_um is an empty list. Give a reading for each flute, or null to withdraw.", "wear_um")
+    for reading in flutes_um:
+        # No microscope resolves so little wear, and as millimetres it is a usual reading.
+        if 0 < reading < max(2, process.severe_above_um / 200):
+            raise InputError(
+                f"wear_um is {reading:g}, which looks like mm. In µm that is {1000 * reading:g}.", "wear_um"
+            )
+        if reading > max(6000, 5 * process.severe_above_um):
+            raise InputError(f"wear_um is {reading:g}, which is more than a tool can wear. Give it in µm.", "wear_um")
+    return max(flutes_um)

@@ -1,0 +1,37 @@
+"""The models that this OS process has open, shared by all the services in it."""
+
+import functools
+import threading
+from dataclasses import dataclass
+
+from toolwear.assessment.graph import Graph, local_graph
+from toolwear.models.model import Model
+from toolwear.store import archive_of, registry
+from toolwear.store.registry import Basis
+from toolwear_services import settings
+
+KEPT_A_PROCESS = 2
+"""Passes on the old model are still under way when the new one arrives."""
+
+_open: dict[Basis, "Loaded"] = {}
+_opening = threading.Lock()
+_archive = functools.cache(archive_of)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: Model
+    graph: Graph
+
+
+def load(basis: Basis) -> Loaded:
+    if found := _open.get(basis):
+        return found
+    with _opening:
+        if basis not in _open:
+            model = registry.load_model(_archive(settings.workspace()), basis)
+            _open[basis] = Loaded(model, local_graph(model))
+            siblings = [other for other in _open if other.process == basis.process]
+            for other in siblings[:-KEPT_A_PROCESS]:
+                del _open[other]
+        return _open[basis]

@@ -1,0 +1,271 @@
+"""Real servers on loopback, for the tests and the benchmarks: toolwear, PostgreSQL and S3."""
+
+import contextlib
+import io
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+import httpx
+import numpy as np
+import psutil
+import psycopg
+import s3fs
+from botocore.exceptions import BotoCoreError
+
+from toolwear.assessment.events import Observation
+from toolwear.datasets.passes import Pass
+from toolwear.datasets.process import process_from
+from toolwear.models.bundle import pack
+from toolwear.store import open_store, registry
+from toolwear.store.archive import S3_PATIENCE
+
+POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+WEED = shutil.which("weed")
+DRILLING = {
+    "severe_above_um": 300,
+    "indicators": ["spindle_load", "feed_force"],
+    "settings": ["material"],
+    "simulated": True,
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def npy(signals):
+    np.save(stream := io.BytesIO(), signals.T)
+    return stream.getvalue()
+
+
+def drilled(number, life=20, seed=0):
+    """A simulated hole: its indicators, and the wear after it."""
+    wear_um = 30 + 200 * number / life + 90 * (number / life) ** 4
+    noise = np.random.default_rng([seed, number]).normal(1, 0.01, 2)
+    return {"spindle_load": (40 + wear_um / 10) * noise[0], "feed_force": (900 + 2 * wear_um) * noise[1]}, wear_um
+
+
+def drilling_bundle(**overrides):
+    """A model of a simulated process that has indicators alone."""
+    from toolwear_training.fit import train
+    from toolwear_training.lives import Life
+    from toolwear_training.params import params_for
+    from toolwear_training.presets import apply_preset
+
+    lives = []
+    for seed, life in enumerate((17, 19, 21, 23)):
+        holes = {number: drilled(number, life, seed) for number in range(1, life + 2)}
+        seen = [Observation(Pass(f"D{seed}", n, {"material": "steel"}, hole[0])) for n, hole in holes.items()]
+        lives.append(Life(f"D{seed}", tuple(seen), {n: hole[1] for n, hole in holes.items()}, (None,) * len(seen)))
+    params = apply_preset(params_for(None, "drilling") | {"candidates": []} | overrides)
+    return pack(train("drilling", process_from(DRILLING, "the rig"), lives, params).bundle)
+
+
+class Plant:
+    """A workspace and its settings."""
+
+    def __init__(self, folder, bundles, **settings):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "params.yaml").touch()
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("TOOLWEAR_", "AWS_"))
+        }
+        self.environment |= settings
+        for name, bundle in bundles.items():
+            self.register(name, bundle)
+
+    @contextlib.contextmanager
+    def store(self):
+        with mock.patch.dict(os.environ, self.environment, clear=True):
+            store = open_store(self.folder)
+            try:
+                yield store
+            finally:
+                store.close()
+
+    def register(self, name, bundle, **options):
+        with self.store() as store:
+            return registry.register(store, name, bundle, **options)
+
+    def run(self, *arguments, **settings):
+        command = [sys.executable, "-m", "toolwear", *map(str, arguments)]
+        options = {"cwd": self.folder, "env": self.environment | settings, "capture_output": True, "text": True}
+        return subprocess.run(command, check=False, timeout=120, **options)
+
+    def serve(self, *arguments, **settings):
+        return Server(self, arguments, self.environment | settings)
+
+
+class Server:
+    """`toolwear serve`, on a port that stays the same when it starts again."""
+
+    def __init__(self, plant, arguments, environment):
+        self.plant, self.arguments, self.environment, self.port = plant, arguments, environment, free_port()
+        self.url, self.log_file = f"http://127.0.0.1:{self.port}", plant.folder / f"{self.port}.log"
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.kill()
+            raise
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.stop()
+
+    def start(self):
+        command = [sys.executable, "-m", "toolwear", "serve", "--port", str(self.port), *self.arguments]
+        with self.log_file.open("a") as log:
+            self.process = subprocess.Popen(command, cwd=self.plant.folder, env=self.environment, stderr=log)
+        until(self.ready, "the server")
+        return self
+
+    def ready(self):
+        assert self.process.poll() is None, self.log_file.read_text()
+        with contextlib.suppress(httpx.TransportError):
+            return self.http.get("/readyz").status_code == 200
+        return False
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.kill()
+
+    def children(self):
+        return {child.cmdline()[3]: child for child in psutil.Process(self.process.pid).children()}
+
+    def log(self):
+        return [json.loads(line) for line in self.log_file.read_text().splitlines()]
+
+
+class Postgres:
+    def __init__(self):
+        self.folder, self.port, self.databases = Path(tempfile.mkdtemp(prefix="toolwear-pg-")), free_port(), 0
+        self.programs = Path(POSTGRES).resolve().parent
+        # PostgreSQL refuses to run as root.
+        self.options = {"cwd": self.folder, "user": "nobody" if os.geteuid() == 0 else None}
+        if self.options["user"]:
+            shutil.chown(self.folder, "nobody")
+
+    def __enter__(self):
+        initdb = [self.programs / "initdb", "-D", "data", "-U", "toolwear", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(initdb, check=True, capture_output=True, **self.options)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        command = [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **self.options)
+        ready = [self.programs / "pg_isready", "-q", "-d", self.url("postgres")]
+        until(lambda: subprocess.run(ready, check=False).returncode == 0, "PostgreSQL")
+
+    def stop(self):
+        """With no checkpoint, as in a crash."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def url(self, name):
+        return f"postgresql://toolwear@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        self.databases += 1
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE plant{self.databases}")
+        return self.url(f"plant{self.databases}")
+
+
+class S3:
+    """SeaweedFS, with one bucket."""
+
+    def __init__(self, folder):
+        self.folder, parts = folder, ("master", "volume", "filer", "s3")
+        self.ports = {f"-{part}.port{kind}": free_port() for part in parts for kind in ("", ".grpc")}
+        keys = {"AWS_ACCESS_KEY_ID": "toolwear", "AWS_SECRET_ACCESS_KEY": os.urandom(12).hex()}
+        self.settings = keys | {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.ports['-s3.port']}",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "TOOLWEAR_ARCHIVE_URL": "s3://plant/toolwear",
+        }
+
+    def __enter__(self):
+        options = [
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-master.telemetry=false",
+            "-s3",
+            "-s3.port.iceberg=0",
+        ]
+        options += ["-master.volumeSizeLimitMB=64", "-master.raftHashicorp", "-volume.max=20"]
+        options += ["-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock"]
+        command = [WEED, "server", *options, *(f"{name}={port}" for name, port in self.ports.items())]
+        self.process = subprocess.Popen(
+            command, cwd=self.folder, env=os.environ | self.settings, stderr=subprocess.DEVNULL
+        )
+        try:
+            until(self._has_bucket, "SeaweedFS")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def _has_bucket(self):
+        with mock.patch.dict(os.environ, self.settings), contextlib.suppress(OSError, BotoCoreError):
+            files = s3fs.S3FileSystem(skip_instance_cache=True, config_kwargs=S3_PATIENCE)
+            files.retries = 1
+            files.makedirs("plant", exist_ok=True)
+            files.pipe_file("plant/ready", b"yes")
+            return True
+        return False
+
+
+@contextlib.contextmanager
+def frozen(pid):
+    """A process and its children, hanging."""
+    parent = psutil.Process(pid)
+    parent.suspend()
+    family = [parent, *parent.children()]
+    try:
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.suspend()
+        yield
+    finally:
+        for member in family:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.resume()

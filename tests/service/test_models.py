@@ -1,0 +1,95 @@
+import dataclasses
+import json
+
+import pytest
+
+from tests.service import rig
+from tests.service.calls import essence, folded, hole, post
+from toolwear.errors import BundleError, InputError
+from toolwear.models.bundle import pack, unpack
+from toolwear.store import registry
+
+
+def bundle_file(plant, version):
+    (file,) = plant.folder.glob(f".toolwear/archive/models/*-{version.partition(':')[2]}.zip")
+    return file
+
+
+def test_the_registry_remembers_a_rollback(new_plant, drilling_bundle, other_drilling_bundle):
+    with new_plant().store() as store:
+        first = registry.serving(store, "drilling").version
+        with pytest.raises(InputError, match="No model served"):
+            registry.rollback(store, "drilling")
+        second = registry.register(store, "drilling", other_drilling_bundle, serve=True, verdict="Better.")
+        assert registry.serving(store, "drilling").version == second
+        assert registry.rollback(store, "drilling") == first
+        registry.register(store, "drilling", other_drilling_bundle, serve=True)
+        listed = [(each.version, each.serving, each.verdict) for each in registry.versions(store, "drilling")]
+        assert listed == [(first, True, ""), (second, False, "Better.")]
+
+
+def test_models_and_rules_change_under_a_running_tool(new_plant, drilling_bundle, other_drilling_bundle):
+    plant = new_plant()
+    second = plant.register("drilling", other_drilling_bundle)
+    with plant.serve() as server, plant.store() as store:
+
+        def now():
+            return essence(server.http.get("/v1/tools").json()["items"][0])
+
+        given = [post(server, hole("D1", number)) for number in range(1, 9)]
+        assert plant.run("models", "promote", second).returncode == 0
+        assert now() == folded(other_drilling_bundle, range(1, 9))
+        assert essence(post(server, hole("D1", 9))) == folded(other_drilling_bundle, range(1, 10))
+        assert post(server, hole("D1", 8), 200) == given[-1]
+
+        assert plant.run("models", "rollback", "--process", "drilling").returncode == 0
+        assert essence(post(server, hole("D1", 10))) == folded(drilling_bundle, range(1, 11))
+
+        strict = dataclasses.replace(unpack(drilling_bundle).process, severe_above_um=110)
+        registry.set_process(store, "drilling", strict)
+        assert now() == folded(drilling_bundle, range(1, 11), process=strict)
+        assert now()["action"] == "change_now"
+
+
+def test_a_running_tool_carries_over_to_a_model_that_reads_more(plain_server, drilling_bundle, tool):
+    trained = dataclasses.replace(unpack(drilling_bundle), name="growing")
+    bare = dataclasses.replace(trained.process, settings=(), indicators=("spindle_load",))
+    plain_server.plant.register("growing", pack(dataclasses.replace(trained, process=bare, estimator=None)))
+    for number in range(1, 5):
+        indicators = {"spindle_load": rig.drilled(number)[0]["spindle_load"]}
+        post(plain_server, hole(tool, number, process="growing", settings={}, indicators=indicators))
+    plain_server.plant.register("growing", pack(trained), serve=True)
+    assert plain_server.http.get("/v1/tools?process=growing").json()["items"][0]["wear_um"]
+    assert post(plain_server, hole(tool, 5, process="growing"))["wear_um"]["estimate"] == pytest.approx(80, abs=30)
+
+
+def test_a_damaged_bundle_is_refused_while_the_old_one_serves_on(plain_server, drilling_bundle, tool):
+    plant, named = plain_server.plant, dataclasses.replace(unpack(drilling_bundle), name="fragile")
+    first = plant.register("fragile", pack(named))
+    newer = pack(dataclasses.replace(named, data_hash="more data"))
+    second = plant.register("fragile", newer)
+    bundle_file(plant, second).write_bytes(newer[:-100])
+    refused = plant.run("models", "promote", second)
+    assert refused.returncode == 2 and second in refused.stderr
+    assert post(plain_server, hole(tool, 1, process="fragile"))["model"] == first
+
+    # Registering again mends the file. Damage after the promotion is then the gateway's to find.
+    plant.register("fragile", newer)
+    with plant.store() as store:
+        third = registry.register(store, "fragile", pack(dataclasses.replace(named, data_hash="yet more")))
+        bundle_file(plant, third).write_bytes(newer)
+        with pytest.raises(BundleError, match="has changed"):
+            registry.promote(store, third)
+        with store.database.writing() as connection:
+            registry._serve(connection, "fragile", third)
+    assert post(plain_server, hole(tool, 2, process="fragile"))["model"] == first
+    assert any(line["level"] == "error" and line.get("model") == third for line in plain_server.log())
+
+
+def test_models_list(plain_server):
+    rows = [json.loads(line) for line in plain_server.plant.run("models", "list", "--json").stdout.splitlines()]
+    (drilling,) = [row for row in rows if row["process"] == "drilling"]
+    assert (drilling["serving"], drilling["tools"]) == (True, 4)
+    assert drilling["version"] in plain_server.plant.run("models").stdout
+    unknown = plain_server.plant.run("models", "promote", "drilling:0000")
+    assert unknown.returncode == 2 and "models list" in unknown.stderr

@@ -1,0 +1,66 @@
+"""`toolwear replay`."""
+
+import argparse
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from toolwear.errors import InputError
+
+if TYPE_CHECKING:
+    from toolwear.client import Client
+    from toolwear.datasets.process import Process
+
+FIRST_CALL_PATIENCE_S = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, help="a dataset folder")
+    parser.add_argument("--process", required=True, help="the process whose model answers")
+    parser.add_argument("--url", default="http://127.0.0.1:3000", help="the server; default: %(default)s")
+    parser.add_argument("--use-measurements", action="store_true", help="also send the wear, each after its pass")
+    parser.add_argument("--json", action="store_true", help="print one assessment a line")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from toolwear.cli.output import print_assessments
+    from toolwear.client import Client
+
+    # A wrong address is reported soon. A server that has answered once is given time to restart.
+    with Client(arguments.url, patience_s=FIRST_CALL_PATIENCE_S) as client:
+        process = _served_process(client, arguments.process)
+    with Client(arguments.url) as client:
+        print_assessments(_replayed(client, process, arguments), arguments.json)
+
+
+def _served_process(client: "Client", name: str) -> "Process":
+    from toolwear.datasets.process import Process, process_from
+
+    served = {item["process"]: item for item in client.processes()}
+    if name not in served:
+        known = f"Name one of {', '.join(served)}, or add" if served else "Add"
+        raise InputError(f"The server has no process {name}. {known} it with `toolwear add DATASET` and `dvc repro`.")
+    return process_from({field.name: served[name][field.name] for field in dataclasses.fields(Process)}, "the server")
+
+
+def _replayed(client: "Client", process: "Process", arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    from tqdm import tqdm
+
+    from toolwear.client import ServiceError
+    from toolwear.datasets.dataset import read_dataset
+
+    rows = read_dataset(arguments.dataset, process, wear=arguments.use_measurements).rows
+    edge_of: dict[str, int] = {}
+    for row in tqdm(rows, desc="Sending", unit="pass", disable=None, leave=False):
+        tool, number = row.pass_.tool, row.pass_.number
+        try:
+            if row.recorded:
+                answer = client.send_pass(arguments.process, file=row.file, **vars(row.pass_))
+                edge_of[tool] = answer["edge"]
+                # `assess` has no time of receipt, and the two outputs are meant to be compared.
+                yield answer | {"received_at": None}
+            if row.wear_um is not None:
+                client.measure(arguments.process, tool, row.wear_um, number=number, edge=edge_of.get(tool))
+        except ServiceError as error:
+            raise ServiceError(f"{tool}, pass {number}: {error}", error.status, error.problem) from None

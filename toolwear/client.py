@@ -1,0 +1,178 @@
+"""The HTTP API from Python, with retries that are safe."""
+
+import json
+import os
+import random
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from toolwear.errors import InputError, ToolwearError
+
+LONGEST_WAIT_S = 5
+
+
+class ServiceError(ToolwearError):
+    """The server refused a call, or could not be reached in time. `problem` holds its problem details, if any."""
+
+    def __init__(self, message: str, status: int | None = None, problem: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.problem = status, problem or {}
+
+
+class Client:
+    """A call that gets 503, or no reply, is made again for up to `patience_s`. Threads may share a client.
+
+    `key` defaults to the first of `TOOLWEAR_API_KEYS`.
+    """
+
+    def __init__(self, url: str, *, key: str | None = None, timeout_s: float = 30, patience_s: float = 60) -> None:
+        key = key or os.environ.get("TOOLWEAR_API_KEYS", "").strip(", ").split(",")[0].strip()
+        headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
+        try:
+            self._http = httpx.Client(
+                base_url=url if "://" in url else f"http://{url}", headers=headers, timeout=timeout_s
+            )
+        except httpx.InvalidURL as error:
+            raise InputError(f"{url} is no address: {error}. Give one such as http://localhost:3000.") from None
+        self.patience_s = patience_s
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send_pass(
+        self,
+        process: str,
+        tool: str,
+        number: int,
+        *,
+        signals: Mapping[str, Any] | None = None,
+        file: str | Path | None = None,
+        settings: Mapping[str, float | str] | None = None,
+        indicators: Mapping[str, float | None] | None = None,
+        edge: int | None = None,
+        machine: str | None = None,
+        ended_at: str | datetime | None = None,
+        tool_age_s: float | None = None,
+        sample_rate_hz: float | None = None,
+        explain: bool = False,
+    ) -> dict[str, Any]:
+        """The pass's assessment. `signals` maps channels to lists or arrays; a signal `file` is quicker."""
+        when = ended_at.isoformat() if isinstance(ended_at, datetime) else ended_at
+        name = _given(process=process, tool=tool, edge=edge, machine=machine, **{"pass": number})
+        fields = name | _given(ended_at=when, tool_age_s=tool_age_s, sample_rate_hz=sample_rate_hz)
+        values = _given(settings=settings, indicators=indicators, signals=signals)
+        query = {"explain": "true"} if explain else None
+        if file is None:
+            return self._post("/v1/passes", fields | values, params=query)
+        form = {name: str(value) for name, value in fields.items()} | {
+            name: _json(each) for name, each in values.items()
+        }
+        try:
+            upload = {"file": (Path(file).name, Path(file).read_bytes())}
+        except OSError as error:
+            raise InputError(f"{file} can't be read: {error.strerror}. Check the path.", "file") from None
+        return self._call("POST", "/v1/passes", data=form, files=upload, params=query)
+
+    def measure(
+        self,
+        process: str,
+        tool: str,
+        wear_um: float | Sequence[float] | None,
+        *,
+        number: int | None = None,
+        edge: int | None = None,
+    ) -> dict[str, Any]:
+        """The edge's assessment as of now. `number` is the pass, by default the edge's last. None withdraws."""
+        body = _given(process=process, tool=tool, edge=edge, **{"pass": number})
+        return self._post("/v1/measurements", body | {"wear_um": wear_um})
+
+    def change_tool(self, process: str, tool: str, reason: str, *, edge: int | None = None) -> dict[str, Any]:
+        """End an edge, by default the running one. It is looked up first, so that a retry can't end the next."""
+        edge = edge or next((running["edge"] for running in self.tools(process, tool=tool)), None)
+        return self._post("/v1/tool-changes", _given(process=process, tool=tool, edge=edge, reason=reason))
+
+    def passes(self, process: str, tool: str | None = None, *, edge: int | None = None) -> list[dict[str, Any]]:
+        """The answers as they were given."""
+        return list(self._items("/v1/passes", process=process, tool=tool, edge=edge))
+
+    def tools(
+        self,
+        process: str | None = None,
+        *,
+        machine: str | None = None,
+        action: str | None = None,
+        tool: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """Each running edge's assessment as of now."""
+        return list(self._items("/v1/tools", process=process, machine=machine, action=action, tool=tool))
+
+    def processes(self) -> list[dict[str, Any]]:
+        return list(self._items("/v1/processes"))
+
+    def drift(self, process: str, *, machine: str | None = None) -> dict[str, Any]:
+        return self._call("GET", "/v1/drift", params=_given(process=process, machine=machine))
+
+    def _items(self, path: str, **filters: Any) -> Iterator[dict[str, Any]]:
+        cursor = None
+        while True:
+            page = self._call("GET", path, params=_given(**filters, cursor=cursor, limit=1000))
+            yield from page["items"]
+            if (cursor := page["next"]) is None:
+                return
+
+    def _post(self, path: str, body: Mapping[str, Any], **options: Any) -> dict[str, Any]:
+        return self._call("POST", path, content=_json(body), headers={"Content-Type": "application/json"}, **options)
+
+    def _call(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        give_up_at, wait_s = time.monotonic() + self.patience_s, 0.1
+        while True:
+            try:
+                reply = self._http.request(method, path, **options)
+            except httpx.TransportError as error:
+                place = self._http.base_url.copy_with(userinfo=b"")
+                failure = ServiceError(
+                    f"{place} gives no reply ({error}). Check the address, and that the server runs."
+                )
+            else:
+                if reply.is_success and reply.headers.get("content-type") == "application/json":
+                    return reply.json()
+                failure = _refusal(reply)
+                # A proxy says 502 or 504 where the server itself would have given no reply.
+                if reply.status_code not in (408, 502, 503, 504):
+                    raise failure
+                asked_s = reply.headers.get("retry-after", "")
+                wait_s = max(wait_s, int(asked_s) if asked_s.isdecimal() else 0)
+            if time.monotonic() + wait_s > give_up_at:
+                raise failure
+            # Clients that failed together should not come back together.
+            time.sleep(wait_s * random.uniform(1, 1.3))
+            wait_s = min(1.5 * wait_s, LONGEST_WAIT_S)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _json(value: Any) -> bytes:
+    """NumPy's values become plain ones. NaN stays NaN: as null, a reading of wear would withdraw another."""
+    return json.dumps(value, default=lambda each: dict(each) if isinstance(each, Mapping) else each.tolist()).encode()
+
+
+def _refusal(reply: httpx.Response) -> ServiceError:
+    if reply.headers.get("content-type") != "application/problem+json":
+        message = f"{reply.url.path} gave {reply.status_code}, in a form that toolwear doesn't send. Check the address."
+        return ServiceError(message, reply.status_code)
+    problem = reply.json()
+    remedy = " Give the key, or set TOOLWEAR_API_KEYS." if reply.status_code == 401 else ""
+    return ServiceError(problem["detail"] + remedy, reply.status_code, problem)
