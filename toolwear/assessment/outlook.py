@@ -8,7 +8,7 @@ import numpy as np
 
 from toolwear.assessment.tracking import Track
 from toolwear.models.curve import Curve
-from toolwear.models.estimator import Calibration
+from toolwear.models.estimator import Calibration, Estimator
 from toolwear.models.member import Floats
 
 LOW, MEDIAN, HIGH = 0.05, 0.5, 0.95
@@ -61,10 +61,10 @@ class Outlook:
         return bisect_left(range(1, top), True, key=lambda passes: self.quantile_um(share, passes) > limit_um)
 
 
-def outlook_of(curve: Curve, calibration: Calibration, track: Track, *, unfamiliar: bool = False) -> Outlook:
-    sensed = track.sensed
+def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False) -> Outlook:
+    curve, calibration, sensed = estimator.growth_curve, estimator.calibration, track.sensed
     # Of an edge that was first seen late, the sensors missed the beginning.
-    missed = track.first_prior_um / max(float(curve.wear_um(sensed.duty)), 1e-9)
+    missed = track.first_prior_um / max(float(estimator.inputs.curve.wear_um(sensed.duty)), 1e-9)
     blind = min(sensed.lost + missed / 2, 1.0)
     scale = math.sqrt((1 - blind) * calibration.scale**2 + blind * calibration.blind_scale**2)
     scale *= (1 + max(sensed.strange, unfamiliar) / 2) * math.sqrt(track.unknown)

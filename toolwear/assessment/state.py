@@ -84,9 +84,7 @@ def outlook(model: Model, state: EdgeState) -> Outlook | None:
     estimator = model.bundle.estimator
     if not (estimator and state.track):
         return None
-    return outlook_of(
-        estimator.inputs.curve, estimator.calibration, state.track, unfamiliar=bool(novelty(model, state))
-    )
+    return outlook_of(estimator, state.track, unfamiliar=bool(novelty(model, state)))
 
 
 def novelty(model: Model, state: EdgeState) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from toolwear.models.curve import Curve
 from toolwear.models.forecaster import Forecaster
 from toolwear.models.inputs import Inputs
 from toolwear.models.member import Member
@@ -20,22 +21,22 @@ class Calibration:
     """
 
     weights: Mapping[str, float]
-    gain: float
+    gain: float = 1.0
     """The share of a pass's surprise that enters the estimate."""
-    shift_um: float
-    scale: float
+    shift_um: float = 1.0
+    scale: float = 0.0
     """The half-width of the 90% interval, on that scale."""
-    blind_scale: float
+    blind_scale: float = 0.0
     """The same when the sensors say nothing."""
-    persistence: float
+    persistence: float = 1.0
     """An edge's error keeps a correlation of 1/e over this much growth of its estimate, on that scale."""
-    ownership: float
+    ownership: float = 0.0
     """0 if an edge goes on as the life curve does at its age; 1 if it keeps the speed that brought it here."""
-    growth: float
+    growth: float = 1.0
     """Measured growth over predicted."""
-    growth_spread: float
+    growth_spread: float = 0.0
     """The log of the factor between the median growth and its 95th percentile."""
-    forecast_weight: float
+    forecast_weight: float = 0.0
     """The forecaster's share in the next pass's increment."""
 
 
@@ -53,4 +54,6 @@ class Estimator:
     members: Mapping[str, Member]
     lookahead: Lookahead | None
     calibration: Calibration
+    growth_curve: Curve
+    """The course of a single edge. The life curve is flatter, since only slow tools live to a high age."""
     longest_duty: float

@@ -20,14 +20,15 @@ from toolwear.models.member import Member
 from toolwear.models.model import Model
 from toolwear.models.readings import places
 from toolwear.models.screen import screened
-from toolwear_training.calibration import AGE_ONLY, Trial, calibrate
+from toolwear_training.calibration import AGE_ONLY, calibrate
 from toolwear_training.folds import prepare, splits, table_of
+from toolwear_training.life_curve import fit_growth_curve
 from toolwear_training.members.inputs import sets_in
 from toolwear_training.records import Record
 from toolwear_training.table import Table
+from toolwear_training.trials import Trial
 
 INNER_GROUPS = 4
-_UNCALIBRATED = Calibration({}, *[1.0] * 9)
 
 Params = Mapping[str, Any]
 
@@ -107,7 +108,8 @@ def _fit(process: Process, records: Sequence[Record], params: Params, forecaster
             )
         lookahead = Lookahead(forecaster, classifier) if windows else None
     longest_duty = float(inputs.curve.duty_at(table.select(["prior"]).max() ** 2))
-    return Estimator(screen, inputs, members, lookahead, _UNCALIBRATED, longest_duty)
+    growth_curve = fit_growth_curve(inputs.clock, inputs.curve, records)
+    return Estimator(screen, inputs, members, lookahead, Calibration({}), growth_curve, longest_duty)
 
 
 def _trial(model: Model, record: Record) -> Trial:
@@ -121,7 +123,7 @@ def _trial(model: Model, record: Record) -> Trial:
         names = tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns)
         windows = windows_of(classifier, estimator.inputs.columns, rows, readings_of(ahead, names))
     sensed = sensed_of(rows, graph.classify(Question(rows.values, {}, windows)))
-    return Trial(estimator.inputs.curve, record.number, sensed, record.labels_um)
+    return Trial(estimator.inputs.curve, estimator.growth_curve, record.number, sensed, record.labels_um)
 
 
 def _pruned(estimator: Estimator) -> Estimator:

@@ -18,6 +18,7 @@ PASSES_A_TOOL = 12
 EFFECT_SIZES = (0.4, 0.15, 0.05, 0.01)
 """Prior standard deviations of a setting's effect on the log of tool life, from loose to next to none."""
 MOST_WORDS = 20
+GROWTH_TOOLS = 30
 
 # Start, run-in, steady and runaway wear, in units of the mean wear; and the log of the run-in's duty.
 _USUAL_SHAPE = np.array([0.1, 0.3, 0.5, 0.01, -1.5])
@@ -25,6 +26,7 @@ _SHAPE_SPREAD = np.array([1.0, 1.0, 1.0, 0.3, 1.0])
 # The curve never stops rising, so every edge reaches its limit.
 _LEAST_SHAPE = np.array([0.0, 0.0, 0.05, 0.0, -6.0])
 _ROOT_NOISE = 0.2
+_SPEED_SPREAD = 0.4
 
 
 def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
@@ -51,23 +53,15 @@ def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
 
 def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
     """Least squares on the root of the wear. Settings get as much say as they earn on tools left out in turn."""
-    parts = []
-    for tool, record in enumerate(records):
-        ages, _, _, mean_settings, _ = aged(clock, None, record.readings.passes)
-        labels_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
-        at = spaced(np.flatnonzero(np.isfinite(labels_um)), PASSES_A_TOOL)
-        parts.append((np.full(len(at), tool), ages[at], mean_settings[at], labels_um[at]))
-    tools, age, settings, wear_um = map(np.concatenate, zip(*parts, strict=True))
+    tools, age, settings, wear_um = _measurements(clock, records)
     typical_age, mean_um = float(np.median(age)) or clock.age_a_pass, max(float(wear_um.mean()), 1.0)
 
     def curve_of(shape: Floats) -> Curve:
-        start, run_in, steady, runaway = (mean_um * np.maximum(shape, _least(shape))[:4]).tolist()
-        return Curve(typical_age, shape[5:], start, run_in, float(np.exp(shape[4])), steady, runaway)
+        return _shaped(typical_age, shape[5:], shape, mean_um)
 
     def misfit(shape: Floats, rows: np.ndarray | slice = slice(None)) -> Floats:
         curve = curve_of(shape)
-        fitted = curve.wear_um(curve.duty(age[rows], settings[rows])) / mean_um
-        return (np.sqrt(fitted + 1e-3) - np.sqrt(wear_um[rows] / mean_um + 1e-3)) / _ROOT_NOISE
+        return _misfit(curve.wear_um(curve.duty(age[rows], settings[rows])), wear_um[rows], mean_um) / _ROOT_NOISE
 
     def solve(start: Floats, size: float) -> tuple[Floats, float]:
         """The shape, and its squared error on tools left out, each by one Gauss-Newton step."""
@@ -93,6 +87,42 @@ def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
             errors.append(error)
         size = float(np.exp(credence(errors, len(records)) @ np.log(EFFECT_SIZES)))
     return curve_of(solve(shape, size)[0])
+
+
+def fit_growth_curve(clock: Clock, curve: Curve, records: Sequence[Record]) -> Curve:
+    """The life curve's shape again, with each tool free to run through it at a speed of its own."""
+    sample = [records[at] for at in spaced(np.arange(len(records)), GROWTH_TOOLS)]
+    tools, age, settings, wear_um = _measurements(clock, sample)
+    duty, mean_um = curve.duty(age, settings), max(float(wear_um.mean()), 1.0)
+
+    def residuals(shape: Floats) -> Floats:
+        fitted_um = _shaped(curve.typical_age, curve.effects, shape, mean_um).wear_um(duty * np.exp(shape[5:][tools]))
+        misfit = _misfit(fitted_um, wear_um, mean_um) / (_ROOT_NOISE / 2)
+        return np.concatenate([misfit, (shape[:5] - _USUAL_SHAPE) / _SHAPE_SPREAD, shape[5:] / _SPEED_SPREAD])
+
+    start = np.concatenate([_USUAL_SHAPE, np.zeros(len(sample))])
+    shape = least_squares(residuals, start, bounds=(_least(start), np.inf), ftol=1e-4).x
+    return _shaped(curve.typical_age, curve.effects, shape, mean_um)
+
+
+def _measurements(clock: Clock, records: Sequence[Record]) -> list[np.ndarray]:
+    """The tool, age, mean settings and wear of a few passes of each tool."""
+    parts = []
+    for tool, record in enumerate(records):
+        ages, _, _, mean_settings, _ = aged(clock, None, record.readings.passes)
+        labels_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
+        at = spaced(np.flatnonzero(np.isfinite(labels_um)), PASSES_A_TOOL)
+        parts.append((np.full(len(at), tool), ages[at], mean_settings[at], labels_um[at]))
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def _shaped(typical_age: float, effects: Floats, shape: Floats, mean_um: float) -> Curve:
+    start, run_in, steady, runaway = (mean_um * np.maximum(shape[:4], _LEAST_SHAPE[:4])).tolist()
+    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway)
+
+
+def _misfit(fitted_um: Floats, wear_um: Floats, mean_um: float) -> Floats:
+    return np.sqrt(fitted_um / mean_um + 1e-3) - np.sqrt(wear_um / mean_um + 1e-3)
 
 
 def _least(shape: Floats) -> Floats:
