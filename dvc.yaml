@@ -36,6 +36,7 @@ stages:
         - served
         - forecaster
         - forecast_classifier
+        - forecast_weight
         - candidates
         - members
         - forecasters

@@ -15,10 +15,12 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, linear, kernel, trees, rnn, forest_statistics]
+served: [age_only, linear, mixed, inverse, kernel, trees, rnn, forest_statistics]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
+# Their share in the next pass's increment, from 0 to 1. With null it is learned.
+forecast_weight: null
 
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
@@ -30,6 +32,8 @@ candidates:
 members:
   age_only: {method: age_only}
   linear: {method: linear}
+  mixed: {method: mixed}
+  inverse: {method: inverse}
   kernel: {method: kernel}
   trees: {method: trees}
   rnn: {method: recurrent}

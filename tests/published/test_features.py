@@ -85,11 +85,11 @@ def test_tooth_phases_of_a_window_need_one_whole_turn():
     assert teeth.features(cut, PROCESS, variant="200")["x/phase_1_deg"] == pytest.approx(6, abs=1)
 
 
-def test_a_window_is_the_start_of_the_cut():
+def test_a_window_is_the_end_of_the_cut():
     samples = milling(1000)
     values = window.features(cut_of(samples), PROCESS, variant="300")
-    first = samples[:300]
-    assert (values["x/median"], values["x/kurtosis"]) == pytest.approx((np.median(first), stats.kurtosis(first)))
+    last = samples[-300:]
+    assert (values["x/median"], values["x/kurtosis"]) == pytest.approx((np.median(last), stats.kurtosis(last)))
 
 
 @pytest.mark.parametrize(("module", "variant"), [(cwt, ""), (scattering, ""), (teeth, ""), (window, "100")])

@@ -18,7 +18,7 @@ def features(cut: Cut, process: Process, *, variant: str = "") -> dict[str, floa
     """For each part of the lead resultant, or the lead channel itself. `variant` limits it to a window of samples."""
     if not (cut.sample_rate_hz and cut.spindle_rpm and process.teeth and process.teeth > 1):
         return {}
-    window = slice(samples_in("teeth", variant) if variant else None)
+    window = slice(-samples_in("teeth", variant) if variant else None, None)
     turn_samples = cut.sample_rate_hz * 60 / cut.spindle_rpm
     return {
         f"{channel}/phase_{tooth}_deg": float(phase)

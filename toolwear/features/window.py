@@ -1,4 +1,4 @@
-"""Statistics of the first samples of the lead channel's steady cut: what a forecaster predicts for the next pass."""
+"""Statistics of the last samples of the lead channel's steady cut: what a forecaster predicts for the next pass."""
 
 from toolwear.datasets.process import Process
 from toolwear.errors import InputError
@@ -9,7 +9,7 @@ from toolwear.signals.cut import Cut, Samples
 def features(cut: Cut, process: Process, *, variant: str = "") -> dict[str, float]:
     """`variant` is the window's length in samples. A shorter cut is taken whole."""
     samples = samples_in("window", variant)
-    return describe_window(cut.channels[cut.lead][:samples], cut.lead) if cut.lead in cut.channels else {}
+    return describe_window(cut.channels[cut.lead][-samples:], cut.lead) if cut.lead in cut.channels else {}
 
 
 def describe_window(samples: Samples, channel: str) -> dict[str, float]:

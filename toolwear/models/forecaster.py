@@ -1,4 +1,4 @@
-"""Forecasting the first window of the next pass from the last window of this one."""
+"""Forecasting the next pass's window from this one's: the last samples of the lead channel's steady cut."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

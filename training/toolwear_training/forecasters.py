@@ -10,6 +10,7 @@ from toolwear.models.forecaster import FARTHEST, Forecaster, last_window
 from toolwear.signals.cut import Samples
 from toolwear_training.lives import Life
 from toolwear_training.networks import forecast
+from toolwear_training.options import Count, Positive, checked
 from toolwear_training.successions import successions
 
 BATCH = 32
@@ -33,10 +34,10 @@ def fit(
     *,
     network: str,
     window: int,
-    units: Sequence[int] | None = None,
-    rate: float | None = None,
-    windows: int = 640,
-    epochs: int = 5,
+    units: Sequence[Count] | None = None,
+    rate: Positive | None = None,
+    windows: Count = 640,
+    epochs: Count = 5,
     search: Mapping[str, Any] | None = None,
 ) -> list[Forecaster]:
     """One forecaster for each set of lives. Where there is nothing to learn from, it repeats the last window."""
@@ -52,7 +53,8 @@ def fit(
             from toolwear_training.networks.tuning import tune
 
             split = [examples_of(part, shape, windows) for part in (_all_but_fifth(lives), lives[::5])]
-            tuned = tune(shape, *split, **search) if all(len(part[0]) for part in split) else (shape, rate)
+            options = checked(tune, search, "search")
+            tuned = tune(shape, *split, **options) if all(len(part[0]) for part in split) else (shape, rate)
             forecasters.append(fit_examples(tuned[0], examples, tuned[1], epochs))
         else:
             forecasters.append(fit_examples(shape, examples, rate, epochs))
@@ -87,12 +89,14 @@ def examples_of(lives: Sequence[Life], shape: forecast.Shape, count: int) -> Exa
     if shape.network == "at_once":
         pairs = [pair for life in lives for _, *pair in successions(life)]
         drawn = [pairs[index] for index in random.integers(len(pairs), size=count)] if pairs else []
-        ends = [last_window(tail[: len(tail) - random.integers(max(1, len(tail) - size))], size) for tail, _ in drawn]
-        before, after = (
-            np.reshape(ends, (-1, size)),
-            np.reshape([np.resize(head, size) for _, head in drawn], (-1, size)),
-        )
-        # Nothing tells at what phase the next pass starts, and the best guess at an unknown phase is a flat line.
+        # Windows a little before the end make more examples of the same pairs.
+        backs = random.integers(size, size=len(drawn))
+        cuts = [
+            [last_window(end[: max(size, len(end) - back)], size) for end in pair]
+            for pair, back in zip(drawn, backs, strict=True)
+        ]
+        before, after = np.reshape(cuts, (-1, 2, size)).swapaxes(0, 1)
+        # Nothing tells the phase of the next pass's window, and the best guess at an unknown phase is a flat line.
         # So each sample is held against the real one of the same rank.
         return scaled(before, np.take_along_axis(np.sort(after), before.argsort().argsort(), axis=1))
     stretches = [part for life in lives for excerpt in life.excerpts if excerpt is not None for part in excerpt]

@@ -7,8 +7,8 @@ from toolwear_training.lives import Life
 
 
 def successions(life: Life) -> Iterator[tuple[int, Samples, Samples]]:
-    """Where both have a sound lead channel: the first one's index, its end, and the next one's start."""
+    """Where both have a sound lead channel: the first one's index, and the end of each one's steady cut."""
     for index, (now, following) in enumerate(zip(life.excerpts, life.excerpts[1:], strict=False)):
         consecutive = life.observations[index + 1].number == life.observations[index].number + 1
         if consecutive and now is not None and following is not None:
-            yield index, now[1], following[0]
+            yield index, now[1], following[1]

@@ -41,7 +41,7 @@ def score_candidates(process: Process, lives: Sequence[Life], params: Mapping[st
         for name in names
         if name in params["members"] and has_inputs(params["members"][name], folds)
     }
-    scored = run(score_member, [(member, splits_for(member, folds)) for member in members.values()])
+    scored = run(score_member, [(name, member, splits_for(member, folds)) for name, member in members.items()])
     jobs = _forecast_jobs(params, folds) if process.channels else {}
     forecast = run(score_forecaster, list(jobs.values()))
     return Candidates(
@@ -64,8 +64,8 @@ def _forecast_jobs(params: Mapping[str, Any], folds: Sequence[Fold]) -> dict[str
         forecaster, classifier = params["forecasters"][name], window_classifier(params, name)
         parts = [(*both, split) for both, split in zip(lives, splits_for(classifier, folds), strict=True)]
         window = forecaster["window"]
-        jobs[f"repeat_{window}"] = Job({"network": "repeat", "window": window}, classifier, parts)
-        jobs[name] = Job(forecaster, classifier, parts)
+        jobs[f"repeat_{window}"] = Job(name, {"network": "repeat", "window": window}, classifier, parts)
+        jobs[name] = Job(name, forecaster, classifier, parts)
     return jobs
 
 

@@ -1,4 +1,4 @@
-"""One forecaster on tools that it never saw: its window against the real one, and the condition that is read from it."""
+"""One forecaster on tools that it never saw: its window against the real one, and the condition read from it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from toolwear.signals.cut import Samples, lead_of
 from toolwear_training.candidates.members import Split, called, fit_members, next_figures_of
 from toolwear_training.figures import Figures
 from toolwear_training.lives import Life
+from toolwear_training.options import checked
 from toolwear_training.successions import successions
 from toolwear_training.table import Table
 
@@ -34,6 +35,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Job:
+    name: str
     forecaster: Mapping[str, Any]
     classifier: Mapping[str, Any]
     folds: Sequence[tuple[Sequence[Life], Sequence[Life], Split]]
@@ -45,17 +47,17 @@ def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
     from toolwear_training import forecasters
 
     trainings, held_outs, splits = zip(*job.folds, strict=True)
-    fitted = forecasters.fit(trainings, **job.forecaster)
+    fitted = forecasters.fit(trainings, **checked(forecasters.fit, job.forecaster, job.name))
     forecasts, calls = [], []
     for forecaster, classifier, lives, split in zip(
-        fitted, fit_members(job.classifier, splits), held_outs, splits, strict=True
+        fitted, fit_members("forecast_classifier", job.classifier, splits), held_outs, splits, strict=True
     ):
         forecast, window = forecasting(forecaster), forecaster.window
         cases = [(tool, life, *succession) for tool, life in enumerate(lives) for succession in successions(life)]
         for_fold, rows = [], []
-        for tool, life, index, tail, head in cases[:: max(1, -(-len(cases) // MOST_FORECASTS_A_FOLD))]:
+        for tool, life, index, tail, real in cases[:: max(1, -(-len(cases) // MOST_FORECASTS_A_FOLD))]:
             number = life.observations[index].number + 1
-            for_fold.append(Forecast(life.tool, number, last_window(tail, window), forecast(tail), head[:window]))
+            for_fold.append(Forecast(life.tool, number, last_window(tail, window), forecast(tail), real[-window:]))
             rows.append(split.test.tool.searchsorted(tool) + index)
         forecasts += for_fold
         calls += [next_calls(classifier, split.test, np.array(rows), for_fold)] if rows else []

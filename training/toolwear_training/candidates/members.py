@@ -1,6 +1,5 @@
 """One member on its own, on tools that it never saw."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ from toolwear.datasets.process import Process
 from toolwear.models.kinds.condition import CONDITIONS
 from toolwear.models.member import Floats, Member
 from toolwear.models.running import runner_on
+from toolwear_training.estimation import fit_member
 from toolwear_training.figures import Figures, wear_figures
 from toolwear_training.folds import Fold
 from toolwear_training.members.classifier import conditions_of
@@ -35,7 +35,7 @@ class Split:
 class Scored:
     figures: Figures
     calls: pd.DataFrame
-    """A row a held-out pass: `tool`, `pass`, `measured_um`, `estimate_um`, and `condition`, an index of `CONDITIONS`."""
+    """A row a pass: `tool`, `pass`, `measured_um`, `estimate_um`, and `condition`, an index of `CONDITIONS`."""
     importance: pd.Series | None
     """Each column's share of a classifier's splits, gains or weights, averaged over the folds."""
 
@@ -56,15 +56,12 @@ def splits_for(params: Mapping[str, Any], folds: Sequence[Fold]) -> list[Split]:
     return splits
 
 
-def fit_members(params: Mapping[str, Any], splits: Sequence[Split]) -> list[Member]:
-    options = dict(params)
-    method = importlib.import_module(f"toolwear_training.members.{options.pop('method')}")
-    return method.fit([split.train for split in splits], **options)
+def fit_members(name: str, params: Mapping[str, Any], splits: Sequence[Split]) -> list[Member]:
+    return fit_member({"members": {name: params}}, name, [split.train for split in splits])
 
 
-def score_member(job: tuple[Mapping[str, Any], Sequence[Split]]) -> Scored:
-    params, splits = job
-    members = fit_members(params, splits)
+def score_member(job: tuple[str, Mapping[str, Any], Sequence[Split]]) -> Scored:
+    members, splits = fit_members(*job), job[2]
     parts = [calls_of(member, split.test) for member, split in zip(members, splits, strict=True)]
     named = [part.assign(tool=np.array(split.tools)[part["tool"]]) for part, split in zip(parts, splits, strict=True)]
     calls = pd.concat(named, ignore_index=True)

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 import sklearn
 import treelite
@@ -18,6 +19,7 @@ from toolwear.errors import InputError
 from toolwear.models.kinds.condition import CONDITIONS, probabilities, scorer
 from toolwear.models.member import Floats, Member
 from toolwear_training.members.inputs import input_columns, spread
+from toolwear_training.options import Count, Positive, checked
 from toolwear_training.table import Table
 
 Learned = tuple[dict[str, np.ndarray], dict[str, bytes]]
@@ -29,15 +31,16 @@ def fit(
     algorithm: str,
     features: str | Sequence[str],
     settings: bool = True,
-    search: Mapping[str, Sequence[Any]] | None = None,
-    folds: int = 3,
-    most_rows: int = 1500,
+    search: Mapping[str, Annotated[list[Any], msgspec.Meta(min_length=1)]] | None = None,
+    folds: Count = 3,
+    most_rows: Count = 1500,
     **options: Any,
 ) -> list[Member]:
     """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins."""
     if algorithm not in _ALGORITHMS:
         raise InputError(f"params.yaml: there is no algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
-    grid = [{**options, **choice} for choice in ParameterGrid(dict(search or {}))]
+    choices = ParameterGrid(dict(search or {}))
+    grid = [checked(_ALGORITHMS[algorithm], options | choice, algorithm) for choice in choices]
     members = []
     # Checking the same parameters for every tree takes longer than growing it.
     with sklearn.config_context(skip_parameter_validation=True):
@@ -99,24 +102,30 @@ def _learn(algorithm: str, options: dict[str, Any], rows: Floats, labels: np.nda
     return Member("condition", (), {"classes": classes, "centre": centre, "scale": scale, **learned[0]}, learned[1])
 
 
-def _forest(rows: Floats, labels: np.ndarray, *, trees: int = 30, bootstrap: bool = False, **options: Any) -> Learned:
-    forest = RandomForestClassifier(trees, bootstrap=bootstrap, random_state=0, **options).fit(rows, labels)
+def _forest(
+    rows: Floats, labels: np.ndarray, *, trees: Count = 30, bootstrap: bool = False, max_depth: Count | None = None
+) -> Learned:
+    forest = RandomForestClassifier(trees, bootstrap=bootstrap, max_depth=max_depth, random_state=0).fit(rows, labels)
     importance = np.mean([tree.tree_.compute_feature_importances() for tree in forest.estimators_], axis=0)
     return {"importance": importance}, {"trees": treelite.sklearn.import_model(forest).serialize_bytes()}
 
 
-def _svm(rows: Floats, labels: np.ndarray, *, C: float = 1.0) -> Learned:
+def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:
     svm = SVC(kernel="linear", C=C).fit(rows, labels)
     # With two classes alone, scikit-learn's margin is positive for the second.
     sign = -1 if len(svm.classes_) == 2 else 1
     return {"planes": sign * svm.coef_, "offsets": sign * svm.intercept_, "importance": abs(svm.coef_).mean(axis=0)}, {}
 
 
-def _xgboost(rows: Floats, labels: np.ndarray, *, trees: int = 20, **options: Any) -> Learned:
+def _xgboost(
+    rows: Floats, labels: np.ndarray, *, trees: Count = 20, max_depth: Count = 6, rate: Positive = 0.3
+) -> Learned:
     import xgboost
 
     objective = {"objective": "multi:softprob", "num_class": labels.max() + 1, "nthread": 1}
-    booster = xgboost.train({**objective, **options}, xgboost.DMatrix(rows, labels, nthread=1), trees)
+    booster = xgboost.train(
+        objective | {"max_depth": max_depth, "eta": rate}, xgboost.DMatrix(rows, labels, nthread=1), trees
+    )
     gains = booster.get_score(importance_type="total_gain")
     importance = np.array([gains.get(f"f{column}", 0.0) for column in range(rows.shape[1])])
     return {"importance": importance}, {"trees": treelite.frontend.from_xgboost(booster).serialize_bytes()}

@@ -12,6 +12,7 @@ from toolwear.models.member import Member
 from toolwear_training.members.inputs import input_columns, spread
 from toolwear_training.members.sequences import check_settled, draw_lives, padded, targets_of, unfold
 from toolwear_training.networks import wear
+from toolwear_training.options import Count, Positive
 from toolwear_training.table import Table
 
 _LIVES_AN_UPDATE = 12
@@ -26,10 +27,10 @@ def fit(
     cell: str = "plain",
     features: Sequence[str] = ("prior", "rise"),
     settings: bool = False,
-    hidden: int = 8,
-    cycles: int = 200,
-    rate: float = 0.01,
-    decay: float = 0.1,
+    hidden: Count = 8,
+    cycles: Count = 200,
+    rate: Positive = 0.01,
+    decay: Positive = 0.1,
     ahead: bool = True,
 ) -> list[Member]:
     members = []

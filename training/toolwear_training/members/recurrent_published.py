@@ -8,6 +8,7 @@ from toolwear.models.member import Floats, Member
 from toolwear_training.members.inputs import input_columns
 from toolwear_training.members.sequences import check_settled, draw_lives, padded, targets_of, unfold
 from toolwear_training.networks import wear
+from toolwear_training.options import Count, Positive
 from toolwear_training.table import Table
 
 _LARGEST_FIRST_WEIGHT = 0.01
@@ -22,11 +23,11 @@ def fit(
     cell: str = "plain",
     features: str | Sequence[str] = "fourteen",
     settings: bool = False,
-    hidden: int = 8,
-    cycles: int = 50_000,
-    rate: float = 0.2,
+    hidden: Count = 8,
+    cycles: Count = 50_000,
+    rate: Positive = 0.2,
     ahead: bool = False,
-    most_passes: int = 1024,
+    most_passes: Count = 1024,
 ) -> list[Member]:
     members = []
     for table in tables:

@@ -22,13 +22,13 @@ Batches = Sequence[np.ndarray]
 Descent = Callable[[Weights, Iterable[Batches], float], Weights]
 
 
-def descent(model: keras.Model, optimizer: keras.Optimizer, loss: Callable[..., Any], *, xla: bool = True) -> Descent:
+def descent(model: keras.Model, optimizer: keras.Optimizer, loss: Callable[..., Any]) -> Descent:
     """A function of starting weights, runs of batches and a learning rate, which returns the trained weights."""
     weights = model.trainable_variables
     optimizer.build(weights)
     lock = threading.Lock()
 
-    @tf.function(jit_compile=xla, autograph=False)
+    @tf.function(jit_compile=True, autograph=False)
     def updates(batches: list[Any]) -> None:
         def update(step: Any) -> Any:
             inputs, *targets = (batch[step] for batch in batches)

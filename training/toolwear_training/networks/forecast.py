@@ -55,8 +55,7 @@ def loss(forecast: Any, real: Any) -> Any:
 def trainer(shape: Shape) -> tuple[Weights, Descent]:
     """Starting weights, and the descent. Its batches are windows and what follows them."""
     model = build(shape)
-    # XLA's convolution is many times slower on a CPU than TensorFlow's own.
-    return model.get_weights(), descent(model, keras.optimizers.Adam(), loss, xla=shape.network != "cnn")
+    return model.get_weights(), descent(model, keras.optimizers.Adam(), loss)
 
 
 def export(shape: Shape, weights: Weights) -> Forecaster:

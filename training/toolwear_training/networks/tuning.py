@@ -9,6 +9,7 @@ import keras_tuner
 import numpy as np
 
 from toolwear_training.networks import forecast
+from toolwear_training.options import Count, Positive
 
 
 def tune(
@@ -16,16 +17,16 @@ def tune(
     training: tuple[np.ndarray, np.ndarray],
     validation: tuple[np.ndarray, np.ndarray],
     *,
-    trials: int = 10,
-    epochs: int = 10,
-    units: Sequence[int] = (16, 32, 64, 128, 256, 448, 480),
-    rates: Sequence[float] = (1e-3, 1e-4, 1e-5),
+    trials: Count = 10,
+    epochs: Count = 10,
+    units: Sequence[Count] = (16, 32, 64, 128, 256, 448, 480),
+    rates: Sequence[Positive] = (1e-3, 1e-4, 1e-5),
 ) -> tuple[forecast.Shape, float]:
     """The shape and rate, of `trials` drawn at random, with the least MAE on `validation`."""
 
     def chosen(choices: keras_tuner.HyperParameters) -> tuple[forecast.Shape, float]:
         widths = tuple(choices.Choice(f"units_{layer}", list(units)) for layer in range(len(shape.units)))
-        return replace(shape, units=widths), choices.Choice("rate", [float(rate) for rate in rates])
+        return replace(shape, units=widths), choices.Choice("rate", list(rates))
 
     def compiled(choices: keras_tuner.HyperParameters) -> keras.Model:
         trial, rate = chosen(choices)

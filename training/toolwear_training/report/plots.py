@@ -76,11 +76,11 @@ def forecasts(examples: Mapping[str, Forecast]) -> Figure:
         line = {"marker": "", "linewidth": 0.9}
         before = example.before[len(example.before) // 2 :]
         axes.plot(np.arange(-len(before), 0), before, color=GREY, label="End of the pass before", **line)
-        axes.plot(example.real, color=BLUE, label="Real start of the pass", **line)
+        axes.plot(example.real, color=BLUE, label="The pass's real window", **line)
         axes.plot(example.forecast, color=RED, label="Forecast", **line)
         axes.set_title(f"{_short(name)}: {_short(example.tool)}, pass {example.number}", loc="left")
         axes.margins(x=0)
-    figure.supxlabel("Samples from the start of the pass's steady cut", fontsize=10)
+    figure.supxlabel("Samples", fontsize=10)
     legend_above(figure)
     return figure
 

@@ -30,7 +30,7 @@ NETWORKS = ("ann", "cnn")
 SPLIT = (0.7, 0.85)
 """Where validation and test begin, as shares of the samples so far."""
 
-_SECONDS_A_WINDOW = 2.5e-3
+_SECONDS_A_WINDOW = 3.5e-3
 _FEWEST_WINDOWS = 640
 _SCORED_WINDOWS = 256
 
@@ -73,7 +73,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
         raise InputError(f"Tool {tool!r} has no measurement to score against. Name another with --tool.")
     params = {**window_classifier(subject.params, "cnn"), "features": f"window_{WINDOW}", "folds": 1}
     (split,) = splits_for(params, [fold])
-    (classifier,) = fit_members(params, [split])
+    (classifier,) = fit_members("forecast_classifier", params, [split])
     own = np.flatnonzero(split.test.tool == split.tools.index(tool))
     forecasters = {name: subject.params["forecasters"][name] for name in NETWORKS}
     jobs = [
@@ -135,7 +135,7 @@ def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
     one_step = {part: abs(before[:, -1:] - after).mean() for part, (before, after) in scored.items()}
     results["repeat"] = last, {"windows_shown": 0, **one_step}
     return {
-        name: (Forecast(pass_.tool, pass_.number, last, window, real[:WINDOW]), figures)
+        name: (Forecast(pass_.tool, pass_.number, last, window, real[-WINDOW:]), figures)
         for name, (window, figures) in results.items()
     }
 

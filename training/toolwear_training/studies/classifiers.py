@@ -42,7 +42,7 @@ def _cost_s(subject: Subject) -> float:
 def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -> pd.DataFrame:
     baseline = {"method": "age_only"}
     labels = [{"inputs": "age and settings", "algorithm": "age_only", "split": HELD_OUT}]
-    jobs = [(baseline, splits_for({"features": "age"}, folds))]
+    jobs = [("age_only", baseline, splits_for({"features": "age"}, folds))]
     for (inputs, (features, settings)), algorithm in product(INPUTS.items(), ALGORITHMS):
         # Calibration changes no class that is called, so its folds are spared.
         params = {**subject.params["members"][f"{algorithm}_statistics"], "folds": 1}
@@ -53,7 +53,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
             held_out = splits_for(params, folds)
             for split, splits in ((HELD_OUT, held_out), (AT_RANDOM, at_random(held_out[0]))):
                 labels.append({"inputs": inputs, "algorithm": algorithm, "trees": params.get("trees"), "split": split})
-                jobs.append((params, splits))
+                jobs.append((f"{algorithm}_statistics", params, splits))
     if len(jobs) == 1:
         raise InputError("No pass has a sound signal or an indicator to classify. Run `toolwear check` on the dataset.")
     rows = []

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from toolwear.datasets.text import spreadsheet_text
 from toolwear_training.flows import run_flow
 from toolwear_training.loading import read_rows
 from toolwear_training.params import params_for
 from toolwear_training.presets import apply_preset
 from toolwear_training.studies import STUDIES, budgeted, save_plot, tabulate
 from toolwear_training.studies.study import Subject
-from toolwear_training.workspace import state_folder, training_folders
+from toolwear_training.workspace import feature_cache, training_folders
 
 
 def run_study(workspace: Path, process: str, name: str, budget_minutes: float, tool: str | None) -> pd.DataFrame:
@@ -19,13 +20,15 @@ def run_study(workspace: Path, process: str, name: str, budget_minutes: float, t
     study, subject = STUDIES[name], Subject(*read_rows(training_folders(workspace, process)), params, tool)
     share, notice = budgeted(study, subject, budget_minutes)
     print(notice, file=sys.stderr)
-    cache = state_folder(workspace) / "features"
+    cache = feature_cache(workspace)
     table = run_flow(
         "study", lambda run: tabulate(study, subject, share, cache, run), workspace, run_name=f"{name} of {process}"
     )
     folder = workspace / "reports" / process / "studies"
     folder.mkdir(parents=True, exist_ok=True)
-    table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g")
+    table.map(lambda cell: spreadsheet_text(cell) if isinstance(cell, str) else cell).to_csv(
+        folder / f"{name}.csv", index=False, float_format="%.6g"
+    )
     save_plot(study, table, f"{process} (simulated)" if subject.process.simulated else process, folder / f"{name}.png")
     print(f"The table and the plot are {folder / name}.csv and .png.", file=sys.stderr)
     return table

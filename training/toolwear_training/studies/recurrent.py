@@ -65,7 +65,7 @@ def _tabulate(
     largest_um = max(row.wear_um or 0 for row in subject.rows)
     return table.assign(
         held_out_percent_of_largest=100 * table["held_out_mae_um"] / largest_um,
-        age_only_mae_um=score_member(({"method": "age_only"}, splits)).figures["mae_um"],
+        age_only_mae_um=score_member(("age_only", {"method": "age_only"}, splits)).figures["mae_um"],
     )
 
 
@@ -76,7 +76,7 @@ def score_variant(job: tuple[Mapping[str, Any], Sequence[Split]]) -> dict[str, f
     splits = [split for split in splits if np.isfinite(split.train.filled_um).any() and len(split.test.rows)]
     errors = dict.fromkeys(["training_mae_um", "held_out_mae_um"], np.nan)
     try:
-        members = fit_members(params, splits)
+        members = fit_members("rnn_published", params, splits)
     except DivergedError:
         return errors
     if members:
