@@ -7,7 +7,7 @@ import pandas as pd
 from toolwear.errors import InputError
 from toolwear_training.candidates import grouped
 from toolwear_training.fit import LEAST_TOOLS
-from toolwear_training.loading import Run, lives_of
+from toolwear_training.loading import Run, lives_from
 from toolwear_training.report.drawing import drawing
 from toolwear_training.studies import accumulate, classifiers, recurrent
 from toolwear_training.studies.study import Study, Subject
@@ -31,7 +31,7 @@ def budgeted(study: Study, subject: Subject, budget_minutes: float) -> tuple[flo
 
 
 def tabulate(study: Study, subject: Subject, share: float, cache: Path | None, run: Run = map) -> pd.DataFrame:
-    lives = lives_of(subject.process, subject.rows, study.sets, cache, run)
+    lives = lives_from(subject.process, subject.rows, study.sets, cache, run)
     folds = grouped(subject.process, lives)
     if not folds:
         raise InputError(
