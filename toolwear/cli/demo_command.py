@@ -26,11 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from toolwear.cli.output import print_assessments
-    from toolwear.client import Client
     from toolwear_services.server import listen
     from toolwear_training.params import read_params
-    from toolwear_training.workspace import create_workspace, dvc
+    from toolwear_training.workspace import create_workspace, dvc, list_process
+
+    from toolwear.cli.output import print_assessments
+    from toolwear.client import Client
 
     # Simulated passes must never reach a plant's own database, archive or cluster.
     for variable in list(os.environ):
@@ -42,6 +43,9 @@ def run(arguments: argparse.Namespace) -> None:
         workspace = Path(tempfile.mkdtemp(prefix="toolwear-demo-"))
         print(f"Simulating and training two processes in {workspace}. This takes a minute or two.", file=sys.stderr)
         create_workspace(workspace, simulated=True)
+        for name in read_params(workspace)["simulated"]:
+            # Scoring the published methods takes longer than all the rest, and has no effect on what is served.
+            list_process(workspace, name, candidates=[])
         dvc(workspace, "repro")
 
     url = f"http://127.0.0.1:{port}"
@@ -60,7 +64,9 @@ def run(arguments: argparse.Namespace) -> None:
             return
         print(f"Tools      {url}/\nAPI        {url}/docs\nMetrics    {url}/metrics\nCtrl-C stops it.", flush=True)
         if server.wait():
-            raise ToolwearError(f"The server stopped. Its log is {log.name}.")
+            raise ToolwearError("The server stopped.")
+    except ToolwearError as error:
+        raise ToolwearError(f"{error} The server's log is {log.name}.") from error
     finally:
         server.terminate()
         server.wait()

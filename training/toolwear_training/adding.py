@@ -1,6 +1,5 @@
 """Bringing a dataset into a workspace."""
 
-import os
 import re
 import shutil
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from toolwear.datasets.check import checked_dataset
-from toolwear.datasets.dataset import Dataset, read_dataset
+from toolwear.datasets.dataset import Dataset, find_file, find_table
 from toolwear.errors import InputError
 from toolwear.models.bundle import pack, untrained
 from toolwear.store import open_store, registry
@@ -57,25 +56,14 @@ def _check_name(workspace: Path, name: str) -> None:
 
 def _replace(target: Path, dataset: Dataset, scratch: Path) -> None:
     """Copies what training reads and nothing else. The old folder goes only once the new one is whole."""
-    files = {dataset.folder / "process.yaml", *dataset.folder.glob("[Pp]asses.*"), *_own_files(dataset)}
+    named = (find_file(dataset.folder, "process.yaml"), find_table(dataset.folder), *(row.file for row in dataset.rows))
     with tempfile.TemporaryDirectory(dir=scratch) as staging:
         copy = Path(staging, "new")
-        for file in tqdm(files, desc="Copying", unit="file", disable=None, leave=False):
-            place = copy / os.path.relpath(file, dataset.folder)
+        for file in tqdm([file for file in named if file], desc="Copying", unit="file", disable=None, leave=False):
+            place = copy / file.relative_to(dataset.folder)
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, place)
-        _own_files(read_dataset(copy))
         target.parent.mkdir(exist_ok=True)
         if target.exists():
             shutil.move(target, Path(staging, "old"))
         shutil.move(copy, target)
-
-
-def _own_files(dataset: Dataset) -> list[Path]:
-    for row in dataset.rows:
-        if row.file and Path(os.path.relpath(row.file, dataset.folder)).parts[0] == "..":
-            raise InputError(
-                f"Tool {row.pass_.tool}, pass {row.pass_.number}: DVC can't keep {row.file} with the dataset. "
-                "Put the file inside the dataset's folder, and give its path from there."
-            )
-    return [row.file for row in dataset.rows if row.file]

@@ -32,7 +32,8 @@ def retrain_processes(workspace: str, processes: list[str], url: str | None = No
 def _reason(url: str, name: str) -> str | None:
     with Client(url) as client:
         drift = client.drift(name)
-    if drift["status"] == "drifting":
+    # A dead sensor counts as drift too, but training doesn't mend it.
+    if any(feature["kind"] == "shift" for feature in drift["features"]):
         return "Its inputs drift"
     return "Its error is rising" if (drift.get("error") or {}).get("rising") else None
 

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import Row, read_dataset
 from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import read_signals
+from toolwear.datasets.signal_files import file_bytes, read_signals
 from toolwear.features.extract import BASE_SETS, Features, extract
 from toolwear_training.feature_cache import Entry, entry_path, read_entry, write_entry
 from toolwear_training.lives import Life
@@ -88,6 +88,6 @@ def compute_features(batch: Sequence[tuple[Process, Row, tuple[str, ...]]]) -> l
     computed = []
     for process, row, sets in batch:
         assert row.file
-        signals = read_signals(row.file.read_bytes(), str(row.file), process)
+        signals = read_signals(file_bytes(row.file), str(row.file), process)
         computed.append(extract(process, row.pass_, signals, sets))
     return computed

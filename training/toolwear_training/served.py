@@ -18,13 +18,15 @@ from tqdm import tqdm
 from toolwear.datasets.dataset import Row, read_dataset, write_passes
 from toolwear.datasets.passes import Pass, Signals, make_pass
 from toolwear.datasets.process import Process, write_process
-from toolwear.datasets.signal_files import read_signals
+from toolwear.datasets.signal_files import file_bytes, read_signals
 from toolwear.errors import InputError
 from toolwear.store import Store
 from toolwear.store.measured import MeasuredEdge, archived_signals, measured_edges
 
 _EXPORTED = re.compile(r"(.+)#(\d+)(?:-\d+)?", re.DOTALL)
 """An edge is named TOOL#EDGE, with -2, -3… after it if a database that began anew has used that name again."""
+_LONGEST_STEM = 185
+"""Leaves room for that ending in a name of 200 characters."""
 _TELLING_VALUES = 8
 """Two edges don't share this many different indicator values by chance."""
 
@@ -94,7 +96,7 @@ def _remember(records: dict[str, _Record], process: Process, rows: Iterable[Row]
 
 
 def _read(file: Path, process: Process) -> Signals:
-    return read_signals(file.read_bytes(), str(file), process)
+    return read_signals(file_bytes(file), str(file), process)
 
 
 def _record_of(edge: MeasuredEdge, store: Store, process: Process) -> _Record:
@@ -118,7 +120,7 @@ def _changed_rows(
     process: Process,
     folder: Path,
 ) -> list[Row]:
-    tool, is_own = _tool_for(served, f"{edge.tool}#{edge.edge}", records)
+    tool, is_own = _tool_for(served, f"{edge.tool[:_LONGEST_STEM]}#{edge.edge}", records)
     if tool not in records and not served.wear_um:
         return []
     known, changed = records.get(tool, _Record()), []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwear.datasets.process import Process
+from toolwear.datasets.text import spreadsheet_text
 from toolwear.models.bundle import pack
 from toolwear_training.candidates import score_candidates
 from toolwear_training.fit import train
@@ -36,7 +37,8 @@ def train_and_report(workspace: Path, name: str, run: Run = map) -> None:
     reports.mkdir(parents=True, exist_ok=True)
     metrics = trained.metrics | {"candidates": candidates.figures}
     (reports / "metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n", encoding="utf-8")
-    trained.predictions[list(REPORTED)].to_csv(reports / "predictions.csv", index=False, lineterminator="\n")
+    predictions = trained.predictions[list(REPORTED)].assign(tool=trained.predictions["tool"].map(spreadsheet_text))
+    predictions.to_csv(reports / "predictions.csv", index=False, lineterminator="\n")
     write_report(reports / "report.html", name, process, trained, candidates)
     bundle_path(workspace, name).parent.mkdir(exist_ok=True)
     bundle_path(workspace, name).write_bytes(pack(trained.bundle))

@@ -72,16 +72,16 @@ def create_workspace(workspace: Path, *, simulated: bool = False) -> None:
         path.write_text(_OWN_BLOCK.sub(r"\1: {}\n", path.read_text(encoding="utf-8")), encoding="utf-8")
 
 
-def list_process(workspace: Path, name: str) -> None:
-    """Gives the process a line in params.yaml, if it has none. The file's comments stay."""
+def list_process(workspace: Path, name: str, **own: object) -> None:
+    """Gives the process a line in params.yaml if it has none, and these overrides. The file's comments stay."""
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 4096, True
     yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)
     params = yaml.load(workspace / "params.yaml")
     processes = params["processes"]
-    if name not in map(str, processes):
+    if own or name not in map(str, processes):
         # At the end, it would land below the comment that introduces the next key.
-        processes.insert(0, name, {})
+        processes.insert(0, name, own)
         processes.fa.set_block_style()
         yaml.dump(params, workspace / "params.yaml")
 
@@ -89,9 +89,12 @@ def list_process(workspace: Path, name: str) -> None:
 def prepare(workspace: Path) -> None:
     """Makes what every `train` stage depends on besides its dataset and params."""
     for name in read_params(workspace)["processes"]:
-        # DVC has no optional dependency, so a process that was never retrained has an empty folder.
-        if not pointer_of(served_folder(workspace, name)).exists():
-            served_folder(workspace, name).mkdir(parents=True, exist_ok=True)
+        # DVC has no optional dependency, so the folder is there before the first retraining.
+        served = served_folder(workspace, name)
+        if not pointer_of(served).exists():
+            served.mkdir(parents=True, exist_ok=True)
+            (served / "README.md").write_text("`toolwear retrain` puts the served, measured edges here.\n")
+            (served / ".gitignore").write_text("*\n")
     library = (f"toolwear.{part}" for part in ("datasets", "signals", "features", "models", "assessment", "drift"))
     (state_folder(workspace) / "code.txt").write_text(code_hash(*library, "toolwear_training") + "\n")
 
