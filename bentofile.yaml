@@ -1,0 +1,14 @@
+# The gateway with the three services that it composes. Models are not in it: they come through the registry.
+service: deploy.bento:Gateway
+name: toolwear
+include: [/toolwear/, /services/, /deploy/bento.py]
+python:
+  requirements_txt: deploy/serving-requirements.txt
+  lock_packages: false
+docker:
+  python_version: "3.12"
+  system_packages: [libgomp1]
+envs:
+  - {name: BENTOML_DO_NOT_TRACK, value: "True"}
+  - {name: OMP_NUM_THREADS, value: "1"}
+  - {name: OPENBLAS_NUM_THREADS, value: "1"}

@@ -1,0 +1,11 @@
+# docs/deployment.md says how to make the three secrets and where to name your registry.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: toolwear
+resources: [namespace.yaml, gateway.yaml, inner.yaml, migrate.yaml, retrain.yaml, network.yaml]
+images:
+  - {name: toolwear-serving, newName: registry.example/toolwear-serving, newTag: 0.1.0}
+  - {name: toolwear-training, newName: registry.example/toolwear-training, newTag: 0.1.0}
+patches:
+  - {path: confined.patch.yaml, target: {kind: Deployment|Job}}
+  - {path: service.patch.yaml, target: {kind: Deployment, labelSelector: "tier in (gateway, inner)"}}
