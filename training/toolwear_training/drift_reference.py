@@ -74,7 +74,7 @@ def _conditions(process: Process, passes: Sequence[Pass]) -> Conditions:
 
 
 def _scales(process: Process, observations: Sequence[Observation], tool: np.ndarray) -> dict[tuple[str, str], float]:
-    """The scale of each column worth watching: two of each channel, and the indicators that follow wear best."""
+    """The scale of each column worth watching: of channels, resultants and the indicators that follow wear best."""
 
     def usable(values: Floats) -> bool:
         known = np.isfinite(values)
@@ -85,6 +85,11 @@ def _scales(process: Process, observations: Sequence[Observation], tool: np.ndar
         if usable(rms := values_of(observations, channel, "rms")):
             # An offset or a ripple that is small beside the signal counts for little.
             scales[channel, "mean"] = scales[channel, "std"] = float(np.nanmedian(rms)) / 4
+    for name, parts in process.resultants.items():
+        if usable(rms := values_of(observations, name, "rms")):
+            scales[name, "rms"] = float(np.nanmedian(rms)) / 4
+            # A tool that is mounted at another angle shares the same load differently between the parts.
+            scales |= {key: float(np.nanmedian(rms)) for key in scales if key[0] in parts}
     found = {name: values for name in process.indicators if usable(values := values_of(observations, name, "value"))}
     for name in sorted(found, key=lambda name: -_trend(found[name], tool))[:MOST_INDICATORS]:
         values = found[name][np.isfinite(found[name])]
@@ -132,7 +137,7 @@ def _threshold(residuals: Floats, usual: Floats, spread: float, tools: int, chan
     all on a column with a wide `spread` over age and settings.
     """
     windows = np.sort(residuals[_windows(len(residuals))], axis=1).repeat(QUANTILES // WINDOW_PASSES, axis=1)
-    reach, doubt = stats.t.isf(chance / 2, tools + 2), min(spread, 0.4) / tools
+    reach, doubt = stats.t.isf(chance / 2, tools + 2), min(spread, 0.4) * (2 / tools) ** 1.5 / 2
     threshold = np.inf
     # The threshold sets where residuals are cut off, which sets the threshold. From above, this settles.
     for _ in range(20):
