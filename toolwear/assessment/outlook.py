@@ -67,7 +67,7 @@ def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False) 
     missed = track.first_prior_um / max(float(estimator.inputs.curve.wear_um(sensed.duty)), 1e-9)
     blind = min(sensed.lost + missed / 2, 1.0)
     scale = math.sqrt((1 - blind) * calibration.scale**2 + blind * calibration.blind_scale**2)
-    scale *= (1 + max(sensed.strange, unfamiliar) / 2) * math.sqrt(track.unknown)
+    scale *= (1 + max(sensed.strange / 2, unfamiliar)) * math.sqrt(track.unknown)
     speed = float(speed_of(curve, track.wear_um, sensed.duty, calibration.ownership))
     duty, duty_a_pass, nudge_um = speed * sensed.duty, speed * sensed.duty_a_pass, 0.0
     if math.isfinite(sensed.forecast_increment_um):

@@ -98,7 +98,7 @@ def novelty(model: Model, state: EdgeState) -> list[tuple[str, str]]:
     ]
     if estimator.inputs.clock.in_seconds and pass_.tool_age_s is None:
         found.append(("age_missing", "The model counts age in seconds, and the pass has no tool_age_s."))
-    if state.track.sensed.duty > 1.5 * estimator.longest_duty:
+    if state.track.sensed.duty > 1.5 * estimator.inputs.curve.longest_duty:
         found.append(("unfamiliar_age", "The edge has cut over half as long again as any training tool."))
     return found
 

@@ -23,13 +23,17 @@ class Curve:
     run_in_duty: float
     steady_um: float
     runaway_um: float
+    longest_duty: float
+    """Of training. Beyond it the curve goes straight on, since a square would soon say anything."""
 
     def duty(self, age: Floats, settings: Floats) -> Floats:
         return age / self.typical_age * np.exp((settings * self.effects).sum(axis=1))
 
     def wear_um(self, duty: Floats | float) -> Floats:
         run_in = -np.expm1(-duty / self.run_in_duty)
-        return self.start_um + self.run_in_um * run_in + (self.steady_um + self.runaway_um * duty) * duty
+        known = np.minimum(duty, self.longest_duty)
+        runaway = known * (2 * duty - known)
+        return self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway
 
     def duty_at(self, wear_um: Floats | float) -> Floats:
         return np.interp(wear_um, *self._table)

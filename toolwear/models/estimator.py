@@ -56,4 +56,3 @@ class Estimator:
     calibration: Calibration
     growth_curve: Curve
     """The course of a single edge. The life curve is flatter, since only slow tools live to a high age."""
-    longest_duty: float

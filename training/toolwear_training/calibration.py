@@ -15,13 +15,14 @@ from toolwear_training.ridge import credence
 from toolwear_training.trials import Trial, pooled, shares
 
 AGE_ONLY = "age_only"
-GAINS = (1.0, 0.5, 0.2)
+SMOOTHED_FROM_PASSES = 100
+"""In longer lives a pass adds little wear, and its noise is smoothed before the estimate may rise on it."""
 SHIFTS = (0.25, 1.0, 4.0)
 """In units of the mean wear."""
 PERSISTENCES = (0.1, 0.3, 1.0, 3.0)
 """In units of a life's range of wear."""
-FEW = 0.0
-TEMPER = 0.25
+FULLER = 0.95
+"""Trials come from members fitted to three quarters of the tools. Those fitted to all err about this much of it."""
 
 
 def calibrate(trials: Sequence[Trial], members: Sequence[str], forecast_weight: float | None = None) -> Calibration:
@@ -33,11 +34,8 @@ def calibrate(trials: Sequence[Trial], members: Sequence[str], forecast_weight: 
     }
     mean_um = max(float(share @ labels_um), 1.0)
     weights = _weights({name: said_um[name] - labels_um for name in members}, share, tools)
-    calibration = Calibration(weights, shift_um=mean_um)
-
-    tried = [pooled(trials, [each.estimates_um(replace(calibration, gain=gain)) for each in trials]) for gain in GAINS]
-    gain = credence([(share @ np.abs(each - labels_um)) ** 2 for each in tried], 4 * tools) @ GAINS
-    calibration = replace(calibration, gain=float(gain))
+    gain = float(np.clip(SMOOTHED_FROM_PASSES / np.median([trial.number[-1] for trial in trials]), 0.1, 1))
+    calibration = Calibration(weights, gain)
     estimates = [trial.estimates_um(calibration) for trial in trials]
     estimates_um = pooled(trials, estimates)
 
@@ -74,7 +72,7 @@ def _weights(errors_um: Mapping[str, Floats], share: Floats, tools: int) -> dict
         return {AGE_ONLY: 1.0}
     errors = np.array([errors_um[name] for name in sensing])
     misses = np.abs(errors) @ share + 1e-9
-    weights = credence(misses**2, TEMPER * tools) * np.exp(-((np.log(misses / misses.min()) / 0.35) ** 2))
+    weights = credence(misses**2, np.clip(tools - 5, 0, 20)) * np.exp(-((np.log(misses / misses.min()) / 0.45) ** 4))
     weights /= weights.sum()
     if AGE_ONLY not in errors_um:
         return dict(zip(sensing, weights.tolist(), strict=True))
@@ -87,10 +85,11 @@ def _weights(errors_um: Mapping[str, Floats], share: Floats, tools: int) -> dict
 
 
 def _half_width(errors: Floats, share: Floats, tools: int) -> float:
-    """The mean of two estimates: the errors' 90th percentile, and what their mean size implies."""
+    """The mean of two estimates, the errors' 90th percentile and what their mean implies, widened for few tools."""
     order = np.argsort(np.abs(errors))
     percentile = np.interp(0.9, np.cumsum(share[order]), np.abs(errors)[order])
-    return max(float((percentile + growth.LOGISTIC_90 * share @ np.abs(errors)) / 2 * np.sqrt(1 + FEW / tools)), 1e-3)
+    half_width = (percentile + growth.LOGISTIC_90 * share @ np.abs(errors)) / 2
+    return max(float(half_width) * FULLER * (1 + 0.8 / tools**2), 1e-3)
 
 
 def _persistence(trials: Sequence[Trial], estimates: Sequence[Floats], shift_um: float) -> float:

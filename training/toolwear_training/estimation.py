@@ -1,7 +1,6 @@
 """Fitting one estimator to a set of tools, weights and calibration included. It sees no others."""
 
 import importlib.util
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +23,7 @@ from toolwear_training.calibration import AGE_ONLY, calibrate
 from toolwear_training.folds import prepare, splits, table_of
 from toolwear_training.life_curve import fit_growth_curve
 from toolwear_training.members.inputs import sets_in
+from toolwear_training.options import checked
 from toolwear_training.records import Record
 from toolwear_training.table import Table
 from toolwear_training.trials import Trial
@@ -107,9 +107,8 @@ def _fit(process: Process, records: Sequence[Record], params: Params, forecaster
                 f"must read the features window_{forecaster.window} and no others."
             )
         lookahead = Lookahead(forecaster, classifier) if windows else None
-    longest_duty = float(inputs.curve.duty_at(table.select(["prior"]).max() ** 2))
     growth_curve = fit_growth_curve(inputs.clock, inputs.curve, records)
-    return Estimator(screen, inputs, members, lookahead, Calibration({}), growth_curve, longest_duty)
+    return Estimator(screen, inputs, members, lookahead, Calibration({}), growth_curve)
 
 
 def _trial(model: Model, record: Record) -> Trial:
@@ -142,8 +141,4 @@ def _spec(params: Params, section: str, name: str) -> Params:
 
 
 def _call(fit: Callable[..., list], folds: Sequence, spec: Params, name: str) -> list:
-    try:
-        inspect.signature(fit).bind(folds, **spec)
-    except TypeError as error:
-        raise InputError(f"params.yaml: {name} {error}.") from error
-    return fit(folds, **spec)
+    return fit(folds, **checked(fit, spec, name))

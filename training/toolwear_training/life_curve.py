@@ -86,7 +86,8 @@ def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
             shape, error = solve(shape, each)
             errors.append(error)
         size = float(np.exp(credence(errors, len(records)) @ np.log(EFFECT_SIZES)))
-    return curve_of(solve(shape, size)[0])
+    curve = curve_of(solve(shape, size)[0])
+    return replace(curve, longest_duty=max(float(curve.duty(age, settings).max()), 1.0))
 
 
 def fit_growth_curve(clock: Clock, curve: Curve, records: Sequence[Record]) -> Curve:
@@ -102,7 +103,8 @@ def fit_growth_curve(clock: Clock, curve: Curve, records: Sequence[Record]) -> C
 
     start = np.concatenate([_USUAL_SHAPE, np.zeros(len(sample))])
     shape = least_squares(residuals, start, bounds=(_least(start), np.inf), ftol=1e-4).x
-    return _shaped(curve.typical_age, curve.effects, shape, mean_um)
+    longest_duty = float((duty * np.exp(shape[5:][tools])).max())
+    return replace(_shaped(curve.typical_age, curve.effects, shape, mean_um), longest_duty=longest_duty)
 
 
 def _measurements(clock: Clock, records: Sequence[Record]) -> list[np.ndarray]:
@@ -118,7 +120,7 @@ def _measurements(clock: Clock, records: Sequence[Record]) -> list[np.ndarray]:
 
 def _shaped(typical_age: float, effects: Floats, shape: Floats, mean_um: float) -> Curve:
     start, run_in, steady, runaway = (mean_um * np.maximum(shape[:4], _LEAST_SHAPE[:4])).tolist()
-    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway)
+    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway, np.inf)
 
 
 def _misfit(fitted_um: Floats, wear_um: Floats, mean_um: float) -> Floats:
