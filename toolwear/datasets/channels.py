@@ -13,7 +13,9 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
     if not process.channels:
         return []
     recording = sort_out(columns) if from_file else Recording(columns, None, False, True)
-    pool = columns if recording.has_names else [*recording.channels, *(each for each in columns if each.name)]
+    # A column that looks like a clock or is empty can still be asked for by its name.
+    listed = {id(column.values) for column in recording.channels}
+    pool = [*recording.channels, *(each for each in columns if each.name and id(each.values) not in listed)]
     found = {name: _find(name, columns, pool, process, from_file) for name in process.channels}
     if not recording.has_names and not any(found.values()):
         found = dict(zip(process.channels, _in_order(columns, recording, process), strict=True))

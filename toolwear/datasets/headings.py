@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from toolwear.datasets.names import key, quoted, suggestion
 from toolwear.datasets.process import Process
-from toolwear.datasets.units import MICROMETRES, SECONDS, split_heading, unit_key, unit_of
+from toolwear.datasets.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
 
 _OTHER_NAMES = {
     "tool": ("toolid", "toolname", "toolno", "toolnumber", "tool#"),
@@ -73,10 +73,7 @@ def _places(name: str, headings: Sequence[str], keys: Sequence[str]) -> list[int
     if places:
         return places
     for i, (stem, typed) in enumerate(map(split_heading, headings)):
-        same_unit = typed and unit_key(typed) == unit
-        if (typed and key(stem) == wanted and (same_unit or not unit)) or (
-            same_unit and unit and key(stem) + key(unit.replace("/", "per")) == wanted
-        ):
+        if typed and unit in (None, unit_key(typed)) and wanted in (key(stem), key(stem + as_suffix(typed))):
             places.append(i)
     return places
 

@@ -1,13 +1,14 @@
 """The rows of a pass table, with everything that is wrong in them."""
 
+import contextlib
 import math
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -20,12 +21,13 @@ from toolwear.datasets.passes import Pass
 from toolwear.datasets.process import Process
 from toolwear.datasets.sheets import Cells, Sheet, read_sheet
 from toolwear.datasets.text import EMPTY, Notation, as_number, is_number, notation_of
-from toolwear.datasets.units import MICROMETRES, SECONDS, is_unit, unit_key
+from toolwear.datasets.units import MICROMETRES, SECONDS, as_suffix, is_unit
 from toolwear.errors import InputError
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "summe", "gesamt"}
 _NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "x"}
 _LOCAL_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d")
+_SPELLED_DATE = re.compile(r"^\d{4}/\d\d?/\d|\d[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3} \d\d?, \d{4}")
 
 
 @dataclass(frozen=True)
@@ -66,11 +68,10 @@ def examine_table(path: Path, process: Process, *, wear: bool = True) -> tuple[l
     table = _Table(path.parent, process, sheet.headings, columns, notation, _day_first(sheet, columns))
 
     rows, problems = [], []
-    for line, cells in sheet.rows:
-        if not _is_remark(table, cells, last=line >= sheet.rows[-min(3, len(sheet.rows))][0]):
-            row, found = _read_row(table, line, cells)
-            rows += [row] if row else []
-            problems += [(line, problem) for problem in found]
+    for line, cells in _without_remarks(sheet, columns):
+        row, found = _read_row(table, line, cells)
+        rows += [row] if row else []
+        problems += [(line, problem) for problem in found]
     rows.sort(key=lambda row: (natsort_key(row.pass_.tool), row.pass_.tool, row.pass_.number))
     problems += [*_repeats(rows), *(_millimetres(rows, process) if "um" in columns.wear.values() else ())]
     return rows, header_problems + [f"{path}, row {line}: {problem}" for line, problem in sorted(problems)]
@@ -89,16 +90,18 @@ def _with_units_row(sheet: Sheet) -> Sheet:
 
 
 def _takes_unit(heading: str, unit: str) -> bool:
-    return not key(heading).endswith(key(unit_key(unit).replace("/", "per"))) and key(heading) not in ("tool", "pass")
+    return not key(heading).endswith(as_suffix(unit)) and key(heading) not in ("tool", "pass")
 
 
-def _is_remark(table: _Table, cells: Cells, *, last: bool) -> bool:
-    """A repeated header, a line of text between the passes, or the totals below them."""
-    filled = [cell for cell in cells if cell != ""]
-    if len(filled) == 1 and cells[0] != "":
-        return isinstance(cells[0], str) and not is_number(cells[0])
-    file = cells[table.columns.named["file"]] if "file" in table.columns.named else ""
-    return cells == table.headings or (last and file in ("", filled[0]) and key(str(filled[0])) in _SUMMARIES)
+def _without_remarks(sheet: Sheet, columns: Columns) -> Iterator[tuple[int, Cells]]:
+    """Leaves out a repeated header, a line of text between the passes, and the totals below them."""
+    tools = Counter(cells[columns.named["tool"]] for _, cells in sheet.rows)
+    for line, cells in sheet.rows:
+        first, *others = (cell for cell in cells if cell != "")
+        is_text = not others and first == cells[0] and isinstance(first, str) and not is_number(first)
+        is_total = key(str(first)) in _SUMMARIES and tools[first] <= 1 and str(cells[columns.named["pass"]]) != "1"
+        if not (is_text or cells == sheet.headings or (is_total and line >= sheet.rows[-3:][0][0])):
+            yield line, cells
 
 
 def _read_row(table: _Table, line: int, cells: Cells) -> tuple[Row | None, list[str]]:
@@ -180,20 +183,16 @@ def _day_first(sheet: Sheet, columns: Columns) -> bool | None:
 
 
 def _ended_at(cell: Any, day_first: bool | None) -> str:
-    text = cell.isoformat() if isinstance(cell, date) else str(cell).replace("/", "-").removesuffix(" UTC")
-    if match := _LOCAL_DATE.match(text):
+    text = cell.isoformat() if isinstance(cell, date) else str(cell)
+    local = _LOCAL_DATE.match(text)
+    if local and day_first is None and int(local[1]) != int(local[3]):
+        raise InputError(f"ended_at is {quoted(cell)}, where day and month could swap. Write it as 2027-01-31 06:12.")
+    if local or _SPELLED_DATE.search(text):
         from dateutil import parser
 
-        if day_first is None and int(match[1]) != int(match[3]):
-            raise InputError(
-                f"ended_at is {quoted(cell)}, where day and month could swap. Write it as 2027-01-31 06:12."
-            )
-        try:
-            moment: datetime = parser.parse(text, dayfirst=bool(day_first))
-            return passes.read_time(moment)
-        except (ValueError, OverflowError):
-            pass
-    return passes.read_time(text)
+        with contextlib.suppress(ValueError, OverflowError):
+            return passes.read_time(parser.parse(text, dayfirst=bool(local and day_first)))
+    return passes.read_time(text.removesuffix(" UTC"))
 
 
 def _locate(folder: Path, text: str) -> Path:

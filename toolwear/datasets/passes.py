@@ -125,7 +125,7 @@ def read_indicator(name: str, value: object, notation: Notation = DECIMAL_POINT)
 def read_setting(name: str, value: object, notation: Notation = DECIMAL_POINT) -> float | str:
     """A number, or a word in lower case. A name that ends in a unit, such as `depth_mm`, takes numbers only."""
     if isinstance(value, bool):
-        return str(value).lower()
+        value = str(value)
     if isinstance(value, str) and not is_number(value) and not unit_of(name) and not _has_cutting_unit(value):
         word = " ".join(unicodedata.normalize("NFKC", value).casefold().replace("\0", "").split())
         if word == "none" or word not in EMPTY:  # No coolant is a setting like any other.

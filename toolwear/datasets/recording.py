@@ -15,7 +15,7 @@ from toolwear.datasets.units import SECONDS, unit_key
 
 _TIME = re.compile(
     r"(?:rel|relative|abs|absolute|elapsed|sample|unix|epoch|system)?"
-    r"(?:time|timestamps?|datetime|date|zeit|temps|tiempo|tempo|czas|时间|時間|xvalue|elapsed|(t|ts))(?:in)?/?(?P<unit>.*)"
+    r"(?:timestamps?|time|datetime|date|zeit|temps|tiempo|tempo|czas|时间|時間|xvalue|elapsed|(t))(?:in)?/?(?P<unit>.*)"
 )
 _COUNTER = re.compile(
     r"(?:sample|row|scan|frame|packet|point|record|line)?(?:s|i|n|no|nr|num|number|id|idx|index|count|counter|#)?"
@@ -89,6 +89,8 @@ def sort_out(columns: list[Column]) -> Recording:
             clocks.append(column)
         elif not _is_counter(column, alone=len(numbers) == 1):
             channels.append(column)
+    if not channels and not any(column.name for column in numbers):
+        channels, clocks = [column for column in numbers if not column.is_clock], []
     rates = [rate for column in clocks if (rate := _rate_of(column))]
     named = [each if each.name else dataclasses.replace(each, name=f"ch{i}") for i, each in enumerate(channels, 1)]
     best = min(rates, key=lambda rate: rate.tolerance, default=None)
@@ -121,7 +123,8 @@ def _is_time(column: Column, *, alone: bool) -> bool:
     if _time_unit(column) is None:
         return False
     # T may be a torque or a temperature, and a column in seconds a duration: they have to run like a clock.
-    return (_TIME.fullmatch(key(column.name)) is not None and len(key(column.name)) > 3) or _rises(column)
+    match = _TIME.fullmatch(key(column.name))
+    return bool(match and not match[1]) or _rises(column)
 
 
 def _is_counter(column: Column, *, alone: bool) -> bool:

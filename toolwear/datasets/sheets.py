@@ -87,7 +87,7 @@ def _workbook(path: Path, data: bytes) -> dict[str, list[Cells]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
             rows = [list(map(plain, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
             # A tool's name is often typed once, in a cell merged down over its passes. A reading is of one pass.
             for (top, left), (bottom, _) in sheet.merged_cell_ranges:

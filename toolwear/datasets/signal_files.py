@@ -20,7 +20,7 @@ from toolwear.errors import InputError, TooLargeError
 
 LARGEST_FILE_BYTES = 2 * 2**30
 EXPANDED_BYTES = 256 * 2**20
-"""What a file may expand to, unpacked or as 8-byte samples, unless four times its own size is more."""
+"""What a file may expand to, unpacked or as 8-byte samples, unless twice its own size is more."""
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _KINDS = {
@@ -44,8 +44,9 @@ _REFUSED = {
 }
 
 
-def read_signals(data: bytes, name: str, process: Process) -> Signals:
-    """The process's channels. `name` is for messages; no file is opened."""
+def read_signals(data: bytes, name: str, process: Process, sample_rate_hz: float | None = None) -> Signals:
+    """The process's channels. `name` is for messages; no file is opened. `sample_rate_hz` is the sender's claim."""
+    _require_claimed_rate(sample_rate_hz, process)
     return stack(choose_from(read_columns(data, name), name, process))
 
 
@@ -58,18 +59,22 @@ def signals_from(channels: Mapping[str, Any], process: Process, sample_rate_hz: 
     """The process's channels, from lists or arrays by name. A null is an empty sample."""
     if not process.channels:
         return np.empty((0, 0))
-    if sample_rate_hz and process.sample_rate_hz and abs(sample_rate_hz / process.sample_rate_hz - 1) > 0.01:
-        raise InputError(
-            f"sample_rate_hz is {sample_rate_hz:g}, and the process is sampled at {process.sample_rate_hz:g} Hz. "
-            "Record at that rate, or send the pass to another process.",
-            "sample_rate_hz",
-        )
+    _require_claimed_rate(sample_rate_hz, process)
     require_room(0, EXPANDED_BYTES, len(channels))
     columns = [_column_from(name, values) for name, values in channels.items()]
     try:
         return stack(choose_channels(columns, process, from_file=False))
     except InputError as error:
         raise InputError(f"signals: {error}", f"signals.{error.field}" if error.field else "signals") from None
+
+
+def _require_claimed_rate(sample_rate_hz: float | None, process: Process) -> None:
+    if sample_rate_hz and process.sample_rate_hz and abs(sample_rate_hz / process.sample_rate_hz - 1) > 0.01:
+        raise InputError(
+            f"sample_rate_hz is {sample_rate_hz:g}, and the process is sampled at {process.sample_rate_hz:g} Hz. "
+            "Record at that rate, or send the pass to another process.",
+            "sample_rate_hz",
+        )
 
 
 def _column_from(name: str, values: Any) -> Column:
@@ -111,7 +116,7 @@ def read_recording(path: Path) -> Recording:
 
 def read_columns(data: bytes, name: str) -> list[Column]:
     """Every column of a file, in its own order."""
-    limit_bytes, kind = max(EXPANDED_BYTES, 4 * len(data)), "gzip"
+    limit_bytes, kind = max(EXPANDED_BYTES, 2 * len(data)), "gzip"
     with _naming(name):
         try:
             if data.startswith(b"\x1f\x8b"):

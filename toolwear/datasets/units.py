@@ -41,6 +41,11 @@ def unit_key(unit: str) -> str:
     return _USUAL.get(folded, folded)
 
 
+def as_suffix(unit: str) -> str:
+    """A unit as it ends the key of a name: `mm/rev` gives `mmperrev`."""
+    return unit_key(unit).replace("/", "per")
+
+
 def is_unit(text: str) -> bool:
     return bool(_KNOWN.fullmatch(unit_key(text)))
 

@@ -183,7 +183,7 @@ def _parse_by_line(block: bytes, first_line: int, layout: Layout, samples: _Samp
         cells += [""] * (width - len(cells))
         for i, values in numbers.items():
             try:
-                values.append(parse_number(cells[i], layout.notation))
+                values.append(0.0 if i in samples.problems else parse_number(cells[i], layout.notation))
             except ValueError as error:
                 values.append(math.nan)
                 if cells[i].lower() not in NO_VALUE and "1.#" not in cells[i]:

@@ -1,6 +1,7 @@
 """How a text export is laid out: its separator, where the samples begin, and the names and units above them."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +17,14 @@ NO_VALUE = EMPTY | {"inf", "-inf", "+inf", "infinity", "-infinity", "-nan", "#di
 TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
 
 _SEPARATORS = "\t;|, "
-_STAMP = re.compile(r"(\d{1,4}[-./](\d\d?|[A-Za-z]{3})[-./]\d{2,4})?[T _]*(\d+:[\d:.,]+ ?([AP]M|Z|UTC|[-+][\d:]+)?)?")
+_STAMP = re.compile(
+    r"\d{1,4}([-./])(\d\d?|[A-Za-z]{3})\1\d{2,4}"
+    r"|[\w ./-]{0,30}?\d:\d\d(:\d\d)?([.,:]\d+)? ?([A-Z]{1,4}|[-+][\d:]+)?( \d{4})?"
+)
+_REMARK = re.compile(r'\s*(#(?!N/A|[A-Z/0]+!)|%|//|"?[^\W\d][^,;\t|:]*:"?(\s|[,;|]|$))')
+"""A comment, or a line of a preamble such as `Cycle No:,1`."""
+_BEGINS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
+_NO_SAMPLES = "it holds a header or text, and no samples. Export the samples, as columns of numbers."
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _RATE = re.compile(
     r"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bscan rate|\babtastrate|^\W*fs)(?:_hz)?\s*(?:[\[(](k?)hz[\])])?"
@@ -58,7 +66,7 @@ def kind_of(cell: str) -> str:
         return NUMBER
     if cell.lower() in NO_VALUE:
         return NOTHING
-    if _STAMP.fullmatch(cell):
+    if len(cell) < 60 and _STAMP.fullmatch(cell):
         return CLOCK
     return NUMBER if is_number(cell) else TEXT
 
@@ -67,87 +75,104 @@ def find_layout(lines: Sequence[str]) -> Layout:
     """The last lines given are taken for samples, and the rest is judged by how it resembles them."""
     voters = _voters(lines)
     separator = Counter(map(_separator_of, voters)).most_common(1)[0][0]
-    rows = [split_line(line, separator) for line in voters]
-    kinds = _kinds(rows)
-    start = _start(lines, separator, kinds)
-    if start is None:
-        raise InputError("it holds a header or text, and no samples. Export the samples, as columns of numbers.")
+    start = _start(lines, separator, _kinds([split_line(line, separator) for line in voters]))
     rows = [split_line(line, separator) for line in _voters(lines[start:])]
     kinds = _kinds(rows)
+    is_prose = TEXT in kinds and (len(rows) < 2 or (separator == " " and kinds.count(TEXT) > kinds.count(NUMBER)))
+    if NUMBER not in kinds or is_prose:
+        raise InputError(_NO_SAMPLES)
     above = [line for line in lines[:start] if line.strip(' \t,;|#-=*"')]
-    headers = [_header_cells(line, separator, len(kinds)) for line in above[-4:]]
+    headers = [_header_cells(line, separator, len(kinds)) for line in above[-3:]] or [[]]
     if _is_column_count(lines[start], separator, rows[1:]) and not above:
         start += 1
 
-    width, last = len(kinds), headers[-1] if headers else []
-    whole = separator == "," and all(re.fullmatch(r"-?\d*([eE][-+]?\d+)?", cell) for row in rows for cell in row)
-    padded = whole and any(re.match(r"0\d", cell) for row in rows for cell in row[1:])
-    split_decimals = whole and (0 < len(last) < width <= 2 * len(last) or padded) and len(last) < width
+    named = len(headers[-1])
+    split_decimals = separator == "," and _has_split_decimals(rows, named)
     if split_decimals:
-        if not last and width > 2:
-            raise InputError("its comma is both separator and decimal mark. Export it with semicolons, or with names.")
-        width = len(last) or 1
-        kinds = (NUMBER,) * width
-    elif len(last) == width - 1 > 1 and all(row[0].isdigit() for row in rows):
-        headers[-1] = ["", *last]  # R writes no heading above its row numbers.
-    elif 1 < len(last) < width and separator != " " and not re.search(r"^\W|[:=]|\b\d", above[-1]):
-        raise InputError(f"it has {len(last)} names above {width} columns. Give each column a name.")
+        kinds = (NUMBER,) * (named or 1)
+    elif named == len(kinds) - 1 > 1 and _counts_rows(rows):
+        headers[-1] = ["", *headers[-1]]  # R writes no heading above its row numbers.
+    elif 1 < named < len(kinds) and above[-1] == lines[start - 1] and not re.match(r"\s*[#%/*]", above[-1]):
+        raise InputError(f"it has {named} names above {len(kinds)} columns. Give each column a name.")
 
-    names, units, groups = _names_and_units(headers, width)
-    kinds += (NOTHING,) * (len(names) - width)
-    first = [split_line(line, separator) for line in lines[start : start + 5]]
-    cells = [cell for row in (*first, *rows) for cell, kind in zip(row, kinds, strict=False) if kind == NUMBER]
+    names, units, groups = _names_and_units(headers, len(kinds))
+    kinds += (NOTHING,) * (len(names) - len(kinds))
+    rows += [split_line(line, separator) for line in lines[start : start + 5]]
+    cells = [cell for row in rows for cell, kind in zip(row, kinds, strict=False) if kind == NUMBER]
     notation = Notation() if split_decimals else notation_of(cells, separator)
     return Layout(separator, start, kinds, notation, names, units, groups, _stated_rate(above), split_decimals)
 
 
 def _voters(lines: Sequence[str]) -> list[str]:
-    """The last lines that have a number in them, and of those the ones that begin with one, if there are any."""
-    some = [line for line in lines[-4 * _VOTERS :] if re.search(r"\d|\bnan\b", line, re.IGNORECASE)]
-    numeric = [line for line in some if re.match(r"[\s,;|\"]*[-+−]?[.,]?\d", line)]
+    """The last lines with a number in them. If some begin with it, the others are a preamble or a footer."""
+    some = [line for line in lines[-4 * _VOTERS :] if re.search(r"\d", line) and not _REMARK.match(line)]
     if not some:
-        raise InputError("it holds a header or text, and no samples. Export the samples, as columns of numbers.")
-    return (numeric if numeric and numeric[-1] in some[-6:] and len(numeric) * 5 > len(some[-5:]) else some)[-_VOTERS:]
+        some = [line for line in lines if _BEGINS_WITH_NUMBER.match(line)]
+    if not some:
+        raise InputError(_NO_SAMPLES)
+    return ([line for line in some if _BEGINS_WITH_NUMBER.match(line)] or some)[-_VOTERS:]
 
 
 def _separator_of(line: str) -> str:
-    """The separator that leaves the least text unexplained."""
+    """The separator that leaves the least text unexplained. Words have spaces too, so a space must leave none."""
     present = [separator for separator in _SEPARATORS if separator in line.strip(" ")] or [","]
     if len(present) == 1:
         return present[0]
-    return min(present, key=lambda s: sum(len(c.replace(" ", "")) for c in split_line(line, s) if kind_of(c) == TEXT))
+
+    def unexplained(separator: str) -> float:
+        cells = split_line(line, separator)
+        text = sum(len(cell) for cell in cells if kind_of(cell) == TEXT)
+        return math.inf if not any(map(is_number, cells)) else text * (1000 if separator == " " else 1)
+
+    return min(present, key=unexplained)
 
 
 def _kinds(rows: list[list[str]]) -> tuple[str, ...]:
+    """What each column mostly holds. Numbers that stick out of a few rows make no column."""
     columns: list[list[str]] = [[] for _ in range(max(map(len, rows)))]
     for row in rows:
         for column, cell in zip(columns, row, strict=False):
             column.append(kind_of(cell))
     kinds = [max((NUMBER, CLOCK, TEXT), key=each.count) if set(each) != {NOTHING} else NOTHING for each in columns]
-    while kinds and kinds[-1] == NOTHING:
+    while kinds and (kinds[-1] == NOTHING or (kinds[-1] == NUMBER and 2 * len(columns[len(kinds) - 1]) < len(rows))):
         kinds.pop()
     return tuple(kinds)
 
 
-def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int | None:
+def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int:
     """The first line that is like the samples, or the damaged ones just above it, which must not pass for a header."""
     numeric = [i for i, kind in enumerate(kinds) if kind != TEXT]
     needed = (max((i for i, kind in enumerate(kinds) if kind == NUMBER), default=0) + 2) // 2
 
     def found(line: str) -> list[str]:
-        cells = split_line(line, separator)
+        cells = [] if _REMARK.match(line) else split_line(line, separator)
         return [kind_of(cells[i]) for i in numeric if i < len(cells)] if len(cells) >= needed else []
 
-    start = next((i for i, each in enumerate(map(found, lines)) if NUMBER in each and TEXT not in each), None)
-    if start is None or (kinds[0] == TEXT and any(re.match(r"[^,;\t]*:[,;\t]", line) for line in lines[start:])):
-        return None
-    while start and (above := found(lines[start - 1])).count(NUMBER) >= max(above.count(TEXT), 1):
+    start = next((i for i, each in enumerate(map(found, lines)) if NUMBER in each and TEXT not in each), len(lines))
+    while 0 < start < len(lines) and (above := found(lines[start - 1])) and lines[start - 1].strip(' \t,;|"-'):
         cells = split_line(lines[start - 1], separator)
-        # `Rate,2500` is a preamble and `Time,1,2` a header, but `0.1,oops` is a sample.
-        if not re.search(r"\d", cells[0]) and cells[0] and not any("." in cell for cell in cells[2:]):
+        # `Rate,2500` is a preamble and `Time,1,2` a header, but `0.1,oops` and `nan,nan` are samples.
+        labelled = not re.search(r"\d", cells[0]) and not any("." in cell for cell in cells[2:])
+        if TEXT in above and (above.count(NUMBER) < above.count(TEXT) or (labelled and cells[0])):
             break
         start -= 1
     return start
+
+
+def _has_split_decimals(rows: list[list[str]], named: int) -> bool:
+    """Whether whole numbers between commas are more than their names, or are padded with zeros as fractions are."""
+    if not all(re.fullmatch(r"[-+]?\d*([eE][-+]?\d+)?", cell) for row in rows for cell in row):
+        return False
+    widest = max(len(row) - (not row[-1]) for row in rows)
+    if named or not any(re.match(r"0\d", cell) for row in rows for cell in row[1:]):
+        return named < widest <= 2 * named
+    if widest > 2:
+        raise InputError("its comma is both separator and decimal mark. Export it with semicolons, or with names.")
+    return True
+
+
+def _counts_rows(rows: list[list[str]]) -> bool:
+    return all(row[0].isdecimal() and int(row[0]) == int(rows[0][0]) + i for i, row in enumerate(rows))
 
 
 def _is_column_count(line: str, separator: str, rows: list[list[str]]) -> bool:
@@ -160,12 +185,17 @@ def _is_column_count(line: str, separator: str, rows: list[list[str]]) -> bool:
 
 
 def _header_cells(line: str, separator: str, width: int) -> list[str]:
-    line = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
-    cells = split_line(line, separator)
+    """No cells for a line of the preamble."""
+    bare = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
+    cells = split_line(bare, separator) or [""]
+    is_fact = cells[0].endswith(":") or "=" in cells[0] or (len(cells) <= 2 and is_number(cells[-1]))
+    if is_fact or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line):
+        return []
+    line = bare
     if separator == " " and len(cells) != width:
         # Names with spaces in them stand further apart, and a unit in brackets belongs to the name before it.
         ways = (re.split(r"\s{2,}|\t", line.strip()), re.split(r"\s+(?![\[(])", line.strip()))
-        cells = next((way for way in ways if len(way) == width), [])
+        cells = next((way for way in ways if len(way) == width), cells if '"' in line else [])
     while len(cells) > width and not cells[-1]:
         cells.pop()
     return cells
@@ -175,7 +205,7 @@ def _names_and_units(headers: list[list[str]], width: int) -> tuple[tuple[str, .
     """The names, the units and a second row of names, from the lines just above the samples."""
     rows: list[tuple[str, ...]] = []
     for cells in reversed(headers):
-        if len(cells) < width or cells[0].endswith(":") or "=" in cells[0] or _RATE.search(" ".join(cells)):
+        if len(cells) < width:
             break
         rows.append(tuple(cells))
     for i, row in enumerate(rows[:2]):

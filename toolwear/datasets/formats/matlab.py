@@ -43,13 +43,16 @@ def _inflated(data: bytes, limit_bytes: int) -> bytes:
     """The file without compression. SciPy inflates without a limit, and trusts each type and size that it reads."""
     order = "<" if data[126:128] == b"IM" else ">"
     parts: list[bytes | memoryview] = [data[:128]]
-    room = limit_bytes
+    inflated = 0
     for kind, body in _elements(memoryview(data)[128:], order):
         if kind == _COMPRESSED:
-            whole = zlib.decompressobj().decompress(body, room + 1)
-            room -= len(whole)
-            require_room(limit_bytes - room, limit_bytes)
-            kind, body = next(_elements(memoryview(whole), order))
+            stream = zlib.decompressobj()
+            kind, size = struct.unpack(f"{order}II", stream.decompress(body, 8))
+            inflated += size
+            require_room(inflated, limit_bytes)
+            body = memoryview(stream.decompress(stream.unconsumed_tail, size + 8))
+            if len(body) != size:
+                raise ValueError("a variable is not as long as it says")
         if kind != _MATRIX:
             raise ValueError("a variable is of no known type")
         _require_sound(body, order)

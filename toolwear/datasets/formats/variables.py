@@ -19,6 +19,9 @@ _RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz
 _STEP = re.compile(r"dt|deltat|wfincrement|(sample|sampling)(interval|period)s?")
 _UNITS = re.compile(r"units?|unitstring|channelunits")
 _NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
+_VALUES = ("data", "value", "values", "samples")
+"""A channel is often a struct with these, its name and its unit."""
+_NAME = re.compile(r"(channel)?name|label")
 _NO_NAME = re.compile(r"(arr_)?\d*")
 
 
@@ -30,13 +33,18 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
     width = sum(min(array.shape) if array.ndim == 2 else 1 for array in signals.values())
     require_room(8 * sum(array.size for array in signals.values()), limit_bytes, max(width, len(arrays) // 8))
     leaves = Counter(path[-1:] for path in signals)
+    matrices = sum(array.ndim == 2 for array in signals.values())
     columns = []
     for path, array in signals.items():
         whole = "/".join(path)
         name = whole if leaves[path[-1:]] > 1 else "".join(path[-1:])
+        if len(path) > 1 and array.ndim == 1 and key(path[-1]) in _VALUES:
+            name = (_texts(facts, path, _NAME, 1, reach=1) or [path[-2]])[0]
         parts = [array] if array.ndim == 1 else list(array if array.shape[0] < array.shape[1] else array.T)
         unnamed = array.ndim == 2 or _NO_NAME.fullmatch(name)
-        names = (_texts(facts, path, _NAMES, len(parts)) if unnamed else None) or ["" if unnamed else name] * len(parts)
+        names = _texts(facts, path, _NAMES, len(parts)) if unnamed else [name]
+        if not names:
+            names = [f"{name}_{i + 1}" if array.ndim == 2 and matrices > 1 else "" for i in range(len(parts))]
         units = _texts(facts, path, _UNITS, len(parts)) or (_texts(facts, path, _UNITS, 1) or [""]) * len(parts)
         rate_hz = _rate_hz(facts, path)
         for i, (heading, unit, values) in enumerate(zip(names, units, parts, strict=True), 1):
@@ -54,14 +62,14 @@ def _without_records(variables: Variables) -> Iterator[tuple[Path, np.ndarray]]:
             yield path, array
 
 
-def _near(facts: Variables, path: Path, pattern: re.Pattern[str]) -> Iterator[np.ndarray]:
-    """What describes an array: its own attributes first, then what lies beside it and above it."""
+def _near(facts: Variables, path: Path, pattern: re.Pattern[str], reach: int = 100) -> Iterator[np.ndarray]:
+    """What describes an array: its own attributes first, then what lies beside it (a reach of 1) and above it."""
     found = [each for each in facts if each and each[:-1] == path[: len(each) - 1] and pattern.fullmatch(key(each[-1]))]
-    return (facts[each] for each in sorted(found, key=len, reverse=True))
+    return (facts[each] for each in sorted(found, key=len, reverse=True) if len(each) > len(path) - reach)
 
 
-def _texts(facts: Variables, path: Path, pattern: re.Pattern[str], count: int) -> list[str] | None:
-    for array in _near(facts, path, pattern):
+def _texts(facts: Variables, path: Path, pattern: re.Pattern[str], count: int, reach: int = 100) -> list[str] | None:
+    for array in _near(facts, path, pattern, reach):
         if array.size == count and all(isinstance(each, str | bytes) for each in array.flat):
             return [(each.decode(errors="replace") if isinstance(each, bytes) else each).strip() for each in array.flat]
     return None

@@ -1,0 +1,128 @@
+"""process.yaml, and a pass as a request describes it."""
+
+import dataclasses
+import json
+
+import pytest
+
+from toolwear.datasets.passes import Pass, make_pass
+from toolwear.datasets.process import Process, process_from, read_process, write_process
+from toolwear.errors import InputError
+
+FULL = """\
+severe_above_um: 300
+sample_rate_hz: 2.5e3
+channels: [bending_x, bending_y, no, 007]
+resultants: {bending: [bending_x, bending_y]}
+indicators: [spindle_load, current]
+settings: [rake_deg, material, spindle_rpm]
+spindle_rpm: 1061
+teeth: 2
+bands_hz: [[200, 400]]
+risk: 0,1
+horizon_passes:
+columns: {bending_x: Bending moment X, no: 2}
+units: {bending_x: Nm}
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "process.yaml").write_text(text, encoding)
+        return read_process(tmp_path / "process.yaml")
+
+    return read
+
+
+def test_values_and_defaults(read):
+    process = read(FULL)
+    assert (process.medium_above_um, process.sample_rate_hz, process.risk) == (100, 2500, 0.1)
+    assert (process.horizon_passes, process.plan_ahead_passes) == (1, 3)
+    assert process.channels == ("bending_x", "bending_y", "no", "007")
+    assert process.columns == {"bending_x": "Bending moment X", "no": 2}
+
+
+def test_a_process_survives_json_and_yaml(read, tmp_path):
+    process = read(FULL)
+    assert process_from(json.loads(json.dumps(dataclasses.asdict(process))), "bundle") == process
+    write_process(tmp_path / "again.yaml", process)
+    assert read_process(tmp_path / "again.yaml") == process
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_as_notepad_saves_it(read, encoding):
+    text = "severe_above_um:\xa0300 µm  # Verschleiß\r\nchannels:\r\n\t- Kraft_ä\r\n"
+    assert read(text, encoding) == Process(300, 100, channels=("Kraft_ä",))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("chanels: [y]", "line 3: 'chanels' is not a known key. Did you mean channels?"),
+        ("severe_above_um: 400", "severe_above_um is given twice"),
+        ("medium_above_um: 0.1", "in µm, not mm"),
+        ("medium_above_um: 300", "must be below"),
+        ("sample_rate_hz: 2,500", "may be 2.5 or 2500"),
+        ("sample_rate_hz: 2.5 kHz", "Write the number alone, in hz"),
+        ("risk: 20", "20% is 0.2"),
+        ("teeth: 2.5", "a whole number"),
+        ("teeth: [2]", "is a list, not a number"),
+        ("resultants: {r: [force_x, forcey]}", "resultants names forcey, which is not listed in channels"),
+        ("bands_hz: [10, 20]", "[[2200, 2400]]"),
+        ("bands_hz: [[10, 20]]", "needs sample_rate_hz"),
+        ("bands_hz: [[10, 80]]\nsample_rate_hz: 100", "past half the sample rate"),
+        ("indicators: [wear_um]", "a meaning of its own"),
+        ("settings: [a, a]", "lists a twice"),
+        ("columns: {force_x: 0}", "column numbers from 1"),
+        ("settings: [a", "this is not YAML"),
+    ],
+)
+def test_a_mistake_is_named(read, line, cause):
+    with pytest.raises(InputError, match=r"process\.yaml") as error:
+        read(f"severe_above_um: 300\nchannels: [force_x]\n{line}\n")
+    assert cause in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "holds no keys"), ("channels: [x]", "severe_above_um is missing"), ("severe_above_um: 300", "neither")],
+)
+def test_what_a_process_cannot_do_without(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+def test_a_request_is_put_in_one_spelling(read):
+    made = make_pass(
+        read(FULL),
+        tool=" 007 ",
+        number=3,
+        settings={"Rake deg": "12,5", "material": " Cast  Iron ", "colour": "blue"},
+        indicators={"spindle_load": 4, "current": None},
+        ended_at="2027-01-01T07:12:09+01:00",
+    )
+    settings = {"rake_deg": 12.5, "material": "cast iron", "spindle_rpm": 1061}
+    assert made == Pass("007", 3, settings, {"spindle_load": 4}, ended_at="2027-01-01T06:12:09Z")
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"settings": {"material": "steel"}}, "settings.rake_deg"),
+        ({"settings": {"rake_deg": "steep", "material": "steel"}}, "settings.rake_deg"),
+        ({"settings": {"rake_deg": True, "material": "steel"}}, "settings.rake_deg"),
+        ({"settings": {"rake_deg": 1, "material": None}}, "settings.material"),
+        ({"settings": {"rake_deg": 1, "material": ["steel"]}}, "settings.material"),
+        ({"indicators": {"spindle_lod": 1, "current": 1}}, "indicators.spindle_load"),
+        ({"indicators": {"current": "high"}}, "indicators.current"),
+        ({"tool": "a\0b"}, "tool"),
+        ({"tool_age_s": -1}, "tool_age_s"),
+        ({"ended_at": "yesterday"}, "ended_at"),
+    ],
+)
+def test_a_bad_request_names_its_field(read, change, field):
+    request = {"tool": "T1", "number": 1, "settings": {"rake_deg": 1, "material": "316L"}, "indicators": {}}
+    with pytest.raises(InputError) as error:
+        make_pass(read(FULL), **request | change)
+    assert error.value.field == field
