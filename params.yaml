@@ -49,6 +49,8 @@ members:
   forest_scattering: {method: classifier, algorithm: forest, features: scattering}
   svm_scattering: {method: classifier, algorithm: svm, features: scattering}
   xgboost_scattering: {method: classifier, algorithm: xgboost, features: scattering}
+  svm_rise: {method: classifier, algorithm: svm, features: [prior, rise], settings: false, C: 0.03}
+  forest_rise: {method: classifier, algorithm: forest, features: [prior, rise], settings: false}
   forest_window: {method: classifier, algorithm: forest, features: window_400}
 
 forecasters:

@@ -1,6 +1,6 @@
 """Prints the table of docs/methods.md: the papers' figures beside those of the same methods on these datasets.
 
-python benchmarks/published.py DATASET... [--budget-minutes 2]
+python benchmarks/published.py DATASET... [--budget-minutes 3]
 """
 
 import argparse
@@ -78,8 +78,9 @@ def forecast_rows(table):
         "",
         " / ".join(f"{100 * means['spread_kept'][name]:.0f}" for name in ("ann", "cnn")),
     )
-    size = f"{means['windows_shown']['cnn']:,.0f} (`{table['tool'].iloc[0]}`)"
-    yield "*Size: windows shown for a pass (tool)*", "100 epochs of all", size
+    shown = " / ".join(f"{means['windows_shown'][name]:,.0f}" for name in ("ann", "cnn"))
+    yield "*Size: windows shown for a pass, ANN / CNN*", "100 epochs of all", shown
+    yield "*Size: passes forecast*", "", f"{table['pass'].nunique()} of `{table['tool'].iloc[0]}`"
 
 
 def column_of(folder, budget_minutes):
@@ -97,7 +98,7 @@ def column_of(folder, budget_minutes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("datasets", type=Path, nargs="+", metavar="DATASET")
-    parser.add_argument("--budget-minutes", type=float, default=2, help="of one core, for each study of each dataset")
+    parser.add_argument("--budget-minutes", type=float, default=3, help="of one core, for each study of each dataset")
     arguments = parser.parse_args()
     cells = {}
     for folder in arguments.datasets:

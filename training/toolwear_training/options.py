@@ -13,7 +13,7 @@ Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 
 def checked(function: Callable[..., Any], options: Mapping[str, Any], name: str) -> dict[str, Any]:
-    """The options, each of the type of its keyword-only parameter. Where the function takes `**options`, others pass."""
+    """The options, each of the type of its keyword-only parameter. Others pass only into `**options`."""
     parameters = inspect.signature(function).parameters.values()
     known = {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
     fields = [

@@ -22,16 +22,19 @@ from toolwear_training.folds import Fold
 from toolwear_training.loading import Run
 from toolwear_training.members.classifier import conditions_of
 from toolwear_training.presets import window_classifier
+from toolwear_training.records import spaced
 from toolwear_training.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
 
 WINDOW = 400
-NETWORKS = ("ann", "cnn")
+NETWORKS = {"ann": 20, "cnn": 1}
+"""The ANN costs so little that a budget shows it this many times the windows."""
 SPLIT = (0.7, 0.85)
 """Where validation and test begin, as shares of the samples so far."""
 
 _SECONDS_A_WINDOW = 3.5e-3
-_FEWEST_WINDOWS = 640
+_FEWEST_WINDOWS = 1280
+_MOST_WINDOWS_IN_MEMORY = 50_000
 _SCORED_WINDOWS = 256
 
 
@@ -41,7 +44,7 @@ class Job:
     before: Sequence[Row]
     following: Row
     forecasters: Mapping[str, Mapping[str, Any]]
-    share: float
+    most_windows: float
 
 
 def _passes(subject: Subject) -> list[Row]:
@@ -62,7 +65,8 @@ def _lead(process: Process, row: Row) -> Samples | None:
 
 def _cost_s(subject: Subject) -> float:
     lengths = [0 if (lead := _lead(subject.process, row)) is None else len(lead) for row in _passes(subject)[:-1]]
-    return np.cumsum(lengths).sum() * SPLIT[0] * subject.params["forecasters"]["cnn"]["epochs"] * _SECONDS_A_WINDOW
+    windows = SPLIT[0] * float(np.cumsum(lengths).sum()) * subject.params["forecasters"]["cnn"]["epochs"]
+    return windows * _SECONDS_A_WINDOW
 
 
 def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -> pd.DataFrame:
@@ -76,10 +80,12 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
     (classifier,) = fit_members("forecast_classifier", params, [split])
     own = np.flatnonzero(split.test.tool == split.tools.index(tool))
     forecasters = {name: subject.params["forecasters"][name] for name in NETWORKS}
+    follows = 1 + np.flatnonzero(np.diff([row.pass_.number for row in passes]) == 1)
+    # A budget is dealt evenly to the passes. One too small for all of them leaves some out.
+    windows = share * _cost_s(subject) / _SECONDS_A_WINDOW if share < 1 else np.inf
+    chosen = spaced(follows, int(np.clip(windows / _FEWEST_WINDOWS, 2, len(passes))))
     jobs = [
-        Job(process, passes[:index], row, forecasters, share)
-        for index, row in enumerate(passes)
-        if index and row.pass_.number == passes[index - 1].pass_.number + 1
+        Job(process, passes[:at], passes[at], forecasters, max(windows / len(chosen), _FEWEST_WINDOWS)) for at in chosen
     ]
     rows = []
     for results in run(forecast_pass, jobs):
@@ -120,8 +126,9 @@ def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
     results = {}
     for name, params in job.forecasters.items():
         shape = forecasters.shape_of(params["network"], WINDOW, params.get("units"))
-        shown = max(_FEWEST_WINDOWS, round(job.share * (validation_at - WINDOW) * params["epochs"]))
-        examples = forecasters.scaled(*forecasters.windows_in([history[:validation_at]], WINDOW, min(shown, 50_000)))
+        shown = int(min(NETWORKS[name] * job.most_windows, (validation_at - WINDOW) * params["epochs"]))
+        drawn = forecasters.windows_in([history[:validation_at]], WINDOW, min(shown, _MOST_WINDOWS_IN_MEMORY))
+        examples = forecasters.scaled(*drawn)
         if not len(examples[0]):
             return {}
         start, descend = forecast.trainer(shape)
