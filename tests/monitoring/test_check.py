@@ -1,0 +1,161 @@
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from toolwear_training.drift_reference import fit_reference
+
+from tests.monitoring.plant import FACING, cuts, lives, observed, played, with_indicators
+from toolwear.drift.check import check, combined
+from toolwear.drift.real_error import Checked, real_error
+from toolwear.drift.reference import reference_from
+
+
+def fitted(training, process=FACING):
+    return reference_from(json.loads(json.dumps(fit_reference(process, training), allow_nan=False)))
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return fitted(lives())
+
+
+def named(verdict):
+    return {(each.channel, getattr(each, "direction", None) or each.fault) for each in verdict.features}
+
+
+def test_wear_and_known_settings_are_no_drift(reference):
+    passes = played(*range(100, 120))
+    assert {check(reference, FACING, passes[:end]).status for end in range(20, len(passes))} == {"stable"}
+
+
+@pytest.mark.parametrize(("gain", "direction"), [(1.3, "up"), (0.7, "down")])
+@pytest.mark.parametrize("channel", ["force", "vibration"])
+def test_a_gain_error_is_named_and_sized(reference, channel, gain, direction):
+    gains = [gain if name == channel else 1 for name in FACING.channels]
+    verdict = check(reference, FACING, played(100) + played(101, 102, gains=gains)[:20])
+    assert verdict.status == "drifting"
+    assert named(verdict) == {(channel, direction)}
+    assert verdict.features[0].observed / verdict.features[0].expected == pytest.approx(gain, rel=0.08)
+
+
+def test_an_indicator_that_falls_to_zero_has_moved(reference):
+    assert named(check(reference, FACING, with_indicators(played(100, 101), power=0.0))) == {("power", "down")}
+
+
+def test_swapped_channels_are_both_named(reference):
+    swapped = [observed(pass_, signals[::-1]) for seed in (100, 101) for pass_, signals, _ in cuts(seed)]
+    assert {each.channel for each in check(reference, FACING, swapped).features} == {"force", "vibration"}
+
+
+def test_a_dead_sensor_is_a_bad_signal_and_no_shift(reference):
+    verdict = check(reference, FACING, played(100) + played(101, gains=(1, 0)))
+    assert verdict.status == "drifting"
+    assert [(each.kind, each.channel, each.fault, each.share) for each in verdict.features] == [
+        ("bad_signal", "vibration", "dead", 0.6)
+    ]
+
+
+def test_a_few_wild_passes_are_no_drift(reference):
+    assert check(reference, FACING, played(100, 101) + played(102, passes=6, gains=(1e6, 0))).status == "stable"
+
+
+def test_one_odd_edge_among_sound_ones_is_no_drift(reference):
+    verdict = check(reference, FACING, played(100) + played(101, passes=15, gains=(2, 1)))
+    assert verdict.scores["force"] > 1
+    assert verdict.status == "stable"
+
+
+def test_drift_ends_three_passes_after_the_repair(reference):
+    faulty = played(100, 101, gains=(2, 1))
+    assert check(reference, FACING, faulty).status == "drifting"
+    assert check(reference, FACING, faulty + played(102, passes=3)).status == "stable"
+
+
+@pytest.mark.parametrize(("setting", "value"), [("feed", 0.9), ("material", "inconel")])
+def test_new_settings_are_reported_and_not_compared(reference, setting, value):
+    verdict = check(reference, FACING, played(100, 101, gains=(3, 3), **{setting: value}))
+    assert verdict.status == "too_few_passes"
+    assert [(each.setting, each.value, each.passes) for each in verdict.new_settings] == [(setting, value, 20)]
+
+
+def test_an_edge_far_older_than_any_in_training_is_not_compared(reference):
+    assert check(reference, FACING, played(100, passes=60)).status == "too_few_passes"
+
+
+@pytest.mark.parametrize("passes", [0, 1, 5, 19])
+def test_a_handful_of_passes_gives_no_verdict(reference, passes):
+    assert check(reference, FACING, played(100, 101, gains=(9, 9))[:passes]).status == "too_few_passes"
+
+
+def test_an_indicator_that_stops_arriving_is_missing_and_no_drift(reference):
+    verdict = check(reference, FACING, with_indicators(played(100, 101)))
+    assert verdict.status == "stable"
+    assert [each.channel for each in verdict.missing] == ["power"]
+
+
+def test_columns_that_were_always_empty_constant_or_dead_raise_nothing():
+    process = dataclasses.replace(FACING, indicators=("power", "coolant"))
+
+    def passes(*seeds):
+        return with_indicators(played(*seeds, gains=(1, 0)), coolant=1.0)
+
+    training = [dataclasses.replace(life, observations=passes(seed)) for seed, life in enumerate(lives())]
+    verdict = check(fitted(training, process), process, passes(100, 101))
+    assert (verdict.status, verdict.missing, list(verdict.scores)) == ("stable", (), ["force"])
+
+
+@pytest.mark.parametrize(("tools", "passes"), [(0, 0), (1, 12), (2, 1), (3, 2)])
+def test_too_little_training_gives_no_verdict_on_shifts_but_finds_a_dead_sensor(tools, passes):
+    reference = fitted([dataclasses.replace(life, observations=life.observations[:passes]) for life in lives(tools)])
+    assert check(reference, FACING, played(100, 101)).status == "too_few_passes"
+    assert named(check(reference, FACING, played(100, 101, gains=(0, 1)))) == {("force", "dead")}
+
+
+def test_what_training_has_seen_is_no_drift():
+    shifted = {seed: played(seed, gains=(1.6, 1)) for seed in (100, 101)}
+    training = lives() + [dataclasses.replace(lives(1)[0], observations=passes) for passes in shifted.values()]
+    assert check(fitted(training), FACING, shifted[100] + shifted[101]).status == "stable"
+
+
+def test_of_many_indicators_those_that_follow_wear_are_watched():
+    random, noise = np.random.default_rng(0), [f"noise_{index}" for index in range(40)]
+
+    def noisy(each):
+        return with_indicators([each], **dict(zip(noise, random.normal(size=40), strict=True)), **each.pass_.indicators)
+
+    training = [dataclasses.replace(x, observations=[noisy(each)[0] for each in x.observations]) for x in lives()]
+    reference = fitted(training, dataclasses.replace(FACING, indicators=(*noise, "power")))
+    watched = [column.channel for column in reference.columns if column.quantity == "value"]
+    assert (watched[0], len(watched)) == ("power", 16)
+
+
+def test_one_machine_is_not_drowned_by_the_others(reference):
+    sound = [check(reference, FACING, played(100, 101), f"m{index}") for index in range(30)]
+    verdict = combined([*sound, check(reference, FACING, played(102, 103, gains=(1.5, 1)), "odd")])
+    assert (verdict.status, {each.machine for each in verdict.features}) == ("drifting", {"odd"})
+
+
+HELD_OUT = [("T", number, 10.0 * number + (5 if number <= 20 else 40), 10.0 * number) for number in range(1, 31)]
+
+
+def readings(edges, estimate_um, error_um):
+    return [
+        Checked((f"T{n}", 1), estimate_um + error_um, estimate_um, estimate_um - 20, estimate_um + 20) for n in edges
+    ]
+
+
+def test_real_error_counts_each_edge_once():
+    error = real_error(readings([1] * 9, 50, 10) + readings([2], 50, -30), HELD_OUT)
+    assert (error.edges, error.measurements, error.mae_um, error.coverage) == (2, 10, 20, 0.5)
+
+
+def test_error_rises_against_held_out_tools_at_the_same_stage_of_wear():
+    assert real_error(readings(range(3), 50, 45), HELD_OUT).rising
+    assert not real_error(readings(range(3), 280, 45), HELD_OUT).rising
+
+
+def test_two_edges_or_old_edges_do_not_make_error_rise():
+    assert not real_error(readings(range(2), 50, 500), HELD_OUT).rising
+    assert not real_error(readings(range(10), 50, 5) + readings(range(10, 20), 50, 500), HELD_OUT).rising
+    assert real_error([], HELD_OUT) is None
