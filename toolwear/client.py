@@ -94,6 +94,9 @@ class Client:
         edge: int | None = None,
     ) -> dict[str, Any]:
         """The edge's assessment as of now. `number` is the pass, by default the edge's last. None withdraws."""
+        if number is None:  # It is looked up first, so that a retry can't land on a later pass.
+            running = [now for now in self.tools(process, tool=tool) if edge in (None, now["edge"])]
+            number = running[0]["pass"] if running else None
         body = _given(process=process, tool=tool, edge=edge, **{"pass": number})
         return self._post("/v1/measurements", body | {"wear_um": wear_um})
 

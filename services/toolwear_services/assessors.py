@@ -1,6 +1,7 @@
 """Picks the model for a call. The registry is read each time, so a promotion holds from the next pass."""
 
 import functools
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -31,27 +32,29 @@ class Assessor:
 class Assessors:
     store: Store
     links: Sequence[Link]
-    _ready: dict[str, tuple[Basis, Assessor, float]] = field(default_factory=dict)
+    _picked: dict[str, tuple[Basis, Assessor | str, float]] = field(default_factory=dict)
 
     def of(self, process: str) -> Assessor:
         wanted = registry.serving(self.store, process)
-        basis, assessor, until = self._ready.get(process, (None, None, 0))
-        if assessor is None or basis != wanted or time.monotonic() > until:
-            assessor = self._first_sound(process)
-            until = float("inf") if assessor.basis == wanted.label else time.monotonic() + REFUSED_FOR_S
-            self._ready[process] = wanted, assessor, until
-        return assessor
+        basis, picked, until = self._picked.get(process, (None, "", 0))
+        if basis != wanted or time.monotonic() > until:
+            picked = self._first_sound(process)
+            sound = isinstance(picked, Assessor) and picked.basis == wanted.label
+            self._picked[process] = wanted, picked, math.inf if sound else time.monotonic() + REFUSED_FOR_S
+        if isinstance(picked, str):
+            raise BundleError(picked)
+        return picked
 
-    def _first_sound(self, process: str) -> Assessor:
-        """A damaged bundle gives way to the one that served before it."""
+    def _first_sound(self, process: str) -> Assessor | str:
+        """A damaged bundle gives way to the one that served before it. With none left, the reason."""
         refusals = []
         for basis in registry.served(self.store, process):
             try:
                 model = load(basis).model
             except BundleError as error:
-                refusals.append(error)
+                refusals.append(str(error))
                 log.error(str(error), extra={"fields": {"process": process, "model": basis.version}})
                 continue
             steps = {link.step: timed(link.name, functools.partial(link.call, basis)) for link in self.links}
             return Assessor(basis.label, model, Graph(**steps))
-        raise refusals[0]
+        return refusals[0]

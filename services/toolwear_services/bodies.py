@@ -112,10 +112,7 @@ def _signals(body: PassBody, upload: Upload | None, process: Process) -> Signals
         raise InputError(f"The process {body.process} has no channels. Send only its indicators.", field)
     if body.signals:
         return signals_from(body.signals, process, body.sample_rate_hz)
-    signals = read_signals(upload.data, upload.name, process)
-    if body.sample_rate_hz:
-        return signals_from(dict(zip(process.channels, signals, strict=True)), process, body.sample_rate_hz)
-    return signals
+    return read_signals(upload.data, upload.name, process, body.sample_rate_hz)
 
 
 def _is_json(content_type: str) -> bool:

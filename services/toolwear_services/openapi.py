@@ -1,7 +1,6 @@
 """The OpenAPI document. The calls parse their own bodies, so FastAPI can't work those out."""
 
 from collections.abc import Mapping
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
@@ -32,7 +31,7 @@ def described(summary: str, replies: Mapping[int, type[BaseModel]], body: type[B
 
 
 def document(app: FastAPI) -> dict[str, Any]:
-    built = get_openapi(title="toolwear", version=version("toolwear"), description=app.description, routes=app.routes)
+    built = get_openapi(title="toolwear", version="1", description=app.description, routes=app.routes)
     own = [(model, "validation") for model in (PassBody, MeasurementBody, ChangeBody, Problem)]
     schemas = built["components"]["schemas"] | models_json_schema(own, ref_template=REFERENCE)[1]["$defs"]  # type: ignore[arg-type]
     built["components"] = {

@@ -37,11 +37,11 @@ class Watch:
     asked_at: float | None = None
 
     def run(self, stopping: threading.Event) -> None:
-        while not stopping.wait(1):
-            self.asked_at = time.monotonic()
+        while not stopping.wait(0.5):
+            self.asked_at = self.asked_at or time.monotonic()
             with suppress(UnavailableError):
                 self.probe()
-            self.asked_at = None
+                self.asked_at = None
 
     def raise_if_stalled(self) -> None:
         if (asked_at := self.asked_at) and time.monotonic() - asked_at > STALLED_AFTER_S:

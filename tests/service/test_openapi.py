@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema_rs
+import pytest
+from openapi_spec_validator import validate
+
+from tests.service.calls import change, cut, hole, measure, post
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+
+def test_the_document_is_valid_and_its_examples_are_taken(plain_server):
+    document = plain_server.http.get("/v1/openapi.json").json()
+    validate(document)
+    for path, body in {"passes": "PassBody", "measurements": "MeasurementBody", "tool-changes": "ChangeBody"}.items():
+        reply = plain_server.http.post(f"/v1/{path}", json=document["components"]["schemas"][body]["examples"][0])
+        assert reply.is_success, reply.text
+
+
+def test_real_answers_fit_the_document(plain_server, tool):
+    components = plain_server.http.get("/v1/openapi.json").json()["components"]
+    answers = [
+        ("Assessment", post(plain_server, cut(tool, 1), path="/v1/passes?explain=true")),
+        ("Assessment", post(plain_server, hole(tool, 1, process="day-one"))),
+        ("Assessment", measure(plain_server, tool, 20, **{"pass": 0})),
+        ("Change", change(plain_server, tool)),
+        ("Processes", plain_server.http.get("/v1/processes").json()),
+    ]
+    for name, answer in answers:
+        jsonschema_rs.validate({"$ref": f"#/components/schemas/{name}", "components": components}, answer)
+        assert answer.keys() <= components["schemas"][name]["properties"].keys()
+
+
+@pytest.mark.slow
+def test_schemathesis_finds_no_500_and_no_reply_that_breaks_the_schema(server, tmp_path):
+    # With a process that exists, generated calls get past the first check.
+    hooks = """
+import schemathesis
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    for part in (case.body, case.query):
+        if isinstance(part, dict) and isinstance(part.get("process"), str) and len(part["process"]) % 4:
+            part["process"] = ("drilling", "day-one", "demo-milling")[len(part["process"]) % 4 - 1]
+            if "pass" in part and "wear_um" not in part and case.media_type == "application/json":
+                part["settings"] = part.get("settings") or {"material": "steel", "rake_deg": 12}
+                part["indicators"] = part.get("indicators") or {"spindle_load": 40, "feed_force": None}
+"""
+    (tmp_path / "hooks.py").write_text(hooks)
+    examples = "500" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "15"
+    phases = "examples,coverage,fuzzing" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "examples,fuzzing"
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{server.url}/v1/openapi.json",
+        "--checks",
+        CHECKS,
+    ]
+    command += ["--max-examples", examples, "--phases", phases, "--seed", "1", "--suppress-health-check", "all"]
+    options = {"cwd": tmp_path, "env": os.environ | {"SCHEMATHESIS_HOOKS": str(tmp_path / "hooks.py")}}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    print(done.stdout[-600:])
+    assert done.returncode == 0, done.stdout
+    assert not [line for line in server.log() if line.get("status") == 500]

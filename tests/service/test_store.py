@@ -1,0 +1,129 @@
+"""The schema, upgrades, backups, retention and S3."""
+
+import shutil
+import sqlite3
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from tests.service import rig
+from tests.service.calls import cut, kind_of, post
+from toolwear.errors import InputError
+from toolwear.store import retention, tables
+from toolwear.store.database import open_database
+from toolwear.store.errors import UnavailableError
+
+
+def test_the_migrations_give_the_schema(server):
+    with server.plant.store() as store, store.database.reading() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == tables.REVISION
+
+
+def test_gateways_that_start_together_migrate_once(new_plant, tmp_path):
+    settings = {"TOOLWEAR_DATABASE_URL": new_plant.postgres.new_database()} if new_plant.postgres else {}
+    plant = rig.Plant(tmp_path, {}, **settings)
+    with ThreadPoolExecutor(2) as threads:
+        runs = list(threads.map(lambda _: plant.run("serve", "--migrate-only"), range(2)))
+    assert [(done.returncode, done.stderr) for done in runs] == [(0, "The database has the current schema.\n")] * 2
+
+
+def test_a_database_from_a_newer_version_is_refused(new_plant):
+    plant = new_plant()
+    with plant.store() as store, store.database.writing() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(InputError, match=r"newer toolwear.*Upgrade"), plant.store():
+        pass
+
+
+def test_a_file_that_is_no_database_is_named(tmp_path):
+    (tmp_path / "toolwear.db").write_text("not a database at all")
+    with pytest.raises(UnavailableError, match="not a database"):
+        open_database(tmp_path / "toolwear.db")
+
+
+def archived(plant, process, tool):
+    query = sa.select(tables.passes.c.edge, tables.passes.c.signals).filter_by(process=process, tool=tool)
+    with plant.store() as store, store.database.reading() as connection:
+        return dict(connection.execute(query).all())
+
+
+def three_edges(server, tool):
+    """The first is measured, the second is not, and the third runs. Returns the keys of their signals."""
+    for edge in (1, 2, 3):
+        post(server, cut(tool, 1, index=edge, edge=edge))
+    post(server, {"process": "demo-milling", "tool": tool, "edge": 1, "wear_um": 50}, 200, "/v1/measurements")
+    return archived(server.plant, "demo-milling", tool)
+
+
+def test_retention_spares_running_measured_and_recent_edges(server, client, tool):
+    started, keys = time.time(), three_edges(server, tool)
+
+    def kept_after_sweep(ended_before):
+        with server.plant.store() as store:
+            while retention.sweep_one(store, ended_before=ended_before):
+                pass
+            kept = [edge for edge, key in keys.items() if store.archive.get(key)]
+        assert [edge for edge, key in archived(server.plant, "demo-milling", tool).items() if key] == kept
+        return kept
+
+    assert kept_after_sweep(started) == [1, 2, 3]
+    assert kept_after_sweep(time.time()) == [1, 3]
+    client.measure("demo-milling", tool, None, edge=1)
+    assert kept_after_sweep(time.time()) == [3]
+    assert len(client.passes("demo-milling", tool)) == 3
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not rig.WEED, reason="SeaweedFS is not installed")
+def test_with_postgresql_and_s3_the_workspace_holds_nothing(postgres, tmp_path_factory, bundles):
+    with rig.S3(tmp_path_factory.mktemp("s3")) as s3:
+        settings = s3.settings | {
+            "TOOLWEAR_DATABASE_URL": postgres.new_database(),
+            "TOOLWEAR_KEEP_SIGNALS_DAYS": "0.00004",
+        }
+        plant = rig.Plant(tmp_path_factory.mktemp("plant"), bundles, **settings)
+        with plant.serve() as server, plant.store() as store:
+            keys = three_edges(server, "T1")
+            rig.until(lambda: archived(plant, "demo-milling", "T1")[2] is None, "retention")
+            assert [store.archive.get(keys[edge]) is not None for edge in (1, 2, 3)] == [True, False, True]
+            assert not (plant.folder / ".toolwear").exists()
+
+            with rig.frozen(s3.process.pid):
+                started = time.monotonic()
+                assert kind_of(server.http.post("/v1/passes", json=cut("T2", 1))) == "unavailable"
+                print(f"503 after {time.monotonic() - started:.2f} s")
+            post(server, cut("T2", 1))
+            s3.process.kill()
+            assert kind_of(server.http.post("/v1/passes", json=cut("T2", 2))) == "unavailable"
+            assert server.http.get("/readyz").status_code == 503
+
+
+@pytest.mark.slow
+def test_a_backup_of_a_running_server_restores(server, new_plant, tool, tmp_path):
+    """By the steps of docs/operations.md."""
+    given = [post(server, cut(tool, number)) for number in (1, 2)]
+    folder, postgres, settings = tmp_path / ".toolwear", new_plant.postgres, {}
+    folder.mkdir()
+    if postgres:
+        settings["TOOLWEAR_DATABASE_URL"], dump = postgres.new_database(), tmp_path / "toolwear.dump"
+        live = server.plant.environment["TOOLWEAR_DATABASE_URL"]
+        subprocess.run([postgres.programs / "pg_dump", "--format=custom", "--file", dump, live], check=True)
+        subprocess.run([postgres.programs / "pg_restore", "--dbname", *settings.values(), dump], check=True)
+    else:
+        with closing(sqlite3.connect(server.plant.folder / ".toolwear/toolwear.db")) as live:
+            live.execute(f"VACUUM INTO '{folder / 'toolwear.db'}'")
+    shutil.copytree(server.plant.folder / ".toolwear/archive", folder / "archive")
+    third = post(server, cut(tool, 3))
+
+    with rig.Plant(tmp_path, {}, **settings).serve() as restored, restored.plant.store() as store:
+        assert post(restored, cut(tool, 2), 200) == given[1]
+        assert store.archive.get(archived(restored.plant, "demo-milling", tool)[1])
+        assert post(restored, cut(tool, 3)) | {"received_at": None} == third | {"received_at": None}
