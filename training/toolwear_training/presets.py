@@ -17,6 +17,11 @@ def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
         _check_names("preset", [preset], params["presets"])
         params = overridden(params, params["presets"][preset])
     members, forecasters = params["members"], params["forecasters"]
+    for key in ("members", "forecasters"):
+        for name in (name for name, options in params[key].items() if not isinstance(options, dict)):
+            raise InputError(f"params.yaml: {key}.{name} must be a mapping of options, as its neighbours are.")
+    if (weight := params["forecast_weight"]) is not None and not (isinstance(weight, int | float) and 0 <= weight <= 1):
+        raise InputError(f"params.yaml: forecast_weight is {weight!r}. Give a number from 0 to 1, or null.")
     for key in ("served", "candidates"):
         params[key] = [params[key]] if isinstance(params[key], str) else list(params[key] or [])
     if not params["served"]:

@@ -1,0 +1,61 @@
+"""The published models, pinned, through real commands and services. The tools are simulated."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from toolwear_training.fit import train
+from toolwear_training.loading import load_lives
+from toolwear_training.params import params_for
+from toolwear_training.presets import apply_preset
+from toolwear_training.workspace import create_workspace, list_process
+
+import toolwear
+from tests.service.rig import Plant
+from toolwear.datasets.simulator import simulate
+from toolwear.models.bundle import pack
+
+pytestmark = pytest.mark.slow
+
+
+def milling(folder, **options):
+    return simulate("demo-milling", folder, passes=4, samples=3000, **options)
+
+
+def test_the_published_models_answer_through_split_services_as_they_do_offline(tmp_path):
+    pins = {"served": ["rnn_published", "forest_scattering"], "forecaster": "cnn", "forecast_weight": 1}
+    params = apply_preset(params_for(None, "any") | pins | {"preset": "published", "candidates": []})
+    # The published shapes, trained briefly.
+    params["members"]["rnn_published"]["cycles"] = 1000
+    for forest in ("forest_scattering", "forest_window"):
+        params["members"][forest] |= {"trees": 100, "folds": 1}
+    params["forecasters"]["cnn"] |= {"windows": 32, "epochs": 1}
+    bundle = train("milling", *load_lives([milling(tmp_path / "old", tools=3)], params["features"]), params).bundle
+    assert "scattering_whole" in bundle.recipe
+    assert bundle.estimator.lookahead.forecaster.arrays["kernel_1"].shape == (130 * 256, 480)
+
+    new, plant = milling(tmp_path / "new", tools=1, first_tool=4), Plant(tmp_path / "plant", {"milling": pack(bundle)})
+    with plant.serve("--split") as server:
+        replayed = plant.run("replay", new, "--process", "milling", "--url", server.url, "--json")
+    served = [json.loads(line) for line in replayed.stdout.splitlines()]
+    offline = list(toolwear.load(plant.folder, "milling").assess(new))
+    assert served[-1]["wear_um"]["estimate"] > served[0]["wear_um"]["estimate"]
+    for key in ("wear_um", "next_pass", "action"):
+        assert [each[key] for each in served] == [each[key] for each in offline]
+
+
+def test_a_study_runs_as_a_flow_and_leaves_a_table_and_a_plot(tmp_path):
+    create_workspace(tmp_path)
+    list_process(tmp_path, "milling")
+    milling(tmp_path / "data" / "milling", tools=4)
+    command = [sys.executable, "-m", "toolwear", "study", "classifiers", "--process", "milling"]
+    done = subprocess.run(
+        [*command, "--budget-minutes", "0.01"], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    assert done.stderr.startswith("At the published size")
+    assert "severe_f1" in done.stdout
+    table = pd.read_csv(tmp_path / "reports/milling/studies/classifiers.csv")
+    assert table.groupby("split").size().to_dict() == {"held-out tools": 9 * 3 + 1, "random passes": 9 * 3}
+    assert (tmp_path / "reports/milling/studies/classifiers.png").read_bytes().startswith(b"\x89PNG")
