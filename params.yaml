@@ -15,7 +15,7 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, linear, mixed, inverse, kernel, trees, rnn, forest_statistics]
+served: [age_only, mixed, kernel, trees, inverse_3, inverse_6, inverse_12, rnn, svm_rise]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
@@ -24,18 +24,20 @@ forecast_weight: null
 
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
-  [rnn, gru, lstm, rnn_published,
+  [linear, mixed, kernel, trees, inverse_6, rnn, gru, lstm, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
-   forest_scattering, svm_scattering, xgboost_scattering, forest_window,
+   forest_scattering, svm_scattering, xgboost_scattering, forest_window, svm_rise,
    at_once, ann, cnn, gru_forecast, lstm_forecast]
 
 members:
   age_only: {method: age_only}
   linear: {method: linear}
   mixed: {method: mixed}
-  inverse: {method: inverse}
   kernel: {method: kernel}
   trees: {method: trees}
+  inverse_3: {method: inverse, followed: 3}
+  inverse_6: {method: inverse, followed: 6}
+  inverse_12: {method: inverse, followed: 12}
   rnn: {method: recurrent}
   gru: {method: recurrent, cell: gru}
   lstm: {method: recurrent, cell: lstm}

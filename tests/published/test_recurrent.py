@@ -2,10 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from toolwear_training.folds import outer_tables
+from toolwear_training.loading import load_lives
 from toolwear_training.members import recurrent, recurrent_published
+from toolwear_training.members.inputs import input_columns
 from toolwear_training.members.sequences import targets_of
 from toolwear_training.networks import wear
 
+from toolwear.datasets.simulator import simulate
 from toolwear.errors import InputError
 from toolwear.models.kinds.recurrent import runner
 from toolwear.models.networks import open_network
@@ -103,3 +107,11 @@ def test_the_step_ahead_never_reaches_across_a_gap_or_into_another_tool(make_tab
 def test_a_rate_that_diverges_says_so(make_table):
     with pytest.raises(InputError, match="diverges at a rate of 50"):
         recurrent_published.fit([make_table()], cycles=250, rate=50)
+
+
+def test_the_papers_sensors_give_its_fourteen_features(tmp_path):
+    process, lives = load_lives([simulate("demo-turning", tmp_path / "turning", tools=3)], [])
+    quantities = ["mean", "std", "kurtosis", "skewness", "2200_2400_hz", "4400_4600_hz"]
+    expected = {f"{channel}/{quantity}" for channel in ("sound", "vibration") for quantity in quantities}
+    columns = input_columns(outer_tables(process, lives, 3)[0].train, "fourteen", settings=False)
+    assert {column.partition("/")[2] for column in columns} == {*expected, "feed_force/mean", "tangential_force/mean"}
