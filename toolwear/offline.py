@@ -22,7 +22,7 @@ class Assessor:
     model: Model
 
     def assess(self, dataset: str | Path, *, use_measurements: bool = False) -> list[dict[str, Any]]:
-        """One assessment for each recorded pass, by tool and pass. Only measurements of earlier passes are ever used."""
+        """One for each recorded pass, by tool and pass. Only measurements of earlier passes are ever used."""
         return list(self.assessments(dataset, use_measurements=use_measurements))
 
     def assessments(self, dataset: str | Path, *, use_measurements: bool = False) -> Iterator[dict[str, Any]]:

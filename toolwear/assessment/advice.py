@@ -72,7 +72,7 @@ def _signal_reasons(model: Model, state: EdgeState) -> Iterator[tuple[str, str]]
     for channel, fault in state.faults.items():
         yield "bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out."
     if state.watch.steps:
-        steps = ", ".join(f"{_spoken(name)} by {percent:.0f}%" for name, percent in state.watch.steps.items())
+        steps = ", ".join(f"{_spoken(name)} ({percent:+.0f}%)" for name, percent in state.watch.steps.items())
         yield "step", f"Since the last pass at these settings there is a step in {steps}. The edge may be chipped."
     if state.broken_at is not None:
         yield "edge_broken", f"Most sensors leapt in pass {state.broken_at}, as they do when an edge breaks."
@@ -111,4 +111,4 @@ def _uses_sensors(estimator: Estimator) -> bool:
 
 def _spoken(feature: str) -> str:
     channel = channel_of(feature)
-    return f"{channel}'s difference between teeth" if feature.startswith("bands/") else channel
+    return f"the imbalance of the teeth in {channel}" if feature.startswith("bands/") else channel

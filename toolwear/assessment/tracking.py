@@ -1,4 +1,4 @@
-"""Estimating the present: from what the members say of each pass, and from measurements, to one wear that never falls."""
+"""Estimating the present: from what the members say, and from measurements, to one wear that never falls."""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""An edge's own beginning, kept apart for each operation that it does, since a change of settings moves every feature."""
+"""An edge's own beginning, kept apart for each operation, since a change of settings moves every feature."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

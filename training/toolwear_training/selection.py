@@ -75,6 +75,7 @@ def _follow(names: list[str], values: Floats, run: np.ndarray, root: Floats, set
     # Two passes always correlate fully, so a short life counts for less.
     weight = np.minimum(freedom, 5) + 1e-9
     correlation = np.abs((weight * xy / np.sqrt(xx * yy + 1e-24)).sum(axis=0) / weight.sum(axis=0))
+    # The mean of each tool's correlation, and that of all together, in which tools that wore far count more.
     correlation = (correlation + np.abs(xy.sum(axis=0)) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)) / 2
     best = np.argsort(-correlation, kind="stable")[:FOLLOWED]
     slope = (xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12))[best]

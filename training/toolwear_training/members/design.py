@@ -1,4 +1,4 @@
-"""What the linear, mixed, kernel and tree members share: rows to learn from, and sensors weighted by their relevance."""
+"""What the regression members share: rows to learn from, and sensors weighted by their relevance."""
 
 from dataclasses import dataclass
 

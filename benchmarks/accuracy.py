@@ -1,0 +1,196 @@
+"""The tables of docs/accuracy.md: the default model on held-out tools, beside the baselines.
+
+python benchmarks/accuracy.py DATASET... [--stress]
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from toolwear_training.estimation import model_of
+from toolwear_training.figures import lives_of, wear_figures
+from toolwear_training.fit import train
+from toolwear_training.loading import load_lives
+from toolwear_training.params import params_for
+from toolwear_training.presets import apply_preset
+from toolwear_training.records import spaced
+from toolwear_training.scoring import predictions_of
+
+from toolwear.assessment.answer import answer
+from toolwear.assessment.events import Measurement, Observation
+from toolwear.assessment.graph import local_graph, states_after
+
+PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
+RESAMPLES = 2000
+
+
+def wear_table(process, lives, trained):
+    served, baselines = trained.metrics["served"], trained.metrics["baselines"]
+    age_only, rows = baselines["age_only"], trained.predictions
+    last_third = rows[rows.groupby("tool")["pass"].rank(pct=True) > 2 / 3]
+    f1 = resampled(rows, lambda drawn: wear_figures(process, drawn.measured_um, drawn.estimate_um)["severe_f1"])
+    return {
+        "Tools, measured passes": f"{trained.metrics['tools']}, {trained.metrics['measured_passes']}",
+        "**MAE, µm**": f"**{served['mae_um']:.1f}** ({resampled(rows, mae_um, '.0f')})",
+        "… `age_only`": f"{age_only['mae_um']:.1f} ({resampled(joined(trained, 'age_only'), mae_um, '.0f')})",
+        "RMSE, µm": shown(served["rmse_um"]),
+        "**Coverage of the 90% interval**": f"**{served['coverage']:.0%}** ({resampled(rows, coverage, '.0%')})",
+        "… in the last third of the lives": shown(coverage(last_third), ".0%"),
+        "**Its mean width, µm**": f"**{served['width_um']:.0f}** ({resampled(rows, width_um, '.0f')})",
+        "… `age_only`, width": shown(age_only["width_um"], ".0f"),
+        "**Severe F1**": f"**{shown(served['severe_f1'], '.2f')}** ({f1})",
+        "… `age_only`, F1": shown(age_only["severe_f1"], ".2f"),
+        "Next pass, MAE in µm": shown(served["next_mae_um"], ".2f"),
+        "… `same_as_now`": shown(baselines["same_as_now"]["next_mae_um"], ".2f"),
+        "Passes that got `inspect`": shown(served["inspect_share"], ".1%"),
+        "Passes with a step alarm": shown(rows.step.mean(), ".1%"),
+    }
+
+
+def advice_table(process, lives, trained):
+    figures = {"served": trained.metrics["served"], **trained.metrics["baselines"]}
+    table = {"Tools that passed the limit": trained.metrics["tools_past_limit"]}
+    if not table["Tools that passed the limit"]:
+        return table
+    for policy in ("served", "age_only", "fixed_count"):
+        each = figures[policy]
+        table[f"`{policy}`: life used, overruns, false changes"] = (
+            f"{each['life_used']:.0%}, {each['overrun_passes']}, {each['false_changes']}"
+        )
+    rival = max(figures["age_only"], figures["fixed_count"], key=lambda each: each["life_used"])
+    curve = trained.advice_curve.query("policy == 'served'")
+    best = curve[curve.overrun_passes <= rival["overrun_passes"]].life_used.max()
+    rows = trained.predictions.assign(left=lambda rows: rows.tool.map(lives_of(process, lives)) - rows["pass"])
+    rows = rows[rows.left >= 0]
+    inside = (rows.remaining_low <= rows.left) & (rows.left <= rows.remaining_high.fillna(2**62))
+    return table | {
+        "More life than the longer-lived baseline, at its overruns": shown(best / rival["life_used"] - 1, "+.0%"),
+        "Remaining passes, MAE": shown(figures["served"]["remaining_mae_passes"]),
+        "… `age_only`": shown(figures["age_only"]["remaining_mae_passes"]),
+        "… coverage of its interval": shown(inside.mean(), ".0%"),
+    }
+
+
+def field_table(process, lives, trained):
+    """Each held-out tool again, by the model of its own fold, as a plant would present it."""
+    tools = [(model_of(process, fold.estimator), life) for fold in trained.folds for life in fold.held_out]
+    late = [predictions_of(model, kept(life, slice(len(life.observations) // 2, None))) for model, life in tools]
+    sparse = [predictions_of(model, kept(life, slice(start, None, 10))) for model, life in tools for start in range(10)]
+    corrected = pd.concat(after_a_measurement(model, life) for model, life in tools if life.wear_um)
+    table = {}
+    for name, rows in {"First half unseen": pd.concat(late), "One pass in ten": pd.concat(sparse)}.items():
+        whole, blind = (mae_um(same_passes(joined(trained, each), rows)) for each in ("served", "age_only"))
+        table[f"{name}: MAE (all seen; `age_only`)"] = f"{mae_um(rows):.1f} ({whole:.1f}; {blind:.1f})"
+        table[f"{name}: coverage"] = shown(coverage(rows), ".0%")
+    before = mae_um(same_passes(trained.predictions, corrected))
+    return table | {
+        "After one reading: MAE (without it)": f"{mae_um(corrected):.1f} ({before:.1f})",
+        "After one reading: change": shown(mae_um(corrected) / before - 1, "+.0%"),
+        "After one reading: coverage": shown(coverage(corrected), ".0%"),
+    }
+
+
+def stress_table(process, lives, trained):
+    """Trained and scored anew on worse data."""
+    random, table = np.random.default_rng(0), {}
+    short = [kept(life, spaced(np.arange(len(life.observations)), 5))[0] for life in lives]
+    for name, changed in {
+        "Sensors are noise": [noise(life, random) for life in lives],
+        "Five passes a tool": short,
+    }.items():
+        metrics = train("", process, changed, PARAMS).metrics
+        served, age_only = metrics["served"], metrics["baselines"]["age_only"]
+        table[f"{name}: MAE (`age_only`)"] = f"{shown(served['mae_um'])} ({shown(age_only['mae_um'])})"
+        table[f"{name}: coverage"] = shown(served["coverage"], ".0%")
+    return table
+
+
+def after_a_measurement(model, life):
+    """The later passes of a tool whose reading nearest the middle of its record is known."""
+    middle = (life.observations[0].number + life.observations[-1].number) / 2
+    number = min(life.wear_um, key=lambda each: abs(each - middle))
+    events = sorted([*life.observations, Measurement(number, life.wear_um[number])], key=lambda each: each.number)
+    rows = [
+        (life.tool, event.number, life.wear_um.get(event.number, np.nan), *answer(model, state)["wear_um"].values())
+        for event, state in zip(events, states_after(local_graph(model), model, None, events), strict=True)
+        if isinstance(event, Observation) and event.number > number
+    ]
+    return pd.DataFrame(rows, columns=["tool", "pass", "measured_um", "estimate_um", "low_um", "high_um"])
+
+
+def kept(life, which):
+    at = np.arange(len(life.observations))[which]
+    observations, excerpts = tuple(life.observations[each] for each in at), tuple(life.excerpts[each] for each in at)
+    return [replace(life, observations=observations, excerpts=excerpts)] if len(at) else []
+
+
+def noise(life, random):
+    """Every feature is replaced by a gain of the tool's own and noise, 10% each."""
+    gains = {}
+
+    def drawn(values):
+        return {name: gains.setdefault(name, random.lognormal(0, 0.1)) * random.lognormal(0, 0.1) for name in values}
+
+    observations = [
+        Observation(replace(each.pass_, indicators=drawn(each.pass_.indicators)), drawn(each.features))
+        for each in life.observations
+    ]
+    return replace(life, observations=tuple(observations), excerpts=(None,) * len(observations))
+
+
+def joined(trained, which):
+    return pd.concat(getattr(fold, which) for fold in trained.folds if fold.held_out)
+
+
+def same_passes(rows, others):
+    return rows.merge(others[["tool", "pass"]].astype({"pass": int}))
+
+
+def mae_um(rows):
+    return (rows.estimate_um - rows.measured_um).abs().mean()
+
+
+def coverage(rows):
+    return rows.measured_um.between(rows.low_um, rows.high_um)[rows.measured_um.notna()].mean()
+
+
+def width_um(rows):
+    return (rows.high_um - rows.low_um)[rows.measured_um.notna()].mean()
+
+
+def resampled(rows, figure, form=".2f"):
+    """The middle 90% of a figure over tools drawn with replacement."""
+    rows = rows.dropna(subset="measured_um")[["tool", "measured_um", "estimate_um", "low_um", "high_um"]]
+    tools, random = list(rows.groupby("tool").indices.values()), np.random.default_rng(0)
+    draws = random.integers(len(tools), size=(RESAMPLES, len(tools)))
+    values = pd.Series([figure(rows.take(np.concatenate([tools[at] for at in draw]))) for draw in draws], dtype=float)
+    return "–".join(shown(each, form) for each in values.quantile([0.05, 0.95]))
+
+
+def shown(value, form=".1f"):
+    return "n/a" if pd.isna(value) else format(value, form)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datasets", nargs="+", type=Path)
+    parser.add_argument("--stress", action="store_true", help="also train on useless sensors and on five passes a tool")
+    arguments = parser.parse_args()
+    tables = {table: {} for table in (wear_table, advice_table, field_table, *[stress_table] * arguments.stress)}
+    for folder in arguments.datasets:
+        process, lives = load_lives([folder], PARAMS["features"])
+        trained = train(folder.name, process, lives, PARAMS)
+        if not trained.folds:
+            raise SystemExit(f"{folder}: {' '.join(trained.bundle.needs)}")
+        for table, columns in tables.items():
+            columns[folder.name + " (simulated)" * process.simulated] = table(process, lives, trained)
+    for columns in tables.values():
+        print("\n| | " + " | ".join(columns) + " |\n" + "|---" * (len(columns) + 1) + "|")
+        for row in dict.fromkeys(row for column in columns.values() for row in column):
+            print(f"| {row} | " + " | ".join(str(column.get(row, "n/a")) for column in columns.values()) + " |")
+
+
+if __name__ == "__main__":
+    main()
