@@ -1,0 +1,73 @@
+"""Small simulated datasets and workspaces, and the commands as a user runs them."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from tests.service.rig import DRILLING, drilled
+from toolwear.datasets.dataset import Row, write_passes
+from toolwear.datasets.passes import Pass
+from toolwear.datasets.process import process_from, write_process
+from toolwear.store import open_store, registry
+
+PROGRAMS = Path(sys.executable).parent
+QUICK = {"served": ["age_only", "linear"], "candidates": []}
+"""Params that train in a second or two."""
+
+
+def drill(name, life, seed, wear=float):
+    """The rows of one simulated drill. `wear` turns the true wear into the reading."""
+    holes = {number: drilled(number, life, seed) for number in range(1, life + 1)}
+    return [
+        Row(Pass(name, number, {"material": "steel"}, indicators), None, wear(round(wear_um, 1)), recorded=True)
+        for number, (indicators, wear_um) in holes.items()
+    ]
+
+
+def drills(count=4, wear=float):
+    return [row for seed in range(count) for row in drill(f"D{seed}", 10 + 3 * (seed % 4), seed, wear)]
+
+
+def write_drilling(folder, rows, **rules):
+    folder.mkdir(parents=True, exist_ok=True)
+    process = process_from(DRILLING | rules, "the test")
+    write_process(folder / "process.yaml", process)
+    write_passes(folder, process, rows)
+    return folder
+
+
+def run(workspace, program, *arguments, status=0, **environment):
+    """By its path, with the Python environment not activated."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TOOLWEAR_", "PREFECT_"))}
+    done = subprocess.run(
+        [PROGRAMS / program if (PROGRAMS / program).exists() else program, *map(str, arguments)],
+        cwd=workspace,
+        env=inherited | {"PATH": os.defpath} | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def set_params(workspace, name, **own):
+    params = YAML().load(workspace / "params.yaml")
+    params["processes"][name] = own
+    YAML().dump(params, workspace / "params.yaml")
+
+
+def serving(workspace, name):
+    with closing(open_store(workspace)) as store:
+        return registry.serving_model(store, name)
+
+
+def metrics(workspace, name):
+    return json.loads((workspace / "reports" / name / "metrics.json").read_text())
