@@ -12,7 +12,6 @@ from toolwear.signals.cut import Samples
 
 STRETCHES = 8
 STRETCH_SAMPLES = 1024
-MOST_WHOLE_SAMPLES = 1_000_000
 COMPONENTS = 2
 
 
@@ -29,7 +28,7 @@ def stretches_of(samples: Samples, *, whole: bool) -> Samples:
     """Shape (stretches, samples), each about its own mean. A cut shorter than one stretch is mirrored to fill it."""
     samples = np.pad(samples, (0, max(0, STRETCH_SAMPLES - len(samples))), "reflect")
     if whole:
-        stretches = samples[None, :MOST_WHOLE_SAMPLES]
+        stretches = samples[None]
     else:
         starts = np.linspace(0, len(samples) - STRETCH_SAMPLES, min(STRETCHES, -(-len(samples) // STRETCH_SAMPLES)))
         stretches = sliding_window_view(samples, STRETCH_SAMPLES)[starts.astype(int)]

@@ -1,15 +1,14 @@
 """The first two principal components of the lead channel's wavelet scattering, with J = 6 and Q = 16."""
 
-import copy
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 from kymatio.scattering1d.backend.numpy_backend import NumpyBackend1D
-from kymatio.scattering1d.filter_bank import scattering_filter_factory
 
 # `kymatio.numpy` can't be imported beside SciPy 1.17.
 from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from toolwear.datasets.process import Process
@@ -17,6 +16,10 @@ from toolwear.features.components import STRETCH_SAMPLES, options_in, principal_
 from toolwear.signals.cut import Cut
 
 J, Q = 6, 16
+
+# Kymatio pads a block of this length by the margin at each end, which is farther than any filter reaches.
+_BLOCK, _MARGIN = 5888, 1152
+_BLOCKS_A_CALL = 16
 
 
 class _Backend(NumpyBackend1D):
@@ -39,32 +42,33 @@ def features(cut: Cut, process: Process, *, variant: str = "") -> dict[str, floa
     stretches = stretches_of(cut.channels[cut.lead], whole="whole" in options)
     # Scattering is proportional to the signal, so it can run in single precision at any scale.
     unit = stretches.std() or 1.0
-    transform = _transform(stretches.shape[1], 1 if "first" in options else 2)
-    paths = unit * np.hstack(transform((stretches / unit).astype(np.float32))[:, 1:], dtype=np.float64)
-    return principal_scores(paths @ paths.T / paths.shape[1], cut.lead)
-
-
-def _transform(samples: int, order: int) -> ScatteringNumPy1D:
-    """Filters depend only on the padded length, a power of two, and take longer to build than to apply."""
-    transform = copy.copy(_template())
-    transform.shape, transform.max_order, transform.backend = (samples,), order, _Backend
-    transform.build()
-    transform.phi_f, transform.psi1_f, transform.psi2_f = _filters(transform.pad_left + samples + transform.pad_right)
-    return transform
-
-
-@lru_cache(maxsize=1)
-def _template() -> ScatteringNumPy1D:
-    return ScatteringNumPy1D(J, STRETCH_SAMPLES, Q)
-
-
-@lru_cache(maxsize=4)
-def _filters(padded: int) -> tuple[Any, Any, Any]:
-    like = _template()
-    low, first, second = scattering_filter_factory(
-        padded, J, like.Q, like.T, r_psi=like.r_psi, sigma0=like.sigma0, alpha=like.alpha
+    single, order = (stretches / unit).astype(np.float32), 1 if "first" in options else 2
+    parts = (
+        _in_blocks(single[0], order) if "whole" in options else [np.hstack(_transform(STRETCH_SAMPLES, order)(single))]
     )
-    for each in (low, *first, *second):
+    gram, steps = np.zeros(()), 0
+    for part in parts:
+        paths = unit * part[1:].astype(np.float64)
+        gram, steps = gram + paths @ paths.T, steps + paths.shape[1]
+    return principal_scores(gram / steps, cut.lead)
+
+
+def _in_blocks(samples: np.ndarray, order: int) -> Iterator[np.ndarray]:
+    """A signal's coefficients, shape (paths, steps), in parts. Blocks share one set of filters, whatever the length."""
+    padded = np.pad(samples, (_MARGIN, _MARGIN + -len(samples) % _BLOCK), "reflect")
+    blocks = sliding_window_view(padded, _BLOCK + 2 * _MARGIN)[::_BLOCK]
+    for first in range(0, len(blocks), _BLOCKS_A_CALL):
+        steps_left = -((first * _BLOCK - len(samples)) // 2**J)
+        yield np.hstack(_transform(_BLOCK, order)(blocks[first : first + _BLOCKS_A_CALL]))[:, :steps_left]
+
+
+@cache
+def _transform(samples: int, order: int) -> ScatteringNumPy1D:
+    transform = ScatteringNumPy1D(J, samples, Q, max_order=order, backend=_Backend)
+    if samples == _BLOCK:
+        # A block brings its own margins: the samples that really lie around it.
+        transform.pad_left = transform.pad_right = 0
+    for each in (transform.phi_f, *transform.psi1_f, *transform.psi2_f):
         # Far tails would be subnormal in single precision, which is many times slower to multiply.
         each["levels"] = [np.where(abs(level) > 1e-12, level, 0).astype(np.float32) for level in each["levels"]]
-    return low, first, second
+    return transform
