@@ -261,6 +261,13 @@ def test_a_matlab_cell_array_that_claims_billions_of_cells_is_refused():
         read_signals(bytes(data[:128]) + struct.pack("<II", 15, len(packed)) + packed, "pass.mat", PROCESS)
 
 
+def test_a_damaged_heap_in_hdf5_is_refused_before_the_library_loops_over_it():
+    data = bytearray(FILES["HDF5"])
+    data[data.index(b"GCOL") + 24] = 200
+    with pytest.raises(InputError, match="a heap is damaged"):
+        read_signals(bytes(data), "pass.h5", PROCESS)
+
+
 def workbook(file):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("xl/workbook.xml", "")

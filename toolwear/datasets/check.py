@@ -69,6 +69,7 @@ def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
     contents: dict[bytes, Row] = {}
     units: dict[str, dict[Path, str]] = defaultdict(dict)
     rates_hz: dict[Path, float] = {}
+    faults: dict[tuple[str, str], list[int]] = defaultdict(list)
     files = [(row, row.file) for row in findings.dataset.rows if row.file]
     for row, file in tqdm(files, desc="Reading signals", unit="file", disable=None, leave=False):
         try:
@@ -86,11 +87,13 @@ def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
                 units[name][file] = column.unit
         if not process.sample_rate_hz and (rate_hz := sort_out(columns).sample_rate_hz):
             rates_hz[file] = rate_hz
-        for channel, fault in (judge(stack(channels), process, row) if judge else {}).items():
-            findings.notes.append(
-                f"{table}, row {row.line}: {channel} {fault} in {file}, and is left out of that pass."
-            )
+        for fault in judge(stack(channels), process, row).items() if judge else ():
+            faults[fault].append(row.line)
 
+    findings.notes.extend(
+        f"{table}, row{'s' * (len(lines) > 1)} {listing(sorted(lines))}: {channel} {fault}, and is left out there."
+        for (channel, fault), lines in faults.items()
+    )
     for name, stated in units.items():
         usual = _commonest(stated.values())
         findings.problems.extend(

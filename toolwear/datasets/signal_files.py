@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import importlib
 import io
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ EXPANDED_BYTES = 256 * 2**20
 """What a file may expand to, unpacked or as 8-byte samples, unless twice its own size is more."""
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_MATLAB_4 = re.compile(rb"(?s).\0\0\0.{8}[\0\1]\0\0\0.\0\0\0[A-Za-z]|\0\0[\3\4]..{8}\0\0\0[\0\1]\0\0\0.[A-Za-z]")
+"""It has no signature, but begins with five small integers and a name, in either byte order."""
 _KINDS = {
     b"\x93NUMPY": ("numpy_files", "NumPy"),
     b"PK": ("numpy_files", "NumPy"),
@@ -121,7 +124,7 @@ def read_columns(data: bytes, name: str) -> list[Column]:
         try:
             if data.startswith(b"\x1f\x8b"):
                 data = _unpacked(data, limit_bytes)
-            module, kind = _kind_of(data, name)
+            module, kind = _kind_of(data)
             if kind == "text":
                 data = as_utf8(data)
                 module = "labview" if data.startswith(b"LabVIEW Measurement") else "delimited"
@@ -148,7 +151,7 @@ def _unpacked(data: bytes, limit_bytes: int) -> bytes:
     return unpacked.getvalue()
 
 
-def _kind_of(data: bytes, name: str) -> tuple[str, str]:
+def _kind_of(data: bytes) -> tuple[str, str]:
     if not data or (len(data) < 4096 and not data.removeprefix(b"\xef\xbb\xbf").strip()):
         raise InputError("it is empty. Export it again.")
     for signature, kind in _KINDS.items():
@@ -159,7 +162,7 @@ def _kind_of(data: bytes, name: str) -> tuple[str, str]:
     for signatures, what in _REFUSED.items():
         if data.startswith(signatures):  # type: ignore[arg-type]
             raise InputError(f"it is {what}.")
-    if name.lower().removesuffix(".gz").endswith(".mat") and b"\0" in data[:4]:  # Version 4 has no signature.
+    if _MATLAB_4.match(data):
         return _KINDS[b"MATLAB 5"]
     return "delimited", "text"
 

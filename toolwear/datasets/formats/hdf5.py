@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 
 import h5py
 import numpy as np
@@ -14,6 +15,7 @@ _ELSEWHERE = "keeps its values in another file, which is never opened. Save ever
 
 
 def read(data: bytes, limit_bytes: int) -> list[Column]:
+    _require_sound_heaps(data)
     with h5py.File(io.BytesIO(data), "r") as file:
         links: dict[str, object] = {}
         file.visititems_links(lambda name, link: links.update({name: link}) or len(links) > 8 * MOST_COLUMNS or None)
@@ -37,6 +39,19 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
             if node.attrs.get_id(attribute).dtype.kind in "iufSO"
         }
     return columns_of(variables, limit_bytes, attributes)
+
+
+def _require_sound_heaps(data: bytes) -> None:
+    """HDF5 keeps text in heaps of objects, and its library loops for ever over one whose length is damaged."""
+    at = 0
+    while (at := data.find(b"GCOL\1\0\0\0", at)) >= 0:
+        end, at = at + struct.unpack_from("<Q", data, at + 8)[0], at + 16
+        while at + 16 <= end:
+            index, size = struct.unpack_from("<H6xQ", data, at)
+            step = 16 + size + -size % 8 if index else size  # Object 0 is the free space.
+            if not 16 <= step <= end - at:
+                raise ValueError("a heap is damaged")
+            at += step
 
 
 def _size_bytes(name: str, dataset: h5py.Dataset) -> int:

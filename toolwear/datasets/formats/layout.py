@@ -24,7 +24,7 @@ _STAMP = re.compile(
 _REMARK = re.compile(r'\s*(#(?!N/A|[A-Z/0]+!)|%|//|"?[^\W\d][^,;\t|:]*:"?(\s|[,;|]|$))')
 """A comment, or a line of a preamble such as `Cycle No:,1`."""
 _BEGINS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
-_NO_SAMPLES = "it holds a header or text, and no samples. Export the samples, as columns of numbers."
+_NO_SAMPLES = "it holds a header or text, and no samples. Export columns of numbers, below at most 64 KiB of header."
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _RATE = re.compile(
     r"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bscan rate|\babtastrate|^\W*fs)(?:_hz)?\s*(?:[\[(](k?)hz[\])])?"
@@ -165,7 +165,7 @@ def _has_split_decimals(rows: list[list[str]], named: int) -> bool:
         return False
     widest = max(len(row) - (not row[-1]) for row in rows)
     if named or not any(re.match(r"0\d", cell) for row in rows for cell in row[1:]):
-        return named < widest <= 2 * named
+        return named < widest <= 2 * named <= 128
     if widest > 2:
         raise InputError("its comma is both separator and decimal mark. Export it with semicolons, or with names.")
     return True
@@ -189,7 +189,7 @@ def _header_cells(line: str, separator: str, width: int) -> list[str]:
     bare = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
     cells = split_line(bare, separator) or [""]
     is_fact = cells[0].endswith(":") or "=" in cells[0] or (len(cells) <= 2 and is_number(cells[-1]))
-    if is_fact or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line):
+    if is_fact or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line[:200]):
         return []
     line = bare
     if separator == " " and len(cells) != width:
@@ -223,7 +223,7 @@ def _names_and_units(headers: list[list[str]], width: int) -> tuple[tuple[str, .
 
 
 def _stated_rate(preamble: Sequence[str]) -> float | None:
-    for line in preamble:
+    for line in (each[:200] for each in preamble):
         if (match := _RATE.search(line)) and is_number(text := match[2].rstrip(".,")):
             kilo = match[1] or match[3]
             # Nobody samples a cut at 2.500 Hz, so there the mark separates thousands.
