@@ -34,14 +34,14 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _watch(workspace: Path, arguments: argparse.Namespace) -> None:
-    from toolwear_training.flows import configure_prefect
+    from toolwear_training.prefect_server import prepare_prefect
 
     if not os.environ.get("PREFECT_API_URL"):
         raise InputError(
             "--watch needs a Prefect server. Start one with `prefect server start`, and set PREFECT_API_URL."
         )
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "INFO")
-    configure_prefect(workspace)
+    prepare_prefect(workspace)
 
     from toolwear_training.deployments import serve_retraining
 

@@ -25,6 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
 
             simulate_process(workspace, arguments.process)
         case "train":
+            from toolwear_training.prefect_server import prepare_prefect
+
+            prepare_prefect(workspace)
+
             from toolwear_training.training_stage import train_process
 
             train_process(workspace, arguments.process)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from prefect import flow, get_run_logger, serve
 from prefect.types.entrypoint import EntrypointType
@@ -41,10 +42,10 @@ def _reason(url: str, name: str) -> str | None:
 def serve_retraining(workspace: Path, processes: Sequence[str], *, cron: str, url: str | None, every_s: float) -> None:
     """Runs until it is interrupted, one flow run at a time."""
     parameters = {"workspace": str(workspace.resolve()), "processes": list(processes)}
-    schedules = {"scheduled": {"cron": cron, "parameters": parameters}}
+    schedules: dict[str, dict[str, Any]] = {"scheduled": {"cron": cron, "parameters": parameters}}
     if url:
         schedules["on-drift"] = {"interval": every_s, "parameters": parameters | {"url": url}}
-    deployments = [
+    deployments: list[Any] = [
         retrain_processes.to_deployment(name, entrypoint_type=EntrypointType.MODULE_PATH, **schedule)
         for name, schedule in schedules.items()
     ]

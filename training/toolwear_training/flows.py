@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from toolwear.errors import InputError
 from toolwear_training.loading import Run
-from toolwear_training.workspace import state_folder
+from toolwear_training.prefect_server import prepare_prefect
 
 Result = TypeVar("Result")
 
@@ -19,23 +18,9 @@ Result = TypeVar("Result")
 _MOST_WORKERS = 8
 
 
-def configure_prefect(workspace: Path) -> None:
-    """Prefect reads its settings when it is imported, so this comes first."""
-    defaults = {
-        "PREFECT_HOME": str(state_folder(workspace) / "prefect"),
-        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "300",
-        # Whoever calls a flow reports its failure, and a user's mistake needs no traceback.
-        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-        "KERAS_HOME": str(state_folder(workspace) / "keras"),
-        "TF_CPP_MIN_LOG_LEVEL": "2",
-    }
-    os.environ.update(defaults | dict(os.environ))
-
-
 def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_name: str | None = None) -> Result:
     """Calls `work(run)` in a flow, where `run(function, jobs)` is a map that makes a task of each job."""
-    configure_prefect(workspace)
+    prepare_prefect(workspace)
     from prefect import flow
 
     results = []
@@ -45,7 +30,7 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
     def body() -> None:
         results.append(work(_run_tasks))
 
-    with _prefect_server(), threadpool_limits(1):
+    with threadpool_limits(1):
         body()
     return results[0]
 
@@ -55,7 +40,7 @@ def _run_tasks(function: Callable[[Any], Result], jobs: Iterable[Any]) -> Iterat
     from prefect.cache_policies import NO_CACHE
 
     name = getattr(getattr(function, "func", function), "__name__", "job").strip("_").replace("_", " ")
-    submit = task(_call, name=name, cache_policy=NO_CACHE, persist_result=False).submit
+    submit = task(name=name, cache_policy=NO_CACHE, persist_result=False)(_call).submit
     futures = [submit(functools.partial(function, job)) for job in jobs]
     return (future.result() for future in futures)
 
@@ -70,8 +55,6 @@ def _task_runner() -> Any:
     if address := os.environ.get("TOOLWEAR_DASK_ADDRESS"):
         from prefect_dask import DaskTaskRunner
 
-        if not os.environ.get("PREFECT_API_URL"):
-            raise InputError("TOOLWEAR_DASK_ADDRESS needs PREFECT_API_URL too: a server that the workers can reach.")
         return DaskTaskRunner(address=address)
 
     from joblib import cpu_count
@@ -80,22 +63,4 @@ def _task_runner() -> Any:
     workers = os.environ.get("TOOLWEAR_WORKERS") or str(min(cpu_count(), _MOST_WORKERS))
     if not workers.isdecimal() or int(workers) < 1:
         raise InputError(f"TOOLWEAR_WORKERS is {workers!r}. Give a number of processes, 1 or more.")
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     return ProcessPoolTaskRunner(max_workers=int(workers))
-
-
-@contextmanager
-def _prefect_server() -> Iterator[None]:
-    """Left to Prefect, every worker would start a temporary server of its own."""
-    if os.environ.get("PREFECT_API_URL"):
-        yield
-        return
-
-    from prefect.server.api.server import SubprocessASGIServer
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    # It stops when this process exits, after Prefect has sent its last logs and events.
-    server = SubprocessASGIServer()
-    server.start()
-    with temporary_settings({PREFECT_API_URL: server.api_url}):
-        yield

@@ -43,11 +43,11 @@ class _Record:
     digests: dict[int, bytes | None] = field(default_factory=dict)
 
     def digest(self, number: int) -> bytes | None:
-        """Of the parsed signals, so that a file and the same values sent as JSON agree."""
+        """Of the parsed signals, so that a file and the same values sent as JSON agree. Dead signals have none."""
         if number not in self.digests:
             signals = self.signals[number]()
-            live = signals is not None and bool(np.diff(np.nan_to_num(signals)).any())
-            self.digests[number] = hashlib.sha256(np.nan_to_num(signals).tobytes()).digest() if live else None
+            values = np.zeros(1) if signals is None else np.nan_to_num(signals)
+            self.digests[number] = hashlib.sha256(values.tobytes()).digest() if np.diff(values).any() else None
         return self.digests[number]
 
 
@@ -104,9 +104,8 @@ def _record_of(edge: MeasuredEdge, store: Store, process: Process) -> _Record:
     for pass_, key in edge.passes:
         settings = {name: value for name, value in pass_.settings.items() if name in process.settings}
         indicators = {name: value for name, value in pass_.indicators.items() if name in process.indicators}
-        record.passes[pass_.number] = make_pass(
-            process, **vars(pass_) | {"settings": settings, "indicators": indicators}
-        )
+        fitted = dataclasses.replace(pass_, settings=settings, indicators=indicators)
+        record.passes[pass_.number] = make_pass(process, **vars(fitted))
         if key and process.channels:
             record.signals[pass_.number] = functools.partial(archived_signals, store, key, process)
     return record
