@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import shutil
 import subprocess
 from pathlib import Path
@@ -14,8 +15,9 @@ from toolwear_training.lives import Life
 
 from tests.service.rig import free_port, until
 from toolwear.assessment.events import Observation
+from toolwear.datasets.dataset import Row, write_passes
 from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import process_from
+from toolwear.datasets.process import process_from, write_process
 from toolwear.features.extract import BASE_SETS, extract
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -31,17 +33,18 @@ FACING = process_from(
     "the test",
 )
 LIFE = 12
+PACE = {"brass": 0.4, "iron": 0.7}
 
 
-def cuts(seed, *, passes=LIFE, feed=None, material="steel", gains=(1, 1), **fields):
+def cuts(seed, *, passes=LIFE, feed=None, material="steel", gains=(1, 1), pace=1):
     """One edge's passes, signals and wear. Wear doubles every signal, feed scales them, and tools differ by 3%."""
     random = np.random.default_rng(seed)
     feed, own = feed or (0.1, 0.15, 0.2)[seed % 3], random.lognormal(0, 0.03, 3)
     for number in range(1, passes + 1):
-        wear_um = 40 + 280 * number / LIFE * own[2]
+        wear_um = 40 + 280 * number / LIFE * own[2] * pace * PACE.get(material, 1)
         load = own * random.lognormal(0, 0.02, 3) * (1 + wear_um / 300) * feed**0.7
         signals = np.array([load[0] * random.normal(500, 25, 256), load[1] * random.normal(0, 3, 256)])
-        pass_ = Pass(f"T{seed}", number, {"feed": feed, "material": material}, {"power": 20 * load[2]}, **fields)
+        pass_ = Pass(f"T{seed}", number, {"feed": feed, "material": material}, {"power": 20 * load[2]})
         yield pass_, signals * np.array(gains)[:, None], wear_um
 
 
@@ -57,6 +60,28 @@ def played(*seeds, **options):
 def lives(tools=9):
     wear_um = [{pass_.number: wear for pass_, _, wear in cuts(seed)} for seed in range(tools)]
     return [Life(f"T{seed}", tuple(played(seed)), wear_um[seed], (None,) * LIFE) for seed in range(tools)]
+
+
+def write_dataset(folder, edges):
+    """`edges` are what `cuts` gives."""
+    folder.mkdir(exist_ok=True)
+    rows = []
+    for pass_, signals, wear_um in itertools.chain(*edges):
+        np.save(file := folder / f"{pass_.tool}-{pass_.number}.npy", signals.T)
+        rows.append(Row(pass_, file, wear_um, True))
+    write_process(folder / "process.yaml", FACING)
+    write_passes(folder, FACING, rows)
+    return folder
+
+
+def send(client, edge, *, process="facing", machine=None):
+    """The last answer to what `cuts` gives. A machine uses one tool name for all its edges, as in a plant."""
+    if machine:
+        client.change_tool(process, machine, "worn")
+    for pass_, signals, _ in edge:
+        fields = vars(pass_) | {"tool": machine or pass_.tool, "machine": machine}
+        answer = client.send_pass(process, signals=dict(zip(FACING.channels, signals, strict=True)), **fields)
+    return answer
 
 
 def with_indicators(passes, **indicators):

@@ -9,6 +9,7 @@ from tests.monitoring.plant import FACING, cuts, lives, observed, played, with_i
 from toolwear.drift.check import check, combined
 from toolwear.drift.real_error import Checked, real_error
 from toolwear.drift.reference import reference_from
+from toolwear.drift.report import html_report
 
 
 def fitted(training, process=FACING):
@@ -134,6 +135,18 @@ def test_one_machine_is_not_drowned_by_the_others(reference):
     sound = [check(reference, FACING, played(100, 101), f"m{index}") for index in range(30)]
     verdict = combined([*sound, check(reference, FACING, played(102, 103, gains=(1.5, 1)), "odd")])
     assert (verdict.status, {each.machine for each in verdict.features}) == ("drifting", {"odd"})
+
+
+def test_a_name_can_not_put_markup_into_the_report():
+    name = "</script><b>power"
+
+    def passes(*seeds):
+        return [with_indicators([each], **{name: each.pass_.indicators["power"]})[0] for each in played(*seeds)]
+
+    training = [dataclasses.replace(life, observations=passes(seed)) for seed, life in enumerate(lives())]
+    page = html_report(fitted(training, dataclasses.replace(FACING, indicators=(name,))), passes(100, 101))
+    assert "b>power" in page
+    assert "<b>power" not in page
 
 
 HELD_OUT = [("T", number, 10.0 * number + (5 if number <= 20 else 40), 10.0 * number) for number in range(1, 31)]

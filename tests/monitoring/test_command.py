@@ -1,11 +1,9 @@
 import json
 
-import numpy as np
 import pytest
 
-from tests.monitoring.plant import FACING, cuts
+from tests.monitoring.plant import cuts, write_dataset
 from tests.service import rig
-from toolwear.datasets.dataset import Row, write_passes
 
 
 @pytest.fixture
@@ -14,13 +12,7 @@ def plant(tmp_path, facing_bundle):
 
 
 def dataset(folder, *force_gains):
-    rows = []
-    for seed, gain in enumerate(force_gains, 100):
-        for pass_, signals, _ in cuts(seed, gains=(gain, 1)):
-            np.save(file := folder / f"{seed}-{pass_.number}.npy", signals.T)
-            rows.append(Row(pass_, file, None, True))
-    write_passes(folder, FACING, rows)
-    return folder
+    return write_dataset(folder, [cuts(seed, gains=(gain, 1)) for seed, gain in enumerate(force_gains, 100)])
 
 
 def test_it_names_what_moved_and_writes_the_report(plant, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from toolwear_services.monitoring.gauges import MOST_MACHINES
 
-from tests.monitoring.plant import DEPLOY, FACING, cuts, program, prometheus, query
+from tests.monitoring.plant import DEPLOY, FACING, cuts, program, prometheus, query, send
 from tests.service import rig
 from toolwear import Client
 from toolwear.models.bundle import pack, untrained
@@ -18,15 +18,12 @@ ODD = 'odd "</script>\\ ü'
 
 
 def play(client, machine, *seeds, process="facing", off_um=None, **options):
-    """Each edge under the machine's one tool name, as a plant does. The last is left running."""
+    """The last edge is left running. With `off_um`, each is measured at its end, that far from the truth."""
     for seed in seeds:
-        client.change_tool(process, machine, "worn")
-        for pass_, signals, wear_um in cuts(seed, **options):
-            fields = {"settings": pass_.settings, "indicators": pass_.indicators, "machine": machine}
-            signals = dict(zip(FACING.channels, signals, strict=True))
-            answer = client.send_pass(process, machine, pass_.number, signals=signals, **fields)
-            if off_um is not None and pass_.number == options["passes"]:
-                client.measure(process, machine, wear_um + off_um, edge=answer["edge"])
+        edge = list(cuts(seed, **options))
+        answer = send(client, edge, process=process, machine=machine)
+        if off_um is not None:
+            client.measure(process, machine, edge[-1][2] + off_um, edge=answer["edge"])
 
 
 def samples(server, name):
@@ -136,6 +133,7 @@ def test_the_verdict_follows_passes_measurements_and_tool_changes(plant):
         assert not samples(server, "toolwear_drifting_channels") + samples(server, "toolwear_tools_cutting_past_limit")
 
 
+@pytest.mark.slow
 def test_callers_can_not_make_labels_without_bound(tmp_path, bundles):
     with rig.Plant(tmp_path, bundles).serve() as server, Client(server.url) as client:
         for machine in range(MOST_MACHINES + 3):

@@ -15,7 +15,8 @@ from toolwear.errors import InputError
 def html_report(reference: Reference | None, passes: Sequence[Observation]) -> str:
     """The residuals, test and thresholds of the check, as one page that opens offline."""
     found = comparisons(reference, passes[-WINDOW_PASSES:]) if reference else ()
-    named = {f"{each.column.channel}: {each.column.quantity}": each for each in found}
+    # Evidently writes names into a script as they are, where `</script>` would end it.
+    named = {f"{each.column.channel}: {each.column.quantity}".replace("<", "‹"): each for each in found}
     if not named:
         raise InputError(
             f"There is nothing to report yet. It takes a model trained on two or more tools, and {FEWEST_VALUES} "

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.monitoring.plant import DEPLOY, listening
+from tests.service import rig
+from toolwear import Client, load
+from toolwear.datasets.dataset import read_dataset
+
+
+@pytest.mark.slow
+def test_the_built_bento_serves_from_an_environment_with_no_training_framework(
+    tmp_path, milling_bundle, simulated_milling
+):
+    uv = pytest.importorskip("uv").find_uv_bin()
+    plant = rig.Plant(tmp_path / "workspace", {"demo-milling": milling_bundle})
+    settings = {"BENTOML_DO_NOT_TRACK": "True", "BENTOML_HOME": str(tmp_path / "bentoml")}
+    environment = plant.environment | settings | {"TOOLWEAR_WORKSPACE": str(plant.folder)}
+
+    def run(*command, folder=tmp_path):
+        return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+
+    run(sys.executable, "-m", "bentoml", "build", "--version", "test", folder=DEPLOY.parent)
+    requirements = Path(settings["BENTOML_HOME"], "bentos/toolwear/test/env/python/requirements.txt")
+    run(uv, "venv", "--quiet", "--python", sys.executable, "serving")
+    run(uv, "pip", "install", "--quiet", "--python", "serving", "-r", requirements)
+    installed = run(uv, "pip", "freeze", "--python", "serving")
+    assert not [name for name in ("tensorflow", "keras", "prefect", "dvc", "toolwear") if name in installed]
+
+    port = rig.free_port()
+    url, rows = f"http://127.0.0.1:{port}", [row for row in read_dataset(simulated_milling).rows if row.recorded][:20]
+    command = [tmp_path / "serving/bin/bentoml", "serve", "toolwear:test", "--host", "127.0.0.1", "--port", str(port)]
+    serving = listening(command, f"{url}/readyz", tmp_path / "bento.log", cwd=tmp_path, env=environment)
+    with serving, Client(url) as client:
+        answers = [client.send_pass("demo-milling", file=row.file, **vars(row.pass_)) for row in rows]
+        assert client.drift("demo-milling")["status"] == "stable"
+        pages = {path: httpx.get(url + path, trust_env=False) for path in ("/", "/v1/openapi.json", "/metrics")}
+    assert {reply.status_code for reply in pages.values()} == {200}
+    assert 'toolwear_service_seconds_count{service="featurizer"}' in pages["/metrics"].text
+    expected = load(plant.folder, "demo-milling").assess(simulated_milling)[:20]
+    assert [each["wear_um"] for each in answers] == [each["wear_um"] for each in expected]

@@ -1,0 +1,104 @@
+import re
+import subprocess
+import tomllib
+from importlib.metadata import version
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from deploy.grafana import dashboards
+from tests.deploy.manifests import SECRETS, compose, containers, kubernetes, pods, render_compose
+from tests.monitoring.plant import DEPLOY, program
+
+ROOT = DEPLOY.parent
+
+
+def text(path):
+    return path.read_text(encoding="utf-8")
+
+
+def alerts():
+    return [
+        rule for group in yaml.safe_load(text(DEPLOY / "prometheus/alerts.yml"))["groups"] for rule in group["rules"]
+    ]
+
+
+def test_the_alert_rules_pass_their_cases():
+    command = [program("promtool"), "test", "rules", DEPLOY / "prometheus/alerts.test.yml"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_alert_has_a_case_and_a_runbook():
+    cases, runbooks = text(DEPLOY / "prometheus/alerts.test.yml"), text(ROOT / "docs/runbooks.md")
+    for rule in alerts():
+        assert f"- alertname: {rule['alert']}\n" in cases
+        assert f"\n## {rule['alert']}\n" in runbooks
+        assert rule["annotations"]["runbook"] == f"docs/runbooks.md#{rule['alert'].lower()}"
+
+
+def test_prometheus_accepts_its_configuration():
+    command = [program("promtool"), "check", "config", "--syntax-only", DEPLOY / "prometheus/prometheus.yml"]
+    subprocess.run(command, check=True)
+
+
+def test_the_dashboards_are_what_their_script_writes_and_read_the_provisioned_source():
+    assert {path.name: text(path) for path in (DEPLOY / "grafana/dashboards").iterdir()} == dashboards.files()
+    (source,) = yaml.safe_load(text(DEPLOY / "grafana/provisioning/datasources/prometheus.yml"))["datasources"]
+    assert source["uid"] == dashboards.PROMETHEUS.uid
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_compose_has_no_default_for_a_secret(secret):
+    rendered = render_compose({name: value for name, value in SECRETS.items() if name != secret})
+    assert rendered.returncode != 0
+    assert secret in rendered.stderr
+
+
+def test_compose_publishes_on_loopback_alone_and_no_inner_service():
+    services = compose()["services"]
+    published = {name: port["host_ip"] for name, service in services.items() for port in service.get("ports", [])}
+    assert published == dict.fromkeys(["gateway", "prefect", "prometheus", "alertmanager", "grafana"], "127.0.0.1")
+
+
+def test_images_are_pinned_and_ours_carry_this_version():
+    images = [service["image"] for service in compose()["services"].values()]
+    images += [each["image"] for pod in pods(kubernetes()).values() for each in containers(pod)]
+    images += re.findall(r"^FROM (\S+:\S+)", text(DEPLOY / "Dockerfile"), re.MULTILINE)
+    for image in images:
+        assert re.search(r":v?\d+\.\d+", image)
+        assert "toolwear" not in image or image.endswith(f":{version('toolwear')}")
+
+
+def test_the_manifests_fit_the_kubernetes_schema():
+    validation = pytest.importorskip("kubernetes_validate.utils")
+    for resource in kubernetes():
+        validation.validate(resource, validation.latest_version(), strict=True)
+
+
+def test_every_pod_is_confined_and_every_service_is_probed_and_scaled():
+    resources = kubernetes()
+    scaled = {each["spec"]["scaleTargetRef"]["name"] for each in resources if "scaleTargetRef" in each.get("spec", {})}
+    services = {each["metadata"]["name"]: each["spec"]["selector"] for each in resources if each["kind"] == "Service"}
+    assert scaled == set(services) == {"gateway", "featurizer", "forecast", "classify"}
+    for name, pod in pods(resources).items():
+        assert pod["spec"]["securityContext"]["runAsNonRoot"]
+        for container in containers(pod):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+            assert container["resources"].keys() == {"requests", "limits"}
+            if name in services:
+                assert {"livenessProbe", "readinessProbe"} <= container.keys()
+                assert services[name].items() <= pod["metadata"]["labels"].items()
+
+
+def test_the_serving_requirements_are_current_and_hold_no_training_framework():
+    pinned = {line for line in text(DEPLOY / "serving-requirements.txt").splitlines() if not line.startswith("#")}
+    names = {Requirement(line).name for line in pinned}
+    serving = re.search(r"# Serving(.*)# Training", text(ROOT / "pyproject.toml"), re.DOTALL)[1]
+    needed = {canonicalize_name(Requirement(line).name) for line in tomllib.loads(f"all = [{serving}]")["all"]}
+    constraints = {line.split()[0] for line in text(ROOT / "constraints.txt").splitlines()}
+    assert needed <= names, "Run deploy/pin-serving.sh"
+    assert {line.split()[0] for line in pinned} <= constraints, "Run deploy/pin-serving.sh"
+    assert not [name for name in names if name.startswith(("tensorflow", "keras", "prefect", "dvc"))]
