@@ -18,15 +18,15 @@ import httpx
 import numpy as np
 import psutil
 import psycopg
-import s3fs
 from botocore.exceptions import BotoCoreError
 
 from toolwear.assessment.events import Observation
 from toolwear.datasets.passes import Pass
 from toolwear.datasets.process import process_from
+from toolwear.errors import ToolwearError
 from toolwear.models.bundle import pack
 from toolwear.store import open_store, registry
-from toolwear.store.archive import S3_PATIENCE
+from toolwear.store.archive import open_archive
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
 WEED = shutil.which("weed")
@@ -245,11 +245,13 @@ class S3:
         self.process.wait()
 
     def _has_bucket(self):
-        with mock.patch.dict(os.environ, self.settings), contextlib.suppress(OSError, BotoCoreError):
-            files = s3fs.S3FileSystem(skip_instance_cache=True, config_kwargs=S3_PATIENCE)
-            files.retries = 1
-            files.makedirs("plant", exist_ok=True)
-            files.pipe_file("plant/ready", b"yes")
+        with mock.patch.dict(os.environ, self.settings), contextlib.suppress(OSError, BotoCoreError, ToolwearError):
+            archive = open_archive(self.settings["TOOLWEAR_ARCHIVE_URL"])
+            if not archive.files.exists("plant"):
+                archive.files.mkdir("plant")
+            # The first write is taken before its volumes are ready for more.
+            for name in "abc":
+                archive.put(f"ready/{name}", bytes(100_000))
             return True
         return False
 

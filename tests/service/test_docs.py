@@ -1,0 +1,44 @@
+"""docs/integration.md, run from top to bottom."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from toolwear_services.problems import KINDS
+
+from tests.service import rig
+
+PAGE = (Path(__file__).parents[2] / "docs/integration.md").read_text()
+
+
+def fits(shown, real):
+    """The page shows part of each reply. Fractions and estimates are the model's, and need only be numbers."""
+    if isinstance(shown, dict):
+        loose = {"estimate", "low", "high", "minor", "medium", "severe"}
+        return all(isinstance(real[key], int | float) if key in loose else fits(shown[key], real[key]) for key in shown)
+    if isinstance(shown, list):
+        remaining = iter(real)
+        return bool(shown) == bool(real) and all(any(fits(item, each) for each in remaining) for item in shown)
+    return shown == real
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_every_example_gives_the_reply_that_is_shown(tmp_path, milling_bundle):
+    examples = re.findall(r"```(sh|python)\n(.*?)```\n```json\n(.*?)```", PAGE, re.DOTALL)
+    assert 4 * len(examples) == PAGE.count("```")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    with rig.Plant(tmp_path, {"demo-milling": milling_bundle}).serve() as server:
+        for language, code, shown in examples:
+            command = [language, "-c", code.replace("localhost:3000", f"localhost:{server.port}")]
+            done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+            assert fits(json.loads(shown), json.loads(done.stdout)), f"{code}\n{done.stdout}"
+
+
+def test_every_problem_type_is_documented():
+    listed = re.findall(r"^\| `([a-z-]+)` \| (\d{3}) \|", PAGE, re.MULTILINE)
+    assert listed == [(name, str(kind.status)) for name, kind in KINDS.items()]
