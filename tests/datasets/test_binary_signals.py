@@ -190,6 +190,11 @@ def test_ramps_are_channels_where_the_process_needs_them():
     assert len(sort_out(read_columns(npy(ramps), "pass")).channels) == 2
 
 
+def test_an_empty_first_channel_is_a_bad_signal_and_no_error():
+    signals = np.array([np.full(200, np.nan), Y])
+    np.testing.assert_array_equal(read_signals(npy(signals), "pass", PROCESS), signals)
+
+
 def test_a_null_in_parquet_is_an_empty_sample():
     frame = pd.DataFrame({"fx": pd.array([1, None, 3], "Int16"), "fy": pd.array([None, 0.5, 1], "Float32")})
     np.testing.assert_array_equal(read_signals(parquet(frame), "pass", PROCESS), [[1, np.nan, 3], [np.nan, 0.5, 1]])

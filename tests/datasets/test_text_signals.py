@@ -53,6 +53,8 @@ DIALECTS = {
     "no header, with times": body("{t},{x},{y}"),
     "no header, with a counter": body("{i};{x};{y}", comma=True),
     "no header, a title": "Cutting test 5\n\n" + body("{x},{y}"),
+    "no header, a title padded by a spreadsheet": "Cutting test,,\n,,\n" + body("{t},{x},{y}"),
+    "a lone number in the preamble": "1000\n" + PLAIN,
     "no header, a preamble": "Rate,1000\nGain,2\n" + body("{x},{y}"),
     "no header, a comment": "# taken on Monday, by the night shift\n" + body("{t} {x} {y}"),
     "another order and case": "F_Y ,TIME, f x\n" + body("{y},{t},{x}"),
@@ -159,6 +161,7 @@ def test_one_column(text):
         ("Fx,Fx,Fy\n" + body("{x},{x},{y}"), "fx is there 2 times"),
         ("Fx,Fyy\n" + body("{x},{y}"), "the channel fy is missing; there are Fx, Fyy. Is it Fyy?"),
         (body("{x},{y},{x}"), "3 columns of samples with no names"),
+        (body("{i},{x}"), "1 columns of samples with no names"),
         (body("{t},{x}"), "1 columns of samples with no names"),
         (PLAIN.replace("0.00", "0.0"), "times show a sample rate of 100 Hz, and process.yaml says 1000 Hz"),
         ("Sampling rate: 2.5 kHz\n" + PLAIN.replace("time", "z"), "states a sample rate of 2500 Hz"),
@@ -209,12 +212,13 @@ def test_another_unit_is_named_and_another_spelling_is_not():
     ("heading", "times", "rate_hz"),
     [
         ("Time", np.round(8 + np.arange(5000) / 25_600, 4), 25_600),
+        ("Data1_time_Fx", np.arange(500) / 2000, 2000),
         ("t [ms]", np.arange(500) * 0.4, 2500),
         ("timestamp", 1_798_000_000_000 + 4 * np.arange(500), 250),
         ("Time", np.r_[np.arange(300), 90_000 + np.arange(300)] / 1000, 1000),
         ("Time", np.array([0, 0.3, 1.2, 1.5, 7.9, 9.7]), None),
     ],
-    ids=["rounded", "milliseconds", "since 1970", "with a pause", "too uneven"],
+    ids=["rounded", "in a longer name", "milliseconds", "since 1970", "with a pause", "too uneven"],
 )
 def test_the_rate_of_a_time_column(heading, times, rate_hz):
     found = recording(f"{heading},Fx\n" + "".join(f"{time},{i % 7}.5\n" for i, time in enumerate(times)))
@@ -239,6 +243,7 @@ def test_a_table_in_a_random_dialect_reads_back(data):
     separator, style = pick(",", ";", "\t", " ", "|", ", ", "; ", "   "), pick("%.6g", "%.3f", "%.5e", "%+.2E", "%.0f")
     mark = "." if "," in separator else pick(".", ",")
     quote, timed, named = pick("", "", '"'), pick(True, False), pick(True, True, False) or (width == 1 and mark == ",")
+    quote *= width + timed > 1  # With no separator in sight, a quoted "50,001" is rightly refused as ambiguous.
     names = [f"force_{i}" for i in range(width)]
     order = random.permutation(width) if named else np.arange(width)
     rows = [[f"{i / 2500:.4f}"] * timed + [style % value for value in row[order]] for i, row in enumerate(values)]

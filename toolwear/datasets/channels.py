@@ -1,5 +1,7 @@
 """Which column of a file is which channel of a process, and whether the two agree."""
 
+import numpy as np
+
 from toolwear.datasets.formats.column import Column
 from toolwear.datasets.names import key, listing, suggestion
 from toolwear.datasets.process import Process
@@ -70,15 +72,18 @@ def _in_order(columns: list[Column], recording: Recording, process: Process) -> 
     wanted, numbers = len(process.channels), [each for each in columns if not each.is_text and not each.is_clock]
     if len(recording.channels) == wanted:
         return recording.channels
-    # A channel may be empty or happen to rise evenly, but one that ticks at the sample rate is the time.
-    clock = recording.clock
-    ticks = clock and process.sample_rate_hz and abs(clock.hz / process.sample_rate_hz - 1) <= clock.tolerance
-    if len(numbers) == wanted and not ticks and not any(column.name for column in numbers):
+    # A channel may be empty, or happen to rise evenly. If only the first column does, it is the time or a counter.
+    if len(numbers) == wanted and not any(each.name for each in numbers) and not _begins_with_clock(numbers, recording):
         return numbers
     raise InputError(
         f"it has {len(recording.channels)} columns of samples with no names, and the process has {wanted} channels "
         f"({listing(process.channels)}). Number them in process.yaml, as in `columns: {{{process.channels[0]}: 1}}`."
     )
+
+
+def _begins_with_clock(numbers: list[Column], recording: Recording) -> bool:
+    kept = [id(each.values) for each in recording.channels]
+    return kept == [id(each.values) for each in numbers[1:]] and not np.isnan(numbers[0].values).all()
 
 
 def _missing(name: str, recording: Recording, process: Process, from_file: bool) -> InputError:

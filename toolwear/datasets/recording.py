@@ -121,7 +121,7 @@ def _is_time(column: Column, *, alone: bool) -> bool:
     if not column.name and not column.unit:
         return not alone and _is_ramp(column) and not _counts(column)
     if _time_unit(column) is None:
-        return False
+        return "time" in key(column.name) and not alone and _rises(column)
     # T may be a torque or a temperature, and a column in seconds a duration: they have to run like a clock.
     match = _TIME.fullmatch(key(column.name))
     return bool(match and not match[1]) or _rises(column)
@@ -150,7 +150,7 @@ def _rises(column: Column) -> bool:
 
 def _is_ramp(column: Column) -> bool:
     """Whether an unnamed column rises so evenly that it can only be a clock."""
-    head = column.values[:64].astype(float)
+    head = _head(column)
     if len(head) < 4 or not (head[1:] >= head[:-1]).all() or not _rises(column):
         return False
     steps = _steps(column)
@@ -159,9 +159,16 @@ def _is_ramp(column: Column) -> bool:
 
 
 def _counts(column: Column) -> bool:
-    head = column.values[:256].astype(float)
+    head = _head(column)
     with np.errstate(all="ignore"):
-        return len(head) > 1 and bool(np.mean(np.diff(head) == 1) > 0.9 and (head % 1 == 0).all())
+        return len(head) > (1 if column.name else 3) and bool(
+            np.mean(np.diff(head) == 1) > 0.9 and not (head % 1).any()
+        )
+
+
+def _head(column: Column) -> np.ndarray:
+    head = column.values[:256]
+    return head[np.isfinite(head)].astype(float)
 
 
 def _rate_of(column: Column) -> Rate | None:

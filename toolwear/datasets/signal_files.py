@@ -42,6 +42,7 @@ _REFUSED = {
     (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc", b"Rar!"): "packed in another way than gzip. Unpack it",
     b"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
     (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"GIF8"): "a picture or a PDF. Export the samples themselves",
+    b"# Created by Octave": "Octave's text format. Save it with `save -v7`",
     b"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
     (b"{", b"<?xml", b"<!DOCTYPE", b"<html"): "JSON, XML or a web page. Export the samples as CSV",
 }
@@ -162,7 +163,7 @@ def _kind_of(data: bytes) -> tuple[str, str]:
     for signatures, what in _REFUSED.items():
         if data.startswith(signatures):  # type: ignore[arg-type]
             raise InputError(f"it is {what}.")
-    if _MATLAB_4.match(data):
+    if _MATLAB_4.match(data) or data[124:128] in (b"\0\1IM", b"\1\0MI"):
         return _KINDS[b"MATLAB 5"]
     return "delimited", "text"
 

@@ -29,7 +29,7 @@ _SPELLINGS = {
 _USUAL = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _KNOWN = re.compile(
     r"[numck]?(?:n|nm|v|a|w|pa|g|m|s|hz|bar|l)(?:/(?:s2?|min|rev|tooth|u|z|v))?"
-    r"|min|h|rpm|deg|°[cf]|k|%|db|dba|lbf?|psi|rad(?:/s)?|counts?|fullscale|units?"
+    r"|min|h|rpm|deg(?:/s)?|dan|kgf|n[cm]m|u[eε]|°[cf]|k|%|db|dba|lb[fs]?|psi|rad(?:/s)?|counts?|fullscale|units?"
 )
 _BRACKETED = re.compile(r"(.*?)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\)|\s(?:/|in)\s(\S+))", re.DOTALL)
 

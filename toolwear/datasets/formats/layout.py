@@ -142,14 +142,14 @@ def _kinds(rows: list[list[str]]) -> tuple[str, ...]:
 def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int:
     """The first line that is like the samples, or the damaged ones just above it, which must not pass for a header."""
     numeric = [i for i, kind in enumerate(kinds) if kind != TEXT]
-    needed = (max((i for i, kind in enumerate(kinds) if kind == NUMBER), default=0) + 2) // 2
+    width = max((i for i, kind in enumerate(kinds) if kind == NUMBER), default=0) + 1
 
-    def found(line: str) -> list[str]:
+    def found(line: str, needed: int = width) -> list[str]:
         cells = [] if _REMARK.match(line) else split_line(line, separator)
         return [kind_of(cells[i]) for i in numeric if i < len(cells)] if len(cells) >= needed else []
 
     start = next((i for i, each in enumerate(map(found, lines)) if NUMBER in each and TEXT not in each), len(lines))
-    while 0 < start < len(lines) and (above := found(lines[start - 1])) and lines[start - 1].strip(' \t,;|"-'):
+    while 0 < start < len(lines) and (above := found(lines[start - 1], 1)) and lines[start - 1].strip(' \t,;|"-'):
         cells = split_line(lines[start - 1], separator)
         # `Rate,2500` is a preamble and `Time,1,2` a header, but `0.1,oops` and `nan,nan` are samples.
         labelled = not re.search(r"\d", cells[0]) and not any("." in cell for cell in cells[2:])
@@ -189,7 +189,8 @@ def _header_cells(line: str, separator: str, width: int) -> list[str]:
     bare = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
     cells = split_line(bare, separator) or [""]
     is_fact = cells[0].endswith(":") or "=" in cells[0] or (len(cells) <= 2 and is_number(cells[-1]))
-    if is_fact or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line[:200]):
+    is_title = width > 1 and len(cells) > 1 and not any(cells[1:]) and not is_unit(cells[0])
+    if is_fact or is_title or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line[:200]):
         return []
     line = bare
     if separator == " " and len(cells) != width:

@@ -4,7 +4,6 @@ import io
 import itertools
 import math
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -33,10 +32,9 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
 
 def load(data: bytes, limit_bytes: int) -> dict[str, Any]:
     """The variables, as SciPy gives them."""
-    if data.startswith(b"MATLAB"):
+    if b"\0" not in data[:4]:  # As SciPy tells version 4 from the later ones.
         data = _inflated(data, limit_bytes)
-    with warnings.catch_warnings(action="ignore", category=scipy.io.matlab.MatReadWarning):
-        return {name: value for name, value in scipy.io.loadmat(io.BytesIO(data)).items() if name[:2] != "__"}
+    return {name: value for name, value in scipy.io.loadmat(io.BytesIO(data)).items() if name[:2] != "__"}
 
 
 def _inflated(data: bytes, limit_bytes: int) -> bytes:
