@@ -1,6 +1,6 @@
 """Prints the table of docs/methods.md: the papers' figures beside those of the same methods on these datasets.
 
-python benchmarks/published.py DATASET... [--budget-minutes 3]
+python benchmarks/published.py DATASET... [--budget-minutes 1.5]
 """
 
 import argparse
@@ -98,7 +98,7 @@ def column_of(folder, budget_minutes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("datasets", type=Path, nargs="+", metavar="DATASET")
-    parser.add_argument("--budget-minutes", type=float, default=3, help="of one core, for each study of each dataset")
+    parser.add_argument("--budget-minutes", type=float, default=1.5, help="of one core, for each study of each dataset")
     arguments = parser.parse_args()
     cells = {}
     for folder in arguments.datasets:

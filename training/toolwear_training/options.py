@@ -16,7 +16,7 @@ def checked(function: Callable[..., Any], options: Mapping[str, Any], name: str)
     """The options, each of the type of its keyword-only parameter. Others pass only into `**options`."""
     parameters = inspect.signature(function).parameters.values()
     known = {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
-    fields = [
+    fields: list[Any] = [
         (key, each.annotation, each.default)[: 2 if each.default is each.empty else 3] for key, each in known.items()
     ]
     strict = all(each.kind is not each.VAR_KEYWORD for each in parameters)

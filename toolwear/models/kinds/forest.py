@@ -13,7 +13,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 def predictor(blob: bytes) -> Callable[[Floats], Floats]:
     """From `treelite.Model.serialize_bytes()`, a function from shape (rows, columns) to (rows, outputs)."""
     trees = treelite.Model.deserialize_bytes(blob)
-    outputs = int(trees.get_header_accessor().get_field("num_class").sum())
+    outputs = int(np.sum(trees.get_header_accessor().get_field("num_class")))
 
     def predict(rows: Floats) -> Floats:
         if not len(rows):

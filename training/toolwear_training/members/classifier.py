@@ -1,5 +1,6 @@
 """Condition classifiers: random forest, linear SVM and XGBoost. Search and calibration hold out whole tools."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import sklearn
 import treelite
 from scipy.optimize import minimize_scalar
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
@@ -111,7 +113,9 @@ def _forest(
 
 
 def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:
-    svm = SVC(kernel="linear", C=C).fit(rows, labels)
+    # Where the features say nothing, the last digits take millions of steps, and are worth nothing.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm = SVC(kernel="linear", C=C, max_iter=200_000).fit(rows, labels)
     # With two classes alone, scikit-learn's margin is positive for the second.
     sign = -1 if len(svm.classes_) == 2 else 1
     return {"planes": sign * svm.coef_, "offsets": sign * svm.intercept_, "importance": abs(svm.coef_).mean(axis=0)}, {}

@@ -34,6 +34,6 @@ def add_recurrent(graph: Graph, cell: str, steps: str, weights: list[np.ndarray]
 
     # ONNX has a bias for the input and one for the state. Of Keras's cells only the GRU has both.
     bias = np.vstack([*biases, np.zeros((2, kernel.shape[1]))])[:2]
-    inputs = [steps, by_gate(kernel), by_gate(recurrent), by_gate(bias)[0].T.reshape(1, -1), "", *state]
+    inputs: list[Any] = [steps, by_gate(kernel), by_gate(recurrent), by_gate(bias)[0].T.reshape(1, -1), "", *state]
     operator, options = {"plain": ("RNN", {}), "gru": ("GRU", {"linear_before_reset": 1}), "lstm": ("LSTM", {})}[cell]
     return graph.node(operator, inputs, 3 if cell == "lstm" else 2, hidden_size=hidden, **options)[1:]

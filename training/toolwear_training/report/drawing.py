@@ -7,12 +7,13 @@ from contextlib import contextmanager
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Told apart also without colour vision.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#6b7280"
 
 _STYLE = {
-    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, GREEN, RED], marker=list("os^D")),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED], marker=list("os^D")),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

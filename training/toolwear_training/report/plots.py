@@ -1,6 +1,7 @@
 """The report's plots."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,7 +74,7 @@ def importances(shares: Mapping[str, pd.Series]) -> Figure:
 def forecasts(examples: Mapping[str, Forecast]) -> Figure:
     figure, all_axes = panels(len(examples), across=1, height_in=1.5)
     for axes, (name, example) in zip(all_axes, examples.items(), strict=True):
-        line = {"marker": "", "linewidth": 0.9}
+        line: dict[str, Any] = {"marker": "", "linewidth": 0.9}
         before = example.before[len(example.before) // 2 :]
         axes.plot(np.arange(-len(before), 0), before, color=GREY, label="End of the pass before", **line)
         axes.plot(example.real, color=BLUE, label="The pass's real window", **line)

@@ -133,7 +133,7 @@ def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
             return {}
         start, descend = forecast.trainer(shape)
         weights = descend(start, forecasters.runs_of(examples, round(shown / len(examples[0]))), params["rate"])
-        model, figures = forecast.build(shape), {"windows_shown": shown}
+        model, figures = forecast.build(shape), {"windows_shown": float(shown)}
         model.set_weights(weights)
         for part, (before, after) in scored.items():
             level, spread = before.mean(axis=1, keepdims=True), before.std(axis=1, keepdims=True) + 1e-300

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def _cost_s(subject: Subject) -> float:
 
 def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -> pd.DataFrame:
     baseline = {"method": "age_only"}
-    labels = [{"inputs": "age and settings", "algorithm": "age_only", "split": HELD_OUT}]
+    labels: list[dict[str, Any]] = [{"inputs": "age and settings", "algorithm": "age_only", "split": HELD_OUT}]
     jobs = [("age_only", baseline, splits_for({"features": "age"}, folds))]
     for (inputs, (features, settings)), algorithm in product(INPUTS.items(), ALGORITHMS):
         # Calibration changes no class that is called, so its folds are spared.
@@ -92,7 +93,10 @@ def _plot(table: pd.DataFrame) -> Figure:
     figure, all_axes = panels(len(ALGORITHMS), height_in=4, sharey=True)
     for axes, algorithm in zip(all_axes, ALGORITHMS, strict=True):
         for split, rows in table[table["algorithm"] == algorithm].groupby("split"):
-            axes.plot(rows["severe_f1"], rows["inputs"], linestyle="", markersize=7, label=str(split).capitalize())
+            marks: dict[str, Any] = (
+                {"markersize": 6} if split == HELD_OUT else {"markersize": 10, "markerfacecolor": "none"}
+            )
+            axes.plot(rows["severe_f1"], rows["inputs"], linestyle="", label=str(split).capitalize(), **marks)
         axes.axvline(table["severe_f1"].iloc[0], color=GREY, ls="--", label="Age and settings alone, held-out tools")
         axes.set(title=algorithm, xlabel="Severe F1", xlim=(-0.03, 1.03))
         axes.grid(axis="y", alpha=0.3)
