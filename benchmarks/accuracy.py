@@ -59,14 +59,13 @@ def advice_table(process, lives, trained):
         table[f"`{policy}`: life used, overruns, false changes"] = (
             f"{each['life_used']:.0%}, {each['overrun_passes']}, {each['false_changes']}"
         )
-    rival = max(figures["age_only"], figures["fixed_count"], key=lambda each: each["life_used"])
-    curve = trained.advice_curve.query("policy == 'served'")
-    best = curve[curve.overrun_passes <= rival["overrun_passes"]].life_used.max()
+    served, rivals = figures["served"], trained.advice_curve.query("policy != 'served'")
+    best = rivals[rivals.overrun_passes <= max(served["overrun_passes"], rivals.overrun_passes.min())].life_used.max()
     rows = trained.predictions.assign(left=lambda rows: rows.tool.map(lives_of(process, lives)) - rows["pass"])
     rows = rows[rows.left >= 0]
     inside = (rows.remaining_low <= rows.left) & (rows.left <= rows.remaining_high.fillna(2**62))
     return table | {
-        "More life than the longer-lived baseline, at its overruns": shown(best / rival["life_used"] - 1, "+.0%"),
+        "Life gained on the best baseline with as few overruns": shown(served["life_used"] / best - 1, "+.0%"),
         "Remaining passes, MAE": shown(figures["served"]["remaining_mae_passes"]),
         "… `age_only`": shown(figures["age_only"]["remaining_mae_passes"]),
         "… coverage of its interval": shown(inside.mean(), ".0%"),

@@ -41,23 +41,21 @@ def chips(setup):
     return cells
 
 
-def two_operations(setup):
-    with tempfile.TemporaryDirectory() as folder:
-        simulate(setup, Path(folder), tools=8, seed=11, passes=PASSES, two_operations=True, **SETUPS[setup])
-        metrics = train(setup, *load_lives([Path(folder)], PARAMS["features"]), PARAMS).metrics
-    served, age_only = metrics["served"], metrics["baselines"]["age_only"]
-    return [
-        f"{served['mae_um']:.0f}",
-        f"{age_only['mae_um']:.0f}",
-        f"{served['coverage']:.0%}",
-        f"{served['inspect_share']:.1%}",
-    ]
+def operations(setup):
+    cells = []
+    for two in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            simulate(setup, Path(folder), tools=8, seed=11, passes=PASSES, two_operations=two, **SETUPS[setup])
+            metrics = train(setup, *load_lives([Path(folder)], PARAMS["features"]), PARAMS).metrics
+        served, age_only = metrics["served"], metrics["baselines"]["age_only"]
+        cells.append(f"{served['mae_um']:.0f} ({age_only['mae_um']:.0f}), {served['coverage']:.0%}")
+    return cells
 
 
 def main():
     tables = {
         chips: ["No chip", *(f"{size} µm" for size in CHIPS_UM)],
-        two_operations: ["MAE, µm", "`age_only`", "Coverage", "`inspect`"],
+        operations: ["One operation: MAE in µm (`age_only`), coverage", "Two, alternating"],
     }
     for table, headings in tables.items():
         print("\n| Simulated | " + " | ".join(headings) + " |\n" + "|---" * (len(headings) + 1) + "|")

@@ -47,13 +47,11 @@ class Followed:
     """Per root of a µm."""
     usual: np.ndarray
     """Shape (1 + settings, features): the level at no wear, and each setting's effect on it."""
+    ambiguity: np.ndarray
+    """In a first reading, the variance due to wear over that due to gain, for each µm worn before it."""
     relevance: np.ndarray
     """Signal over noise, summing to 1."""
     baseline_passes: int
-
-    def scaled(self, values: Floats) -> Floats:
-        held = values.clip(self.low, self.high)
-        return np.log(held, out=held, where=self.logged)
 
 
 @dataclass(frozen=True)
@@ -95,6 +93,11 @@ class Rows:
     """The share of relevance in features that are far outside training."""
 
 
+def scaled(values: Floats, logged: np.ndarray, low: Floats, high: Floats) -> Floats:
+    held = values.clip(low, high)
+    return np.log(held, out=held, where=logged)
+
+
 def aged(clock: Clock, since: Age | None, passes: Sequence[Pass]) -> tuple[Floats, Floats, Floats, Floats, Age]:
     """For each pass its age, the age that the next will add, its encoded settings, and the edge's mean settings so far.
 
@@ -129,12 +132,16 @@ def rows_of(inputs: Inputs, history: History | None, readings: Readings) -> tupl
     followed, curve = inputs.followed, inputs.curve
     age, age_a_pass, encoded, mean_settings, now = aged(inputs.clock, history.age if history else None, readings.passes)
     settings = standardised(inputs.clock.settings, encoded)
-    duty = curve.duty(age, mean_settings)
+    duty, duty_a_pass = curve.duty(age, mean_settings), curve.duty(age_a_pass, settings)
     prior = np.sqrt(curve.wear_um(duty))
     seen = readings.select(followed.names)
     expected = prior[:, None] * followed.slope
     usual = followed.usual[0] + (settings[:, :, None] * followed.usual[1:]).sum(axis=1)
-    departure = followed.scaled(seen) - usual - expected
+    departure = scaled(seen, followed.logged, followed.low, followed.high) - usual - expected
+    # A late baseline holds the sensor's gain, but also the wear that this edge is ahead or behind by. Only the gain goes.
+    numbers = np.array([pass_.number for pass_ in readings.passes])
+    unseen_um = curve.wear_um(duty * np.maximum(1 - followed.baseline_passes / numbers, 0)) - curve.start_um
+    gain = departure / (1 + followed.ambiguity * unseen_um[:, None])
 
     level, rise = np.empty_like(seen), np.empty_like(seen)
     operations = history.operations if history else ()
@@ -143,7 +150,7 @@ def rows_of(inputs: Inputs, history: History | None, readings: Readings) -> tupl
         operation, others = take_operation(
             operations, Operation(readings.passes[run.start].settings, nothing, nothing[:1])
         )
-        baseline, first = running_baseline(operation.first, departure[run])
+        baseline, first = running_baseline(operation.first, gain[run])
         level[run] = carried_forward(operation.recent, departure[run])
         rise[run] = level[run] - baseline
         operations = (*others, Operation(operation.settings, first, level[run][-1:].copy()))
@@ -153,7 +160,7 @@ def rows_of(inputs: Inputs, history: History | None, readings: Readings) -> tupl
     rows = Rows(
         np.column_stack([age, prior, encoded, *sensed, np.where(np.isnan(raw), inputs.raw_usual, raw)]),
         duty,
-        curve.duty(age_a_pass, settings),
+        duty_a_pass,
         (np.isnan(seen) * followed.relevance).sum(axis=1),
         (((seen < followed.low) | (seen > followed.high)) * followed.relevance).sum(axis=1),
     )

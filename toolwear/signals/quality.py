@@ -47,6 +47,6 @@ def is_clipped(samples: Samples) -> bool:
         at_rail = few == rail
         if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):
             rest = np.abs(few[~at_rail] - rail)
-            if not len(rest) or at_rail.sum() > 10 * np.count_nonzero(rest == rest.min()):
+            if not len(rest) or at_rail.sum() > 10 * np.count_nonzero(rest <= 1.001 * rest.min()):
                 return True
     return False

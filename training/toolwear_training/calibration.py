@@ -21,6 +21,8 @@ SHIFTS = (0.25, 1.0, 4.0)
 """In units of the mean wear."""
 PERSISTENCES = (0.1, 0.3, 1.0, 3.0)
 """In units of a life's range of wear."""
+USUAL_ERROR, USUAL_TOOLS = 0.5, 1.0
+"""The 90% half-width to expect of an unknown process, as a share of the mean wear, and how many tools that is worth."""
 FULLER = 0.95
 """Trials come from members fitted to three quarters of the tools. Those fitted to all err about this much of it."""
 
@@ -44,8 +46,9 @@ def calibrate(trials: Sequence[Trial], members: Sequence[str], forecast_weight: 
     misses = np.abs(np.log((labels_um + shifts_um) / (estimates_um + shifts_um))) @ share
     likely = credence((misses * np.exp(np.log(labels_um + shifts_um) @ share)) ** 2, 4 * tools)
     shift_um = float(np.exp(likely @ np.log(shifts_um[:, 0])))
+    usual = np.log1p(USUAL_ERROR * mean_um / (mean_um + shift_um))
     scale, blind_scale = (
-        _half_width(np.log((labels_um + shift_um) / (each + shift_um)), share, tools)
+        _half_width(np.log((labels_um + shift_um) / (each + shift_um)), share, tools, usual)
         for each in (estimates_um, said_um[AGE_ONLY])
     )
     calibration = replace(
@@ -84,12 +87,15 @@ def _weights(errors_um: Mapping[str, Floats], share: Floats, tools: int) -> dict
     return {AGE_ONLY: blind, **dict(zip(sensing, ((1 - blind) * weights).tolist(), strict=True))}
 
 
-def _half_width(errors: Floats, share: Floats, tools: int) -> float:
-    """The mean of two estimates, the errors' 90th percentile and what their mean implies, widened for few tools."""
+def _half_width(errors: Floats, share: Floats, tools: int, usual: float) -> float:
+    """The mean of two estimates: the errors' 90th percentile, and what their mean size implies.
+
+    A few tools may be alike by chance, so a width below the usual one must be earned by their number.
+    """
     order = np.argsort(np.abs(errors))
     percentile = np.interp(0.9, np.cumsum(share[order]), np.abs(errors)[order])
-    half_width = (percentile + growth.LOGISTIC_90 * share @ np.abs(errors)) / 2
-    return max(float(half_width) * FULLER * (1 + 0.8 / tools**2), 1e-3)
+    seen = max(FULLER * float(percentile + growth.LOGISTIC_90 * share @ np.abs(errors)) / 2, usual / 50)
+    return seen * max(usual / seen, 1) ** (USUAL_TOOLS / (USUAL_TOOLS + tools - 1))
 
 
 def _persistence(trials: Sequence[Trial], estimates: Sequence[Floats], shift_um: float) -> float:

@@ -1,7 +1,7 @@
 """Choosing the features to follow, and learning what is usual for each."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from toolwear.datasets.process import Process
 from toolwear.features.baseline import median, same_operation
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.curve import Curve
-from toolwear.models.inputs import Clock, Followed, Inputs, aged
+from toolwear.models.inputs import Clock, Followed, Inputs, aged, scaled
 from toolwear.models.member import Floats
 from toolwear.models.readings import INDICATOR
 from toolwear.models.screen import Screen, spread_of
@@ -20,6 +20,8 @@ FOLLOWED = 24
 PASSES_A_TOOL = 60
 BASELINE_SHARE = 0.06
 SHARPNESS = 2.0
+LATE_TRUST = 3.0
+"""Several features agree on an edge's wear while their gains differ, so a late first reading says more than each would."""
 
 
 def fit_screen(process: Process, records: Sequence[Record]) -> Screen:
@@ -38,58 +40,82 @@ def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record]) -> Inputs:
     names, parts = records[0].readings.names, []
     for tool, record in enumerate(records):
         at = spaced(np.flatnonzero(np.isfinite(record.filled_um)), PASSES_A_TOOL)
-        encoded = aged(clock, None, record.readings.passes)[2][at]
+        age, _, encoded, mean_settings, _ = aged(clock, None, record.readings.passes)
+        prior_um = curve.wear_um(curve.duty(age, mean_settings))[at]
         run = tool * PASSES_A_TOOL + _operations([record.readings.passes[each].settings for each in at])
-        parts.append((run, np.sqrt(record.filled_um[at]), encoded, record.readings.values[at]))
-    run, root, encoded, values = map(np.concatenate, zip(*parts, strict=True))
-    present = np.isfinite(values).any(axis=0)
-    eligible = [name.partition("/")[0] in (*BASE_SETS, "indicator") for name in names]
-    at = np.flatnonzero((np.isfinite(values).mean(axis=0) > 0.25) & np.array(eligible, bool))
-    typical_passes = np.median([len(record.number) for record in records])
-    followed = _follow([names[each] for each in at], values[:, at], run, root, standardised(clock.settings, encoded))
-    followed = replace(
-        followed,
-        baseline_passes=int(np.clip(BASELINE_SHARE * typical_passes, np.clip(round(typical_passes / 5), 1, 3), 20)),
+        parts.append((run, record.filled_um[at], prior_um, encoded[at], record.readings.values[at]))
+    run, wear_um, prior_um, encoded, values = map(np.concatenate, zip(*parts, strict=True))
+    root = np.sqrt(wear_um)
+
+    eligible = np.array([name.partition("/")[0] in (*BASE_SETS, "indicator") for name in names], bool)
+    at = np.flatnonzero(eligible & (np.isfinite(values).mean(axis=0) > 0.25))
+    logged, low, high = _ranges(values[:, at])
+    levels = scaled(values[:, at], logged, low, high)
+    correlation, slope = _following(levels, root, run)
+    best = np.argsort(-correlation, kind="stable")[:FOLLOWED]
+    relevance = (correlation[best] ** 2 / (1.01 - correlation[best] ** 2)) ** SHARPNESS + 1e-12
+    unworn = levels[:, best] - root[:, None] * slope[best]
+    usual, scatter = _usual(unworn, standardised(clock.settings, encoded), run // PASSES_A_TOOL)
+    life = np.median([len(record.number) for record in records])
+    followed = Followed(
+        names=tuple(names[each] for each in at[best]),
+        logged=logged[best],
+        low=low[best],
+        high=high[best],
+        slope=slope[best],
+        usual=usual,
+        ambiguity=LATE_TRUST
+        * slope[best] ** 2
+        * np.mean((root - np.sqrt(prior_um)) ** 2)
+        / (scatter * wear_um.mean() + 1e-12),
+        relevance=relevance / relevance.sum(),
+        # A baseline is three passes, or more of a long life, whose first are often partial; but a fifth of a short one.
+        baseline_passes=int(np.clip(BASELINE_SHARE * life, np.clip(round(life / 5), 1, 3), 20)),
     )
-    raw = tuple(name for name, kept in zip(names, present, strict=True) if kept)
-    return Inputs(clock, curve, followed, raw, median(values[:, present]))
+    present = np.isfinite(values).any(axis=0)
+    return Inputs(clock, curve, followed, tuple(compress(names, present)), median(values[:, present]))
 
 
-def _follow(names: list[str], values: Floats, run: np.ndarray, root: Floats, settings: Floats) -> Followed:
-    """Rank features by their correlation with the root of the wear, within a tool and operation."""
-    low, high = _quantiles(values, 0.02, 0.98)
-    logged = np.fmin.reduce(values, axis=0) > 0
-    ends = np.log([low, high], out=np.array([low, high]), where=logged)
+def _ranges(values: Floats) -> tuple[np.ndarray, Floats, Floats]:
+    """Which features are positive, and their usual range widened by half of it at each end."""
+    logged, ends = np.fmin.reduce(values, axis=0) > 0, np.array(_quantiles(values, 0.02, 0.98))
+    np.log(ends, out=ends, where=logged)
     ends += np.array([[-0.5], [0.5]]) * (ends[1] - ends[0])
     low, high = np.exp(ends.clip(-690, 690), out=ends, where=logged)
-    nothing = np.zeros(len(names))
-    every = Followed(tuple(names), logged, low, high, nothing, nothing, nothing, 0)
-    scaled = every.scaled(values)
+    return logged, low, high
 
-    moments = []
+
+def _following(levels: Floats, root: Floats, run: np.ndarray) -> tuple[Floats, Floats]:
+    """Each feature's correlation with the root of the wear, and its slope, within a tool and operation."""
+    moments, weights = [], []
     for rows in (run == each for each in np.unique(run)):
-        known = np.isfinite(scaled[rows])
-        x, y = _centred(scaled[rows], known), _centred(root[rows, None], known)
-        moments.append([(x * y).mean(axis=0), (x * x).mean(axis=0), (y * y).mean(axis=0), nothing + rows.sum() - 1])
-    xy, xx, yy, freedom = np.transpose(moments, (1, 0, 2))
-    # Two passes always correlate fully, so a short life counts for less.
-    weight = np.minimum(freedom, 5) + 1e-9
-    correlation = np.abs((weight * xy / np.sqrt(xx * yy + 1e-24)).sum(axis=0) / weight.sum(axis=0))
-    # The mean of each tool's correlation, and that of all together, in which tools that wore far count more.
-    correlation = (correlation + np.abs(xy.sum(axis=0)) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)) / 2
-    best = np.argsort(-correlation, kind="stable")[:FOLLOWED]
-    slope = (xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12))[best]
-    relevance = (correlation[best] ** 2 / (1.01 - correlation[best] ** 2)) ** SHARPNESS + 1e-12
+        known = np.isfinite(levels[rows])
+        x, y = _centred(levels[rows], known), _centred(root[rows, None], known)
+        moments.append([(x * y).mean(axis=0), (x * x).mean(axis=0), (y * y).mean(axis=0)])
+        # Two passes always correlate fully, so a short life counts for less.
+        weights.append(min(rows.sum() - 1, 5) + 1e-9)
+    xy, xx, yy = np.transpose(moments, (1, 0, 2))
+    each = np.dot(weights, xy / np.sqrt(xx * yy + 1e-24)) / sum(weights)
+    # All together, tools that wore far count more.
+    together = xy.sum(axis=0) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)
+    return (np.abs(each) + np.abs(together)) / 2, xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12)
 
-    design, usual = np.column_stack([np.ones(len(root)), settings]), np.empty((1 + settings.shape[1], len(best)))
-    # Settings differ by tool, so a few tools would let them explain away every sensor's gain.
-    crowding = settings.shape[1] / len(np.unique(run // PASSES_A_TOOL))
-    penalty = np.diag([0.0] + [4 * crowding**2] * settings.shape[1])
-    for column, unworn in enumerate((scaled[:, best] - root[:, None] * slope).T):
-        seen = design[np.isfinite(unworn)]
-        usual[:, column] = np.linalg.solve(seen.T @ seen + len(seen) * penalty, seen.T @ unworn[np.isfinite(unworn)])
-    chosen = tuple(names[each] for each in best)
-    return Followed(chosen, logged[best], low[best], high[best], slope, usual, relevance / relevance.sum(), 0)
+
+def _usual(unworn: Floats, settings: Floats, tool: np.ndarray) -> tuple[Floats, Floats]:
+    """Each feature's level with the wear taken out, as a line in the settings; and its variance about that line.
+
+    Where settings differ by tool, a few tools would let them explain away every sensor's gain, so they are held back.
+    What a setting does within a tool is free of the gain, and counts a hundred times as much.
+    """
+    design, usual = np.column_stack([np.ones(len(tool)), settings]), np.empty((1 + settings.shape[1], unworn.shape[1]))
+    _, starts, index, counts = np.unique(tool, return_index=True, return_inverse=True, return_counts=True)
+    weighted = design + 99 * (design - (np.add.reduceat(design, starts) / counts[:, None])[index])
+    penalty = np.diag([0.0] + [4 * (settings.shape[1] / len(starts)) ** 2] * settings.shape[1])
+    for column, level in enumerate(unworn.T):
+        seen = np.isfinite(level)
+        gram = weighted[seen].T @ design[seen] + seen.sum() * penalty
+        usual[:, column] = np.linalg.solve(gram, weighted[seen].T @ level[seen])
+    return usual, np.nanmean((unworn - design @ usual) ** 2, axis=0)
 
 
 def _operations(settings: list) -> np.ndarray:

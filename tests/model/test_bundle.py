@@ -1,0 +1,52 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from toolwear.errors import BundleError
+from toolwear.models.bundle import pack, unpack
+from toolwear.models.model import open_model
+
+
+def rewritten(bundle, change):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(bundle)) as old, zipfile.ZipFile(stream, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(name, old.read(name)))
+    return stream.getvalue()
+
+
+def test_a_bundle_reads_back_to_the_same_bytes(milling_bundle):
+    bundle = unpack(milling_bundle)
+    assert pack(unpack(pack(bundle))) == pack(bundle)
+    assert bundle.estimator.inputs.followed.logged.dtype == bool
+
+
+def test_damage_anywhere_is_refused_or_harmless(milling_bundle):
+    whole, refused = pack(unpack(milling_bundle)), 0
+    for at in np.random.default_rng(0).integers(len(milling_bundle), size=60):
+        try:
+            read = unpack(milling_bundle[:at] + bytes([milling_bundle[at] ^ 255]) + milling_bundle[at + 1 :])
+        except BundleError:
+            refused += 1
+        else:
+            assert pack(read) == whole
+    assert refused > 40
+    with pytest.raises(BundleError, match="damaged"):
+        open_model(milling_bundle[:-200])
+
+
+def test_a_newer_format_is_refused_with_the_remedy(milling_bundle):
+    def newer(name, content):
+        return json.dumps(json.loads(content) | {"format_version": 99}) if name == "manifest.json" else content
+
+    with pytest.raises(BundleError, match=r"format version 99.*Upgrade toolwear"):
+        open_model(rewritten(milling_bundle, newer))
+
+
+def test_a_pickled_array_is_never_loaded(milling_bundle):
+    np.save(pickled := io.BytesIO(), np.array([{}], object))
+    with pytest.raises(BundleError, match="allow_pickle"):
+        open_model(rewritten(milling_bundle, lambda name, content: pickled.getvalue() if ".npy" in name else content))
