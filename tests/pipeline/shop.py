@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -56,6 +57,12 @@ def run(workspace, program, *arguments, status=0, **environment):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def repro(workspace, **environment):
+    """The processes that `dvc repro` trained, and what the stages said."""
+    done = run(workspace, "dvc", "repro", **environment)
+    return set(re.findall(r"Running stage 'train@(.+)'", done.stdout)), done.stderr
 
 
 def set_params(workspace, name, **own):

@@ -1,0 +1,126 @@
+"""A shared Prefect server, a Dask cluster and the retraining deployments, all on loopback."""
+
+import os
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+
+import httpx
+import pytest
+from toolwear_training.training_stage import train_and_report
+
+from tests.pipeline.shop import PROGRAMS, QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
+from tests.service.rig import Plant, free_port, until
+from toolwear.client import Client
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def started(folder, program, *arguments, **environment):
+    with (folder / f"{program}.log").open("a") as log:
+        command, settings = [PROGRAMS / program, *arguments], {"PREFECT_HOME": str(folder / "prefect"), **environment}
+        process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(30)
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="module")
+def prefect(tmp_path_factory):
+    port = free_port()
+    start = ["server", "start", "--host", "127.0.0.1", "--port", str(port), "--no-ui", "--analytics-off"]
+
+    def healthy():
+        with suppress(httpx.TransportError):
+            return api.get("/health").is_success
+
+    with (
+        started(tmp_path_factory.mktemp("prefect"), "prefect", *start, PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false"),
+        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60, trust_env=False) as api,
+    ):
+        until(healthy, "Prefect", 300)
+        yield api
+
+
+def url_of(prefect):
+    return str(prefect.base_url).rstrip("/")
+
+
+def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path, prefect):
+    import distributed
+
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills(8)))
+    set_params(workspace, "holes", served=["age_only", "linear", "trees"], candidates=["svm_statistics"])
+    alone = shutil.copytree(workspace, tmp_path / "alone")
+    train_and_report(alone, "holes")
+
+    port = free_port()
+    address, quiet = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
+    quiet += ("--dashboard-address", "127.0.0.1:0")
+    with ExitStack() as stack:
+        stack.enter_context(started(tmp_path, "dask", "scheduler", "--port", str(port), *quiet))
+        worker = ("dask", "worker", address, "--nthreads", "1", "--no-nanny", *quiet)
+        doomed, _ = (stack.enter_context(started(tmp_path, *worker, "--name", name)) for name in ("doomed", "spared"))
+        cluster = stack.enter_context(distributed.Client(address, timeout=120))
+        cluster.wait_for_workers(2, timeout=120)
+        (place,) = (key for key, info in cluster.scheduler_info()["workers"].items() if info["name"] == "doomed")
+        settings = {"TOOLWEAR_DASK_ADDRESS": address, "PREFECT_API_URL": url_of(prefect)}
+        training = stack.enter_context(ThreadPoolExecutor()).submit(repro, workspace, **settings)
+        # It dies with one result that it alone holds, and one job under way.
+        until(lambda: training.done() or (cluster.has_what()[place] and cluster.processing()[place]), "work", 300)
+        assert not training.done(), training.result()
+        doomed.kill()
+        training.result()
+
+    assert metrics(workspace, "holes") == metrics(alone, "holes")
+    assert (workspace / "models/holes.zip").read_bytes() == (alone / "models/holes.zip").read_bytes()
+    (flow_run,) = prefect.post("/flow_runs/filter", json={"flow_runs": {"name": {"any_": ["holes"]}}}).json()
+    assert flow_run["state_type"] == "COMPLETED"
+    assert prefect.post("/task_runs/count", json={"flow_runs": {"id": {"any_": [flow_run["id"]]}}}).json() >= 9
+
+
+def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace, tmp_path, prefect):
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills()))
+    set_params(workspace, "holes", **QUICK)
+    repro(workspace, PREFECT_API_URL=url_of(prefect))
+    exported = workspace / "data/holes.served/passes.csv"
+
+    def deployment(name):
+        reply = prefect.get(f"/deployments/name/retrain/{name}")
+        return reply.is_success and reply.json()
+
+    def run_now(name):
+        flow_run = prefect.post(f"/deployments/{deployment(name)['id']}/create_flow_run", json={}).json()
+        state = lambda: prefect.get(f"/flow_runs/{flow_run['id']}").json()["state_type"]  # noqa: E731
+        until(lambda: state() not in ("SCHEDULED", "PENDING", "RUNNING"), "the flow run", 400)
+        assert state() == "COMPLETED", (workspace / "toolwear.log").read_text()
+
+    def send(rows):
+        for row in rows:
+            client.send_pass("holes", **vars(row.pass_))
+        for row in rows:
+            client.measure("holes", row.pass_.tool, row.wear_um, number=row.pass_.number)
+
+    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+        watch = ("retrain", "--watch", "--url", server.url, "--cron", "0 3 29 2 *", "--check-every-s", "86400")
+        settings = {"PREFECT_API_URL": url_of(prefect), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+        with started(workspace, "toolwear", *watch, **settings):
+            until(lambda: deployment("scheduled") and deployment("on-drift"), "the deployments", 120)
+            assert deployment("scheduled")["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
+            send(drill("sound", 13, 20))
+            run_now("on-drift")
+            assert not exported.exists()
+            send([row for seed in range(21, 26) for row in drill(f"N{seed}", 13, seed, lambda um: 2 * um)])
+            assert client.drift("holes")["error"]["rising"]
+            run_now("on-drift")
+            assert "N25#1" in exported.read_text()
+            run_now("scheduled")
+    assert "Refused by the gate" in run(workspace, "toolwear", "models", "list").stdout
+    assert len(serving(workspace, "holes").bundle.tools) == 4

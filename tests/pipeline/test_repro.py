@@ -1,0 +1,100 @@
+"""`dvc repro` as a user runs it, with real DVC, git and Prefect."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.pipeline.shop import QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
+from tests.service.rig import Plant
+from toolwear.client import Client
+from toolwear.datasets.simulator import simulate
+
+pytestmark = pytest.mark.slow
+
+
+def test_only_what_changed_runs_again(workspace, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    (tmp_path / "day-one").mkdir()
+    (tmp_path / "day-one/process.yaml").write_text("severe_above_um: 200\nchannels: [force]\n")
+    shaft = simulate("demo-turning", tmp_path / "shaft", tools=2)
+    for dataset in (tmp_path / "day-one", shaft, write_drilling(tmp_path / "007", drills())):
+        run(workspace, "toolwear", "add", dataset, HOME=home)
+    set_params(workspace, "007", **QUICK)
+
+    assert repro(workspace, HOME=home)[0] == {"day-one", "shaft", "007"}
+    assert not {".prefect", "bentoml", ".keras"} & {path.name for path in home.iterdir()}
+    assert metrics(workspace, "day-one")["served"]["mae_um"] is None
+    assert "and has 2" in serving(workspace, "shaft").bundle.needs[0]
+    assert serving(workspace, "007").bundle.data_hash in (workspace / "data/007.dvc").read_text()
+    shown = json.loads(run(workspace, "dvc", "metrics", "show", "--json").stdout)[""]["data"]
+    assert (
+        shown["reports/007/metrics.json"]["data"]["served"]["mae_um"] == metrics(workspace, "007")["served"]["mae_um"]
+    )
+    run(workspace, "dvc", "plots", "show")
+    assert "007, held-out tools" in (workspace / "dvc_plots/index.html").read_text()
+    assert repro(workspace)[0] == set()
+
+    set_params(workspace, "shaft", **QUICK)
+    simulate("demo-turning", shaft, tools=3)
+    run(workspace, "toolwear", "add", shaft)
+    trained, said = repro(workspace)
+    added, kept = (len(list(shaft.glob(f"signals/{tools}/*"))) for tools in ("T03", "T0[12]"))
+    assert trained == {"shaft"}
+    assert f"{added} passes computed, {kept} from the cache" in said
+    assert serving(workspace, "shaft").bundle.tools == ("T01", "T02", "T03")
+
+
+def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, tmp_path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills(2)))
+    set_params(workspace, "holes", **QUICK)
+    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+        for row in drill("lathe/T1", 15, 9):
+            client.send_pass("holes", **vars(row.pass_))
+            client.measure("holes", row.pass_.tool, row.wear_um)
+        assert client.tools("holes")[0]["wear_um"] is None
+        run(workspace, "toolwear", "retrain", "--process", "holes")
+        model = serving(workspace, "holes")
+        assert model.bundle.tools == ("D0", "D1", "lathe/T1#1")
+        assert client.send_pass("holes", **vars(drill("next", 1, 10)[0].pass_))["model"] == model.version
+    again = run(workspace, "toolwear", "retrain", "--process", "holes").stderr
+    assert "0 rows added" in again
+    assert "'train@holes' didn't change" in again
+
+    run(workspace, "dvc", "remote", "add", "--default", "share", tmp_path / "share")
+    run(workspace, "dvc", "push")
+    run(workspace, "git", "add", ".")
+    run(workspace, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Train")
+    run(tmp_path, "git", "clone", workspace, "clone")
+    shutil.copytree(workspace, tmp_path / "copy")
+    shutil.rmtree(workspace)
+    run(tmp_path / "clone", "dvc", "pull")
+    assert serving(tmp_path / "copy", "holes").version == model.version
+    for place in (tmp_path / "clone", tmp_path / "copy"):
+        assert repro(place)[0] == set()
+        assert serving(place, "holes").version == model.version
+        assert run(place, "git", "status", "--porcelain").stdout == ""
+
+
+def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path):
+    run(workspace, "toolwear", "add", simulate("demo-turning", tmp_path / "shaft", tools=1))
+    (workspace / "data/shaft/signals/T01/002.npy").write_bytes(b"")
+    assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2).stderr
+
+
+def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, public_data):
+    dataset = public_data / "nasa-mill"
+    run(workspace, "toolwear", "add", dataset)
+    set_params(workspace, "nasa-mill", **QUICK)
+    repro(workspace)
+    assessed = run(workspace, "toolwear", "assess", dataset, "--process", "nasa-mill", "--json").stdout.splitlines()
+    with Plant(workspace, {}).serve() as server:
+        replayed = run(
+            workspace, "toolwear", "replay", dataset, "--process", "nasa-mill", "--url", server.url, "--json"
+        )
+    assert len(assessed) == 167
+    assert list(map(json.loads, replayed.stdout.splitlines())) == list(map(json.loads, assessed))
+    assert all(json.loads(line)["wear_um"] for line in assessed)
