@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from toolwear.datasets.formats import delimited
 from toolwear.datasets.process import Process
 from toolwear.datasets.recording import sort_out
 from toolwear.datasets.signal_files import read_columns, read_signals
@@ -182,7 +183,8 @@ def test_an_empty_sample_keeps_its_place(cell, row):
     np.testing.assert_array_equal(read(PLAIN.replace(f",{X[row]},", f",{cell},")), expected)
 
 
-def test_a_long_file_with_an_odd_line_keeps_its_order_and_line_numbers():
+def test_a_long_file_with_an_odd_line_keeps_its_order_and_line_numbers(monkeypatch):
+    monkeypatch.setattr(delimited, "_STRETCH_BYTES", 300_000)
     lines = ["Fx;Fy", *(f"{i},5;{-i}" for i in range(60_000))]
     lines[40_000:40_000] = ["  "]
     np.testing.assert_array_equal(read("\n".join(lines)), [np.arange(60_000) + 0.5, -np.arange(60_000)])

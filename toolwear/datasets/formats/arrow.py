@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 
-def floats(column: pa.ChunkedArray) -> np.ndarray:
+def floats(column: pa.ChunkedArray, out: np.ndarray | None = None) -> np.ndarray:
     """A column of float32 or float64, with NaN for null."""
     dtype = np.dtype(f"f{column.type.bit_width // 8}")
     parts = [np.empty(0, dtype)]
@@ -18,4 +18,4 @@ def floats(column: pa.ChunkedArray) -> np.ndarray:
                     np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[span], values, np.nan
                 )
             parts.append(values)
-    return parts[1] if len(parts) == 2 else np.concatenate(parts)
+    return parts[1] if len(parts) == 2 and out is None else np.concatenate(parts, out=out)

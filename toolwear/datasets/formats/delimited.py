@@ -1,4 +1,4 @@
-"""Delimited text. PyArrow parses the samples, and only a stretch that it refuses is read line by line."""
+"""Delimited text. PyArrow parses the samples, and only a block that it refuses is read line by line."""
 
 import math
 import re
@@ -28,6 +28,8 @@ from toolwear.datasets.units import split_heading
 from toolwear.errors import InputError
 
 _HEAD_BYTES = 2**16
+_STRETCH_BYTES = 2**25
+"""What PyArrow gets at a time: enough for its threads, and little enough for its memory to be used again."""
 _BLOCK_BYTES = 2**18
 _FOOTER_LINES = 40
 _BARE_ROW = re.compile(rb"\n[,;\t|\" ]+\r?(?:\n|\Z)")
@@ -38,9 +40,10 @@ _NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-"]
 class _Samples:
     """The columns, as they are gathered block by block."""
 
-    numbers: dict[int, list[np.ndarray]]
+    numbers: dict[int, np.ndarray]
     stamps: dict[int, list[pa.ChunkedArray | list[str]]]
     problems: dict[int, str] = field(default_factory=dict)
+    rows: int = 0
     cells_seen: int = 0
 
 
@@ -68,19 +71,19 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
     for _ in range(layout.start):
         begin = data.find(b"\n", begin) + 1 or len(data)
     end = _end_of_samples(data, begin, layout)
-    body, width = memoryview(data)[begin:end], len(layout.kinds)
-    if len(body) * width * 8 > limit_bytes:
-        require_room(_count_lines(body) * width * 8, limit_bytes, width)
+    most_rows, width = _count_lines(memoryview(data)[begin:end]) + 1, len(layout.kinds)
+    require_room(8 * most_rows * width, limit_bytes, width)
     samples = _Samples(
-        numbers={i: [] for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)},
+        numbers={i: np.empty(most_rows) for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)},
         stamps={i: [] for i, kind in enumerate(layout.kinds) if kind == CLOCK},
     )
-    if not _parse_at_once(body, layout, samples):
-        line = layout.start + 1
-        for block in _blocks(data, begin, end):
-            if len(block) == len(body) or not _parse_at_once(block, layout, samples):
-                _parse_by_line(bytes(block), line, layout, samples)
-            line += _count_lines(block)
+    line, counted = layout.start + 1, begin
+    for stretch in _blocks(data, begin, end, _STRETCH_BYTES):
+        if not _parse_at_once(memoryview(data)[stretch], layout, samples):
+            for block in _blocks(data, stretch.start, stretch.stop, _BLOCK_BYTES):
+                if block == stretch or not _parse_at_once(memoryview(data)[block], layout, samples):
+                    line, counted = line + _count_lines(memoryview(data)[counted : block.start]), block.start
+                    _parse_by_line(data[block], line, layout, samples)
     return _columns(layout, samples)
 
 
@@ -89,12 +92,12 @@ def _count_lines(text: memoryview) -> int:
     return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
 
 
-def _blocks(data: bytes, begin: int, end: int) -> Iterator[memoryview]:
+def _blocks(data: bytes, begin: int, end: int, size: int) -> Iterator[slice]:
     while begin < end:
-        stop = data.find(b"\n", begin + _BLOCK_BYTES, end) + 1 or end
-        if stop - begin > _BLOCK_BYTES + _HEAD_BYTES:
+        stop = data.find(b"\n", begin + size, end) + 1 or end
+        if stop - begin > size + _HEAD_BYTES:
             raise InputError("it has a line longer than 64 KiB among its samples. Export it again.")
-        yield memoryview(data)[begin:stop]
+        yield slice(begin, stop)
         begin = stop
 
 
@@ -114,7 +117,7 @@ def _end_of_samples(data: bytes, begin: int, layout: Layout) -> int:
 
 
 def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
-    if layout.split_decimals or not len(text):
+    if layout.split_decimals:
         return False
     if layout.separator == " ":
         text = _single_spaces(np.frombuffer(text, np.uint8)).data
@@ -140,8 +143,14 @@ def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
         return False
     if all(table[name].null_count for name in types if types[name] == pa.float64()) and re.search(_BARE_ROW, text):
         return False
-    for i, parts in samples.numbers.items():
-        parts.append(floats(table[str(i)]) if i < count else np.full(len(table), np.nan))
+    if samples.rows + len(table) > len(next(iter(samples.numbers.values()))):
+        return False  # PyArrow also ends a row at a stray carriage return.
+    span, samples.rows = slice(samples.rows, samples.rows + len(table)), samples.rows + len(table)
+    for i, values in samples.numbers.items():
+        if i < count:
+            floats(table[str(i)], out=values[span])
+        else:
+            values[span] = np.nan
     for i, stamps in samples.stamps.items():
         stamps.append(table[str(i)])
     samples.cells_seen = max(samples.cells_seen, count)
@@ -191,8 +200,10 @@ def _parse_by_line(block: bytes, first_line: int, layout: Layout, samples: _Samp
                     samples.problems.setdefault(i, f"in line {number}, {name} {error}")
         for i, texts in stamps.items():
             texts.append(cells[i])
+    start = samples.rows
     for i, values in numbers.items():
-        samples.numbers[i].append(np.array(values))
+        samples.rows = start + len(values)
+        samples.numbers[i][start : samples.rows] = values
     for i, texts in stamps.items():
         samples.stamps[i].append(texts)
 
@@ -233,7 +244,7 @@ def _columns(layout: Layout, samples: _Samples) -> list[Column]:
         elif kind == CLOCK:
             values = _seconds(samples.stamps[i])
         else:
-            values = parts[0] if len(parts := samples.numbers[i]) == 1 else np.concatenate([np.empty(0), *parts])
+            values = samples.numbers[i][: samples.rows]
         if i >= samples.cells_seen:
             problem = f"{heading} has a name and no cells below it. Export the file again."
         columns.append(
