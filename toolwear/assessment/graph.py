@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -88,8 +88,8 @@ def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Se
     if estimator and observations:
         readings = screened(model.process, estimator.screen, readings)
         rows, history = rows_of(estimator.inputs, state.history, readings)
-        classifier = estimator.lookahead.classifier if estimator.lookahead else None
-        windows = classifier and windows_of(classifier, estimator.inputs.columns, rows, readings)
+        ahead = estimator.lookahead
+        windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, readings) if ahead else None
         reply = graph.classify(Question(rows.values, state.memory, windows))
         state, sensed = replace(state, history=history, memory=reply.memory), sensed_of(rows, reply)
     watched = readings.select(watched_names(model))
@@ -123,6 +123,7 @@ def sensed_of(rows: Rows, reply: Reply) -> list[Sensed]:
     return [Sensed(dict(zip(reply.wear_um, each, strict=True)), *more) for each, more in zip(said, rest, strict=True)]
 
 
+@lru_cache(maxsize=16)
 def _read_names(model: Model) -> tuple[str, ...]:
     names = watched_names(model)
     if estimator := model.bundle.estimator:

@@ -14,6 +14,7 @@ from toolwear.models.member import Floats
 LOW, MEDIAN, HIGH = 0.05, 0.5, 0.95
 MOST_PASSES = 1_000_000
 _SPEEDS = (1 / 3, 3.0)
+_THOUSANDTHS = [(at + 0.5) / 1000 for at in range(1000)]
 _LOGIT_HIGH = math.log(HIGH / LOW)
 
 
@@ -30,15 +31,8 @@ class Outlook:
     """What the forecaster changes in the next pass's increment."""
 
     def quantile_um(self, share: float, passes: int = 0) -> float:
-        """The wear that is not exceeded with this chance after so many more passes, to a tenth of a µm.
-
-        The doubt about the present and that about the growth are independent, so they add in squares.
-        """
-        calibration, reach = self.calibration, math.log(share / (1 - share)) / _LOGIT_HIGH
-        added_um = self.added_um(passes)
-        present = (self.wear_um + calibration.shift_um) * math.expm1(reach * self.scale)
-        growth = added_um * math.expm1(reach * calibration.growth_spread)
-        return round(max(self.wear_um + added_um + math.copysign(math.hypot(present, growth), reach), 0.0), 1)
+        """The wear that is not exceeded with this chance after so many more passes, to a tenth of a µm."""
+        return self._quantile_um(share, self.added_um(passes))
 
     def added_um(self, passes: int) -> float:
         if not passes:
@@ -48,8 +42,8 @@ class Outlook:
 
     def chance_within(self, limit_um: float, passes: int = 0) -> float:
         """To a thousandth."""
-        above = bisect_left(range(1000), True, key=lambda at: self.quantile_um((at + 0.5) / 1000, passes) > limit_um)
-        return above / 1000
+        added_um = self.added_um(passes)
+        return bisect_left(_THOUSANDTHS, True, key=lambda share: self._quantile_um(share, added_um) > limit_um) / 1000
 
     def passes_within(self, limit_um: float, share: float) -> int | None:
         """How many further passes keep that quantile within the limit. None if it is over a million."""
@@ -59,6 +53,13 @@ class Outlook:
                 return None
             top *= 4
         return bisect_left(range(1, top), True, key=lambda passes: self.quantile_um(share, passes) > limit_um)
+
+    def _quantile_um(self, share: float, added_um: float) -> float:
+        """The doubt about the present and that about the growth are independent, so they add in squares."""
+        calibration, reach = self.calibration, math.log(share / (1 - share)) / _LOGIT_HIGH
+        present = (self.wear_um + calibration.shift_um) * math.expm1(reach * self.scale)
+        growth = added_um * math.expm1(reach * calibration.growth_spread)
+        return round(max(self.wear_um + added_um + math.copysign(math.hypot(present, growth), reach), 0.0), 1)
 
 
 def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False) -> Outlook:

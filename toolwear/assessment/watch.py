@@ -36,7 +36,7 @@ class Watch:
     broken: bool = False
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def watched_names(model: Model) -> tuple[str, ...]:
     """The loads, which are each channel's RMS and the indicators; then three features for each channel's imbalance."""
     process = model.process

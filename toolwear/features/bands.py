@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from toolwear.datasets.process import Process
 from toolwear.signals.cut import Cut, Samples
@@ -18,9 +17,12 @@ def power_spectrum(samples: Samples) -> Samples:
     """Mean square in each frequency bin, about the mean: Welch's method on a bounded number of stretches."""
     size = min(len(samples) // 2 * 2, STRETCH_SAMPLES)
     starts = np.linspace(0, len(samples) - size, min(STRETCHES, 2 * len(samples) // size - 1)).astype(int)
-    stretches = sliding_window_view(samples, size)[starts]
-    spectra = np.fft.rfft((stretches - stretches.mean(axis=1, keepdims=True)) * _window(size))
-    power = (spectra.real**2 + spectra.imag**2).mean(axis=0)
+    stretches = np.array([samples[start : start + size] for start in starts])
+    stretches -= stretches.mean(axis=1, keepdims=True)
+    stretches *= _window(size)
+    parts = np.fft.rfft(stretches).view(np.float64)
+    squares = np.einsum("sb,sb->b", parts, parts)
+    power = (squares[::2] + squares[1::2]) / len(starts)
     power[1:-1] *= 2
     return power
 
@@ -52,15 +54,19 @@ def features(cut: Cut, process: Process) -> dict[str, float]:
 
 def _in_step(power: Samples, turn_bins: float, teeth: int) -> dict[str, float]:
     """Equal teeth put power only at multiples of the tooth frequency. Runout and chips put it at the turn's others."""
+    return {name: float(power[bins].sum()) for name, bins in _harmonic_bins(len(power), turn_bins, teeth).items()}
+
+
+@lru_cache(maxsize=64)
+def _harmonic_bins(bins: int, turn_bins: float, teeth: int) -> dict[str, np.ndarray]:
     if turn_bins < 3:
         return {}
     orders = np.arange(1, HARMONICS * teeth + 1)
-    orders = orders[orders * turn_bins < len(power) - 1]
-    nearest = np.rint(np.arange(len(power)) / turn_bins)
-    close = np.abs(np.arange(len(power)) - nearest * turn_bins) <= min(turn_bins / 3, 4)
-    at_order = np.bincount(nearest.astype(int), power * close)
+    orders = orders[orders * turn_bins < bins - 1]
+    nearest = np.rint(np.arange(bins) / turn_bins)
+    close = np.abs(np.arange(bins) - nearest * turn_bins) <= min(turn_bins / 3, 4)
     groups = {"per_tooth": orders[orders % teeth == 0], "between_teeth": orders[orders % teeth != 0]}
-    return {name: float(at_order[group].sum()) for name, group in groups.items() if len(group)}
+    return {name: np.flatnonzero(close & np.isin(nearest, group)) for name, group in groups.items() if len(group)}
 
 
 @lru_cache(maxsize=8)

@@ -138,7 +138,7 @@ def rows_of(inputs: Inputs, history: History | None, readings: Readings) -> tupl
     expected = prior[:, None] * followed.slope
     usual = followed.usual[0] + (settings[:, :, None] * followed.usual[1:]).sum(axis=1)
     departure = scaled(seen, followed.logged, followed.low, followed.high) - usual - expected
-    # A late baseline holds the sensor's gain, but also the wear that this edge is ahead or behind by. Only the gain goes.
+    # A late baseline holds the sensor's gain, but also how far this edge is ahead or behind. Only the gain must go.
     numbers = np.array([pass_.number for pass_ in readings.passes])
     unseen_um = curve.wear_um(duty * np.maximum(1 - followed.baseline_passes / numbers, 0)) - curve.start_um
     gain = departure / (1 + followed.ambiguity * unseen_um[:, None])

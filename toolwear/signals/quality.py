@@ -31,8 +31,8 @@ def record_fault(samples: Samples) -> str | None:
     if low == high:
         return "dead"
     # A transmission error is a few samples that dwarf all the others. A burst of emission rings for longer.
-    few = samples[:: len(samples) // 2048 + 1]
-    bottom, top = np.quantile(few, [0.005, 0.995])
+    few = np.sort(samples[:: len(samples) // 2048 + 1])
+    bottom, top = few[len(few) // 200], few[-1 - len(few) // 200]
     return "absurd_scale" if 0 < top - bottom < (high - low) / 300 else None
 
 
@@ -42,7 +42,7 @@ def is_clipped(samples: Samples) -> bool:
     A coarse converter also repeats its extreme, but no more often than the step beside it. Zero is no rail, since
     rectified signals rest there.
     """
-    few = samples[:: len(samples) // 8192 + 1]
+    few = samples[:: len(samples) // 4096 + 1]
     for rail in (few.max(), few.min()):
         at_rail = few == rail
         if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):

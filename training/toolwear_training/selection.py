@@ -21,7 +21,7 @@ PASSES_A_TOOL = 60
 BASELINE_SHARE = 0.06
 SHARPNESS = 2.0
 LATE_TRUST = 3.0
-"""Several features agree on an edge's wear while their gains differ, so a late first reading says more than each would."""
+"""Features agree on an edge's wear while their gains differ, so a late first reading says more than each would."""
 
 
 def fit_screen(process: Process, records: Sequence[Record]) -> Screen:
