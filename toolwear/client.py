@@ -34,11 +34,12 @@ class Client:
         key = key or os.environ.get("TOOLWEAR_API_KEYS", "").strip(", ").split(",")[0].strip()
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
-            self._http = httpx.Client(
-                base_url=url if "://" in url else f"http://{url}", headers=headers, timeout=timeout_s
-            )
+            address = httpx.URL(url if "://" in url else f"http://{url}")
         except httpx.InvalidURL as error:
             raise InputError(f"{url} is no address: {error}. Give one such as http://localhost:3000.") from None
+        # A plant's HTTP_PROXY can't reach this machine's loopback, and must not get its signals.
+        local = address.host in ("localhost", "127.0.0.1", "::1")
+        self._http = httpx.Client(base_url=address, headers=headers, timeout=timeout_s, trust_env=not local)
         self.patience_s = patience_s
 
     def __enter__(self) -> Self:

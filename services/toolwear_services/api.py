@@ -50,7 +50,8 @@ async def get_passes(request: Request, query: Annotated[PassesQuery, Query()]) -
     runtime = _runtime(request)
 
     def work() -> Response:
-        calls.processes_meant(runtime, query.process)
+        if query.process is not None:
+            registry.serving(runtime.store, query.process)
         return _listed(lists.answers(runtime.store.database, query.filters(), query.cursor, query.limit))
 
     return await runtime.read(work)
@@ -62,7 +63,8 @@ async def get_tools(request: Request, query: Annotated[ToolsQuery, Query()]) -> 
     runtime = _runtime(request)
 
     def work() -> Response:
-        calls.bring_up_to_date(runtime, query.process)
+        # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
+        runtime.carry_over(query.process)
         return _listed(lists.running(runtime.store.database, query.filters(), query.cursor, query.limit))
 
     return await runtime.read(work)

@@ -18,11 +18,12 @@ from python_multipart.multipart import Field, File, parse_options_header
 from toolwear.datasets.passes import Signals, make_pass
 from toolwear.datasets.process import Process
 from toolwear.datasets.signal_files import read_signals, signals_from
-from toolwear.errors import InputError
+from toolwear.errors import InputError, TooLargeError
 from toolwear.store.measured import REQUEST_SUFFIX
 from toolwear.store.placing import Arrival
 from toolwear_services.problems import RefusedError, invalid
 from toolwear_services.schemas import PassBody
+from toolwear_services.settings import MAX_JSON_FIELDS, MAX_JSON_VALUES
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -37,12 +38,7 @@ class Upload:
 
     name: str
     data: bytes
-
-    @property
-    def suffix(self) -> str:
-        """All that the archive takes from the caller's name for the file."""
-        found = re.search(r"(\.[A-Za-z0-9]{1,8})?(\.gz)?\Z", self.name)
-        return REQUEST_SUFFIX if self.name == REQUEST_SUFFIX else found[0].lower() if found else ""
+    suffix: str
 
 
 def read_json(kind: type[Body], content_type: str, data: bytes) -> Body:
@@ -53,8 +49,13 @@ def read_json(kind: type[Body], content_type: str, data: bytes) -> Body:
 
 def read_pass(content_type: str, data: bytes) -> tuple[PassBody, Upload | None]:
     if _is_json(content_type):
+        # Parsed, a value takes many times its two bytes of text.
+        if len(data) > 2 * MAX_JSON_VALUES and data.count(b",") > MAX_JSON_VALUES:
+            raise TooLargeError(
+                f"The JSON has more than {MAX_JSON_VALUES:,} values. Send the signals as a file.", "signals"
+            )
         body = validate(PassBody, _object_with_signals(data))
-        return body, Upload(REQUEST_SUFFIX, data) if body.signals else None
+        return body, Upload("signals", data, REQUEST_SUFFIX) if body.signals else None
     fields, upload = read_form(content_type, data)
     for name in ("signals", "file"):
         if name in fields:
@@ -174,6 +175,8 @@ def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     for name, value in pairs:
         if name in fields:
             raise InputError(f"The field {name} is given twice. Send it once.", name)
+        if len(fields) == MAX_JSON_FIELDS:
+            raise TooLargeError(f"An object has more than {MAX_JSON_FIELDS:,} fields. Send only the process's.")
         fields[name] = value
     return fields
 
@@ -190,7 +193,9 @@ def _multipart(data: bytes, boundary: bytes | None) -> tuple[dict[str, Any], Upl
         name, content = (file.field_name or b"").decode(), file.file_object.getvalue()  # type: ignore[union-attr]
         file_name = (file.file_name or b"").decode(errors="replace")
         if name == "file" and (content or file_name):
-            pairs.append((name, Upload(file_name or "file", content)))
+            # The suffix is all that the archive takes from the caller's name for the file.
+            suffix = re.findall(r"(?:\.[a-z0-9]{1,8})?(?:\.gz)?\Z", file_name.lower())[0]
+            pairs.append((name, Upload(file_name or "file", content, suffix)))
         elif content:
             pairs.append((name, content.decode()))
 

@@ -9,8 +9,6 @@ from toolwear_services import logs
 from toolwear_services.runtime import Runtime
 from toolwear_services.schemas import ChangeBody, MeasurementBody
 
-CARRY_OVER_WITHIN_S = 2
-
 
 def measure(runtime: Runtime, body: MeasurementBody) -> str:
     logs.note(process=body.process, tool=body.tool)
@@ -22,18 +20,8 @@ def measure(runtime: Runtime, body: MeasurementBody) -> str:
 
 def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
     logs.note(process=body.process, tool=body.tool)
-    processes_meant(runtime, body.process)
+    registry.serving(runtime.store, body.process)
     return runtime.ledger.change_tool(body.process, body.tool, edge=body.edge, reason=body.reason)
-
-
-def bring_up_to_date(runtime: Runtime, process: str | None) -> None:
-    """Upkeep does this too, but a list that follows a promotion should not have to wait for it."""
-    runtime.carry_over(processes_meant(runtime, process), within_s=CARRY_OVER_WITHIN_S)
-
-
-def processes_meant(runtime: Runtime, process: str | None) -> list[str]:
-    """The one that is named, which must exist, or else all."""
-    return registry.names(runtime.store) if process is None else [registry.serving(runtime.store, process).process]
 
 
 def _worst_um(flutes_um: list[float], process: Process) -> float:

@@ -56,18 +56,13 @@ class Front:
 
     async def _queued(self, call: HTTPConnection, receive: Receive, send: Send) -> None:
         limit = settings.MAX_PASS_BYTES if call.scope["path"] == "/v1/passes" else settings.MAX_OTHER_BYTES
-        held = received = 0
+        received = 0
 
-        def hold(size: int) -> None:
-            nonlocal held
-            if size > limit:
+        def make_room(more: int) -> None:
+            if received + more > limit:
                 raise RefusedError("too-large", f"The body has more than {limit:,} bytes, which is this call's limit.")
-            if size > held:
-                if self.waiting_bytes + size - held > settings.MAX_WAITING_BYTES:
-                    raise RefusedError(
-                        "busy", "The bodies that are waiting fill the memory that is set aside for them."
-                    )
-                self.waiting_bytes, held = self.waiting_bytes + size - held, size
+            if self.waiting_bytes + more > settings.MAX_WAITING_BYTES:
+                raise RefusedError("busy", "The bodies that are waiting fill the memory that they may have.")
 
         async def limited() -> Message:
             nonlocal received
@@ -76,8 +71,8 @@ class Front:
                     message = await receive()
             except TimeoutError:
                 raise RefusedError("timeout", f"No part of the body came for {settings.BODY_PATIENCE_S} s.") from None
-            received += len(message.get("body", b""))
-            hold(received)
+            make_room(size := len(message.get("body", b"")))
+            received, self.waiting_bytes = received + size, self.waiting_bytes + size
             return message
 
         if call.headers.get("content-encoding", "identity") != "identity":
@@ -86,13 +81,13 @@ class Front:
             )
         if self.waiting_calls >= settings.MAX_WAITING_CALLS:
             raise RefusedError("busy", f"{self.waiting_calls} calls are waiting already.")
-        hold(int(call.headers.get("content-length", 0)))
+        make_room(int(call.headers.get("content-length", 0)))
         self.waiting_calls += 1
         try:
             await self.app(call.scope, limited, send)
         finally:
             self.waiting_calls -= 1
-            self.waiting_bytes -= held
+            self.waiting_bytes -= received
 
 
 def _refusal(call: HTTPConnection, error: RefusedError) -> Response:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -109,11 +111,13 @@ class Ledger:
 
     def carry_over(self, by: Assessor, process: str, *, until: float) -> None:
         """Assess running edges anew after a change of model or rules, at most until that `time.monotonic()`."""
-        while outdated := edges.outdated(self.store.database, process, by.basis, limit=20):
-            for edge in outdated:
-                if time.monotonic() > until:
-                    return
-                self._in_turn(process, edge.tool, lambda edge=edge: self._refold(by, edge))  # type: ignore[misc]
+        while time.monotonic() < until:
+            with self.store.database.reading() as connection:
+                outdated = edges.outdated(connection, process, by.basis)
+            if not outdated:
+                return
+            for edge in takewhile(lambda _: time.monotonic() < until, outdated):
+                self._in_turn(process, edge.tool, partial(self._refold, by, edge))
 
     def _refold(self, by: Assessor, seen: Edge) -> None:
         with self.store.database.reading() as connection:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from toolwear.errors import BundleError, ToolwearError
-from toolwear.store import Store, registry, retention
+from toolwear.store import Store, edges, registry, retention
 from toolwear.store.errors import UnavailableError
 from toolwear_services import settings
 from toolwear_services.assessors import Assessors
@@ -26,6 +26,7 @@ WRITERS = 4
 READERS = 4
 STALLED_AFTER_S = 3
 UPKEEP_EVERY_S = 2
+CARRY_OVER_FOR_S = 2
 
 
 @dataclass
@@ -87,11 +88,15 @@ class Runtime:
                 return part
         return None
 
-    def carry_over(self, processes: Sequence[str], *, within_s: float) -> None:
-        until = time.monotonic() + within_s
-        for process in processes:
+    def carry_over(self, process: str | None = None) -> None:
+        """Bring the running edges of one process, or of all, to its model and rules, as far as the time allows."""
+        until = time.monotonic() + CARRY_OVER_FOR_S
+        bases = registry.all_serving(self.store) if process is None else [registry.serving(self.store, process)]
+        with self.store.database.reading() as connection:
+            behind = [basis.process for basis in bases if edges.outdated(connection, basis.process, basis.label)]
+        for name in behind:
             with suppress(BundleError):  # It is in the log, and the other processes go on.
-                self.ledger.carry_over(self.assessors.of(process), process, until=until)
+                self.ledger.carry_over(self.assessors.of(name), name, until=until)
 
     def _check_archive(self) -> None:
         key = f"probes/{os.urandom(8).hex()}"
@@ -112,7 +117,7 @@ class Runtime:
     def _keep_up(self) -> None:
         while not self._stopping.wait(UPKEEP_EVERY_S):
             try:
-                self.carry_over(registry.names(self.store), within_s=UPKEEP_EVERY_S)
+                self.carry_over()
                 self._sweep(until=time.monotonic() + UPKEEP_EVERY_S)
             except UnavailableError as error:
                 log.warning(f"Upkeep waits. {error}")

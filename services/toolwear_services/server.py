@@ -1,6 +1,7 @@
 """Runs a service under uvicorn and, for `--split`, the inner ones as children that are started again if they die."""
 
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -54,6 +55,8 @@ def _run(service: Any, listener: socket.socket, *, is_main: bool) -> None:
 
     application = service.to_asgi(is_main=is_main)
     logs.configure()
+    # What is imported stays for good. Left in view, it makes every full collection stall a pass.
+    gc.freeze()
     config = uvicorn.Config(
         application,
         lifespan="on",

@@ -8,6 +8,8 @@ from pathlib import Path
 from toolwear.errors import InputError
 
 MAX_PASS_BYTES = 128 * 2**20
+MAX_JSON_VALUES = 10_000_000
+MAX_JSON_FIELDS = 10_000
 MAX_OTHER_BYTES = 100_000
 MAX_WAITING_CALLS = 128
 MAX_WAITING_BYTES = 256 * 2**20

@@ -147,6 +147,13 @@ def test_a_body_of_no_stated_length_is_cut_off_at_the_limit(plain_server):
     assert kind_of(reply) == "too-large"
 
 
+def test_what_would_expand_past_a_limit_is_refused(plain_server, tool):
+    many = b'{"signals": {"bending_x": [' + b"0," * (settings.MAX_JSON_VALUES + 1) + b"0]}}"
+    assert kind_of(plain_server.http.post("/v1/passes", content=many, headers=JSON)) == "too-large"
+    packed = {"file": ("pass.csv.gz", gzip.compress(b"0,0\n" * 2**20) * 70)}
+    assert kind_of(plain_server.http.post("/v1/passes", data=FORM | {"tool": tool}, files=packed)) == "too-large"
+
+
 def test_a_full_queue_gives_503_and_the_lists_still_answer(plain_server, tool):
     with contextlib.ExitStack() as waiting:
         for _ in range(settings.MAX_WAITING_CALLS):

@@ -56,7 +56,9 @@ def _replayed(client: "Client", process: "Process", arguments: argparse.Namespac
         tool, number = row.pass_.tool, row.pass_.number
         try:
             if row.recorded:
-                answer = client.send_pass(arguments.process, file=row.file, **vars(row.pass_))
+                indicators = {name: row.pass_.indicators.get(name) for name in process.indicators}
+                fields: dict[str, Any] = vars(row.pass_) | {"indicators": indicators}
+                answer = client.send_pass(arguments.process, file=row.file, **fields)
                 edge_of[tool] = answer["edge"]
                 # `assess` has no time of receipt, and the two outputs are meant to be compared.
                 yield answer | {"received_at": None}

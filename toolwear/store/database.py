@@ -29,7 +29,12 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         """Each statement sees what is committed when it starts."""
         with _reached(), self.engine.connect() as connection:
-            yield connection
+            # The sqlite3 module begins no transaction for a read. On PostgreSQL one would cost two round trips.
+            yield (
+                connection
+                if self.engine.name == "sqlite"
+                else connection.execution_options(isolation_level="AUTOCOMMIT")
+            )
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -68,6 +73,7 @@ def open_database(place: str | Path) -> Database:
     else:
         patience = {"connect_timeout": PATIENCE_S, "tcp_user_timeout": 5000, "keepalives_idle": 5}
         engine = sa.create_engine(url, connect_args=patience, **POOL)
+        sa.event.listen(engine, "connect", _tune_postgresql)
     with _reached():
         _migrate(engine)
     return Database(engine)
@@ -90,6 +96,12 @@ def _parse(text: str) -> sa.URL:
 def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")
+
+
+def _tune_postgresql(connection: Any, _: Any) -> None:
+    # Otherwise a gateway that hangs in mid-write would hold up every other that has a call for that tool.
+    connection.execute(f"SET lock_timeout = '{PATIENCE_S}s'; SET idle_in_transaction_session_timeout = '60s'")
+    connection.commit()
 
 
 @contextmanager
@@ -116,7 +128,11 @@ def _migrate(engine: sa.Engine) -> None:
     with engine.begin() as connection:
         # Several gateways may start at once. One migrates, and the others then find nothing to do.
         sqlite = engine.name == "sqlite"
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+        connection.exec_driver_sql(
+            "BEGIN IMMEDIATE"
+            if sqlite
+            else f"SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"
+        )
         found = _revision(connection)
         if found is not None and found not in known:
             raise InputError(

@@ -26,6 +26,11 @@ _LAST_CUT = (
     .order_by(edges.c.edge.desc())
     .limit(1)
 )
+_RUNNING = sa.select(edges).where(edges.c.running, edges.c.process == sa.bindparam("process"))
+# Two ranges, since an index finds those at once, where `!=` reads every running edge.
+_OUTDATED = sa.union_all(
+    _RUNNING.where(edges.c.basis < sa.bindparam("basis")), _RUNNING.where(edges.c.basis > sa.bindparam("basis"))
+).limit(20)
 _UPDATE = edges.update().where(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
 _INSERT_PASS = passes.insert()
 _OBSERVATIONS = sa.select(passes.c.observation).where(of_edge(passes))
@@ -95,13 +100,9 @@ def events_of(database: Database, edge: Edge) -> list[Event]:
     return [*map(_OBSERVATION.decode, encoded), *(Measurement(*reading) for reading in readings)]
 
 
-def outdated(database: Database, process: str, basis: str, limit: int) -> list[Edge]:
-    """Running edges that were last assessed on another basis."""
-    running = sa.select(edges).where(edges.c.running, edges.c.process == process).limit(limit)
-    with database.reading() as connection:
-        # Two ranges, since an index finds those at once, and `!=` reads every running edge.
-        queries = running.where(edges.c.basis < basis), running.where(edges.c.basis > basis)
-        return [Edge(**row) for query in queries for row in connection.execute(query).mappings()]
+def outdated(connection: sa.Connection, process: str, basis: str) -> list[Edge]:
+    """Some running edges that were last assessed on another basis, if there are any."""
+    return [Edge(**row) for row in connection.execute(_OUTDATED, {"process": process, "basis": basis}).mappings()]
 
 
 def save(database: Database, edge: Edge) -> None:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from toolwear.errors import InputError
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
-from toolwear.store.tables import edges, measurements, of_edge, passes
+from toolwear.store.tables import edges, measurements, of_edge, passes, processes
 
 Filters = Mapping[str, str | int | None]
 """Columns, each with the value that it must have. None allows any."""
@@ -26,6 +26,9 @@ class Page:
 
 def answers(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page:
     query = sa.select(passes.c.answer).filter_by(**_given(filters))
+    if filters.get("process") is None:
+        # The index begins with the process, so naming them all lets it find a tool.
+        query = query.where(passes.c.process.in_(sa.select(processes.c.name)))
     return _page(database, query, passes.c["process", "tool", "edge", "number"], filters, cursor, limit)
 
 

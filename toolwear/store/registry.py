@@ -138,6 +138,11 @@ def serving(store: Store, name: str) -> Basis:
     return Basis(row.serving, row.rules)
 
 
+def all_serving(store: Store) -> list[Basis]:
+    with store.database.reading() as connection:
+        return [Basis(*row) for row in connection.execute(sa.select(processes.c.serving, processes.c.rules))]
+
+
 def served(store: Store, name: str) -> list[Basis]:
     """What serves, then what each rollback would serve."""
     query = sa.select(models.c.version).where(models.c.process == name, models.c.promotion.is_not(None))

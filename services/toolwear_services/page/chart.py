@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 WIDTH, HEIGHT = 760, 340
-LEFT, RIGHT, TOP, BOTTOM = 64, 740, 16, 290
+LEFT, RIGHT, TOP, BOTTOM = 76, 740, 16, 290
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ async def tools(request: Request, process: MaybeName = None, machine: MaybeName 
     runtime, filters = request.app.state.runtime, {"process": process, "machine": machine}
 
     def work() -> Response:
-        calls.bring_up_to_date(runtime, process)
+        runtime.carry_over(process)
         rows = lists.most_urgent(runtime.store.database, filters, (page - 1) * ROWS, ROWS + 1)
         return render(
             "tools.html",
@@ -101,7 +101,7 @@ async def _submitted(request: Request, submit: Callable[[Runtime, dict[str, Any]
 
 
 def _tool_page(runtime: Runtime, name: ToolBody, status: int = 200, **values: Any) -> Response:
-    calls.bring_up_to_date(runtime, name.process)
+    runtime.carry_over(name.process)
     with runtime.store.database.reading() as connection:
         last = edges.last_cut(connection, name.process, name.tool)
         edge = edges.find(connection, name.process, name.tool, name.edge or (last.edge if last else 1))
