@@ -24,6 +24,7 @@ class Outlook:
     calibration: Calibration
     wear_um: float
     scale: float
+    growth_spread: float
     duty: float
     duty_a_pass: float
     """Both at the edge's own speed."""
@@ -58,7 +59,7 @@ class Outlook:
         """The doubt about the present and that about the growth are independent, so they add in squares."""
         calibration, reach = self.calibration, math.log(share / (1 - share)) / _LOGIT_HIGH
         present = (self.wear_um + calibration.shift_um) * math.expm1(reach * self.scale)
-        growth = added_um * math.expm1(reach * calibration.growth_spread)
+        growth = added_um * math.expm1(reach * self.growth_spread)
         return round(max(self.wear_um + added_um + math.copysign(math.hypot(present, growth), reach), 0.0), 1)
 
 
@@ -69,12 +70,15 @@ def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False) 
     blind = min(sensed.lost + missed / 2, 1.0)
     scale = math.sqrt((1 - blind) * calibration.scale**2 + blind * calibration.blind_scale**2)
     scale *= (1 + max(sensed.strange / 2, unfamiliar)) * math.sqrt(track.unknown)
-    speed = float(speed_of(curve, track.wear_um, sensed.duty, calibration.ownership))
+    speed_so_far = float(speed_of(curve, track.wear_um, sensed.duty, 1))
+    speed = speed_so_far**calibration.ownership
+    # An edge that has been unusually fast or slow may well stay so.
+    growth_spread = math.hypot(calibration.growth_spread, 2 * math.log(speed_so_far / speed))
     duty, duty_a_pass, nudge_um = speed * sensed.duty, speed * sensed.duty_a_pass, 0.0
     if math.isfinite(sensed.forecast_increment_um):
         along_um = calibration.growth * float(curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
         nudge_um = calibration.forecast_weight * (sensed.forecast_increment_um - along_um)
-    return Outlook(curve, calibration, track.wear_um, scale, duty, duty_a_pass, nudge_um)
+    return Outlook(curve, calibration, track.wear_um, scale, growth_spread, duty, duty_a_pass, nudge_um)
 
 
 def speed_of(curve: Curve, wear_um: Floats | float, duty: Floats | float, ownership: float) -> Floats:
