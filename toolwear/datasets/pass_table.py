@@ -161,7 +161,7 @@ def _wear_um(table: _Table, column: int, cell: Any) -> float | None:
         raise InputError(f"{heading} {error}") from None
     if value < 0:
         raise InputError(f"{heading} is {value:g}, and wear is never negative. Leave it empty if it was not measured.")
-    if value * MICROMETRES[unit] > max(6000, min(5 * table.process.severe_above_um, 1e5)):
+    if value * MICROMETRES[unit] > passes.wear_range_um(table.process)[1]:
         remedy = "If it is in µm, name the column wear_um" if unit == "mm" else "Correct it, or leave it empty"
         raise InputError(f"{heading} is {value:g}, which is more than a tool can wear. {remedy}.")
     return None if math.isnan(value) else round(value * MICROMETRES[unit], 9)
@@ -235,7 +235,7 @@ def _repeats(rows: list[Row]) -> Iterator[tuple[int, str]]:
 
 def _millimetres(rows: list[Row], process: Process) -> Iterator[tuple[int, str]]:
     """Readings of a few µm that make sense as mm: a later reading of the tool is as high, or there is none."""
-    small_um = min(process.severe_above_um / 100, 5)
+    small_um, _ = passes.wear_range_um(process)
     later_um: dict[str, float] = defaultdict(lambda: math.inf)
     for row in reversed(rows):
         if row.wear_um and row.wear_um >= small_um:

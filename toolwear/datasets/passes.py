@@ -117,6 +117,11 @@ def read_age(value: object, notation: Notation = DECIMAL_POINT) -> float | None:
     return None if math.isnan(age_s) else age_s
 
 
+def wear_range_um(process: Process) -> tuple[float, float]:
+    """A reading below this range, other than 0, is probably in mm. One above it is more than a tool can wear."""
+    return max(2, process.severe_above_um / 200), max(6000, 5 * process.severe_above_um)
+
+
 def read_indicator(name: str, value: object, notation: Notation = DECIMAL_POINT) -> float:
     """Not finite where there is no value."""
     return _number(name, f"indicators.{name}", value, notation)

@@ -1,6 +1,5 @@
 """A process: one kind of work, with its own sensors, limit and models."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -108,9 +107,9 @@ def _examine(mapping: Mapping[str, Any], where: Callable[[str], str]) -> tuple[P
                 problems.append(f"{where(name)}: {name} {error}")
     if "severe_above_um" not in {*values, *faulty}:
         problems.append(f"{where('severe_above_um')}: severe_above_um is missing. Give the wear limit, such as 300.")
-    limit_um = values.get("severe_above_um", math.inf)
+    limit_um = values.get("severe_above_um", 300)  # Without one, `check` still goes on to the table.
     process = Process(**{"severe_above_um": limit_um, "medium_above_um": limit_um / 3, **values})
-    if not faulty:
+    if not faulty and "severe_above_um" in values:
         problems += [f"{where(name)}: {problem}" for name, problem in _contradictions(process)]
     return process, problems
 
@@ -119,7 +118,7 @@ def _contradictions(process: Process) -> list[tuple[str, str]]:
     found = []
     if not process.channels and not process.indicators:
         found.append(("channels", "there are neither channels nor indicators. List at least one."))
-    if math.inf > process.medium_above_um >= process.severe_above_um:
+    if process.medium_above_um >= process.severe_above_um:
         found.append(("medium_above_um", "medium_above_um must be below severe_above_um. Lower it, or leave it out."))
     parts = [part for each in process.resultants.values() for part in each]
     for where, names in (("resultants", parts), ("columns", process.columns), ("units", process.units)):

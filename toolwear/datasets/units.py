@@ -64,4 +64,4 @@ def unit_of(name: str) -> str | None:
     """The unit that ends a name such as `feed_mm_per_rev`. One letter is too often an axis or a label to count."""
     match = re.search(r"_([a-z]+(?:_per_[a-z]+)?)$", name.lower())
     unit = unit_key(match[1].replace("_per_", "/")) if match else ""
-    return unit if (len(unit) > 1 or unit == "s") and is_unit(unit) else None
+    return unit if (len(unit) > 1 or unit == "s") and is_unit(unit) and not unit.startswith("unit") else None
