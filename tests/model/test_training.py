@@ -94,7 +94,7 @@ def test_remaining_passes_are_learned_from_tools_that_were_all_retired_early():
         replace(life, observations=life.observations[:12], wear_um={at: life.wear_um[at] for at in range(1, 13)})
         for life in loaded_lives(8, passes=30)
     ]
-    unseen = loaded_lives(15, passes=30, seed=99)
+    unseen = loaded_lives(50, passes=30, seed=99)
     assert not lives_of(LOADED, retired)
     rows = predictions_of(fitted(retired), unseen).query("`pass` == 10")
     left = rows.tool.map(lives_of(LOADED, unseen)) - 10

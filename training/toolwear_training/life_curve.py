@@ -25,7 +25,8 @@ _USUAL_SHAPE = np.array([0.1, 0.3, 0.5, 0.01, -1.5])
 _SHAPE_SPREAD = np.array([1.0, 1.0, 1.0, 0.3, 1.0])
 # The curve never stops rising, so every edge reaches its limit.
 _LEAST_SHAPE = np.array([0.0, 0.0, 0.05, 0.0, -6.0])
-_ROOT_NOISE = 0.2
+# The misfit that is expected in the root of the wear: of all tools to one curve, and of each to its own.
+_ROOT_NOISE, _OWN_ROOT_NOISE = 0.35, 0.1
 _SPEED_SPREAD = 0.4
 
 
@@ -98,7 +99,7 @@ def fit_growth_curve(clock: Clock, curve: Curve, records: Sequence[Record]) -> C
 
     def residuals(shape: Floats) -> Floats:
         fitted_um = _shaped(curve.typical_age, curve.effects, shape, mean_um).wear_um(duty * np.exp(shape[5:][tools]))
-        misfit = _misfit(fitted_um, wear_um, mean_um) / (_ROOT_NOISE / 2)
+        misfit = _misfit(fitted_um, wear_um, mean_um) / _OWN_ROOT_NOISE
         return np.concatenate([misfit, (shape[:5] - _USUAL_SHAPE) / _SHAPE_SPREAD, shape[5:] / _SPEED_SPREAD])
 
     start = np.concatenate([_USUAL_SHAPE, np.zeros(len(sample))])

@@ -77,10 +77,10 @@ def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record]) -> Inputs:
 
 
 def _ranges(values: Floats) -> tuple[np.ndarray, Floats, Floats]:
-    """Which features are positive, and their usual range widened by half of it at each end."""
+    """Which features are positive, and their usual range with as much again at each end."""
     logged, ends = np.fmin.reduce(values, axis=0) > 0, np.array(_quantiles(values, 0.02, 0.98))
     np.log(ends, out=ends, where=logged)
-    ends += np.array([[-0.5], [0.5]]) * (ends[1] - ends[0])
+    ends += np.array([[-1], [1]]) * (ends[1] - ends[0])
     low, high = np.exp(ends.clip(-690, 690), out=ends, where=logged)
     return logged, low, high
 

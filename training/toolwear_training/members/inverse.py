@@ -14,6 +14,8 @@ from toolwear_training.table import Table
 GRID = 120
 SHRINKAGE = 0.15
 """Of the sensors' correlations toward none."""
+DOUBT = 2.0
+"""The prior's spread over the life curve's misfit, which is measured on the tools that the curve was fitted to."""
 TRUST = 0.75
 """The likelihood's power, below 1 since it is fitted to the rows that it is measured on."""
 
@@ -41,7 +43,7 @@ def _fit_one(table: Table, followed: int) -> Member:
     covariance = (1 - SHRINKAGE) * covariance + np.diag(SHRINKAGE * np.diag(covariance) + 0.01)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
     roots, freedom = np.linspace(0, 1.4 * root.max(), GRID), len(design.tools) + 2
-    prior_spread = 1.2 * np.sqrt(np.mean((root - design.rows[:, 0]) ** 2)) + roots[1] + 1e-6
+    prior_spread = DOUBT * np.sqrt(np.mean((root - design.rows[:, 0]) ** 2)) + roots[1] + 1e-6
     arrays = {
         "centre": centre,
         "whitening": whitening / scale[:, None],
