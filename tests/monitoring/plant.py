@@ -32,7 +32,7 @@ FACING = process_from(
     },
     "the test",
 )
-LIFE = 12
+TOOLS, LIFE = 6, 12
 PACE = {"brass": 0.4, "iron": 0.7}
 
 
@@ -57,7 +57,7 @@ def played(*seeds, **options):
     return [observed(pass_, signals) for seed in seeds for pass_, signals, _ in cuts(seed, **options)]
 
 
-def lives(tools=9):
+def lives(tools=TOOLS):
     wear_um = [{pass_.number: wear for pass_, _, wear in cuts(seed)} for seed in range(tools)]
     return [Life(f"T{seed}", tuple(played(seed)), wear_um[seed], (None,) * LIFE) for seed in range(tools)]
 

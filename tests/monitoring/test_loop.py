@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.monitoring.plant import alertmanager, cuts, prometheus, send, write_dataset
+from tests.monitoring.plant import TOOLS, alertmanager, cuts, prometheus, send, write_dataset
 from tests.pipeline.shop import run, set_params
 from tests.service import rig
 from toolwear import Client
@@ -34,12 +34,11 @@ def receiver():
         server.shutdown()
 
 
-def trained_plant(folder, edges):
+def plant_with(folder, edges):
     workspace = folder / "workspace"
     run(folder, "toolwear", "init", workspace)
     run(workspace, "toolwear", "add", write_dataset(folder / "facing", edges))
     set_params(workspace, "facing", served=["age_only", "linear"], candidates=[])
-    run(workspace, "dvc", "repro", TOOLWEAR_WORKERS="1")
     return rig.Plant(workspace, {}, TOOLWEAR_API_KEYS=KEY)
 
 
@@ -55,7 +54,8 @@ def retrain(plant):
 
 def test_drift_raises_an_alert_and_retraining_clears_it(tmp_path, receiver):
     materials, (hook, heard) = ("steel", "iron", "brass"), receiver
-    plant = trained_plant(tmp_path, [cuts(seed, feed=0.1, material=materials[seed % 3]) for seed in range(4)])
+    plant = plant_with(tmp_path, [cuts(seed, feed=0.1, material=materials[seed % 3]) for seed in range(4)])
+    run(plant.folder, "dvc", "repro", TOOLWEAR_WORKERS="1")
     # A new amplifier on the force channel, and a batch of inserts that wears faster.
     edges = [list(cuts(seed, feed=0.1, material=materials[seed % 3], gains=(5, 1), pace=1.4)) for seed in range(6, 13)]
     drift, worn = ("/engineering", "InputDrift", "lathe"), ("/shop-floor", "ToolCuttingPastLimit", "lathe")
@@ -88,11 +88,11 @@ def test_drift_raises_an_alert_and_retraining_clears_it(tmp_path, receiver):
         hears("resolved", drift)
 
 
-def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_path):
-    plant = trained_plant(tmp_path, [cuts(seed) for seed in range(5)])
-    edges = [list(cuts(seed)) for seed in range(6, 12)]
+def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_path, facing_bundle):
+    plant = plant_with(tmp_path, [cuts(seed) for seed in range(TOOLS)])
+    first = plant.register("facing", facing_bundle, serve=True)
+    edges = [list(cuts(seed)) for seed in range(100, 105)]
     with plant.serve() as server, Client(server.url, key=KEY) as client:
-        first = client.drift("facing")["model"]
         for edge in edges:
             send(client, edge, machine="lathe")
         measure(client, edges, lambda wear_um: 2.5 * wear_um)
@@ -100,5 +100,5 @@ def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_
         assert (drift["status"], drift["error"]["rising"]) == ("stable", True)
 
         retrain(plant)
-        assert send(client, cuts(12, passes=1))["model"] == first
+        assert send(client, cuts(105, passes=1))["model"] == first
     assert "Refused by the gate" in plant.run("models", "list").stdout
