@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from toolwear.datasets.passes import wear_range_um
 from toolwear.datasets.process import Process
 from toolwear.errors import InputError
 from toolwear.store import registry
@@ -27,12 +28,12 @@ def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
 def _worst_um(flutes_um: list[float], process: Process) -> float:
     if not flutes_um:
         raise InputError("wear_um is an empty list. Give a reading for each flute, or null to withdraw.", "wear_um")
+    least_um, most_um = wear_range_um(process)
     for reading in flutes_um:
-        # No microscope resolves so little wear, and as millimetres it is a usual reading.
-        if 0 < reading < max(2, process.severe_above_um / 200):
+        if 0 < reading < least_um:
             raise InputError(
                 f"wear_um is {reading:g}, which looks like mm. In µm that is {1000 * reading:g}.", "wear_um"
             )
-        if reading > max(6000, 5 * process.severe_above_um):
+        if reading > most_um:
             raise InputError(f"wear_um is {reading:g}, which is more than a tool can wear. Give it in µm.", "wear_um")
     return max(flutes_um)

@@ -34,11 +34,11 @@ class Watch:
     """A part that is stopped refuses calls at once, but one that hangs says nothing. An unanswered probe shows it."""
 
     part: str
-    probe: Callable[[], None]
+    probe: Callable[[], object]
     asked_at: float | None = None
 
     def run(self, stopping: threading.Event) -> None:
-        while not stopping.wait(0.5):
+        while not stopping.wait(1):
             self.asked_at = self.asked_at or time.monotonic()
             with suppress(UnavailableError):
                 self.probe()
@@ -56,7 +56,10 @@ class Runtime:
         self.ledger = Ledger(store)
         self._keep_signals_s = settings.keep_signals_s()
         self._remote = [link for link in links if link.remote]
-        self._watches = [Watch("database", store.database.ping)]
+        self._watches = [
+            Watch("database", store.database.ping),
+            Watch("archive", lambda: store.archive.get("probes/none")),
+        ]
         self._watches += [Watch(f"{link.name} service", link.check) for link in self._remote]
         # Lists and probes have threads of their own, so that they never queue behind passes.
         self._writers, self._readers = ThreadPoolExecutor(WRITERS, "write"), ThreadPoolExecutor(READERS, "read")

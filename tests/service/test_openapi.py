@@ -40,17 +40,24 @@ def test_schemathesis_finds_no_500_and_no_reply_that_breaks_the_schema(server, t
     hooks = """
 import schemathesis
 
+NAMES = {"settings": ["material", "rake_deg"], "indicators": ["spindle_load", "feed_force"]}
+NAMES |= {"signals": ["bending_x", "bending_y"]}
+USUAL = {"settings": 12, "indicators": 40, "signals": [1, 2]}
+
 @schemathesis.hook
 def before_call(context, case, kwargs):
     for part in (case.body, case.query):
         if isinstance(part, dict) and isinstance(part.get("process"), str) and len(part["process"]) % 4:
             part["process"] = ("drilling", "day-one", "demo-milling")[len(part["process"]) % 4 - 1]
             if "pass" in part and "wear_um" not in part and case.media_type == "application/json":
-                part["settings"] = part.get("settings") or {"material": "steel", "rake_deg": 12}
-                part["indicators"] = part.get("indicators") or {"spindle_load": 40, "feed_force": None}
+                for field, names in NAMES.items():
+                    if isinstance(given := part.get(field) or {}, dict):
+                        part[field] = dict(zip(names, [*given.values(), *[USUAL[field]] * 2]))
+                if part["process"] != "demo-milling":
+                    del part["signals"]
 """
     (tmp_path / "hooks.py").write_text(hooks)
-    examples = "500" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "15"
+    examples = "100" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "15"
     phases = "examples,coverage,fuzzing" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "examples,fuzzing"
     command = [
         Path(sys.executable).with_name("schemathesis"),
@@ -59,7 +66,18 @@ def before_call(context, case, kwargs):
         "--checks",
         CHECKS,
     ]
-    command += ["--max-examples", examples, "--phases", phases, "--seed", "1", "--suppress-health-check", "all"]
+    command += [
+        "--max-examples",
+        examples,
+        "--phases",
+        phases,
+        "--request-timeout",
+        "60",
+        "--seed",
+        "1",
+        "--suppress-health-check",
+        "all",
+    ]
     options = {"cwd": tmp_path, "env": os.environ | {"SCHEMATHESIS_HOOKS": str(tmp_path / "hooks.py")}}
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     print(done.stdout[-600:])

@@ -1,11 +1,14 @@
 """The schema, upgrades, backups, retention and S3."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -14,10 +17,12 @@ from alembic.migration import MigrationContext
 
 from tests.service import rig
 from tests.service.calls import cut, kind_of, post
+from toolwear import Client
 from toolwear.errors import InputError
 from toolwear.store import retention, tables
 from toolwear.store.database import open_database
 from toolwear.store.errors import UnavailableError
+from toolwear.store.measured import measured_edges
 
 
 def test_the_migrations_give_the_schema(server):
@@ -100,7 +105,8 @@ def test_with_postgresql_and_s3_the_workspace_holds_nothing(postgres, tmp_path_f
                 started = time.monotonic()
                 assert kind_of(server.http.post("/v1/passes", json=cut("T2", 1))) == "unavailable"
                 print(f"503 after {time.monotonic() - started:.2f} s")
-            post(server, cut("T2", 1))
+            rig.until(server.ready, "service to resume")
+            assert server.http.post("/v1/passes", json=cut("T2", 1)).status_code in (200, 201)
             s3.process.kill()
             assert kind_of(server.http.post("/v1/passes", json=cut("T2", 2))) == "unavailable"
             assert server.http.get("/readyz").status_code == 503
@@ -127,3 +133,27 @@ def test_a_backup_of_a_running_server_restores(server, new_plant, tool, tmp_path
         assert post(restored, cut(tool, 2), 200) == given[1]
         assert store.archive.get(archived(restored.plant, "demo-milling", tool)[1])
         assert post(restored, cut(tool, 3)) | {"received_at": None} == third | {"received_at": None}
+
+
+def test_a_store_of_the_first_format_is_served(tmp_path):
+    """Simulated: T1 has a measured first edge of one pass, and a running second of two. Never make it again."""
+    with zipfile.ZipFile(Path(__file__).parent / "fixtures/simulated-store-1.zip") as fixture:
+        fixture.extractall(tmp_path / ".toolwear")
+    with rig.Plant(tmp_path, {}).serve() as server, Client(server.url) as client, server.plant.store() as store:
+        given = client.passes("demo-milling", "T1")
+        assert [(each["edge"], each["pass"]) for each in given] == [(1, 1), (2, 1), (2, 2)]
+        assert [dict(edge.wear_um).keys() for edge in measured_edges(store, "demo-milling")] == [{1}]
+
+        # The stored bundle, given the stored signals again, estimates what it did then.
+        rows = sa.select(tables.passes).filter_by(edge=2).order_by(tables.passes.c.number)
+        with store.database.reading() as connection:
+            stored = connection.execute(rows).all()
+        for row, then in zip(stored, given[1:], strict=True):
+            (file := tmp_path / "pass.npy").write_bytes(store.archive.get(row.signals))
+            fields = json.loads(row.observation)["pass_"] | {"file": file}
+            assert client.send_pass("demo-milling", **fields) == then
+            again = client.send_pass("demo-milling", **fields | {"tool": "T2"})
+            assert again["wear_um"]["estimate"] == pytest.approx(then["wear_um"]["estimate"], rel=0.05)
+
+        third = [client.send_pass("demo-milling", **fields | {"tool": tool, "number": 3}) for tool in ("T1", "T2")]
+        assert (third[0]["edge"], third[0]["wear_um"]) == (2, pytest.approx(third[1]["wear_um"], rel=0.05))

@@ -28,7 +28,8 @@ class Archive:
             if isinstance(self.files, LocalFileSystem):
                 _write_durably(Path(self.root, key), data)
             else:
-                self.files.pipe_file(f"{self.root}/{key}", bytes(data))
+                # read_timeout doesn't cover the wait for a server that takes the connection and never the body.
+                self.files.pipe_file(f"{self.root}/{key}", bytes(data), timeout=5 + len(data) / 1e6)
 
     def get(self, key: str) -> bytes | None:
         with self._reached(), suppress(FileNotFoundError):
@@ -46,7 +47,7 @@ class Archive:
         try:
             yield
         except self.failures as error:
-            cause = getattr(error, "strerror", None) or error
+            cause = getattr(error, "strerror", None) or str(error) or "no reply"
             raise UnavailableError(f"The archive can't be used: {cause}. Check its space and its address.") from error
 
 
