@@ -191,6 +191,7 @@ def apart(name, *arguments):
 
 
 def _called(name, *arguments):
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     from benchmarks import serving_models
 
     return getattr(serving_models, name)(*arguments)

@@ -163,11 +163,8 @@ def _names(parsed: Any) -> list[str]:
 
 
 def _plain(value: Any) -> Any:
-    return (
-        json.loads(value.mini, object_pairs_hook=_once)
-        if isinstance(value, simdjson.Object | simdjson.Array)
-        else value
-    )
+    nested = isinstance(value, simdjson.Object | simdjson.Array)
+    return json.loads(value.mini, object_pairs_hook=_once) if nested else value
 
 
 def _once(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

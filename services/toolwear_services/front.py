@@ -33,20 +33,16 @@ class Front:
             async def marked(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     fields["status"] = message["status"]
-                    message["headers"] = [
-                        *message["headers"],
-                        *SAFE_HEADERS,
-                        (b"x-request-id", fields["request_id"].encode()),
-                    ]
+                    request_id = (b"x-request-id", fields["request_id"].encode())
+                    message["headers"] = [*message["headers"], *SAFE_HEADERS, request_id]
                 await send(message)
 
             try:
                 guard.check(call, self.keys)
-                await (
-                    self._queued(call, receive, marked)
-                    if scope["method"] == "POST"
-                    else self.app(scope, receive, marked)
-                )
+                if scope["method"] == "POST":
+                    await self._queued(call, receive, marked)
+                else:
+                    await self.app(scope, receive, marked)
             except RefusedError as error:
                 await _refusal(call, error)(scope, receive, marked)
             except Exception:  # noqa: BLE001

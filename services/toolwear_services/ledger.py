@@ -51,13 +51,16 @@ class Ledger:
             edge, reply = self._with_pass(by, place.edge, observation, received_at, explain)
             if archiving:
                 archiving.result()
-            stored: dict[str, Any] = {
-                "digest": digest,
-                "signals": key,
-                "received_at": received_at,
-                "replaced": place.replaced,
-            }
-            text = edges.save_pass(self.store.database, edge, observation, reply, **stored)
+            text = edges.save_pass(
+                self.store.database,
+                edge,
+                observation,
+                reply,
+                digest=digest,
+                signals=key,
+                received_at=received_at,
+                replaced=place.replaced,
+            )
             count_pass(edge.process, reply["action"], observation.faults)
             return True, text
 
@@ -98,12 +101,12 @@ class Ledger:
             if changed:
                 last = found = found.ended(reason)
                 edges.save(self.store.database, found)
-            ended = {"edge": found.edge if found.end_reason else None, "reason": found.end_reason}
             return {
                 "process": process,
                 "tool": tool,
                 "changed": changed,
-                **ended,
+                "edge": found.edge if found.end_reason else None,
+                "reason": found.end_reason,
                 "current_edge": placing.current(last),
             }
 

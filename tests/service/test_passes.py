@@ -104,6 +104,15 @@ def test_the_next_edge_may_have_equal_indicators(server, tool, numbers):
         change(server, tool)
 
 
+@pytest.mark.parametrize("numbers", [(12,), (12, 13, 14)])
+def test_a_retry_from_an_edge_that_was_seen_late_is_a_repeat(server, tool, numbers):
+    given = [post(server, hole(tool, number)) for number in numbers]
+    change(server, tool)
+    assert [post(server, hole(tool, number), 200) for number in numbers] == given
+    post(server, hole(tool, 1))
+    assert [post(server, hole(tool, number), 200) for number in numbers] == given
+
+
 def test_a_time_tells_a_retry_from_the_next_edge(server, tool):
     first = post(server, hole(tool, 1, ended_at="2027-01-01T06:00:00Z"))
     change(server, tool)

@@ -24,7 +24,7 @@ _TWIN = (
     .order_by(passes.c.edge.desc())
     .limit(1)
 )
-_FIRST_AFTER = sa.select(sa.func.min(passes.c.number)).where(of_edge(passes), passes.c.number > sa.bindparam("number"))
+_NUMBERS = sa.select(passes.c.number).where(of_edge(passes))
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def place_pass(database: Database, arrival: Arrival, digest: bytes) -> Place | s
             return stored.answer
         if arrival.edge is None and wanted > 1:
             twin = connection.execute(_TWIN, {"digest": digest}).first()
-            if twin and (stored or arrival.is_unique() or _skips_ahead(connection, edge, twin.edge, number)):
+            if twin and (stored or arrival.is_unique() or not _could_be_next(connection, edge, twin.edge, number)):
                 return twin.answer
     if stored:
         raise ConflictError(
@@ -108,9 +108,11 @@ def current(last: Edge | None) -> int:
     return 1 if last is None else last.edge + (not last.running)
 
 
-def _skips_ahead(connection: sa.Connection, edge: Edge, earlier: int, number: int) -> bool:
-    """Whether this can't be the edge's next pass, judging by which passes the edge before it recorded."""
-    if earlier != edge.edge - 1:
-        return False
-    following = connection.scalar(_FIRST_AFTER, edge.name | {"of_edge": earlier, "number": edge.last_pass})
-    return following is not None and following < number
+def _could_be_next(connection: sa.Connection, edge: Edge, earlier: int, number: int) -> bool:
+    """Whether a pass that an earlier edge has too may be this edge's next, and no late retry."""
+    if number <= edge.last_pass + 1 or earlier != edge.edge - 1:
+        return True
+    # It skips passes, which is to be expected only if the edge before it skipped the same ones.
+    recorded = connection.scalars(_NUMBERS, edge.name | {"of_edge": earlier}).all()
+    before = max((other for other in recorded if other < number), default=0)
+    return before == edge.last_pass and (before > 0 or 2 * number in recorded)
