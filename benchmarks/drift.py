@@ -78,7 +78,7 @@ class Plant:
         return [[self.delay(faulty, onset, channels) for onset in self.onsets(share)] for share in (0, 0.5)]
 
     def spread(self, channel: str) -> float:
-        """The RMS over held-out tools of how far the channel's larger column lies from what is expected."""
+        """The RMS over held-out tools of the log ratio of the channel's larger column to what is expected."""
         offsets = []
         for tool in self.tools:
             reference, life = self.without(frozenset([tool])), [self.sound[i] for i in self.passes_of([tool])]
@@ -87,9 +87,8 @@ class Plant:
             life = [each for each in life if reference.conditions.cover(each.pass_) and channel not in each.faults]
             if len(life) >= 3:
                 expected = np.array([reference.conditions.terms(each.pass_) for each in life]) @ column.weights
-                offsets.append(
-                    np.median(np.arcsinh(values_of(life, channel, column.quantity) / column.scale) - expected)
-                )
+                ratios = values_of(life, channel, column.quantity) / (column.scale * np.sinh(expected))
+                offsets.append(np.log(np.median(ratios)))
         return float(np.sqrt(np.mean(np.square(offsets))))
 
 
