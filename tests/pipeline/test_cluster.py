@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -53,6 +54,16 @@ def url_of(prefect):
     return str(prefect.base_url).rstrip("/")
 
 
+def ask(prefect, method, path, **options):
+    """Prefect answers 404 until a deployment is there, and 503 while its database is busy."""
+
+    def answered():
+        reply = prefect.request(method, path, **options)
+        return time.sleep(0.5) if reply.status_code in (404, 503) else reply.raise_for_status()
+
+    return until(answered, path, 180).json()
+
+
 def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path, prefect):
     import distributed
 
@@ -81,9 +92,20 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
 
     assert metrics(workspace, "holes") == metrics(alone, "holes")
     assert (workspace / "models/holes.zip").read_bytes() == (alone / "models/holes.zip").read_bytes()
-    (flow_run,) = prefect.post("/flow_runs/filter", json={"flow_runs": {"name": {"any_": ["holes"]}}}).json()
+    (flow_run,) = ask(prefect, "POST", "/flow_runs/filter", json={"flow_runs": {"name": {"any_": ["holes"]}}})
     assert flow_run["state_type"] == "COMPLETED"
-    assert prefect.post("/task_runs/count", json={"flow_runs": {"id": {"any_": [flow_run["id"]]}}}).json() >= 9
+    its_own = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
+    until(lambda: ask(prefect, "POST", "/task_runs/count", json=its_own) >= 9, "a task run for each fold")
+
+
+def test_a_wrong_address_or_schedule_is_said_plainly(workspace, prefect):
+    set_params(workspace, "holes")
+    train, nowhere = (workspace, "toolwear", "stage", "train", "holes"), f"127.0.0.1:{free_port()}"
+    said = run(*train, status=2, PREFECT_API_URL=f"http://{nowhere}/api").stderr
+    assert "Check PREFECT_API_URL" in said
+    settings = {"PREFECT_API_URL": url_of(prefect), "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+    assert "Check TOOLWEAR_DASK_ADDRESS" in run(*train, status=2, TOOLWEAR_DASK_ADDRESS=nowhere, **settings).stderr
+    assert "--cron" in run(workspace, "toolwear", "retrain", "--watch", "--cron", "daily", status=2, **settings).stderr
 
 
 def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace, tmp_path, prefect):
@@ -92,15 +114,16 @@ def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace,
     repro(workspace, PREFECT_API_URL=url_of(prefect))
     exported = workspace / "data/holes.served/passes.csv"
 
-    def deployment(name):
-        reply = prefect.get(f"/deployments/name/retrain/{name}")
-        return reply.is_success and reply.json()
-
     def run_now(name):
-        flow_run = prefect.post(f"/deployments/{deployment(name)['id']}/create_flow_run", json={}).json()
-        state = lambda: prefect.get(f"/flow_runs/{flow_run['id']}").json()["state_type"]  # noqa: E731
-        until(lambda: state() not in ("SCHEDULED", "PENDING", "RUNNING"), "the flow run", 400)
-        assert state() == "COMPLETED", (workspace / "toolwear.log").read_text()
+        deployment = ask(prefect, "GET", f"/deployments/name/retrain/{name}")
+        flow_run = ask(prefect, "POST", f"/deployments/{deployment['id']}/create_flow_run", json={})
+
+        def ended():
+            time.sleep(0.5)
+            state = ask(prefect, "GET", f"/flow_runs/{flow_run['id']}")["state_type"]
+            return state not in ("SCHEDULED", "PENDING", "RUNNING") and state
+
+        assert until(ended, "the flow run", 600) == "COMPLETED", (workspace / "toolwear.log").read_text()
 
     def send(rows):
         for row in rows:
@@ -112,8 +135,8 @@ def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace,
         watch = ("retrain", "--watch", "--url", server.url, "--cron", "0 3 29 2 *", "--check-every-s", "86400")
         settings = {"PREFECT_API_URL": url_of(prefect), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
         with started(workspace, "toolwear", *watch, **settings):
-            until(lambda: deployment("scheduled") and deployment("on-drift"), "the deployments", 120)
-            assert deployment("scheduled")["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
+            scheduled = ask(prefect, "GET", "/deployments/name/retrain/scheduled")
+            assert scheduled["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
             send(drill("sound", 13, 20))
             run_now("on-drift")
             assert not exported.exists()

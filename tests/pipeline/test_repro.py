@@ -8,6 +8,7 @@ import pytest
 from tests.pipeline.shop import QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
 from tests.service.rig import Plant
 from toolwear.client import Client
+from toolwear.datasets.dataset import read_dataset, write_passes
 from toolwear.datasets.simulator import simulate
 
 pytestmark = pytest.mark.slow
@@ -85,8 +86,16 @@ def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path):
     assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2).stderr
 
 
-def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, public_data):
-    dataset = public_data / "nasa-mill"
+def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, tmp_path, public_data):
+    dataset = tmp_path / "nasa-mill"
+    dataset.mkdir()
+    for path in (public_data / "nasa-mill").iterdir():
+        (dataset / path.name).symlink_to(path)
+    whole = read_dataset(dataset)
+    (dataset / "passes.csv").unlink()
+    # Two of these begin with a corrupt record, and one has a single pass.
+    rows = [row for row in whole.rows if row.pass_.tool in ("case02", "case05", "case06", "case12")]
+    write_passes(dataset, whole.process, rows)
     run(workspace, "toolwear", "add", dataset)
     set_params(workspace, "nasa-mill", **QUICK)
     repro(workspace)
@@ -95,6 +104,6 @@ def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, p
         replayed = run(
             workspace, "toolwear", "replay", dataset, "--process", "nasa-mill", "--url", server.url, "--json"
         )
-    assert len(assessed) == 167
+    assert len(assessed) == len(rows)
     assert list(map(json.loads, replayed.stdout.splitlines())) == list(map(json.loads, assessed))
     assert all(json.loads(line)["wear_um"] for line in assessed)

@@ -1,6 +1,7 @@
 import argparse
 import os
 import sys
+import unicodedata
 from pathlib import Path
 
 
@@ -12,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from toolwear_training.adding import add_dataset
 
-    name = arguments.name or Path(os.path.normpath(arguments.dataset.absolute())).name
+    # macOS spells a folder's umlauts as two characters.
+    name = unicodedata.normalize("NFC", arguments.name or Path(os.path.normpath(arguments.dataset.absolute())).name)
     rows = add_dataset(Path(), arguments.dataset, name).rows
     tools, measured = len({row.pass_.tool for row in rows}), sum(row.wear_um is not None for row in rows)
     passes = sum(row.recorded for row in rows)

@@ -8,8 +8,9 @@ from prefect import flow, get_run_logger, serve
 from prefect.types.entrypoint import EntrypointType
 
 from toolwear.client import Client
-from toolwear.errors import ToolwearError
+from toolwear.errors import InputError, ToolwearError
 from toolwear_training.params import read_params
+from toolwear_training.prefect_server import require_server
 from toolwear_training.retraining import retrain
 
 
@@ -45,8 +46,12 @@ def serve_retraining(workspace: Path, processes: Sequence[str], *, cron: str, ur
     schedules: dict[str, dict[str, Any]] = {"scheduled": {"cron": cron, "parameters": parameters}}
     if url:
         schedules["on-drift"] = {"interval": every_s, "parameters": parameters | {"url": url}}
-    deployments: list[Any] = [
-        retrain_processes.to_deployment(name, entrypoint_type=EntrypointType.MODULE_PATH, **schedule)
-        for name, schedule in schedules.items()
-    ]
+    require_server()
+    try:
+        deployments: list[Any] = [
+            retrain_processes.to_deployment(name, entrypoint_type=EntrypointType.MODULE_PATH, **schedule)
+            for name, schedule in schedules.items()
+        ]
+    except ValueError as error:
+        raise InputError("--cron needs five fields, as in '0 2 * * 0', and --check-every-s must be above 0.") from error
     serve(*deployments, limit=1, print_starting_message=False)

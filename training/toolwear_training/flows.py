@@ -1,6 +1,7 @@
 """Runs work as a Prefect flow, whose tasks go to local processes or to a Dask cluster."""
 
 import functools
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -10,12 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from toolwear.errors import InputError
 from toolwear_training.loading import Run
-from toolwear_training.prefect_server import prepare_prefect
+from toolwear_training.prefect_server import prepare_prefect, require_server
 
 Result = TypeVar("Result")
 
 # Each worker may come to hold its own TensorFlow.
 _MOST_WORKERS = 8
+
+logger = logging.getLogger(__name__)
 
 
 def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_name: str | None = None) -> Result:
@@ -23,6 +26,7 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
     prepare_prefect(workspace)
     from prefect import flow
 
+    require_server()
     results = []
 
     # The result stays out of Prefect's hands, which would search it for futures and send it along with every task.
@@ -53,8 +57,14 @@ def _call(job: Callable[[], Result]) -> Result:
 
 def _task_runner() -> Any:
     if address := os.environ.get("TOOLWEAR_DASK_ADDRESS"):
+        from distributed import Client
         from prefect_dask import DaskTaskRunner
 
+        try:
+            with Client(address, set_as_default=False) as cluster:
+                logger.info("The Dask cluster has %d workers.", len(cluster.nthreads()))
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers ({error}). Check TOOLWEAR_DASK_ADDRESS.") from error
         return DaskTaskRunner(address=address)
 
     from joblib import cpu_count

@@ -35,6 +35,14 @@ def prepare_prefect(workspace: Path) -> None:
     os.environ["no_proxy"] = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}".rstrip(",")
 
 
+def require_server() -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise InputError(f"The Prefect server doesn't answer ({error}). Check PREFECT_API_URL, or unset it.")
+
+
 def _start_server() -> str:
     """Left to Prefect, every worker would start a server of its own. Early calls wait in the socket's queue."""
     settings = {

@@ -1,8 +1,11 @@
 """The `train` stage of one process: from its datasets to a bundle and the reports."""
 
+import functools
 import json
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from toolwear.datasets.process import Process
 from toolwear.datasets.text import spreadsheet_text
@@ -31,7 +34,8 @@ def train_process(workspace: Path, name: str) -> None:
 def train_and_report(workspace: Path, name: str, run: Run = map) -> None:
     params, process, lives = load_process(workspace.resolve(), name, run)
     trained = train(name, process, lives, params, run=run, data_hash=data_hash(workspace, name))
-    candidates = score_candidates(process, lives, params, run)
+    bar = functools.partial(tqdm, desc="Scoring candidates", leave=False, disable=None)
+    candidates = score_candidates(process, lives, params, lambda work, jobs: bar(run(work, jobs), total=len(jobs)))
 
     reports = workspace / "reports" / name
     reports.mkdir(parents=True, exist_ok=True)
