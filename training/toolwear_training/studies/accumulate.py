@@ -103,7 +103,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
         raise InputError(
             f"Tool {tool!r} has no two passes in a row whose cuts are sound and long enough. Name another."
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).astype({"windows_shown": int})
 
 
 def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
