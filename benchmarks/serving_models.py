@@ -5,10 +5,13 @@ import statistics
 import time
 
 import numpy as np
-from toolwear_training.fit import train
+from toolwear_training.drift_reference import fit_reference
+from toolwear_training.estimation import recipe_of, sets_for
+from toolwear_training.fit import score_fold
 from toolwear_training.lives import Life
 from toolwear_training.params import overridden, params_for
 from toolwear_training.presets import apply_preset
+from toolwear_training.records import records_of
 
 from benchmarks import stock_recipe
 from benchmarks.serving_load import SEVEN_CHANNELS, seven_channels
@@ -16,7 +19,7 @@ from tests.service import rig
 from toolwear.assessment.events import Observation
 from toolwear.datasets.simulator import simulate_tool, simulated_process
 from toolwear.features.extract import BASE_SETS, extract
-from toolwear.models.bundle import pack
+from toolwear.models.bundle import Bundle, pack
 
 # At the published sizes. The networks train only briefly, which doesn't change what they cost to run.
 PUBLISHED = {
@@ -32,7 +35,7 @@ def bundles():
     wide = dataclasses.replace(milling, channels=SEVEN_CHANNELS, resultants={"force": SEVEN_CHANNELS[:3]})
     published = apply_preset(overridden(apply_preset(default | {"preset": "published"}), PUBLISHED | {"preset": None}))
     return {
-        "milling": _trained("milling", milling, apply_preset(default), passes=10),
+        "milling": _trained("milling", milling, apply_preset(default), passes=6),
         "wide": _trained("wide", wide, apply_preset(default), passes=5, widen=seven_channels),
         "published": _trained("published", milling, published, passes=5),
         "drilling": rig.drilling_bundle(),
@@ -56,4 +59,6 @@ def _trained(name, process, params, *, passes, widen=lambda signals: signals):
         seen = [Observation(each.pass_, one.values, one.faults) for each, one in zip(made, found, strict=True)]
         wear_um = {each.pass_.number: each.wear_um for each in made}
         lives.append(Life(made[0].pass_.tool, tuple(seen), wear_um, tuple(one.excerpt for one in found)))
-    return pack(train(name, process, lives, params).bundle)
+    # Of training's folds only the last, on all tools, gives the model that serves. The others are there to score it.
+    estimator = score_fold((process, records_of(lives, sets_for(params)), (), params)).estimator
+    return pack(Bundle(name, process, recipe_of(estimator), drift=fit_reference(process, lives), estimator=estimator))

@@ -25,7 +25,7 @@ class JsonLines(logging.Formatter):
             **getattr(record, "fields", {}),
             "error": record.exc_info and self.formatException(record.exc_info),
         }
-        return json.dumps({name: value for name, value in line.items() if value is not None}, ensure_ascii=False)
+        return json.dumps({name: value for name, value in line.items() if value is not None})
 
 
 def configure() -> None:

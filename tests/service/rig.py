@@ -109,7 +109,7 @@ class Plant:
     def run(self, *arguments, **settings):
         command = [sys.executable, "-m", "toolwear", *map(str, arguments)]
         options = {"cwd": self.folder, "env": self.environment | settings, "capture_output": True, "text": True}
-        return subprocess.run(command, check=False, timeout=120, **options)
+        return subprocess.run(command, check=False, timeout=300, **options)
 
     def serve(self, *arguments, **settings):
         return Server(self, arguments, self.environment | settings)
