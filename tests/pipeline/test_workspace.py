@@ -37,6 +37,12 @@ def test_init_gives_the_repositorys_own_stages_and_defaults_with_no_process(work
     assert (workspace / ".git" / "HEAD").is_file()
 
 
+@pytest.mark.parametrize("shell", ["", "/bin/bash"])
+def test_dvc_finds_the_toolwear_beside_it_when_called_by_its_path(workspace, shell):
+    run(workspace, "dvc", "repro", SHELL=shell)
+    assert (workspace / ".toolwear/code.txt").is_file()
+
+
 def test_init_replaces_nothing(workspace, refusal):
     assert "already has dvc.yaml" in refusal("init", ".")
     assert "can't be made" in refusal("init", "params.yaml")

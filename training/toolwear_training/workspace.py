@@ -1,9 +1,11 @@
 """A workspace: the folder that holds dvc.yaml, params.yaml, the datasets and what is trained from them."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -113,5 +115,7 @@ def data_hash(workspace: Path, name: str) -> str:
 
 def dvc(workspace: Path, *arguments: str) -> None:
     """What DVC prints is progress, so it goes to stderr."""
-    if subprocess.run([sys.executable, "-m", "dvc", *arguments], cwd=workspace, stdout=2, check=False).returncode:
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+    command = [sys.executable, "-m", "dvc", *arguments]
+    if subprocess.run(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2, check=False).returncode:
         raise ToolwearError(f"`dvc {' '.join(arguments)}` failed in {workspace.resolve()}, for the reason above.")
