@@ -30,10 +30,10 @@ class Curve:
         return age / self.typical_age * np.exp((settings * self.effects).sum(axis=1))
 
     def wear_um(self, duty: Floats | float) -> Floats:
-        run_in: Floats = -np.expm1(-duty / self.run_in_duty)
+        run_in = -np.expm1(-duty / self.run_in_duty)
         known = np.minimum(duty, self.longest_duty)
         runaway = known * (2 * duty - known)
-        return self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway
+        return np.asarray(self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway)
 
     def duty_at(self, wear_um: Floats | float) -> Floats:
         return np.interp(wear_um, *self._table)
