@@ -26,7 +26,7 @@ class Page:
 
 def answers(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page:
     query = sa.select(passes.c.answer).filter_by(**_given(filters))
-    if filters.get("process") is None:
+    if filters.get("process") is None and filters.get("tool") is not None:
         # The index begins with the process, so naming them all lets it find a tool.
         query = query.where(passes.c.process.in_(sa.select(processes.c.name)))
     return _page(database, query, passes.c["process", "tool", "edge", "number"], filters, cursor, limit)
@@ -38,7 +38,9 @@ def running(database: Database, filters: Filters, cursor: str | None, limit: int
 
 
 def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
-    query = sa.select(edges.c.assessment, edges.c.received_at).where(edges.c.running).filter_by(**_given(filters))
+    # As expressions the filters can't draw SQLite to their own indexes, after which it would sort every match.
+    wanted = [edges.c[name] + "" == value for name, value in _given(filters).items()]
+    query = sa.select(edges.c.assessment, edges.c.received_at).where(edges.c.running, *wanted)
     with database.reading() as connection:
         order = edges.c["urgency", "process", "tool"]
         return connection.execute(query.order_by(*order).offset(offset).limit(limit)).all()
