@@ -32,7 +32,7 @@ PUBLISHED = {
 
 def bundles():
     milling, default = simulated_process("demo-milling"), params_for(None, "demo-milling") | {"candidates": []}
-    wide = dataclasses.replace(milling, channels=SEVEN_CHANNELS, resultants={"force": SEVEN_CHANNELS[:3]})
+    wide = dataclasses.replace(milling, channels=SEVEN_CHANNELS, units={}, resultants={"force": SEVEN_CHANNELS[:3]})
     published = apply_preset(overridden(apply_preset(default | {"preset": "published"}), PUBLISHED | {"preset": None}))
     return {
         "milling": _trained("milling", milling, apply_preset(default), passes=6),

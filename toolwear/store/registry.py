@@ -163,7 +163,7 @@ def load_model(archive: Archive, basis: Basis) -> Model:
         raise BundleError(f"The bundle of {basis.version} is missing from the archive ({key}). {remedy}")
     try:
         model = open_model(data, process_from(json.loads(basis.rules), "the registry"))
-    except BundleError as error:
+    except (BundleError, InputError) as error:
         raise BundleError(f"The bundle of {basis.version} ({key}) is refused. {error}") from error
     if model.version != basis.version:
         raise BundleError(f"The bundle of {basis.version} ({key}) has changed since it was registered. {remedy}")
