@@ -33,10 +33,10 @@ class Curve:
         run_in = -np.expm1(-duty / self.run_in_duty)
         known = np.minimum(duty, self.longest_duty)
         runaway = known * (2 * duty - known)
-        return np.asarray(self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway)
+        return self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway
 
     def duty_at(self, wear_um: Floats | float) -> Floats:
-        return np.interp(wear_um, *self._table)
+        return np.asarray(np.interp(wear_um, *self._table))
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
