@@ -31,7 +31,8 @@ from toolwear.datasets.simulator import simulate_tool, simulated_process
 from toolwear.store import tables
 
 CHANNELS = simulated_process("demo-milling").channels
-LIFE = list(simulate_tool("demo-milling", 7, passes=10))
+# A new tool at settings that training has seen, or the drift check would have nothing to compare.
+LIFE = list(simulate_tool("demo-milling", 0, seed=1, passes=6))
 NPY = [(made.pass_, rig.npy(made.signals)) for made in LIFE]
 
 
@@ -90,6 +91,7 @@ def sustained(folder, bundles):
             memory_mb.append(process.memory_info().rss / 1e6)
 
         passes_a_second([server], 5, meanwhile)
+        assert server.http.get("/v1/drift?process=milling").json()["status"] != "too_few_passes"
         memory_mb.clear()
         rate = passes_a_second([server], 20, meanwhile)
     yield "Sustained 2 × 94,000, 16 clients, a drift check a second", f"{rate:.0f} passes a second", "40", rate >= 40
@@ -110,6 +112,9 @@ def growth(folder, bundles):
     with rig.Plant(folder / "empty", {"drilling": bundles["drilling"]}).serve() as empty, large.serve() as full:
         # Just enough for a full list, or the two would not do the same work.
         Caller(empty, holes(life=1)).times_ms(101, warm_up=0)
+        # A gateway's first drift check reads every machine. Later ones read only those that have new passes.
+        for server in (empty, full):
+            server.http.get("/v1/drift?process=drilling").raise_for_status()
         yield compared("A million passes, against 101: a post", Caller(full, holes()), Caller(empty, holes()))
         for path in ("/v1/passes?process=drilling", "/v1/tools?process=drilling", "/"):
             yield compared(f"the same, `GET {path}`", Caller(full, gets(path)), Caller(empty, gets(path)))

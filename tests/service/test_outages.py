@@ -109,6 +109,7 @@ def test_a_service_runs_alone_and_is_wired_by_address(tmp_path, bundles):
             refused()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists the libraries of another process")
 def test_a_shutdown_answers_the_call_under_way_and_a_restart_carries_on(plain_server, tmp_path, bundles, tool):
     expected = [post(plain_server, cut(tool, number)) | {"received_at": None} for number in (1, 2, 3)]
     with rig.Plant(tmp_path, bundles).serve() as server, ThreadPoolExecutor(1) as thread:
