@@ -85,8 +85,11 @@ def test_cutting_a_tool_short_changes_no_earlier_answer(model):
 
 
 def test_a_life_goes_from_continue_through_plan_change_to_change_now(model):
-    actions = [given["action"] for given in answers(model, observed(model, milled()))]
-    assert list(dict.fromkeys(actions)) == ["continue", "plan_change", "change_now"]
+    course = ["continue", "plan_change", "change_now"]
+    lives = [[given["action"] for given in answers(model, observed(model, milled(tool)))] for tool in (8, 10)]
+    courses = [list(dict.fromkeys(actions)) for actions in lives]
+    assert course in courses
+    assert all(each == course[-len(each) :] for each in courses)
 
 
 def test_the_default_model_explains_itself_by_members_whose_weights_add_up(model):

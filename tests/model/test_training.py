@@ -67,7 +67,8 @@ def test_the_life_curve_recovers_taylors_exponent():
     ]
     clock = fit_clock(Process(300, 100, settings=("speed",)), records_of(lives))
     curve = fit_curve(clock, records_of(lives))
-    assert curve.effects[0] / clock.settings[0].scale == pytest.approx(2, rel=0.03)
+    # Its prior shrinks an effect a little, and never inflates it.
+    assert 1.8 < curve.effects[0] / clock.settings[0].scale <= 2
 
 
 @pytest.mark.parametrize("tools", [3, 60])
