@@ -77,7 +77,7 @@ def test_json_as_windows_writes_it_is_the_same_pass(plain_server, tool, encoding
         (b"{}", {"Content-Type": "text/plain"}, "unsupported-type"),
         (b"{}", {"Content-Type": "application/x-www-form-urlencoded"}, "unsupported-type"),
         (b"{}", {"Content-Type": "application/vnd.bentoml+pickle"}, "unsupported-type"),
-        (gzip.compress(b"{}"), JSON | {"Content-Encoding": "gzip"}, "unsupported-type"),
+        (gzip.compress(b"{}", mtime=0), JSON | {"Content-Encoding": "gzip"}, "unsupported-type"),
         (
             b"--b\r\nContent-Disposition: form-data; name=a\r\n\r\n1",
             {"Content-Type": "multipart/form-data; boundary=b"},
