@@ -110,10 +110,15 @@ def readings_of(observations: Sequence[Observation], names: tuple[str, ...]) -> 
     return Readings([each.pass_ for each in observations], names, values, [each.faults for each in observations])
 
 
+def forecast_names(classifier: Member) -> tuple[str, ...]:
+    """For each column that the forecaster's classifier reads, that feature of the forecast window."""
+    return tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns)
+
+
 def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, readings: Readings) -> Floats:
     now = rows.values[:, [columns.index(column) for column in classifier.columns]]
     raw = np.array([column.startswith("raw:") for column in classifier.columns], bool)
-    ahead = readings.select(tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns))
+    ahead = readings.select(forecast_names(classifier))
     return np.concatenate([now, np.where(raw, ahead, now)])
 
 

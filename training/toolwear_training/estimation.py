@@ -1,18 +1,26 @@
 """Fitting one estimator to a set of tools, weights and calibration included. It sees no others."""
 
 import importlib.util
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from toolwear.assessment.graph import Question, local_graph, readings_of, sensed_of, windows_of, with_forecast
+from toolwear.assessment.graph import (
+    Question,
+    forecast_names,
+    local_graph,
+    readings_of,
+    sensed_of,
+    windows_of,
+    with_forecast,
+)
 from toolwear.datasets.process import Process
 from toolwear.errors import InputError
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.bundle import Bundle
-from toolwear.models.estimator import NEXT, Calibration, Estimator, Lookahead
+from toolwear.models.estimator import Calibration, Estimator, Lookahead
 from toolwear.models.forecaster import Forecaster
 from toolwear.models.inputs import rows_of
 from toolwear.models.member import Member
@@ -45,8 +53,9 @@ def fit_members(process: Process, records: Sequence[Record], params: Params) -> 
     if process.channels and params.get("forecaster"):
         from toolwear_training import forecasters
 
-        spec = _spec(params, "forecasters", params["forecaster"])
-        (forecaster,) = _call(forecasters.fit, [[record.life for record in records]], spec, params["forecaster"])
+        name = params["forecaster"]
+        options = checked(forecasters.fit, _spec(params, "forecasters", name), name)
+        (forecaster,) = forecasters.fit([[record.life for record in records]], **options)
     trials = []
     for training, held_out in splits(records, INNER_GROUPS):
         model = model_of(process, _fit(process, training, params, forecaster))
@@ -90,7 +99,7 @@ def fit_member(params: Params, name: str, tables: Sequence[Table]) -> list[Membe
     fit = importlib.util.find_spec(module) and getattr(importlib.import_module(module), "fit", None)
     if not fit:
         raise InputError(f"params.yaml: member {name!r} needs a `method`, such as linear, recurrent or classifier.")
-    return _call(fit, tables, spec, name)
+    return fit(tables, **checked(fit, spec, name))
 
 
 def _fit(process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None) -> Estimator:
@@ -119,8 +128,7 @@ def _trial(model: Model, record: Record) -> Trial:
     if estimator.lookahead:
         classifier, life = estimator.lookahead.classifier, record.life
         ahead = [with_forecast(graph, model, *each) for each in zip(life.observations, life.excerpts, strict=True)]
-        names = tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns)
-        windows = windows_of(classifier, estimator.inputs.columns, rows, readings_of(ahead, names))
+        windows = windows_of(classifier, estimator.inputs.columns, rows, readings_of(ahead, forecast_names(classifier)))
     sensed = sensed_of(rows, graph.classify(Question(rows.values, {}, windows)))
     return Trial(estimator.inputs.curve, estimator.growth_curve, record.number, sensed, record.labels_um)
 
@@ -138,7 +146,3 @@ def _spec(params: Params, section: str, name: str) -> Params:
     if name not in params[section]:
         raise InputError(f"params.yaml: {name!r} is not among the {section}: {', '.join(params[section])}.")
     return params[section][name]
-
-
-def _call(fit: Callable[..., list], folds: Sequence, spec: Params, name: str) -> list:
-    return fit(folds, **checked(fit, spec, name))
