@@ -9,18 +9,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from toolwear_training.estimation import model_of
-from toolwear_training.figures import lives_of, wear_figures
-from toolwear_training.fit import train
-from toolwear_training.loading import load_lives
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
-from toolwear_training.records import spaced
-from toolwear_training.scoring import predictions_of
 
 from toolwear.assessment.answer import answer
-from toolwear.assessment.events import Measurement, Observation
 from toolwear.assessment.graph import local_graph, states_after
+from toolwear.events import Measurement, Observation
+from toolwear_training.fitting.estimator import model_of
+from toolwear_training.fitting.records import spaced
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.metrics import lives_of, wear_figures
+from toolwear_training.scoring.nested import train
+from toolwear_training.scoring.predictions import predictions_of
 
 PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
 RESAMPLES = 2000

@@ -13,18 +13,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from toolwear_training.drift_reference import fit_reference
-from toolwear_training.lives import Life
 
-from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import read_dataset
-from toolwear.datasets.passes import Pass, Signals
-from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import read_signals
 from toolwear.datasets.simulator import HarderMaterial, simulate_tool, simulated_process
 from toolwear.drift.check import Verdict, check
 from toolwear.drift.reference import WINDOW_PASSES, Reference, reference_from, values_of
+from toolwear.events import Observation
 from toolwear.features.extract import extract
+from toolwear.formats.signal_files import read_signals
+from toolwear.passes import Pass, Signals
+from toolwear.process import Process
+from toolwear_training.fitting.drift import fit_reference
+from toolwear_training.life import Life
 
 GAINS = (1.3, 1.5, 2, 3, 5, 10)
 CAUGHT = 0.8

@@ -7,13 +7,13 @@ import tempfile
 from pathlib import Path
 
 from accuracy import PARAMS
-from toolwear_training.fit import train
-from toolwear_training.loading import load_lives
 
 from toolwear.assessment.graph import local_graph, observe, states_after
 from toolwear.datasets.simulator import Chipping, simulate, simulate_tool, simulated_process
 from toolwear.models.bundle import pack, untrained
 from toolwear.models.model import open_model
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.scoring.nested import train
 
 SETUPS = {"demo-milling": {"samples": 20_000}, "demo-turning": {}}
 CHIPS_UM = (25, 50, 100, 200, 400)

@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from toolwear_training.loading import read_rows
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
+
+from toolwear_training.pipeline.loading import read_rows
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
 from toolwear_training.studies import STUDIES, budgeted, recurrent, tabulate
 from toolwear_training.studies.classifiers import AT_RANDOM, HELD_OUT
 from toolwear_training.studies.study import Subject

@@ -23,8 +23,8 @@ import pyarrow.csv
 import pyarrow.parquet
 import scipy.io
 
-from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import file_bytes, read_signals
+from toolwear.formats.signal_files import file_bytes, read_signals
+from toolwear.process import Process
 
 CAP_BYTES = 2 * 10**9
 BOMB_BYTES = 2**30

@@ -5,21 +5,21 @@ import statistics
 import time
 
 import numpy as np
-from toolwear_training.drift_reference import fit_reference
-from toolwear_training.estimation import recipe_of, sets_for
-from toolwear_training.fit import score_fold
-from toolwear_training.lives import Life
-from toolwear_training.params import overridden, params_for
-from toolwear_training.presets import apply_preset
-from toolwear_training.records import records_of
 
 from benchmarks import stock_recipe
 from benchmarks.serving_load import SEVEN_CHANNELS, seven_channels
 from tests.service import rig
-from toolwear.assessment.events import Observation
 from toolwear.datasets.simulator import simulate_tool, simulated_process
+from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, extract
 from toolwear.models.bundle import Bundle, pack
+from toolwear_training.fitting.drift import fit_reference
+from toolwear_training.fitting.estimator import recipe_of, sets_for
+from toolwear_training.fitting.records import records_of
+from toolwear_training.life import Life
+from toolwear_training.pipeline.params import overridden, params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.nested import score_fold
 
 # At the published sizes. The networks train only briefly, which doesn't change what they cost to run.
 PUBLISHED = {

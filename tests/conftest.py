@@ -32,12 +32,11 @@ def simulated_milling(tmp_path_factory):
 @pytest.fixture(scope="session")
 def milling_bundle(simulated_milling):
     """The default model, trained on that dataset, as bytes."""
-    from toolwear_training.fit import train
-    from toolwear_training.loading import load_lives
-    from toolwear_training.params import params_for
-    from toolwear_training.presets import apply_preset
-
     from toolwear.models.bundle import pack
+    from toolwear_training.pipeline.loading import load_lives
+    from toolwear_training.pipeline.params import params_for
+    from toolwear_training.pipeline.presets import apply_preset
+    from toolwear_training.scoring.nested import train
 
     params = apply_preset(params_for(None, "demo-milling") | {"candidates": []})
     process, lives = load_lives([simulated_milling], params["features"])

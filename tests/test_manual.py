@@ -14,7 +14,7 @@ import pytest
 from toolwear.assessment.advice import REASONS
 from toolwear.cli.main import COMMANDS, parse
 from toolwear.datasets.simulator import simulate_tool
-from toolwear.signals.quality import FAULTS
+from toolwear.features.quality import FAULTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

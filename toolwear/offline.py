@@ -9,10 +9,10 @@ from typing import Any
 from tqdm import tqdm
 
 from toolwear.assessment.answer import answer
-from toolwear.assessment.events import Event, Measurement, Observation
 from toolwear.assessment.graph import local_graph, observe, states_after
 from toolwear.datasets.dataset import read_dataset
-from toolwear.datasets.signal_files import read_signals
+from toolwear.events import Event, Measurement, Observation
+from toolwear.formats.signal_files import read_signals
 from toolwear.models.model import Model
 from toolwear.store import open_store, registry
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from toolwear.datasets.passes import wear_range_um
-from toolwear.datasets.process import Process
 from toolwear.errors import InputError
+from toolwear.passes import wear_range_um
+from toolwear.process import Process
 from toolwear.store import registry
 from toolwear_services import logs
+from toolwear_services.http.schemas import ChangeBody, MeasurementBody
 from toolwear_services.runtime import Runtime
-from toolwear_services.schemas import ChangeBody, MeasurementBody
 
 
 def measure(runtime: Runtime, body: MeasurementBody) -> str:

@@ -13,8 +13,9 @@ from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
 from toolwear.store import open_store
-from toolwear_services import api, logs, openapi, problems, settings
-from toolwear_services.front import Front
+from toolwear_services import logs, settings
+from toolwear_services.http import api, openapi, problems
+from toolwear_services.http.middleware import Front
 from toolwear_services.inner import QUIET, Classify, Featurizer, Forecast
 from toolwear_services.links import Link
 from toolwear_services.monitoring import routes as monitoring

@@ -8,7 +8,7 @@ import bentoml
 from toolwear.errors import ToolwearError
 from toolwear.store.registry import Basis
 from toolwear_services import logs
-from toolwear_services.guard import GatewayOnly
+from toolwear_services.http.guard import GatewayOnly
 from toolwear_services.loaded import load
 
 QUIET: dict[str, Any] = {

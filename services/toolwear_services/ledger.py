@@ -14,16 +14,16 @@ from urllib.parse import quote
 import msgspec
 
 from toolwear.assessment.answer import answer
-from toolwear.assessment.events import Event, Measurement, Observation
 from toolwear.assessment.graph import advance, observe
 from toolwear.assessment.state import EdgeState, dump_state, load_state
 from toolwear.errors import InputError
+from toolwear.events import Event, Measurement, Observation
 from toolwear.store import Store, edges, placing
 from toolwear.store.edges import Edge
 from toolwear.store.errors import OvertakenError
 from toolwear.store.placing import Arrival, Place
 from toolwear_services.assessors import Assessor
-from toolwear_services.bodies import Upload
+from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
 
 Result = TypeVar("Result")

@@ -17,11 +17,11 @@ import scipy.io
 import soundfile
 from nptdms import ChannelObject, TdmsWriter
 
-from toolwear.datasets import signal_files
-from toolwear.datasets.process import Process
-from toolwear.datasets.recording import sort_out
-from toolwear.datasets.signal_files import read_columns, read_recording, read_signals, signals_from
 from toolwear.errors import InputError, TooLargeError
+from toolwear.formats import signal_files
+from toolwear.formats.recording import sort_out
+from toolwear.formats.signal_files import read_columns, read_recording, read_signals, signals_from
+from toolwear.process import Process
 
 SIGNALS = np.random.default_rng(0).integers(-100, 100, (2, 200)) / 128
 X, Y = SIGNALS

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolwear.datasets.dataset import Row, read_dataset, write_passes
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
 from toolwear.errors import InputError
+from toolwear.passes import Pass
+from toolwear.process import Process
 
 PROCESS = Process(300, 100, channels=("fx",), settings=("depth_mm", "material"))
 CLEAN = """\

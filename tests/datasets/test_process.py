@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from toolwear.datasets.passes import Pass, make_pass
-from toolwear.datasets.process import Process, process_from, read_process, write_process
 from toolwear.errors import InputError
+from toolwear.passes import Pass, make_pass
+from toolwear.process import Process, process_from, read_process, write_process
 
 FULL = """\
 severe_above_um: 300

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from toolwear.datasets.check import checked_dataset
-from toolwear.datasets.signal_files import read_signals
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial, simulate, simulate_tool
 from toolwear.datasets.simulator.__main__ import main
+from toolwear.formats.signal_files import read_signals
 
 
 def life(index=0, setup="demo-milling", **options):

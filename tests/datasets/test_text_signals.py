@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolwear.datasets.formats import delimited
-from toolwear.datasets.process import Process
-from toolwear.datasets.recording import sort_out
-from toolwear.datasets.signal_files import read_columns, read_signals
 from toolwear.errors import InputError
+from toolwear.formats import delimited
+from toolwear.formats.recording import sort_out
+from toolwear.formats.signal_files import read_columns, read_signals
+from toolwear.process import Process
 
 X, Y = [1.5, -2.25, 3.125, 4.0], [1200.25, 1300.5, -0.75, 999.5]
 TIMES = ["0.000", "0.001", "0.002", "0.003"]

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from toolwear_training.lives import Life
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
 
 from toolwear.assessment.answer import answer
-from toolwear.assessment.events import Observation
 from toolwear.assessment.graph import local_graph, observe, states_after
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
 from toolwear.datasets.simulator import simulate_tool
+from toolwear.events import Observation
+from toolwear.passes import Pass
+from toolwear.process import Process
+from toolwear_training.life import Life
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
 
 DEFAULTS = apply_preset(params_for(None, "") | {"candidates": []})
 QUICK = DEFAULTS | {"served": ["age_only", "kernel", "inverse_3"]}

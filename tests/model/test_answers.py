@@ -7,10 +7,10 @@ import pytest
 from tests.model.playing import answers, changed, codes, milled, observed
 from toolwear.assessment.advice import ACTIONS, REASONS
 from toolwear.assessment.answer import answer, condition_of
-from toolwear.assessment.events import Measurement
 from toolwear.assessment.graph import advance, local_graph
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
+from toolwear.events import Measurement
 from toolwear.models.bundle import pack, untrained
 from toolwear.models.model import open_model
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
 from toolwear.features.bands import band_power, power_spectrum
 from toolwear.features.baseline import carried_forward, running_baseline
+from toolwear.features.cut import find_cut
 from toolwear.features.extract import BASE_SETS, extract
 from toolwear.features.statistics import describe
-from toolwear.signals.cut import find_cut
+from toolwear.passes import Pass
+from toolwear.process import Process
 
 PROCESS = Process(300, 100, 2000, ("x", "y"), {"both": ("x", "y")}, spindle_rpm=1200, teeth=2)
 TIME_S = np.arange(20_000) / 2000

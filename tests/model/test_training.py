@@ -3,21 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from toolwear_training.estimation import fit_members, model_of, served
-from toolwear_training.figures import advice_figures, lives_of, served_figures, wear_figures
-from toolwear_training.fit import train
-from toolwear_training.life_curve import fit_clock, fit_curve
-from toolwear_training.lives import Life
-from toolwear_training.loading import load_lives
-from toolwear_training.records import records_of
-from toolwear_training.scoring import REPORTED, predictions_of
 
 from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, loaded_lives
-from toolwear.assessment.events import Observation
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
+from toolwear.events import Observation
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
+from toolwear.passes import Pass
+from toolwear.process import Process
+from toolwear_training.fitting.curve import fit_clock, fit_curve
+from toolwear_training.fitting.estimator import fit_members, model_of, served
+from toolwear_training.fitting.records import records_of
+from toolwear_training.life import Life
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.scoring.metrics import advice_figures, lives_of, served_figures, wear_figures
+from toolwear_training.scoring.nested import train
+from toolwear_training.scoring.predictions import REPORTED, predictions_of
 
 WITHOUT_NETWORKS = DEFAULTS | {"served": [name for name in DEFAULTS["served"] if name != "rnn"]}
 

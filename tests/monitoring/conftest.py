@@ -1,10 +1,10 @@
 import pytest
-from toolwear_training.fit import train
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
 
 from tests.monitoring.plant import FACING, lives
 from toolwear.models.bundle import pack
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.nested import train
 
 
 @pytest.fixture(scope="session")

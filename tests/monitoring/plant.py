@@ -11,14 +11,14 @@ import httpx
 import numpy as np
 import pytest
 import yaml
-from toolwear_training.lives import Life
 
 from tests.service.rig import free_port, until
-from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import Row, write_passes
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import process_from, write_process
+from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, extract
+from toolwear.passes import Pass
+from toolwear.process import process_from, write_process
+from toolwear_training.life import Life
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 FACING = process_from(

@@ -3,13 +3,13 @@ import json
 
 import numpy as np
 import pytest
-from toolwear_training.drift_reference import fit_reference
 
 from tests.monitoring.plant import FACING, cuts, lives, observed, played, with_indicators
 from toolwear.drift.check import check, combined
 from toolwear.drift.real_error import Checked, real_error
 from toolwear.drift.reference import reference_from
 from toolwear.drift.report import html_report
+from toolwear_training.fitting.drift import fit_reference
 
 
 def fitted(training, process=FACING):

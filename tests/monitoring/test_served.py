@@ -6,12 +6,12 @@ import re
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from toolwear_services.monitoring.gauges import MOST_MACHINES
 
 from tests.monitoring.plant import DEPLOY, FACING, cuts, program, prometheus, query, send
 from tests.service import rig
 from toolwear import Client
 from toolwear.models.bundle import pack, untrained
+from toolwear_services.monitoring.gauges import MOST_MACHINES
 
 KEY = "a-key-for-the-test"
 ODD = 'odd "</script>\\ ü'

@@ -1,5 +1,6 @@
 import pytest
-from toolwear_training.workspace import create_workspace
+
+from toolwear_training.pipeline.workspace import create_workspace
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ from ruamel.yaml import YAML
 
 from tests.service.rig import DRILLING, drilled
 from toolwear.datasets.dataset import Row, write_passes
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import process_from, write_process
+from toolwear.passes import Pass
+from toolwear.process import process_from, write_process
 from toolwear.store import open_store, registry
 
 PROGRAMS = Path(sys.executable).parent

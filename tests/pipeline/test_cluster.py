@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import pytest
-from toolwear_training.training_stage import train_and_report
 
 from tests.pipeline.shop import PROGRAMS, QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
 from tests.service.rig import Plant, free_port, until
 from toolwear.client import Client
+from toolwear_training.pipeline.train import train_and_report
 
 pytestmark = pytest.mark.slow
 

@@ -2,14 +2,14 @@ import dataclasses
 from contextlib import closing
 
 import pytest
-from toolwear_training.gate import compare
-from toolwear_training.registering import register_process
-from toolwear_training.training_stage import train_and_report
-from toolwear_training.workspace import bundle_path, dataset_folder
 
 from tests.pipeline.shop import QUICK, drill, drills, serving, set_params, write_drilling
 from toolwear.models.bundle import pack, unpack
 from toolwear.store import open_store, registry
+from toolwear_training.pipeline.gate import compare
+from toolwear_training.pipeline.register import register_process
+from toolwear_training.pipeline.train import train_and_report
+from toolwear_training.pipeline.workspace import bundle_path, dataset_folder
 
 
 def test_every_tool_counts_once_and_only_shared_passes_count():

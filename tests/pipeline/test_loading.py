@@ -3,13 +3,13 @@ import shutil
 
 import numpy as np
 import pytest
-from toolwear_training import feature_cache
-from toolwear_training.fingerprints import code_hash
-from toolwear_training.loading import load_lives
 
 from tests.pipeline.shop import drill, write_drilling
-from toolwear.datasets.process import read_process, write_process
 from toolwear.datasets.simulator import simulate
+from toolwear.process import read_process, write_process
+from toolwear_training.pipeline import feature_cache
+from toolwear_training.pipeline.fingerprints import code_hash
+from toolwear_training.pipeline.loading import load_lives
 
 
 @pytest.fixture

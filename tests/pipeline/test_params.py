@@ -1,10 +1,10 @@
 import pytest
 from ruamel.yaml import YAML
-from toolwear_training.params import TEMPLATE, params_for, read_params
-from toolwear_training.workspace import list_process
 
 from tests.pipeline.shop import set_params
 from toolwear.errors import InputError
+from toolwear_training.pipeline.params import TEMPLATE, params_for, read_params
+from toolwear_training.pipeline.workspace import list_process
 
 
 def test_dvc_watches_every_param_that_training_reads():

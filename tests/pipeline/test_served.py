@@ -5,17 +5,17 @@ import shutil
 
 import numpy as np
 import pytest
-from toolwear_training.loading import load_lives
-from toolwear_training.served import export_served
 
 from tests.pipeline.shop import drill, drills, run, set_params, write_drilling
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.check import checked_dataset
-from toolwear.datasets.process import read_process, write_process
-from toolwear.datasets.signal_files import read_signals
 from toolwear.datasets.simulator import simulate_tool
+from toolwear.formats.signal_files import read_signals
 from toolwear.models.bundle import pack, untrained
+from toolwear.process import read_process, write_process
+from toolwear_training.pipeline.export import export_served
+from toolwear_training.pipeline.loading import load_lives
 
 
 @pytest.fixture(scope="module")

@@ -2,14 +2,14 @@ import shutil
 
 import numpy as np
 import pytest
-from toolwear_training.params import TEMPLATE, params_for, read_params
-from toolwear_training.workspace import create_workspace
 
 from tests.pipeline.shop import drills, run, serving, set_params, write_drilling
 from tests.service.rig import Plant
 from toolwear.cli.main import main
 from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
+from toolwear_training.pipeline.params import TEMPLATE, params_for, read_params
+from toolwear_training.pipeline.workspace import create_workspace
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from toolwear_training.table import Table
 
-from toolwear.datasets.process import Process
+from toolwear.process import Process
+from toolwear_training.fitting.table import Table
 
 COLUMNS = ("age", "prior", "setting:feed", "raw:statistics/x/mean", "raw:statistics/x/std", "rise:statistics/x/mean")
 

@@ -7,11 +7,11 @@ import xgboost
 from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
-from toolwear_training.members import classifier
 
 from toolwear.errors import InputError
-from toolwear.models.kinds import condition, forest
 from toolwear.models.member import Member
+from toolwear.models.members import condition, forest
+from toolwear_training.fitting.members import classifier
 
 ALGORITHMS = ["forest", "svm", "xgboost"]
 

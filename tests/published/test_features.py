@@ -5,11 +5,11 @@ from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
 from scipy import stats
 from sklearn.decomposition import PCA
 
-from toolwear.datasets.process import Process
 from toolwear.errors import InputError
 from toolwear.features import cwt, scattering, teeth, window
 from toolwear.features.components import stretches_of
-from toolwear.signals.cut import Cut
+from toolwear.features.cut import Cut
+from toolwear.process import Process
 
 PROCESS = Process(300, 100, sample_rate_hz=2500, channels=("x",), teeth=3)
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from toolwear_training import forecasters
-from toolwear_training.lives import Life
-from toolwear_training.networks import forecast
 
-from toolwear.assessment.events import Observation
-from toolwear.datasets.passes import Pass
 from toolwear.errors import InputError
+from toolwear.events import Observation
 from toolwear.models.forecaster import Forecaster, forecasting
+from toolwear.passes import Pass
+from toolwear_training.fitting import forecaster as forecasters
+from toolwear_training.fitting.networks import forecast
+from toolwear_training.life import Life
 
 
 def sine(amplitude, phase, count=300):

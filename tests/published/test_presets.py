@@ -1,11 +1,11 @@
 import pytest
-from toolwear_training import forecasters
-from toolwear_training.estimation import fit_member
-from toolwear_training.options import checked
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
 
 from toolwear.errors import InputError
+from toolwear_training.fitting import forecaster as forecasters
+from toolwear_training.fitting.estimator import fit_member
+from toolwear_training.fitting.options import checked
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
 
 
 def applied(**changes):

@@ -2,17 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from toolwear_training.folds import outer_tables
-from toolwear_training.loading import load_lives
-from toolwear_training.members import recurrent, recurrent_published
-from toolwear_training.members.inputs import input_columns
-from toolwear_training.members.sequences import targets_of
-from toolwear_training.networks import wear
 
 from toolwear.datasets.simulator import simulate
 from toolwear.errors import InputError
-from toolwear.models.kinds.recurrent import runner
+from toolwear.models.members.recurrent import runner
 from toolwear.models.networks import open_network
+from toolwear_training.fitting.folds import outer_tables
+from toolwear_training.fitting.members import recurrent, recurrent_published
+from toolwear_training.fitting.members.inputs import input_columns
+from toolwear_training.fitting.members.sequences import targets_of
+from toolwear_training.fitting.networks import wear
+from toolwear_training.pipeline.loading import load_lives
 
 
 def answers(member, table):

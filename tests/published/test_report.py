@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from toolwear_training.candidates import score_candidates
-from toolwear_training.candidates.forecasts import Forecast, window_figures
-from toolwear_training.fit import train
-from toolwear_training.loading import load_lives
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
-from toolwear_training.report import write_report
-from toolwear_training.report.tables import confusion, first_severe
 
-from toolwear.datasets.process import Process
+from toolwear.process import Process
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.candidates import score_candidates
+from toolwear_training.scoring.candidates.forecasts import Forecast, window_figures
+from toolwear_training.scoring.nested import train
+from toolwear_training.scoring.report import write_report
+from toolwear_training.scoring.report.tables import confusion, first_severe
 
 MARKUP = '<img src=x onerror="document.title=1"> $\\frac$ 刀'
 CANDIDATES = ["rnn", "forest_scattering", "svm_cwt", "at_once"]

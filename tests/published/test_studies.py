@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
-from toolwear_training.candidates.members import Split
-from toolwear_training.loading import read_rows
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
+
+from toolwear.cli.training import NAMES
+from toolwear.errors import InputError
+from toolwear_training.pipeline.loading import read_rows
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.candidates.members import Split
 from toolwear_training.studies import STUDIES, budgeted, classifiers, recurrent, save_plot, tabulate
 from toolwear_training.studies.study import Subject
-
-from toolwear.cli.study_command import NAMES
-from toolwear.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -6,16 +6,16 @@ import sys
 
 import pandas as pd
 import pytest
-from toolwear_training.fit import train
-from toolwear_training.loading import load_lives
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
-from toolwear_training.workspace import create_workspace, list_process
 
 import toolwear
 from tests.service.rig import Plant
 from toolwear.datasets.simulator import simulate
 from toolwear.models.bundle import pack
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.pipeline.workspace import create_workspace, list_process
+from toolwear_training.scoring.nested import train
 
 pytestmark = pytest.mark.slow
 

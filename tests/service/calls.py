@@ -4,11 +4,11 @@ import functools
 
 from tests.service import rig
 from toolwear.assessment.answer import answer
-from toolwear.assessment.events import Measurement, Observation
 from toolwear.assessment.graph import advance, local_graph
-from toolwear.datasets.passes import Pass
 from toolwear.datasets.simulator import simulate_tool, simulated_process
+from toolwear.events import Measurement, Observation
 from toolwear.models.model import open_model
+from toolwear.passes import Pass
 
 CHANNELS = simulated_process("demo-milling").channels
 

@@ -20,11 +20,11 @@ import psutil
 import psycopg
 from botocore.exceptions import BotoCoreError
 
-from toolwear.assessment.events import Observation
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import process_from
 from toolwear.errors import ToolwearError
+from toolwear.events import Observation
 from toolwear.models.bundle import pack
+from toolwear.passes import Pass
+from toolwear.process import process_from
 from toolwear.store import open_store, registry
 from toolwear.store.archive import open_archive
 
@@ -65,10 +65,10 @@ def drilled(number, life=20, seed=0):
 
 def drilling_bundle(**overrides):
     """A model of a simulated process that has indicators alone."""
-    from toolwear_training.fit import train
-    from toolwear_training.lives import Life
-    from toolwear_training.params import params_for
-    from toolwear_training.presets import apply_preset
+    from toolwear_training.life import Life
+    from toolwear_training.pipeline.params import params_for
+    from toolwear_training.pipeline.presets import apply_preset
+    from toolwear_training.scoring.nested import train
 
     lives = []
     for seed, life in enumerate((17, 19, 21, 23)):

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from toolwear_services.problems import KINDS
 
 from tests.service import rig
+from toolwear_services.http.problems import KINDS
 
 PAGE = (Path(__file__).parents[2] / "docs/integration.md").read_text()
 

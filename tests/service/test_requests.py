@@ -6,10 +6,10 @@ import json
 import socket
 
 import pytest
-from toolwear_services import settings
 
 from tests.service import rig
 from tests.service.calls import cut, hole, kind_of, measure, milled, post
+from toolwear_services import settings
 
 JSON = {"Content-Type": "application/json"}
 FORM = {"process": "demo-milling", "pass": "1", "settings": '{"rake_deg": 12}'}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from toolwear.assessment.outlook import HIGH, LOW, Outlook
 from toolwear.assessment.state import EdgeState, at_risk, novelty
 from toolwear.features.extract import channel_of
+from toolwear.features.quality import FAULTS
 from toolwear.models.estimator import Estimator
 from toolwear.models.model import Model
 from toolwear.models.readings import reading_from
-from toolwear.signals.quality import FAULTS
 
 ACTIONS = ("change_now", "inspect", "no_advice", "plan_change", "continue")
 

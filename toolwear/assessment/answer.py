@@ -6,8 +6,8 @@ from typing import Any
 from toolwear.assessment.advice import advise
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
 from toolwear.assessment.state import EdgeState, outlook
-from toolwear.datasets.process import Process
 from toolwear.models.model import Model
+from toolwear.process import Process
 
 
 def answer(model: Model, state: EdgeState, *, explain: bool = False) -> dict[str, Any]:

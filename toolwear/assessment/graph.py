@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from toolwear.assessment.events import Event, Measurement, Observation
 from toolwear.assessment.state import EdgeState, measured, stepped
+from toolwear.assessment.steps import watched_names
 from toolwear.assessment.tracking import Sensed
-from toolwear.assessment.watch import watched_names
-from toolwear.datasets.passes import Pass, Signals
+from toolwear.events import Event, Measurement, Observation
+from toolwear.features.cut import lead_of
 from toolwear.features.extract import Features, extract
 from toolwear.features.window import describe_window
 from toolwear.models.estimator import NEXT
@@ -20,7 +20,7 @@ from toolwear.models.member import Floats, Member
 from toolwear.models.model import Model
 from toolwear.models.readings import Readings, values_of
 from toolwear.models.screen import screened
-from toolwear.signals.cut import lead_of
+from toolwear.passes import Pass, Signals
 
 Memory = Mapping[str, np.ndarray]
 

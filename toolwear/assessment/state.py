@@ -7,15 +7,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.assessment.events import Measurement
 from toolwear.assessment.outlook import Outlook, outlook_of
+from toolwear.assessment.steps import Watch, watched, watched_names
 from toolwear.assessment.tracking import Sensed, Track, coasted, corrected, followed
-from toolwear.assessment.watch import Watch, watched, watched_names
-from toolwear.datasets.passes import Pass
+from toolwear.events import Measurement
 from toolwear.models.inputs import History
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
+from toolwear.passes import Pass
 
 
 @dataclass(frozen=True)

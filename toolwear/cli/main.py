@@ -1,4 +1,4 @@
-"""The `toolwear` command. Each subcommand is a module with `add_arguments` and `run`, imported only when called."""
+"""The `toolwear` command."""
 
 import argparse
 import importlib
@@ -8,33 +8,34 @@ from collections.abc import Sequence
 from toolwear.errors import ToolwearError
 
 COMMANDS = {
-    "demo": "Simulate, train, serve and play tools through the API",
-    "init": "Make an empty workspace",
-    "new": "Draft a dataset from a folder of exports",
-    "import": "Convert a public data set into a dataset folder",
-    "inspect": "Show what is read from one signal file",
-    "check": "List every problem in a dataset",
-    "add": "Put a dataset into this workspace",
-    "assess": "Assess a dataset, with no server and nothing stored",
-    "serve": "Serve every process over HTTP",
-    "replay": "Send a dataset's passes to a server",
-    "models": "List, promote or roll back models",
-    "drift": "Compare a dataset with a model's training data",
-    "retrain": "Train again, with the edges that were served and measured",
-    "study": "Run a study of the published methods",
-    "stage": "Run one stage of dvc.yaml, as `dvc repro` does",
+    "demo": ("demo", "Simulate, train, serve and play tools through the API"),
+    "init": ("workspace", "Make an empty workspace"),
+    "new": ("datasets", "Draft a dataset from a folder of exports"),
+    "import": ("datasets", "Convert a public data set into a dataset folder"),
+    "inspect": ("inspect", "Show what is read from one signal file"),
+    "check": ("datasets", "List every problem in a dataset"),
+    "add": ("workspace", "Put a dataset into this workspace"),
+    "assess": ("assess", "Assess a dataset, with no server and nothing stored"),
+    "serve": ("serve", "Serve every process over HTTP"),
+    "replay": ("assess", "Send a dataset's passes to a server"),
+    "models": ("workspace", "List, promote or roll back models"),
+    "drift": ("drift", "Compare a dataset with a model's training data"),
+    "retrain": ("training", "Train again, with the edges that were served and measured"),
+    "study": ("training", "Run a study of the published methods"),
+    "stage": ("training", "Run one stage of dvc.yaml, as `dvc repro` does"),
 }
+"""Each command's module, which has `NAME_arguments` and `run_NAME` and is imported only when called; and its help."""
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="toolwear", description="Tool wear, the next pass and when to change.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (subject, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary}.")
         if name in words[:1]:
-            module = importlib.import_module(f"toolwear.cli.{name}_command")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = importlib.import_module(f"toolwear.cli.{subject}")
+            getattr(module, f"{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"run_{name}"))
     return parser.parse_args(words)
 
 

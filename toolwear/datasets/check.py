@@ -10,14 +10,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from toolwear.datasets.dataset import Dataset, Row, find_file, find_table
-from toolwear.datasets.names import key, listing
 from toolwear.datasets.pass_table import examine_table
-from toolwear.datasets.passes import Signals
-from toolwear.datasets.process import Process, examine_process
-from toolwear.datasets.recording import sort_out
-from toolwear.datasets.signal_files import choose_from, file_bytes, read_columns, stack
-from toolwear.datasets.units import unit_key
 from toolwear.errors import InputError
+from toolwear.formats.recording import sort_out
+from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
+from toolwear.passes import Signals
+from toolwear.process import Process, examine_process
+from toolwear.text.names import key, listing
+from toolwear.text.units import unit_key
 
 Judge = Callable[[Signals, Process, Row], Mapping[str, str]]
 """Says in words what is wrong with each bad channel of a pass."""

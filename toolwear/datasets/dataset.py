@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toolwear.datasets.pass_table import Row, examine_table
-from toolwear.datasets.process import Process, read_process
-from toolwear.datasets.text import spreadsheet_text
 from toolwear.errors import InputError
+from toolwear.process import Process, read_process
+from toolwear.text.values import spreadsheet_text
 
 __all__ = ["Dataset", "Row", "find_file", "find_table", "read_dataset", "write_passes"]
 

@@ -11,12 +11,12 @@ from natsort import natsorted, ns
 from tqdm import tqdm
 
 from toolwear.datasets.dataset import TABLE_NAMES, Row, find_file, write_passes
-from toolwear.datasets.names import key, listing
 from toolwear.datasets.pass_table import examine_table
-from toolwear.datasets.passes import Pass, read_name
-from toolwear.datasets.process import Process, process_from, read_process
-from toolwear.datasets.signal_files import read_recording
 from toolwear.errors import InputError
+from toolwear.formats.signal_files import read_recording
+from toolwear.passes import Pass, read_name
+from toolwear.process import Process, process_from, read_process
+from toolwear.text.names import key, listing
 
 _OPTIONAL_KEYS = """\
 # medium_above_um: 100          # default: a third of the limit

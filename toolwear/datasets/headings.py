@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from toolwear.datasets.names import key, quoted, suggestion
-from toolwear.datasets.process import Process
-from toolwear.datasets.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
+from toolwear.process import Process
+from toolwear.text.names import key, quoted, suggestion
+from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
 
 _OTHER_NAMES = {
     "tool": ("toolid", "toolname", "toolno", "toolnumber", "tool#"),

@@ -14,15 +14,15 @@ from typing import Any
 
 from natsort import natsort_key
 
-from toolwear.datasets import passes
+from toolwear import passes
 from toolwear.datasets.headings import Columns, find_columns, is_header
-from toolwear.datasets.names import key, quoted
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
 from toolwear.datasets.sheets import Cells, Sheet, read_sheet
-from toolwear.datasets.text import EMPTY, Notation, as_number, is_number, notation_of
-from toolwear.datasets.units import MICROMETRES, SECONDS, as_suffix, is_unit
 from toolwear.errors import InputError
+from toolwear.passes import Pass
+from toolwear.process import Process
+from toolwear.text.names import key, quoted
+from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, is_unit
+from toolwear.text.values import EMPTY, Notation, as_number, is_number, notation_of
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "summe", "gesamt"}
 _NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "x"}

@@ -16,10 +16,10 @@ from natsort import natsorted
 from tqdm import tqdm
 
 from toolwear.datasets.dataset import Row, write_passes
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process, write_process
-from toolwear.datasets.signal_files import EXPANDED_BYTES, file_bytes, read_signals
 from toolwear.errors import InputError
+from toolwear.formats.signal_files import EXPANDED_BYTES, file_bytes, read_signals
+from toolwear.passes import Pass
+from toolwear.process import Process, write_process
 
 _NASA_CHANNELS = {
     "smcAC": "current_ac",
@@ -73,7 +73,7 @@ def import_nasa_mill(source: Path, folder: Path) -> list[Row]:
 
 
 def _nasa_runs(source: Path) -> np.ndarray:
-    from toolwear.datasets.formats import matlab
+    from toolwear.formats import matlab
 
     data = file_bytes(source)
     try:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolwear.datasets.names import key, listing
-from toolwear.datasets.text import as_utf8, from_spreadsheet_text
 from toolwear.errors import InputError
+from toolwear.text.names import key, listing
+from toolwear.text.values import as_utf8, from_spreadsheet_text
 
 Cells = list[Any]
 """Text without the spaces around it. A workbook also gives numbers, truth values and times."""

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from toolwear.assessment.events import Observation
-from toolwear.datasets.process import Process
 from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Reference, faults_of
 from toolwear.drift.shifts import Comparison, comparisons, drift_score, lasts
-from toolwear.signals.quality import FAULTS
+from toolwear.events import Observation
+from toolwear.features.quality import FAULTS
+from toolwear.process import Process
 
 Status = Literal["drifting", "stable", "too_few_passes"]
 Direction = Literal["up", "down"]

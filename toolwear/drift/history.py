@@ -6,13 +6,13 @@ from datetime import datetime
 
 from tqdm import tqdm
 
-from toolwear.assessment.events import Observation
 from toolwear.datasets.dataset import Dataset
-from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import read_signals
 from toolwear.drift.check import check
 from toolwear.drift.reference import WINDOW_PASSES, Reference
+from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, extract
+from toolwear.formats.signal_files import read_signals
+from toolwear.process import Process
 
 STRIDE_PASSES = 5
 

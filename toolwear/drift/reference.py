@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.assessment.events import Observation
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
+from toolwear.events import Observation
 from toolwear.models.member import Floats
+from toolwear.passes import Pass
+from toolwear.process import Process
 
 WINDOW_PASSES = 20
 FEWEST_VALUES = WINDOW_PASSES // 2

@@ -6,10 +6,10 @@ import pandas as pd
 from evidently import DataDefinition, Dataset, Report
 from evidently.metrics import ValueDrift
 
-from toolwear.assessment.events import Observation
 from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Reference
 from toolwear.drift.shifts import comparisons
 from toolwear.errors import InputError
+from toolwear.events import Observation
 
 
 def html_report(reference: Reference | None, passes: Sequence[Observation]) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.assessment.events import Observation
 from toolwear.drift.reference import FEWEST_VALUES, Column, Reference, tamed, values_of
+from toolwear.events import Observation
 from toolwear.models.member import Floats
 
 FEW_PASSES = 3

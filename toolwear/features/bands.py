@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from toolwear.datasets.process import Process
-from toolwear.signals.cut import Cut, Samples
+from toolwear.features.cut import Cut, Samples
+from toolwear.process import Process
 
 STRETCHES = 16
 STRETCH_SAMPLES = 2048

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.signals.cut import Samples
+from toolwear.features.cut import Samples
 
 Settings = Mapping[str, float | str]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from toolwear.errors import InputError
-from toolwear.signals.cut import Samples
+from toolwear.features.cut import Samples
 
 STRETCHES = 8
 STRETCH_SAMPLES = 1024

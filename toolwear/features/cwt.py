@@ -10,9 +10,9 @@ import numpy as np
 import pywt
 from scipy import fft
 
-from toolwear.datasets.process import Process
 from toolwear.features.components import options_in, principal_scores, stretches_of
-from toolwear.signals.cut import Cut, Samples
+from toolwear.features.cut import Cut, Samples
+from toolwear.process import Process
 
 SCALES = np.arange(1, 101)
 PRECISION = 12

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from toolwear.datasets.passes import Pass, Signals
-from toolwear.datasets.process import Process
 from toolwear.errors import InputError
-from toolwear.signals.cut import Cut, steady_cut
+from toolwear.features.cut import Cut, steady_cut
+from toolwear.passes import Pass, Signals
+from toolwear.process import Process
 
 BASE_SETS = ("statistics", "bands")
 """Always computed: checks, steps and drift read them."""

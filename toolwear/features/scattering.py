@@ -11,9 +11,9 @@ from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from toolwear.datasets.process import Process
 from toolwear.features.components import STRETCH_SAMPLES, options_in, principal_scores, stretches_of
-from toolwear.signals.cut import Cut
+from toolwear.features.cut import Cut
+from toolwear.process import Process
 
 J, Q = 6, 16
 

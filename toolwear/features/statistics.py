@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from toolwear.datasets.process import Process
-from toolwear.signals.cut import Cut, Samples
+from toolwear.features.cut import Cut, Samples
+from toolwear.process import Process
 
 
 def describe(samples: Samples) -> dict[str, float]:

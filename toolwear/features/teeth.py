@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from toolwear.datasets.process import Process
+from toolwear.features.cut import Cut, Samples
 from toolwear.features.window import samples_in
-from toolwear.signals.cut import Cut, Samples
+from toolwear.process import Process
 
 STRETCHES = 16
 # Few enough that a spindle speed a little off its nominal value doesn't smear the peaks.

@@ -1,9 +1,9 @@
 """Statistics of the last samples of the lead channel's steady cut: what a forecaster predicts for the next pass."""
 
-from toolwear.datasets.process import Process
 from toolwear.errors import InputError
+from toolwear.features.cut import Cut, Samples
 from toolwear.features.statistics import describe
-from toolwear.signals.cut import Cut, Samples
+from toolwear.process import Process
 
 
 def features(cut: Cut, process: Process, *, variant: str = "") -> dict[str, float]:

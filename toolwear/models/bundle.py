@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.datasets.process import Process
 from toolwear.errors import BundleError
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.estimator import Estimator
+from toolwear.process import Process
 
 FORMAT_VERSION = 1
 _MANIFEST, _FILE = "manifest.json", "$file"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from toolwear.features.cut import Samples
 from toolwear.models.convolution import continuing
 from toolwear.models.networks import open_network
-from toolwear.signals.cut import Samples
 
 # A network that is fed its own output can run away. In units of the last window's spread.
 FARTHEST = 100.0

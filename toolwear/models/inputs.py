@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from toolwear.datasets.passes import Pass
 from toolwear.features.baseline import Operation, carried_forward, running_baseline, runs, take_operation
 from toolwear.models.curve import Curve
 from toolwear.models.member import Floats
 from toolwear.models.readings import Readings
 from toolwear.models.settings import SettingColumn, encode, standardised
+from toolwear.passes import Pass
 
 
 @dataclass(frozen=True)

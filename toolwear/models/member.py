@@ -16,7 +16,7 @@ returned (None on a new edge). Returns shape (passes, outputs), where output 0 i
 @dataclass(frozen=True)
 class Member:
     kind: str
-    """The module in `toolwear.models.kinds` whose `runner(member) -> Runner` runs it."""
+    """The module in `toolwear.models.members` whose `runner(member) -> Runner` runs it."""
     columns: tuple[str, ...]
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     blobs: Mapping[str, bytes] = field(default_factory=dict)

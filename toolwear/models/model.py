@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from toolwear.datasets.process import Process
 from toolwear.models.bundle import Bundle, unpack
 from toolwear.models.forecaster import forecasting
 from toolwear.models.member import Floats, Runner
 from toolwear.models.running import runner_on
+from toolwear.process import Process
 
 
 @dataclass(frozen=True, eq=False)

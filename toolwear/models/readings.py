@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from toolwear.datasets.passes import Pass
-from toolwear.datasets.process import Process
 from toolwear.features.extract import channel_of
 from toolwear.models.member import Floats
+from toolwear.passes import Pass
+from toolwear.process import Process
 
 INDICATOR = "indicator/"
 

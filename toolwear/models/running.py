@@ -7,7 +7,7 @@ from toolwear.errors import BundleError
 from toolwear.models.member import Floats, Member, Runner
 from toolwear.models.readings import places
 
-KINDS = "toolwear.models.kinds"
+KINDS = "toolwear.models.members"
 
 
 def runner_on(member: Member, columns: Sequence[str]) -> Runner:

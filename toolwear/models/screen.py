@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from toolwear.datasets.process import Process
 from toolwear.features.extract import channel_of
 from toolwear.models.readings import INDICATOR, Readings, reading_from
+from toolwear.process import Process
 
 
 @dataclass(frozen=True)

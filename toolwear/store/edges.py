@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from toolwear.assessment.events import Event, Measurement, Observation
+from toolwear.events import Event, Measurement, Observation
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
 from toolwear.store.tables import edges, measurements, of_edge, passes

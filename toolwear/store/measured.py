@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import msgspec
 import sqlalchemy as sa
 
-from toolwear.assessment.events import Observation
-from toolwear.datasets.passes import Pass, Signals
-from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import read_signals, signals_from
+from toolwear.events import Observation
+from toolwear.formats.signal_files import read_signals, signals_from
+from toolwear.passes import Pass, Signals
+from toolwear.process import Process
 from toolwear.store import Store
 from toolwear.store.tables import edges, measurements, of_edge, passes
 

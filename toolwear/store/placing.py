@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 import xxhash
 
-from toolwear.datasets.passes import Pass, Signals
+from toolwear.passes import Pass, Signals
 from toolwear.store import edges
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge

@@ -8,9 +8,9 @@ from collections import Counter
 import msgspec
 import sqlalchemy as sa
 
-from toolwear.assessment.events import Observation
 from toolwear.drift.real_error import Checked
 from toolwear.drift.reference import WINDOW_PASSES
+from toolwear.events import Observation
 from toolwear.store.database import Database
 from toolwear.store.tables import edges, measurements, passes
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 import sqlalchemy as sa
 import xxhash
 
-from toolwear.datasets.process import Process, process_from
 from toolwear.errors import BundleError, InputError
 from toolwear.models.model import Model, open_model
+from toolwear.process import Process, process_from
 from toolwear.store import Store
 from toolwear.store.archive import Archive
 from toolwear.store.errors import UnknownProcessError

@@ -9,8 +9,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from toolwear.drift.check import BadSignal, Shift, Status
+from toolwear_services.http.schemas import Action
 from toolwear_services.monitoring.monitor import Health, Monitor, Tools
-from toolwear_services.schemas import Action
 
 MOST_MACHINES = 20
 """Callers name machines, so only this many of a process become labels at a time. The rest are `other`."""

@@ -11,11 +11,11 @@ from toolwear.drift.check import BadSignal, NewSetting, Shift, Status
 from toolwear.drift.real_error import RealError
 from toolwear.drift.reference import reference_from
 from toolwear.store import recent
+from toolwear_services.http.openapi import described
+from toolwear_services.http.schemas import Name
 from toolwear_services.monitoring.gauges import Gauges
 from toolwear_services.monitoring.metrics import exposition
 from toolwear_services.monitoring.monitor import Monitor
-from toolwear_services.openapi import described
-from toolwear_services.schemas import Name
 
 # The report is a library's page with users' names in it. It may reach neither the network nor this server's session.
 REPORT_POLICY = "sandbox allow-scripts; default-src data: blob: 'unsafe-inline' 'unsafe-eval'"

@@ -12,11 +12,12 @@ from natsort import natsorted
 from toolwear.errors import ToolwearError
 from toolwear.store import edges, lists, registry
 from toolwear.store.errors import UnknownEdgeError
-from toolwear_services import bodies, calls, guard, problems, settings
+from toolwear_services import calls, settings
+from toolwear_services.http import bodies, guard, problems
+from toolwear_services.http.schemas import ChangeBody, ChangeReason, Count, MaybeName, MeasurementBody, Name, ToolBody
 from toolwear_services.page import chart
 from toolwear_services.page.render import render
 from toolwear_services.runtime import Runtime
-from toolwear_services.schemas import ChangeBody, ChangeReason, Count, MaybeName, MeasurementBody, Name, ToolBody
 
 ROWS = 100
 CURVE_POINTS = 300

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from toolwear.datasets.dataset import Row, write_passes
-from toolwear.datasets.passes import Pass, Signals
-from toolwear.datasets.process import Process, write_process
 from toolwear.datasets.simulator import milling, turning
 from toolwear.datasets.simulator.wear import LIMIT_UM, Chipping, DeadSensor, Fault, HarderMaterial, wear_out
 from toolwear.errors import InputError
+from toolwear.passes import Pass, Signals
+from toolwear.process import Process, write_process
 
 __all__ = [
     "SETUPS",

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolwear.datasets.process import read_process
 from toolwear.datasets.simulator import SETUPS, Chipping, DeadSensor, HarderMaterial, simulate
+from toolwear.process import read_process
 
 FAULTS = {"chipping": Chipping, "dead-sensor": DeadSensor, "harder-material": HarderMaterial}
 

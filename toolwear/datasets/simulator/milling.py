@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from toolwear.datasets.passes import Signals
-from toolwear.datasets.process import Process
 from toolwear.datasets.simulator.wear import LIMIT_UM, Cutting
+from toolwear.passes import Signals
+from toolwear.process import Process
 
 PROCESS = Process(
     severe_above_um=LIMIT_UM,

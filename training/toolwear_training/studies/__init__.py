@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from toolwear.errors import InputError
-from toolwear_training.candidates import grouped
-from toolwear_training.fit import LEAST_TOOLS
-from toolwear_training.loading import Run, lives_from
-from toolwear_training.report.drawing import drawing
+from toolwear_training.pipeline.loading import Run, lives_from
+from toolwear_training.scoring.candidates import grouped
+from toolwear_training.scoring.nested import LEAST_TOOLS
+from toolwear_training.scoring.report.drawing import drawing
 from toolwear_training.studies import accumulate, classifiers, recurrent
 from toolwear_training.studies.study import Study, Subject
 

@@ -10,20 +10,20 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from toolwear.datasets.dataset import Row
-from toolwear.datasets.process import Process
-from toolwear.datasets.signal_files import read_signals
 from toolwear.errors import InputError
+from toolwear.features.cut import Samples, steady_cut
+from toolwear.formats.signal_files import read_signals
 from toolwear.models.forecaster import forecasting, last_window
-from toolwear.models.kinds.condition import CONDITIONS
-from toolwear.signals.cut import Samples, steady_cut
-from toolwear_training.candidates.forecasts import Forecast, next_calls, window_figures
-from toolwear_training.candidates.members import fit_members, splits_for
-from toolwear_training.folds import Fold
-from toolwear_training.loading import Run
-from toolwear_training.members.classifier import conditions_of
-from toolwear_training.presets import window_classifier
-from toolwear_training.records import spaced
-from toolwear_training.report.drawing import GREY, legend_above, panels
+from toolwear.models.members.condition import CONDITIONS
+from toolwear.process import Process
+from toolwear_training.fitting.folds import Fold
+from toolwear_training.fitting.members.classifier import conditions_of
+from toolwear_training.fitting.records import spaced
+from toolwear_training.pipeline.loading import Run
+from toolwear_training.pipeline.presets import window_classifier
+from toolwear_training.scoring.candidates.forecasts import Forecast, next_calls, window_figures
+from toolwear_training.scoring.candidates.members import fit_members, splits_for
+from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
 
 WINDOW = 400
@@ -108,8 +108,8 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
 
 def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
     """For each network and for repeating: the forecast, and the one-step errors in the signal's unit."""
-    from toolwear_training import forecasters
-    from toolwear_training.networks import forecast
+    from toolwear_training.fitting import forecaster as forecasters
+    from toolwear_training.fitting.networks import forecast
 
     *cuts, real = (_lead(job.process, row) for row in (*job.before, job.following))
     if real is None or cuts[-1] is None:

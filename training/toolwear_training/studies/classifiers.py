@@ -10,14 +10,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from toolwear.errors import InputError
-from toolwear.models.kinds.condition import CONDITIONS
-from toolwear_training.candidates import GROUPS
-from toolwear_training.candidates.members import Split, has_inputs, score_member, splits_for
-from toolwear_training.folds import Fold
-from toolwear_training.loading import Run
-from toolwear_training.members.inputs import sets_in
-from toolwear_training.report.drawing import GREY, legend_above, panels
-from toolwear_training.report.tables import confusion
+from toolwear.models.members.condition import CONDITIONS
+from toolwear_training.fitting.folds import Fold
+from toolwear_training.fitting.members.inputs import sets_in
+from toolwear_training.pipeline.loading import Run
+from toolwear_training.scoring.candidates import GROUPS
+from toolwear_training.scoring.candidates.members import Split, has_inputs, score_member, splits_for
+from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
+from toolwear_training.scoring.report.tables import confusion
 from toolwear_training.studies.study import Study, Subject
 
 # For each, the feature sets and whether settings go with them.

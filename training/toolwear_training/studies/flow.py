@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from toolwear.datasets.text import spreadsheet_text
-from toolwear_training.flows import run_flow
-from toolwear_training.loading import read_rows
-from toolwear_training.params import params_for
-from toolwear_training.presets import apply_preset
+from toolwear.text.values import spreadsheet_text
+from toolwear_training.pipeline.flows import run_flow
+from toolwear_training.pipeline.loading import read_rows
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.pipeline.workspace import feature_cache, training_folders
 from toolwear_training.studies import STUDIES, budgeted, save_plot, tabulate
 from toolwear_training.studies.study import Subject
-from toolwear_training.workspace import feature_cache, training_folders
 
 
 def run_study(workspace: Path, process: str, name: str, budget_minutes: float, tool: str | None) -> pd.DataFrame:

@@ -10,14 +10,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from toolwear_training.candidates import GROUPS
-from toolwear_training.candidates.members import Split, calls_of, figures_of, fit_members, score_member, splits_for
-from toolwear_training.folds import Fold
-from toolwear_training.loading import Run
-from toolwear_training.members.sequences import DivergedError
-from toolwear_training.report.drawing import GREY, legend_above, panels
+from toolwear_training.fitting.folds import Fold
+from toolwear_training.fitting.members.sequences import DivergedError
+from toolwear_training.fitting.table import Table
+from toolwear_training.pipeline.loading import Run
+from toolwear_training.scoring.candidates import GROUPS
+from toolwear_training.scoring.candidates.members import (
+    Split,
+    calls_of,
+    figures_of,
+    fit_members,
+    score_member,
+    splits_for,
+)
+from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
-from toolwear_training.table import Table
 
 SWEEPS: dict[str, Sequence[float]] = {
     "rate": (0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0),

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from toolwear.datasets.dataset import Row
-from toolwear.datasets.process import Process
-from toolwear_training.folds import Fold
-from toolwear_training.loading import Run
+from toolwear.process import Process
+from toolwear_training.fitting.folds import Fold
+from toolwear_training.pipeline.loading import Run
 
 
 @dataclass(frozen=True)

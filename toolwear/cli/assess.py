@@ -1,0 +1,115 @@
+"""The commands that assess a dataset: in this process, or through a server."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from toolwear.errors import InputError
+
+if TYPE_CHECKING:
+    from toolwear.client import Client
+    from toolwear.process import Process
+
+FIRST_CALL_PATIENCE_S = 5
+
+
+_HEADINGS = ("tool", "pass", "wear µm (90%)", "condition", "next µm", "passes left", "action", "reasons")
+
+
+def assess_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, help="a dataset folder")
+    parser.add_argument("--process", required=True, help="the process whose model answers")
+    parser.add_argument("--use-measurements", action="store_true", help="correct each pass by earlier passes' wear")
+    parser.add_argument("--json", action="store_true", help="print one assessment a line")
+
+
+def run_assess(arguments: argparse.Namespace) -> None:
+    from toolwear.offline import load
+
+    assessor = load(".", arguments.process)
+    assessments = assessor.assessments(arguments.dataset, use_measurements=arguments.use_measurements)
+    print_assessments(assessments, arguments.json)
+
+
+def replay_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, help="a dataset folder")
+    parser.add_argument("--process", required=True, help="the process whose model answers")
+    parser.add_argument("--url", default="http://127.0.0.1:3000", help="the server; default: %(default)s")
+    parser.add_argument("--use-measurements", action="store_true", help="also send the wear, each after its pass")
+    parser.add_argument("--json", action="store_true", help="print one assessment a line")
+
+
+def run_replay(arguments: argparse.Namespace) -> None:
+    from toolwear.client import Client
+
+    # A wrong address is reported soon. A server that has answered once is given time to restart.
+    with Client(arguments.url, patience_s=FIRST_CALL_PATIENCE_S) as client:
+        process = _served_process(client, arguments.process)
+    with Client(arguments.url) as client:
+        print_assessments(_replayed(client, process, arguments), arguments.json)
+
+
+def _served_process(client: "Client", name: str) -> "Process":
+    from toolwear.process import Process, process_from
+
+    served = {item["process"]: item for item in client.processes()}
+    if name not in served:
+        known = f"Name one of {', '.join(served)}, or add" if served else "Add"
+        raise InputError(f"The server has no process {name}. {known} it with `toolwear add DATASET` and `dvc repro`.")
+    return process_from({field.name: served[name][field.name] for field in dataclasses.fields(Process)}, "the server")
+
+
+def _replayed(client: "Client", process: "Process", arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    from tqdm import tqdm
+
+    from toolwear.client import ServiceError
+    from toolwear.datasets.dataset import read_dataset
+
+    rows = read_dataset(arguments.dataset, process, wear=arguments.use_measurements).rows
+    edge_of: dict[str, int] = {}
+    for row in tqdm(rows, desc="Sending", unit="pass", disable=None, leave=False):
+        tool, number = row.pass_.tool, row.pass_.number
+        try:
+            if row.recorded:
+                indicators = {name: row.pass_.indicators.get(name) for name in process.indicators}
+                fields: dict[str, Any] = vars(row.pass_) | {"indicators": indicators}
+                answer = client.send_pass(arguments.process, file=row.file, **fields)
+                edge_of[tool] = answer["edge"]
+                # `assess` has no time of receipt, and the two outputs are meant to be compared.
+                yield answer | {"received_at": None}
+            if row.wear_um is not None:
+                client.measure(arguments.process, tool, row.wear_um, number=number, edge=edge_of.get(tool))
+        except ServiceError as error:
+            raise ServiceError(f"{tool}, pass {number}: {error}", error.status, error.problem) from None
+
+
+def print_assessments(assessments: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        for assessment in assessments:
+            tqdm.write(json.dumps(assessment))
+        return
+    rows = [_HEADINGS, *map(_cells, assessments)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _cells(assessment: Mapping[str, Any]) -> tuple[str, ...]:
+    wear = ("-",) * 4
+    if assessment["wear_um"]:
+        ahead_um = assessment["next_pass"]["wear_um"]["estimate"]
+        left = _range(assessment["remaining_passes"])
+        wear = (_range(assessment["wear_um"]), assessment["condition"]["label"], f"{ahead_um:.0f}", left)
+    tool = assessment["tool"] if assessment["tool"].isprintable() else repr(assessment["tool"])
+    codes = dict.fromkeys(reason["code"] for reason in assessment["reasons"])
+    return (tool, str(assessment["pass"]), *wear, assessment["action"], ", ".join(codes))
+
+
+def _range(interval: Mapping[str, float | None]) -> str:
+    shown = {key: "?" if value is None else f"{value:.0f}" for key, value in interval.items()}
+    return "{estimate} ({low} to {high})".format(**shown)

@@ -1,0 +1,82 @@
+"""The commands that make and check a dataset folder."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def new_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="the exports: a subfolder a tool, a file a pass")
+    parser.add_argument("--limit-um", type=float, default=300, help="the wear limit (default: 300)")
+    parser.add_argument("--wear", type=Path, metavar="TABLE", help="take the wear from a table of tool, pass and wear")
+
+
+def run_new(arguments: argparse.Namespace) -> None:
+    from toolwear.datasets.drafts import draft_dataset
+    from toolwear.text.names import listing
+
+    folder = arguments.folder
+    draft = draft_dataset(folder, limit_um=arguments.limit_um, readings=arguments.wear)
+    for note in draft.notes:
+        print(note, file=sys.stderr)
+    tools = {row.pass_.tool for row in draft.rows}
+    print(
+        f"Drafted {folder}: {len(tools)} tools, {len(draft.rows)} passes, channels {listing(draft.process.channels)}."
+    )
+    steps = [
+        f"In {folder / 'process.yaml'}, confirm the limit ({draft.process.severe_above_um:g} µm) and the channels.",
+        *([] if arguments.wear else [f"In {folder / 'passes.csv'}, fill in wear_um where it was measured."]),
+        f"Run: toolwear check {folder}",
+    ]
+    for number, step in enumerate(steps, 1):
+        print(f"{number}. {step}")
+
+
+def import_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("set", choices=["nasa-mill", "phm2010"])
+    parser.add_argument("source", type=Path, help="NASA's mill.mat, or the folder of the unpacked PHM data")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="the new dataset (default: the set's name)")
+    parser.add_argument("--signals", action="store_true", help="phm2010: keep the signals, not 70 statistics of them")
+
+
+def run_import(arguments: argparse.Namespace) -> None:
+    from toolwear.datasets import public
+
+    folder = arguments.out or Path(arguments.set)
+    if arguments.set == "nasa-mill":
+        rows = public.import_nasa_mill(arguments.source, folder)
+    else:
+        if not arguments.out and folder.resolve() == arguments.source.resolve():
+            folder = Path("phm2010-dataset")
+        rows = public.import_phm2010(arguments.source, folder, signals=arguments.signals)
+    print(f"Wrote {folder}: {len({row.pass_.tool for row in rows})} tools, {len(rows)} passes.")
+    print(f"In a workspace, run: toolwear add {folder}")
+
+
+def check_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", type=Path, help="a folder with process.yaml and a pass table")
+
+
+def run_check(arguments: argparse.Namespace) -> None:
+    from toolwear.datasets.check import check_dataset
+    from toolwear.datasets.dataset import Row
+    from toolwear.features.cut import steady_cut
+    from toolwear.features.quality import FAULTS
+    from toolwear.passes import Signals
+    from toolwear.process import Process
+
+    def judge(signals: Signals, process: Process, row: Row) -> dict[str, str]:
+        return {channel: FAULTS[fault] for channel, fault in steady_cut(signals, process, row.pass_)[1].items()}
+
+    findings = check_dataset(arguments.dataset, judge)
+    for note in findings.notes:
+        print(f"Note: {note}", flush=True)
+    dataset = findings.require_sound()
+    rows, limit_um = dataset.rows, dataset.process.severe_above_um
+    worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um}
+    print(
+        f"{dataset.folder} can be used{' (simulated data)' * dataset.process.simulated}. "
+        f"Tools: {len({row.pass_.tool for row in rows})}, past the limit: {len(worn)}. "
+        f"Passes recorded: {sum(row.recorded for row in rows)}, "
+        f"measured: {sum(row.wear_um is not None for row in rows)}."
+    )

@@ -1,0 +1,43 @@
+"""`toolwear serve`."""
+
+import argparse
+import os
+import sys
+
+from toolwear.errors import InputError
+
+
+def serve_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs TOOLWEAR_API_KEYS")
+    parser.add_argument("--port", type=int, default=3000, help="default: %(default)s; 0 takes a free one")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--split", action="store_true", help="give each service its own OS process")
+    mode.add_argument("--service", choices=["featurizer", "forecast", "classify"], help="run only this inner service")
+    mode.add_argument("--migrate-only", action="store_true", help="bring the database to the current schema, and exit")
+
+
+def run_serve(arguments: argparse.Namespace) -> None:
+    # Passes run side by side. A library's own threads would only make them wait for each other.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+
+    from toolwear.store import archive_of, database_of, open_store
+    from toolwear_services import server, settings
+
+    workspace = settings.workspace()
+    if arguments.migrate_only:
+        database_of(workspace).engine.dispose()
+        print("The database has the current schema.", file=sys.stderr)
+        return
+    if arguments.service:
+        if not settings.service_key():
+            raise InputError("An inner service needs TOOLWEAR_SERVICE_KEY, the same as its gateway's. Set it.")
+        archive_of(workspace)
+        server.run_inner(arguments.service, server.listen(arguments.host, arguments.port))
+        return
+    if not settings.is_loopback(arguments.host) and not settings.api_keys():
+        raise InputError(f"Other machines could reach {arguments.host}. Set TOOLWEAR_API_KEYS, or leave out --host.")
+    # A mistake in a setting gets its plain message here, before anything starts.
+    settings.keep_signals_s()
+    open_store(workspace).close()
+    server.run_gateway(server.listen(arguments.host, arguments.port), split=arguments.split)

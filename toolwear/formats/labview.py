@@ -1,0 +1,51 @@
+"""LabVIEW measurement files (.lvm): delimited text whose headers state each channel's unit and time step."""
+
+import dataclasses
+import re
+
+from toolwear.errors import InputError
+from toolwear.formats import delimited
+from toolwear.formats.column import Column, require_room
+from toolwear.formats.layout import NUMBER, TEXT, Layout, split_line
+from toolwear.text.values import Notation, is_number, notation_of, parse_number
+
+_NAMES = re.compile(rb"\nX_Value([\t,])[^\n]*")
+
+
+def read(data: bytes, limit_bytes: int) -> list[Column]:
+    data, lines = delimited.head_of(data)
+    first = _NAMES.search(data, 0, 2**16)
+    if not first:
+        return delimited.read(data, limit_bytes)
+    separator, start = first[1].decode(), data.count(b"\n", 0, first.end()) + 1
+    header = {cells[0]: cells for line in lines[:start] if (cells := split_line(line, separator))}
+    names = tuple(split_line(first[0].decode().strip(), separator))
+    require_room(0, limit_bytes, len(names))
+    kinds = tuple(TEXT if name == "Comment" else NUMBER for name in names)
+    first_cells = (cell for line in lines[start : start + 10] for cell in split_line(line, separator))
+    units = ("", *header.get("Y_Unit_Label", [""])[1:])
+    layout = Layout(separator, start, kinds, notation_of(first_cells, separator), names, units)
+    columns = delimited.read_as(_one_segment(data, first), layout, limit_bytes)
+
+    steps = header.get("Delta_X", []) + [""] * len(columns)
+    domains = header.get("X_Dimension", []) + ["Time"] * len(columns)
+    if any(domain not in ("", "Time") for domain in domains[1:]):
+        raise InputError(f"its samples run over {domains[1]}, not time. Export the waveforms.")
+    steps_s = [parse_number(step, Notation(",.")) if is_number(step) else 0 for step in steps]
+    return [
+        dataclasses.replace(column, sample_rate_hz=1 / step_s if step_s > 0 else None)
+        for column, step_s in zip(columns, steps_s, strict=False)
+    ]
+
+
+def _one_segment(data: bytes, first: re.Match[bytes]) -> bytes:
+    """The file with the headers of later segments blanked, so that lines keep their numbers."""
+    parts, done, at = [], 0, first.end()
+    while (at := data.find(b"\nChannels" + first[1], at)) >= 0 and (names := _NAMES.search(data, at)):
+        if names[0].strip() != first[0].strip():
+            raise InputError("its segments hold different channels. Export one set of channels a file.")
+        notes = data.rfind(b"\nNotes" + first[1], max(done, first.end()), at)
+        at = notes if notes >= 0 else at
+        parts += [data[done:at], b"\n" * data.count(b"\n", at, names.end())]
+        done = at = names.end()
+    return b"".join([*parts, data[done:]]) if parts else data

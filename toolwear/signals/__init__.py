@@ -1,1 +1,0 @@
-"""From a record to the sound part of its cut."""

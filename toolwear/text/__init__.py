@@ -1,0 +1,1 @@
+"""Names, numbers and units as people and instruments write them."""

@@ -1,0 +1,138 @@
+"""Condition classifiers: random forest, linear SVM and XGBoost. Search and calibration hold out whole tools."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import sklearn
+import treelite
+from scipy.optimize import minimize_scalar
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import f1_score
+from sklearn.model_selection import ParameterGrid
+from sklearn.svm import SVC
+
+from toolwear.errors import InputError
+from toolwear.models.member import Floats, Member
+from toolwear.models.members.condition import CONDITIONS, probabilities, scorer
+from toolwear.process import Process
+from toolwear_training.fitting.members.inputs import input_columns, spread
+from toolwear_training.fitting.options import Count, Positive, checked
+from toolwear_training.fitting.table import Table
+
+Learned = tuple[dict[str, np.ndarray], dict[str, bytes]]
+
+
+def fit(
+    tables: Sequence[Table],
+    *,
+    algorithm: str,
+    features: str | Sequence[str],
+    settings: bool = True,
+    search: Mapping[str, Annotated[list[Any], msgspec.Meta(min_length=1)]] | None = None,
+    folds: Count = 3,
+    most_rows: Count = 1500,
+    **options: Any,
+) -> list[Member]:
+    """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins."""
+    if algorithm not in _ALGORITHMS:
+        raise InputError(f"params.yaml: there is no algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
+    choices = ParameterGrid(dict(search or {}))
+    grid = [checked(_ALGORITHMS[algorithm], options | choice, algorithm) for choice in choices]
+    members = []
+    # Checking the same parameters for every tree takes longer than growing it.
+    with sklearn.config_context(skip_parameter_validation=True):
+        for table in tables:
+            columns = input_columns(table, features, settings=settings)
+            known = np.flatnonzero(np.isfinite(table.filled_um))
+            known = known[:: -(-len(known) // most_rows)]
+            rows, wear_um = table.select(columns)[known], table.filled_um[known]
+            group = np.unique(table.tool[known], return_inverse=True)[1] % folds
+            members.append(replace(_fit_one(algorithm, grid, table.process, rows, wear_um, group), columns=columns))
+    return members
+
+
+def conditions_of(process: Process, wear_um: Floats) -> np.ndarray:
+    """Indices into `CONDITIONS`."""
+    return np.digitize(wear_um, [process.medium_above_um, process.severe_above_um], right=True)
+
+
+def _fit_one(
+    algorithm: str, grid: list[dict[str, Any]], process: Process, rows: Floats, wear_um: Floats, group: np.ndarray
+) -> Member:
+    labels = conditions_of(process, wear_um)
+    options, temperature = grid[0], 1.0
+    if group.any():
+        trials = [(choice, _held_out_scores(algorithm, choice, rows, labels, group)) for choice in grid]
+        options, scores = max(trials, key=lambda trial: f1_score(labels, trial[1].argmax(axis=1), average="macro"))
+        temperature = _temperature(scores, labels)
+    member = _learn(algorithm, options, rows, labels)
+    class_um = np.bincount(labels, wear_um, len(CONDITIONS)) / np.bincount(labels, minlength=len(CONDITIONS)).clip(1)
+    return replace(member, arrays={**member.arrays, "temperature": np.array([temperature]), "class_um": class_um})
+
+
+def _held_out_scores(
+    algorithm: str, options: dict[str, Any], rows: Floats, labels: np.ndarray, group: np.ndarray
+) -> Floats:
+    scores = np.empty((len(rows), len(CONDITIONS)))
+    for held in (group == value for value in np.unique(group)):
+        scores[held] = scorer(_learn(algorithm, options, rows[~held], labels[~held]))(rows[held])
+    return scores
+
+
+def _temperature(scores: Floats, labels: np.ndarray) -> float:
+    """The one with the least Brier score, which stays finite where a fold had never seen a row's class."""
+    truth = np.eye(len(CONDITIONS))[labels]
+
+    def cost(log_temperature: float) -> float:
+        # The second term settles it at 1 where the rows say nothing.
+        return np.square(probabilities(scores, np.exp(log_temperature)) - truth).sum() + 0.1 * log_temperature**2
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-2, 4), method="bounded", options={"xatol": 0.01}).x))
+
+
+def _learn(algorithm: str, options: dict[str, Any], rows: Floats, labels: np.ndarray) -> Member:
+    classes, dense, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    centre, scale = rows.mean(axis=0), spread(rows)
+    learned: Learned = {"shares": counts / len(labels), "importance": np.zeros(rows.shape[1])}, {}
+    if len(classes) > 1 and rows.shape[1]:
+        learned = _ALGORITHMS[algorithm]((rows - centre) / scale, dense, **options)
+    return Member("condition", (), {"classes": classes, "centre": centre, "scale": scale, **learned[0]}, learned[1])
+
+
+def _forest(
+    rows: Floats, labels: np.ndarray, *, trees: Count = 30, bootstrap: bool = False, max_depth: Count | None = None
+) -> Learned:
+    forest = RandomForestClassifier(trees, bootstrap=bootstrap, max_depth=max_depth, random_state=0).fit(rows, labels)
+    importance = np.mean([tree.tree_.compute_feature_importances() for tree in forest.estimators_], axis=0)
+    return {"importance": importance}, {"trees": treelite.sklearn.import_model(forest).serialize_bytes()}
+
+
+def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:
+    # Where the features say nothing, the last digits take millions of steps, and are worth nothing.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm = SVC(kernel="linear", C=C, max_iter=200_000).fit(rows, labels)
+    # With two classes alone, scikit-learn's margin is positive for the second.
+    sign = -1 if len(svm.classes_) == 2 else 1
+    return {"planes": sign * svm.coef_, "offsets": sign * svm.intercept_, "importance": abs(svm.coef_).mean(axis=0)}, {}
+
+
+def _xgboost(
+    rows: Floats, labels: np.ndarray, *, trees: Count = 20, max_depth: Count = 6, rate: Positive = 0.3
+) -> Learned:
+    import xgboost
+
+    objective = {"objective": "multi:softprob", "num_class": labels.max() + 1, "nthread": 1}
+    booster = xgboost.train(
+        objective | {"max_depth": max_depth, "eta": rate}, xgboost.DMatrix(rows, labels, nthread=1), trees
+    )
+    gains = booster.get_score(importance_type="total_gain")
+    importance = np.array([gains.get(f"f{column}", 0.0) for column in range(rows.shape[1])])
+    return {"importance": importance}, {"trees": treelite.frontend.from_xgboost(booster).serialize_bytes()}
+
+
+_ALGORITHMS: dict[str, Any] = {"forest": _forest, "svm": _svm, "xgboost": _xgboost}

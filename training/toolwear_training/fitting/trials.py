@@ -1,0 +1,52 @@
+"""Tools as seen by members that were fitted without them. All calibration learns from these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from toolwear.assessment.tracking import Sensed, Track, followed
+from toolwear.models.curve import Curve
+from toolwear.models.estimator import Calibration
+from toolwear.models.member import Floats
+from toolwear_training.fitting.records import spaced
+
+PAIRED_PASSES = 12
+
+
+@dataclass(frozen=True)
+class Trial:
+    curve: Curve
+    growth_curve: Curve
+    number: np.ndarray
+    sensed: Sequence[Sensed]
+    labels_um: Floats
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return np.flatnonzero(np.isfinite(self.labels_um))
+
+    @property
+    def pairs(self) -> np.ndarray:
+        """Shape (2, pairs): an earlier and a later measured pass."""
+        at = spaced(self.labelled, PAIRED_PASSES)
+        return at[np.array(np.triu_indices(len(at), 1))]
+
+    def estimates_um(self, calibration: Calibration) -> Floats:
+        track: Track | None = None
+        wear_um = []
+        for sensed, passes in zip(self.sensed, np.diff(self.number, prepend=0).tolist(), strict=True):
+            track = followed(self.curve, calibration, track, sensed, passes)
+            wear_um.append(track.wear_um)
+        return np.array(wear_um)
+
+
+def pooled(trials: Sequence[Trial], values: Sequence[Floats]) -> Floats:
+    """The values at every measured pass."""
+    return np.concatenate([each[trial.labelled] for trial, each in zip(trials, values, strict=True)])
+
+
+def shares(trials: Sequence[Trial]) -> Floats:
+    """A weight for each measurement, summing to 1. Passes of one tool err together, so a tool counts by their root."""
+    share = np.concatenate([np.full(len(trial.labelled), len(trial.labelled) ** -0.5) for trial in trials])
+    return share / share.sum()

@@ -1,0 +1,69 @@
+"""Bringing a dataset into a workspace."""
+
+import re
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tqdm import tqdm
+
+from toolwear.datasets.check import checked_dataset
+from toolwear.datasets.dataset import Dataset, find_file, find_table
+from toolwear.errors import InputError
+from toolwear.models.bundle import pack, untrained
+from toolwear.store import open_store, registry
+from toolwear_training.pipeline.params import read_params
+from toolwear_training.pipeline.workspace import dataset_folder, dvc, list_process, pointer_of, state_folder
+
+# The name is part of DVC's stage names, of paths and of a shell command.
+_NAME = re.compile(r"\w[\w-]{0,63}")
+
+
+def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
+    """A dataset with a problem changes nothing. A new process is served at once, with no model yet."""
+    _check_name(workspace, name)
+    dataset = checked_dataset(source)
+    target = dataset_folder(workspace, name)
+    if target.resolve() != source.resolve():
+        if target.exists() and not pointer_of(target).exists():
+            raise InputError(f"{target} is not under DVC, and would be lost. Move it away, or choose another --name.")
+        _replace(target, dataset, state_folder(workspace))
+    dvc(workspace, "add", "--quiet", f"data/{name}")
+    list_process(workspace, name)
+    with closing(open_store(workspace)) as store:
+        if registry.last_registered(store, name) is None:
+            registry.register(store, name, pack(untrained(name, dataset.process)), verdict="Added, not yet trained.")
+    return dataset
+
+
+def _check_name(workspace: Path, name: str) -> None:
+    params = read_params(workspace)
+    if not _NAME.fullmatch(name):
+        usable = "-".join(re.findall(r"\w+", name))[:64] or "NAME"
+        raise InputError(
+            f"A process's name has up to 64 letters, digits, - and _, unlike {name!r}. Try --name {usable}."
+        )
+    if name in (params.get("simulated") or {}):
+        raise InputError(f"{name} is a simulated process of this workspace. Choose another --name.")
+    for other in params["processes"]:
+        # On macOS the two would share one folder.
+        if other != name and other.casefold() == name.casefold():
+            raise InputError(
+                f"{name} differs from the process {other} only in case. Use --name {other}, or a new name."
+            )
+
+
+def _replace(target: Path, dataset: Dataset, scratch: Path) -> None:
+    """Copies what training reads and nothing else. The old folder goes only once the new one is whole."""
+    named = (find_file(dataset.folder, "process.yaml"), find_table(dataset.folder), *(row.file for row in dataset.rows))
+    with tempfile.TemporaryDirectory(dir=scratch) as staging:
+        copy = Path(staging, "new")
+        for file in tqdm([file for file in named if file], desc="Copying", unit="file", disable=None, leave=False):
+            place = copy / file.relative_to(dataset.folder)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, place)
+        target.parent.mkdir(exist_ok=True)
+        if target.exists():
+            shutil.move(target, Path(staging, "old"))
+        shutil.move(copy, target)

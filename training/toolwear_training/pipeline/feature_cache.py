@@ -1,0 +1,73 @@
+"""The features of signal files, kept by content: a pass is computed once, whatever its name or dataset."""
+
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from toolwear.features.extract import Features
+from toolwear.passes import Pass
+from toolwear.process import Process
+from toolwear_training.pipeline.fingerprints import code_hash, file_hash
+
+_ADVICE_FIELDS = {"severe_above_um", "medium_above_um", "risk", "horizon_passes", "plan_ahead_passes", "simulated"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """The feature sets that have been computed for one pass so far."""
+
+    sets: tuple[str, ...] = ()
+    values: dict[str, float] = dataclasses.field(default_factory=dict)
+    faults: dict[str, str] = dataclasses.field(default_factory=dict)
+    excerpt: bytes | None = None
+
+    def lacks(self, sets: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for name in sets if name not in self.sets)
+
+    def extended(self, sets: Sequence[str], features: Features) -> "Entry":
+        values = self.values | {name: float(value) for name, value in features.values.items()}
+        excerpt = None if features.excerpt is None else features.excerpt.astype("<f8").tobytes()
+        return Entry((*self.sets, *sets), values, dict(features.faults), excerpt)
+
+    def features(self, sets: Sequence[str]) -> Features:
+        """Sorted, so that the order in which sets came into the cache has no effect on training."""
+        others = tuple(f"{name}/" for name in self.sets if name not in sets)
+        values = {name: value for name, value in sorted(self.values.items()) if not name.startswith(others)}
+        excerpt = None if self.excerpt is None else np.frombuffer(self.excerpt, "<f8").reshape(2, -1)
+        return Features(values, self.faults, excerpt)
+
+
+def entry_path(cache: Path, process: Process, pass_: Pass, file: Path) -> Path:
+    """Named by all that features depend on. The limit and the risk are not part of that."""
+    sensors = {key: value for key, value in vars(process).items() if key not in _ADVICE_FIELDS}
+    inputs = [_code(), sensors, pass_.settings, file.suffixes, file_hash(file)]
+    key = hashlib.sha256(msgspec.json.encode(inputs, order="deterministic")).hexdigest()
+    return cache / key[:2] / key[2:32]
+
+
+def read_entry(path: Path) -> Entry:
+    """An entry that is absent or damaged is empty, and so gets computed."""
+    try:
+        return msgspec.msgpack.decode(path.read_bytes(), type=Entry)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Entry()
+
+
+def write_entry(path: Path, entry: Entry) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{uuid.uuid4()}.partial")
+    partial.write_bytes(msgspec.msgpack.encode(entry))
+    partial.replace(path)
+
+
+@functools.cache
+def _code() -> list[str]:
+    libraries = [importlib.metadata.version(name) for name in ("numpy", "scipy", "pywavelets", "kymatio")]
+    return [code_hash("toolwear.text", "toolwear.formats", "toolwear.features"), *libraries]

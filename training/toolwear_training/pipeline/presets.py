@@ -1,0 +1,57 @@
+"""From params.yaml as written to what training runs: the preset applied, names checked, feature sets completed."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from toolwear.errors import InputError
+from toolwear.features.extract import BASE_SETS
+from toolwear_training.fitting.members.inputs import sets_in
+from toolwear_training.pipeline.params import overridden
+
+
+def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
+    """`features` gains every set that a member in use reads, so that pinning a member takes one line."""
+    params = dict(params)
+    if preset := params["preset"]:
+        _check_names("preset", [preset], params["presets"])
+        params = overridden(params, params["presets"][preset])
+    members, forecasters = params["members"], params["forecasters"]
+    for key in ("members", "forecasters"):
+        for name in (name for name, options in params[key].items() if not isinstance(options, dict)):
+            raise InputError(f"params.yaml: {key}.{name} must be a mapping of options, as its neighbours are.")
+    if (weight := params["forecast_weight"]) is not None and not (isinstance(weight, int | float) and 0 <= weight <= 1):
+        raise InputError(f"params.yaml: forecast_weight is {weight!r}. Give a number from 0 to 1, or null.")
+    for key in ("served", "candidates"):
+        params[key] = [params[key]] if isinstance(params[key], str) else list(params[key] or [])
+    if not params["served"]:
+        raise InputError("params.yaml: `served` is empty. Name at least one of `members`.")
+    _check_names("served", params["served"], members)
+    _check_names("candidates", params["candidates"], {**members, **forecasters})
+    _check_names("forecaster", [params["forecaster"]], forecasters)
+    _check_names("forecast_classifier", [params["forecast_classifier"]], members)
+
+    reader = params["forecast_classifier"]
+    members = params["members"] = {**members, reader: window_classifier(params, params["forecaster"])}
+    used = [members[name] for name in (*params["served"], reader, *params["candidates"]) if name in members]
+    used += [window_classifier(params, name) for name in params["candidates"] if name in forecasters]
+    needed = [name for member in used for name in sets_in(member.get("features", []))]
+    return params | {"features": list(dict.fromkeys([*BASE_SETS, *params["features"], *needed]))}
+
+
+def window_classifier(params: Mapping[str, Any], forecaster: str) -> dict[str, Any]:
+    """The member that reads a forecaster's window: `forecast_classifier`, on real windows of the same length."""
+    window = params["forecasters"][forecaster].get("window")
+    if not isinstance(window, int):
+        raise InputError(f"params.yaml: forecasters.{forecaster} needs `window`, a number of samples such as 400.")
+    return {**params["members"][params["forecast_classifier"]], "features": f"window_{window}"}
+
+
+def _check_names(key: str, names: Iterable[Any], known: Mapping[str, Any]) -> None:
+    for name in map(str, names):
+        if name not in known:
+            closest = difflib.get_close_matches(name, known, n=1, cutoff=0)
+            raise InputError(
+                f"params.yaml: `{key}` names {name!r}, which is not defined."
+                + (f" Did you mean {closest[0]!r}?" if closest else "")
+            )

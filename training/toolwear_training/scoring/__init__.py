@@ -1,0 +1,1 @@
+"""Scoring on held-out tools, and the report of it."""
