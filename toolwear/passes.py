@@ -35,6 +35,10 @@ class Pass:
     tool_age_s: float | None = None
     machine: str | None = None
     ended_at: str | None = None
+    cut_s: float | None = None
+    """This cut's own seconds."""
+    next_cut_s: float | None = None
+    """The seconds of the cut that is planned next."""
 
 
 def make_pass(
@@ -119,7 +123,8 @@ def read_age(value: object, notation: Notation = DECIMAL_POINT) -> float | None:
 
 def wear_range_um(process: Process) -> tuple[float, float]:
     """A reading below this range, other than 0, is probably in mm. One above it is more than a tool can wear."""
-    return max(2, process.severe_above_um / 200), max(6000, 5 * process.severe_above_um)
+    limit_um = process.severe_above_um or 0
+    return max(2, limit_um / 200), max(6000, 5 * limit_um)
 
 
 def read_indicator(name: str, value: object, notation: Notation = DECIMAL_POINT) -> float:

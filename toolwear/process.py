@@ -1,9 +1,10 @@
 """A process: one kind of work, with its own sensors, limit and models."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from toolwear.errors import InputError
 from toolwear.text.names import key, listing, quoted, suggestion
 from toolwear.text.units import unit_of
 from toolwear.text.values import as_number, as_utf8
+from toolwear.words import Condition
 
 _LARGEST_FILE_BYTES = 2**20
 _TABLE_COLUMNS = re.compile(r"tool|pass|file|endedat|toolages|(wear|vb|vbmax)\d*[um]m")
@@ -23,8 +25,8 @@ _TABLE_COLUMNS = re.compile(r"tool|pass|file|endedat|toolages|(wear|vb|vbmax)\d*
 class Process:
     """The keys of `process.yaml`. Every field is plain JSON data, since bundles store it."""
 
-    severe_above_um: float
-    medium_above_um: float
+    severe_above_um: float | None = None
+    medium_above_um: float | None = None
     sample_rate_hz: float | None = None
     channels: tuple[str, ...] = ()
     resultants: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -35,12 +37,63 @@ class Process:
     bands_hz: tuple[tuple[float, float], ...] = ()
     risk: float = 0.2
     horizon_passes: int = 1
-    plan_ahead_passes: int = 3
+    plan_ahead_passes: int | None = None
+    """The notice that `plan_change` gives. Left out, it scales with the life."""
     simulated: bool = False
     columns: Mapping[str, str | int] = field(default_factory=dict)
     """For a channel that the files call otherwise: its name there, or its column number from 1."""
     units: Mapping[str, str] = field(default_factory=dict)
     """For a channel: the unit that its files must state, if they state one."""
+    encoding: str | None = None
+    """Of text files that are not UTF-8."""
+    life_passes: int | None = None
+    life_s: float | None = None
+    """The fixed life: where the plant changes a tool today. With both, the one that is reached first."""
+    extend_percent: float = 25.0
+    """How far past the fixed life a model that has proved itself may run an edge."""
+    shadow: bool = False
+    """The fixed life advises, and the model's advice is only recorded."""
+    rise_limit_percent: float | None = None
+    edge_cost: float | None = None
+    failure_cost: float | None = None
+
+    @property
+    def limit_um(self) -> float:
+        """Infinite where no wear is measured."""
+        return self.severe_above_um or math.inf
+
+    @property
+    def thresholds_um(self) -> tuple[float, float]:
+        """Above these the wear is medium, and severe."""
+        return self.medium_above_um or math.inf, self.limit_um
+
+    @property
+    def has_fixed_life(self) -> bool:
+        return bool(self.life_passes or self.life_s)
+
+    def condition_of(self, wear_um: float) -> Condition:
+        medium_um, severe_um = self.thresholds_um
+        return "severe" if wear_um > severe_um else "medium" if wear_um > medium_um else "minor"
+
+    def under_rules_of(self, other: "Process") -> "Process":
+        return replace(self, **{rule: getattr(other, rule) for rule in RULES})
+
+
+RULES = (
+    "severe_above_um",
+    "medium_above_um",
+    "risk",
+    "horizon_passes",
+    "plan_ahead_passes",
+    "life_passes",
+    "life_s",
+    "extend_percent",
+    "shadow",
+    "rise_limit_percent",
+    "edge_cost",
+    "failure_cost",
+)
+"""The keys that say what to advise. They hold whatever the model was trained under."""
 
 
 def read_process(path: Path) -> Process:
@@ -81,7 +134,7 @@ def examine_process(path: Path) -> tuple[Process, list[str]]:
 
 def write_process(path: Path, process: Process) -> None:
     """Writes the keys that differ from their defaults."""
-    defaults = msgspec.to_builtins(Process(0, 0))
+    defaults = msgspec.to_builtins(Process())
     stated = {name: value for name, value in msgspec.to_builtins(process).items() if value != defaults[name]}
     text = yaml.safe_dump(stated, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     path.write_text(text, encoding="utf-8")
@@ -105,20 +158,25 @@ def _examine(mapping: Mapping[str, Any], where: Callable[[str], str]) -> tuple[P
             except ValueError as error:
                 faulty.add(name)
                 problems.append(f"{where(name)}: {name} {error}")
-    if "severe_above_um" not in {*values, *faulty}:
-        problems.append(f"{where('severe_above_um')}: severe_above_um is missing. Give the wear limit, such as 300.")
-    limit_um = values.get("severe_above_um", 300)  # Without one, `check` still goes on to the table.
-    process = Process(**{"severe_above_um": limit_um, "medium_above_um": limit_um / 3, **values})
-    if not faulty and "severe_above_um" in values:
+    if "severe_above_um" in values:
+        values.setdefault("medium_above_um", values["severe_above_um"] / 3)
+    process = Process(**values)
+    if not values and not problems:
+        problems.append(f"{where('')}: no key has a value. Give at least the fixed life, such as `life_passes: 120`.")
+    if not faulty:
         problems += [f"{where(name)}: {problem}" for name, problem in _contradictions(process)]
     return process, problems
 
 
 def _contradictions(process: Process) -> list[tuple[str, str]]:
     found = []
-    if not process.channels and not process.indicators:
-        found.append(("channels", "there are neither channels nor indicators. List at least one."))
-    if process.medium_above_um >= process.severe_above_um:
+    if process.medium_above_um and not process.severe_above_um:
+        found.append(("medium_above_um", "medium_above_um needs severe_above_um. Give the wear limit, such as 300."))
+    if process.shadow and not process.has_fixed_life:
+        found.append(("shadow", "shadow lets the fixed life advise, and there is none. Add life_passes or life_s."))
+    if process.rise_limit_percent and not (process.channels or process.indicators):
+        found.append(("rise_limit_percent", "rise_limit_percent needs a load. List it in channels or indicators."))
+    if process.medium_above_um and process.medium_above_um >= process.limit_um:
         found.append(("medium_above_um", "medium_above_um must be below severe_above_um. Lower it, or leave it out."))
     parts = [part for each in process.resultants.values() for part in each]
     for where, names in (("resultants", parts), ("columns", process.columns), ("units", process.units)):
@@ -227,4 +285,12 @@ _READERS: dict[str, Callable[[Any, str | None], Any]] = {
     "simulated": _flag,
     "columns": _each(_column, "{force_x: Fx, sound: 2}"),
     "units": _each(_name, "{force_x: N}"),
+    "encoding": _name,
+    "life_passes": _within(1, 10_000_000, "a whole number from 1", int),
+    "life_s": _within(1e-3, 1e9, "the seconds of cutting"),
+    "extend_percent": _within(0, 1000, "a percentage from 0, such as 25"),
+    "shadow": _flag,
+    "rise_limit_percent": _within(1, 10_000, "a percentage, not a share: 40 for 40%"),
+    "edge_cost": _within(0, 1e12, "an amount from 0"),
+    "failure_cost": _within(0, 1e12, "an amount from 0"),
 }

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from tests.model.playing import answers, changed, codes, milled, observed
-from toolwear.assessment.advice import ACTIONS, REASONS
-from toolwear.assessment.answer import answer, condition_of
+from toolwear.assessment.advice import REASONS
+from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
 from toolwear.events import Measurement
 from toolwear.models.bundle import pack, untrained
 from toolwear.models.model import open_model
+from toolwear.words import ACTIONS
 
 
 def width_um(given):
@@ -25,7 +26,7 @@ def assert_consistent(process, given):
     for each in (now, ahead):
         wear_um, chances = each["wear_um"], each["condition"]["probabilities"]
         assert 0 <= wear_um["low"] <= wear_um["estimate"] <= wear_um["high"]
-        assert each["condition"]["label"] == condition_of(process, wear_um["estimate"])
+        assert each["condition"]["label"] == process.condition_of(wear_um["estimate"])
         assert min(chances.values()) >= 0 and sum(chances.values()) == pytest.approx(1)
         for key, chance in {"high": 0.05, "estimate": 0.5, "low": 0.95}.items():
             past = wear_um[key] > process.severe_above_um

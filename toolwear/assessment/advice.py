@@ -10,8 +10,6 @@ from toolwear.models.estimator import Estimator
 from toolwear.models.model import Model
 from toolwear.models.readings import reading_from
 
-ACTIONS = ("change_now", "inspect", "no_advice", "plan_change", "continue")
-
 REASONS = {
     "limit_passed": "change_now",
     "limit_risk": "change_now",
@@ -44,7 +42,7 @@ def advise(model: Model, state: EdgeState, ahead: Outlook | None) -> tuple[str, 
 
 def _wear_reasons(model: Model, state: EdgeState, ahead: Outlook | None) -> Iterator[tuple[str, str]]:
     process, reading = model.process, state.measurement
-    limit, horizon = process.severe_above_um, process.horizon_passes
+    limit, horizon = process.limit_um, process.horizon_passes
     if not model.bundle.estimator:
         yield "no_model", " ".join(["There is no wear model, so the fixed tool life applies.", *model.bundle.needs])
     elif not ahead:
@@ -62,7 +60,7 @@ def _wear_reasons(model: Model, state: EdgeState, ahead: Outlook | None) -> Iter
             "change_pending",
             f"A change was called for after pass {state.condemned_at}. Only a measurement clears it.",
         )
-    elif ahead and at_risk(model, ahead, horizon + process.plan_ahead_passes):
+    elif ahead and at_risk(model, ahead, horizon + (process.plan_ahead_passes or 3)):
         fewest, most = ahead.passes_within(limit, HIGH), ahead.passes_within(limit, LOW)
         left = f"{fewest} or more" if most is None else f"{fewest} to {most}" if most != fewest else most
         yield "limit_near", f"{left} passes are left before {limit:g} µm."

@@ -24,23 +24,18 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False) -> dict[str
         "reasons": reasons,
         **(_wear(process, ahead, 0) if ahead else {"wear_um": None, "condition": None}),
         "next_pass": ahead and _wear(process, ahead, 1),
-        "remaining_passes": ahead
-        and {key: ahead.passes_within(process.severe_above_um, at) for key, at in shares.items()},
+        "remaining_passes": ahead and {key: ahead.passes_within(process.limit_um, at) for key, at in shares.items()},
         "rise": dict(state.watch.rise),
     }
     return given | {"explain": _explanation(model, state)} if explain else given
 
 
-def condition_of(process: Process, wear_um: float) -> str:
-    return "severe" if wear_um > process.severe_above_um else "medium" if wear_um > process.medium_above_um else "minor"
-
-
 def _wear(process: Process, ahead: Outlook, passes: int) -> dict[str, Any]:
     wear_um = {key: ahead.quantile_um(at, passes) for key, at in {"estimate": MEDIAN, "low": LOW, "high": HIGH}.items()}
-    within = ahead.chance_within(process.severe_above_um, passes)
-    minor = min(ahead.chance_within(process.medium_above_um, passes), within)
+    within = ahead.chance_within(process.limit_um, passes)
+    minor = min(ahead.chance_within(process.thresholds_um[0], passes), within)
     probabilities = {"minor": minor, "medium": round(within - minor, 3), "severe": round(1 - within, 3)}
-    label = condition_of(process, wear_um["estimate"])
+    label = process.condition_of(wear_um["estimate"])
     return {"wear_um": wear_um, "condition": {"label": label, "probabilities": probabilities}}
 
 

@@ -95,9 +95,10 @@ def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Se
     watched = readings.select(watched_names(model))
     passes = iter(zip(readings.passes, readings.faults, watched, sensed, strict=True))
     for event in events:
-        state = (
-            measured(model, state, event) if isinstance(event, Measurement) else stepped(model, state, *next(passes))
-        )
+        if isinstance(event, Observation):
+            state = stepped(model, state, *next(passes))
+        elif isinstance(event, Measurement):
+            state = measured(model, state, event)
         states.append(state)
     return states
 

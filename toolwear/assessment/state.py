@@ -74,7 +74,7 @@ def measured(model: Model, state: EdgeState, measurement: Measurement) -> EdgeSt
         watch=replace(state.watch, steps={}, broken=False),
         track=track,
         measurement=measurement,
-        condemned_at=measurement.number if measurement.wear_um > model.process.severe_above_um else None,
+        condemned_at=measurement.number if measurement.wear_um > model.process.limit_um else None,
         broken_at=None,
     )
     return _judged(model, cleared)
@@ -105,7 +105,7 @@ def novelty(model: Model, state: EdgeState) -> list[tuple[str, str]]:
 
 def at_risk(model: Model, ahead: Outlook, passes: int) -> bool:
     """Whether the chance of being past the limit after so many more passes is above the process's risk."""
-    return ahead.quantile_um(min(max(1 - model.process.risk, 1e-6), 1 - 1e-6), passes) > model.process.severe_above_um
+    return ahead.quantile_um(min(max(1 - model.process.risk, 1e-6), 1 - 1e-6), passes) > model.process.limit_um
 
 
 def dump_state(state: EdgeState) -> bytes:

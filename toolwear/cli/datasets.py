@@ -24,7 +24,7 @@ def run_new(arguments: argparse.Namespace) -> None:
         f"Drafted {folder}: {len(tools)} tools, {len(draft.rows)} passes, channels {listing(draft.process.channels)}."
     )
     steps = [
-        f"In {folder / 'process.yaml'}, confirm the limit ({draft.process.severe_above_um:g} µm) and the channels.",
+        f"In {folder / 'process.yaml'}, confirm the limit ({draft.process.limit_um:g} µm) and the channels.",
         *([] if arguments.wear else [f"In {folder / 'passes.csv'}, fill in wear_um where it was measured."]),
         f"Run: toolwear check {folder}",
     ]
@@ -72,7 +72,7 @@ def run_check(arguments: argparse.Namespace) -> None:
     for note in findings.notes:
         print(f"Note: {note}", flush=True)
     dataset = findings.require_sound()
-    rows, limit_um = dataset.rows, dataset.process.severe_above_um
+    rows, limit_um = dataset.rows, dataset.process.limit_um
     worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um}
     print(
         f"{dataset.folder} can be used{' (simulated data)' * dataset.process.simulated}. "

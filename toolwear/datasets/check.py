@@ -137,6 +137,6 @@ def _oddities(rows: list[Row], process: Process) -> Iterator[str]:
     measured = [(row, row.wear_um) for row in rows if row.wear_um is not None]
     for (before, before_um), (row, wear_um) in pairwise(measured):
         if before.pass_.tool == row.pass_.tool and before_um - wear_um > max(
-            before_um / 2, process.medium_above_um / 2
+            before_um / 2, process.thresholds_um[0] / 2
         ):
             yield f", row {row.line}: wear falls from {before_um:g} to {wear_um:g} µm. A new edge needs a new name."

@@ -23,6 +23,7 @@ from toolwear.process import Process
 from toolwear.text.names import key, quoted
 from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, is_unit
 from toolwear.text.values import EMPTY, Notation, as_number, is_number, notation_of
+from toolwear.words import Judged
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "summe", "gesamt"}
 _NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "x"}
@@ -39,6 +40,7 @@ class Row:
     """False for pass 0, and for a pass that was only measured."""
     line: int = field(default=0, compare=False)
     """The row's number, as a spreadsheet shows it."""
+    judged: Judged | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from toolwear.models.bundle import Bundle, unpack
@@ -38,8 +38,7 @@ class Model:
 def open_model(data: bytes, process: Process | None = None) -> Model:
     """`process` is today's process.yaml. Its rules hold whatever the model was trained under; its sensors do not."""
     bundle = unpack(data)
-    rules = ("severe_above_um", "medium_above_um", "risk", "horizon_passes", "plan_ahead_passes")
-    ruled = replace(bundle.process, **{rule: getattr(process or bundle.process, rule) for rule in rules})
+    ruled = bundle.process.under_rules_of(process or bundle.process)
     model = Model(f"{bundle.name}:{hashlib.sha256(data).hexdigest()[:10]}", ruled, bundle)
     # A member that can't be loaded is found now, and not by the first pass.
     _ = model.runners, model.lookahead

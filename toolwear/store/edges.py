@@ -14,9 +14,8 @@ from toolwear.events import Event, Measurement, Observation
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
 from toolwear.store.tables import edges, measurements, of_edge, passes
+from toolwear.words import ACTIONS
 
-ACTIONS = ("change_now", "inspect", "plan_change", "no_advice", "continue")
-"""Most urgent first."""
 FAR_PASSES = 999_999
 
 _BY_NUMBER = sa.select(edges).where(of_edge(edges))

@@ -1,11 +1,12 @@
 """What training learns from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from toolwear.events import Observation
+from toolwear.words import Judged
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,5 @@ class Life:
     wear_um: Mapping[int, float]
     excerpts: tuple[np.ndarray | None, ...]
     """For each observation, `Features.excerpt`."""
+    judged: Mapping[int, Judged] = field(default_factory=dict)
+    """By pass number. With no `worn` or `broken` and no reading past the limit, the life is censored."""

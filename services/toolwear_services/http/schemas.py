@@ -6,9 +6,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from toolwear.errors import InputError
 from toolwear.passes import LAST_PASS, LONGEST_NAME, read_name
-
-Action = Literal["change_now", "inspect", "no_advice", "plan_change", "continue"]
-ChangeReason = Literal["worn", "broken", "scheduled", "other"]
+from toolwear.words import Action, ChangeReason
 
 
 def _name(text: str, info: ValidationInfo) -> str:

@@ -63,7 +63,7 @@ class Monitor:
             error = real_error(recent.checked_answers(database, process, model.version, machine), model.bundle.held_out)
             health = Health(model.version, verdict, error)
             if machine is None:
-                past_limit = recent.cutting_past_limit(database, process, model.process.severe_above_um)
+                past_limit = recent.cutting_past_limit(database, process, model.process.limit_um)
                 self.latest[process] = health, Tools(recent.tools_by_action(database, process), past_limit)
         return health
 

@@ -17,7 +17,7 @@ def wear_figures(process: Process, measured_um: ArrayLike, estimate_um: ArrayLik
     measured, estimate = np.asarray(measured_um, float), np.asarray(estimate_um, float)
     both = np.isfinite(measured) & np.isfinite(estimate)
     error = (estimate - measured)[both]
-    severe, called = measured[both] > process.severe_above_um, estimate[both] > process.severe_above_um
+    severe, called = measured[both] > process.limit_um, estimate[both] > process.limit_um
     square = _mean(error**2, digits=8)
     return {
         "mae_um": _mean(np.abs(error)),
@@ -70,8 +70,8 @@ def lives_of(process: Process, lives: Sequence[Life]) -> dict[str, int]:
     for life in lives:
         number, wear_um = 0, 0.0
         for later, later_um in sorted(life.wear_um.items()):
-            if later_um > process.severe_above_um:
-                share = (process.severe_above_um - wear_um) / (later_um - wear_um)
+            if later_um > process.limit_um:
+                share = (process.limit_um - wear_um) / (later_um - wear_um)
                 ends[life.tool] = int(number + share * (later - number) + 1e-9)
                 break
             number, wear_um = later, later_um

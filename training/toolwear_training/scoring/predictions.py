@@ -65,8 +65,6 @@ def _rows(model: Model, life: Life) -> Iterator[dict[str, Any]]:
                 "remaining_passes": given["remaining_passes"]["estimate"],
                 "remaining_low": given["remaining_passes"]["low"],
                 "remaining_high": given["remaining_passes"]["high"],
-                "risk": 1
-                if state.broken_at
-                else 1 - ahead.chance_within(process.severe_above_um, process.horizon_passes),
+                "risk": 1 if state.broken_at else 1 - ahead.chance_within(process.limit_um, process.horizon_passes),
             }
         yield row

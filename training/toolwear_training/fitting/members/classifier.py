@@ -58,7 +58,7 @@ def fit(
 
 def conditions_of(process: Process, wear_um: Floats) -> np.ndarray:
     """Indices into `CONDITIONS`."""
-    return np.digitize(wear_um, [process.medium_above_um, process.severe_above_um], right=True)
+    return np.digitize(wear_um, process.thresholds_um, right=True)
 
 
 def _fit_one(

@@ -27,7 +27,7 @@ def wear_curves(process: Process, predictions: pd.DataFrame) -> Figure:
         axes.plot(number, rows["estimate_um"], color=BLUE, marker="" if len(rows) > 1 else "_", label="Estimate")
         size = 3.5 if few or rows["measured_um"].count() < 60 else 1
         axes.plot(number, rows["measured_um"], "o", color="black", markersize=size, label="Measured")
-        axes.axhline(process.severe_above_um, color=RED, linewidth=1, linestyle="--", label="Limit")
+        axes.axhline(process.limit_um, color=RED, linewidth=1, linestyle="--", label="Limit")
         change = rows[rows["action"] == "change_now"].head(1)
         axes.plot(change["pass"], change["estimate_um"], "v", color=RED, markersize=8, label="First change_now")
         axes.set(title=_short(str(tool)), ylim=0)
