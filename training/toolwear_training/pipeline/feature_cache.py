@@ -13,10 +13,8 @@ import numpy as np
 
 from toolwear.features.extract import Features
 from toolwear.passes import Pass
-from toolwear.process import Process
+from toolwear.process import RULES, Process
 from toolwear_training.pipeline.fingerprints import code_hash, file_hash
-
-_ADVICE_FIELDS = {"severe_above_um", "medium_above_um", "risk", "horizon_passes", "plan_ahead_passes", "simulated"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +43,8 @@ class Entry:
 
 
 def entry_path(cache: Path, process: Process, pass_: Pass, file: Path) -> Path:
-    """Named by all that features depend on. The limit and the risk are not part of that."""
-    sensors = {key: value for key, value in vars(process).items() if key not in _ADVICE_FIELDS}
+    """Named by all that features depend on. The rules, such as the limit, are not part of that."""
+    sensors = {key: value for key, value in vars(process).items() if key not in (*RULES, "simulated")}
     inputs = [_code(), sensors, pass_.settings, file.suffixes, file_hash(file)]
     key = hashlib.sha256(msgspec.json.encode(inputs, order="deterministic")).hexdigest()
     return cache / key[:2] / key[2:32]

@@ -12,6 +12,7 @@ from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, Features, extract
 from toolwear.formats.signal_files import file_bytes, read_signals
 from toolwear.process import Process
+from toolwear.words import Judged
 from toolwear_training.life import Life
 from toolwear_training.pipeline.feature_cache import Entry, entry_path, read_entry, write_entry
 
@@ -40,21 +41,33 @@ def read_rows(folders: Sequence[Path]) -> tuple[Process, list[Row]]:
 def lives_from(
     process: Process, rows: Sequence[Row], sets: Sequence[str], cache: Path | None = None, run: Run = map
 ) -> list[Life]:
-    """Where two rows give the same pass, or its wear, the first counts. A tool with no recorded pass is left out."""
+    """Where two rows give the same pass, or what was seen of it, the first counts.
+
+    A tool with no recorded pass is left out.
+    """
     recorded: dict[str, dict[int, Row]] = defaultdict(dict)
     wear_um: dict[str, dict[int, float]] = defaultdict(dict)
+    judged: dict[str, dict[int, Judged]] = defaultdict(dict)
     for row in rows:
         if row.recorded:
             recorded[row.pass_.tool].setdefault(row.pass_.number, row)
         if row.wear_um is not None:
             wear_um[row.pass_.tool].setdefault(row.pass_.number, row.wear_um)
+        if row.judged:
+            judged[row.pass_.tool].setdefault(row.pass_.number, row.judged)
     ordered = [passes[number] for passes in recorded.values() for number in sorted(passes)]
     observations, excerpts = defaultdict(list), defaultdict(list)
     for row, features in zip(ordered, _features(process, ordered, sets, cache, run), strict=True):
         observations[row.pass_.tool].append(Observation(row.pass_, features.values, features.faults))
         excerpts[row.pass_.tool].append(features.excerpt)
     return [
-        Life(tool, tuple(observations[tool]), dict(sorted(wear_um[tool].items())), tuple(excerpts[tool]))
+        Life(
+            tool,
+            tuple(observations[tool]),
+            dict(sorted(wear_um[tool].items())),
+            tuple(excerpts[tool]),
+            dict(sorted(judged[tool].items())),
+        )
         for tool in recorded
     ]
 
