@@ -18,7 +18,7 @@ from toolwear.text.values import as_number, as_utf8
 from toolwear.words import Condition
 
 _LARGEST_FILE_BYTES = 2**20
-_TABLE_COLUMNS = re.compile(r"tool|pass|file|endedat|toolages|(wear|vb|vbmax)\d*[um]m")
+_TABLE_COLUMNS = re.compile(r"tool|pass|file|judged|endedat|toolages|(wear|vb|vbmax)\d*[um]m")
 
 
 @dataclass(frozen=True)
@@ -223,6 +223,14 @@ def _name(value: Any, unit: str | None = None) -> str:
     return value.strip()
 
 
+def _encoding(value: Any, unit: str | None) -> str:
+    try:
+        b"a".decode(_name(value), "ignore")
+    except (LookupError, ValueError):
+        raise ValueError(f"is {quoted(value)}, which is no known encoding. Give one such as gbk or cp1251.") from None
+    return _name(value)
+
+
 def _names(value: Any, unit: str | None = None) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         raise ValueError("is not a list. Write it as [first, second].")
@@ -285,7 +293,7 @@ _READERS: dict[str, Callable[[Any, str | None], Any]] = {
     "simulated": _flag,
     "columns": _each(_column, "{force_x: Fx, sound: 2}"),
     "units": _each(_name, "{force_x: N}"),
-    "encoding": _name,
+    "encoding": _encoding,
     "life_passes": _within(1, 10_000_000, "a whole number from 1", int),
     "life_s": _within(1e-3, 1e9, "the seconds of cutting"),
     "extend_percent": _within(0, 1000, "a percentage from 0, such as 25"),

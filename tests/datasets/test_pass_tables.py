@@ -226,7 +226,7 @@ def test_a_table_in_a_random_dialect_reads_back(tmp_path_factory, data):
     ("name", "counts"),
     [
         ("nasa-mill", (16, 167, 146)),
-        ("nuaa-holder", (6, 120, 119)),
+        ("nuaa-holder", (9, 163, 161)),
         ("phm2010", (3, 945, 945)),
         ("mondragon-turning", (9, 1268, 51)),
     ],
@@ -234,3 +234,42 @@ def test_a_table_in_a_random_dialect_reads_back(tmp_path_factory, data):
 def test_the_public_sets_have_their_published_counts(public_data, name, counts):
     rows = read_dataset(public_data / name).rows
     assert (len({row.pass_.tool for row in rows}), len(rows), sum(row.wear_um is not None for row in rows)) == counts
+
+
+def test_judgements_stand_in_their_own_column_or_in_a_wear_column(folder):
+    table = (
+        "tool,pass,wear_um,judged,load,material\nA,1,Good,,4,steel\nA,2,90,good,5,steel\nA,7,,Worn,,\nB,1,broken,,,\n"
+    )
+    process = Process(300, 100, indicators=("load",), settings=("material",))
+    rows = read(folder, table, process)
+    assert [(row.judged, row.wear_um, row.recorded) for row in rows] == [
+        ("good", None, True),
+        ("good", 90, True),
+        ("worn", None, False),
+        ("broken", None, False),
+    ]
+    assert not any(row.judged for row in read(folder, table, process, wear=False))
+    write_passes(folder, process, rows)
+    assert read_dataset(folder, process).rows == rows
+    with pytest.raises(InputError, match="row 3: judged is 'fine'"):
+        read(folder, table.replace("90,good", "90,fine"), process)
+
+
+def test_passes_that_are_only_counted_need_no_limit_until_a_reading_comes(folder):
+    process = Process(life_passes=120)
+    rows = read(folder, "tool,pass,wear_um\nA,1,\nA,2,worn\n", process)
+    assert [(row.recorded, row.judged) for row in rows] == [(True, None), (True, "worn")]
+    with pytest.raises(InputError, match=r"row 2: .* Add severe_above_um"):
+        read(folder, "tool,pass,wear_um\nA,1,120\n", process)
+
+
+def test_an_interrupted_write_leaves_the_old_table(folder):
+    class Interrupting:
+        def __str__(self):
+            raise KeyboardInterrupt
+
+    rows = read(folder, CLEAN)
+    with pytest.raises(KeyboardInterrupt):
+        write_passes(folder, PROCESS, [rows[0], Row(Pass("B", 1), None, Interrupting(), recorded=False)])
+    assert read_dataset(folder, PROCESS).rows == rows
+    assert sorted(path.name for path in folder.iterdir()) == ["cuts", "passes.csv"]

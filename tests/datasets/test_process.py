@@ -38,7 +38,7 @@ def read(tmp_path):
 def test_values_and_defaults(read):
     process = read(FULL)
     assert (process.medium_above_um, process.sample_rate_hz, process.risk) == (100, 2500, 0.1)
-    assert (process.horizon_passes, process.plan_ahead_passes) == (1, 3)
+    assert (process.horizon_passes, process.plan_ahead_passes) == (1, None)
     assert process.channels == ("bending_x", "bending_y", "no", "007")
     assert process.columns == {"bending_x": "Bending moment X", "no": 2}
 
@@ -75,6 +75,10 @@ def test_as_notepad_saves_it(read, encoding):
         ("indicators: [wear_um]", "a meaning of its own"),
         ("settings: [a, a]", "lists a twice"),
         ("columns: {force_x: 0}", "column numbers from 1"),
+        ("encoding: chinese-ish", "no known encoding"),
+        ("encoding: base64", "no known encoding"),
+        ("shadow: true", "Add life_passes or life_s"),
+        ("rise_limit_percent: 0.4", "40 for 40%"),
         ("settings: [a", "this is not YAML"),
     ],
 )
@@ -86,11 +90,15 @@ def test_a_mistake_is_named(read, line, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "holds no keys"), ("channels: [x]", "severe_above_um is missing"), ("severe_above_um: 300", "neither")],
+    [("", "holds no keys"), ("life_passes:", "no key has a value"), ("medium_above_um: 100", "needs severe_above_um")],
 )
 def test_what_a_process_cannot_do_without(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_one_line_describes_a_process(read):
+    assert read("life_passes: 120") == Process(life_passes=120)
 
 
 def test_a_request_is_put_in_one_spelling(read):

@@ -73,10 +73,11 @@ def run_check(arguments: argparse.Namespace) -> None:
         print(f"Note: {note}", flush=True)
     dataset = findings.require_sound()
     rows, limit_um = dataset.rows, dataset.process.limit_um
-    worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um}
+    worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um or row.judged in ("worn", "broken")}
     print(
         f"{dataset.folder} can be used{' (simulated data)' * dataset.process.simulated}. "
         f"Tools: {len({row.pass_.tool for row in rows})}, past the limit: {len(worn)}. "
         f"Passes recorded: {sum(row.recorded for row in rows)}, "
-        f"measured: {sum(row.wear_um is not None for row in rows)}."
+        f"measured: {sum(row.wear_um is not None for row in rows)}"
+        + (f", judged: {judged}." if (judged := sum(row.judged is not None for row in rows)) else ".")
     )

@@ -115,8 +115,8 @@ def _commonest(values: Iterable[str]) -> str:
 
 def _oddities(rows: list[Row], process: Process) -> Iterator[str]:
     """Each continues the table's name."""
-    if all(row.wear_um is None for row in rows):
-        yield ": no wear is given. The process can be served, but there is no estimate of wear until some is."
+    if all(row.wear_um is None and row.judged is None for row in rows):
+        yield ": no wear and no judgement is given. The process can be served, but no model learns until some are."
     spellings = defaultdict(set)
     for row in rows:
         spellings[key(row.pass_.tool)].add(row.pass_.tool)

@@ -26,7 +26,7 @@ class Dataset:
 
 
 def read_dataset(folder: Path, process: Process | None = None, *, wear: bool = True) -> Dataset:
-    """With `process` given, `process.yaml` is not read. With `wear` false, neither are the wear columns."""
+    """With `process` given, `process.yaml` is not read. With `wear` false, neither are wear and judgements."""
     folder = Path(folder)
     process = process or read_process(find_file(folder, "process.yaml"))
     table = find_table(folder)
@@ -60,13 +60,14 @@ def find_table(folder: Path) -> Path | None:
 
 
 def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
-    """Writes `passes.csv`, with the optional columns that some row fills."""
+    """Writes `passes.csv`, with the optional columns that some row fills. An interruption leaves the old one whole."""
     table: list[dict[str, object]] = [
         {
             "tool": row.pass_.tool,
             "pass": row.pass_.number,
             "file": row.file and Path(os.path.relpath(row.file, folder)).as_posix(),
             "wear_um": row.wear_um,
+            "judged": row.judged,
             "tool_age_s": row.pass_.tool_age_s,
             "machine": row.pass_.machine,
             "ended_at": row.pass_.ended_at,
@@ -75,12 +76,20 @@ def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
         }
         for row in rows
     ]
-    optional = ("tool_age_s", "machine", "ended_at", "spindle_rpm")
+    optional = ("judged", "tool_age_s", "machine", "ended_at", "spindle_rpm")
     filled = [name for name in optional if any(cells.get(name) is not None for cells in table)]
-    names = ["tool", "pass", *(["file"] if process.channels else []), "wear_um"]
+    names = ["tool", "pass", *(["file"] if process.channels else [])]
+    has_wear = process.severe_above_um or any(cells["wear_um"] is not None for cells in table)
+    names += ["wear_um"] if has_wear else []
     names += [name for name in filled if name not in process.settings] + [*process.settings, *process.indicators]
-    with (Path(folder) / "passes.csv").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(spreadsheet_text, names))
-        for cells in table:
-            writer.writerow(spreadsheet_text(each) if isinstance(each, str) else each for each in map(cells.get, names))
+    unfinished = Path(folder) / f".passes.csv.{os.getpid()}"
+    try:
+        with unfinished.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            for cells in (names, *(map(cells.get, names) for cells in table)):
+                writer.writerow(spreadsheet_text(each) if isinstance(each, str) else each for each in cells)
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(Path(folder) / "passes.csv")
+    finally:
+        unfinished.unlink(missing_ok=True)

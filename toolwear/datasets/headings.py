@@ -14,6 +14,7 @@ _OTHER_NAMES = {
     "file": ("filename", "filepath", "signalfile", "path"),
     "machine": ("machineid", "machinename"),
     "ended_at": (),
+    "judged": ("judgement", "judgment"),
 }
 _WEAR = re.compile(
     r"(?:max)?(?:flank|tool)?(?:wear|vbb?)(?:vbb?)?(?:max)?(?:flute|tooth|edge|insert)?\d*(?:in(?=.))?(.*)"
@@ -24,7 +25,7 @@ _AGE = re.compile(r"toolage(?:in(?=.))?(.*)")
 @dataclass(frozen=True)
 class Columns:
     named: dict[str, int] = field(default_factory=dict)
-    """Where tool, pass, file, machine, ended_at and each setting and indicator stand."""
+    """Where tool, pass, file, machine, ended_at, judged and each setting and indicator stand."""
     wear: dict[int, str] = field(default_factory=dict)
     """The unit of each wear column."""
     age: dict[int, str] = field(default_factory=dict)
@@ -54,6 +55,8 @@ def find_columns(headings: Sequence[str], process: Process, *, wear: bool) -> Co
             if places := [i for i, each in enumerate(keys) if each == spelling and i not in taken]:
                 _take(columns, name, places)
                 break
+    if not wear:
+        columns.named.pop("judged", None)
     needed = ("tool", "pass", *(["file"] if process.channels else []))
     columns.problems.extend(f"there is no column {name}. Add it." for name in needed if name not in columns.named)
 

@@ -23,7 +23,7 @@ from toolwear.process import Process
 from toolwear.text.names import key, quoted
 from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, is_unit
 from toolwear.text.values import EMPTY, Notation, as_number, is_number, notation_of
-from toolwear.words import Judged
+from toolwear.words import JUDGED, Judged
 
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "summe", "gesamt"}
 _NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "x"}
@@ -122,6 +122,9 @@ def _read_row(table: _Table, line: int, cells: Cells) -> tuple[Row | None, list[
     tool = attempt(passes.read_name, "tool", str(named["tool"]))
     number = attempt(passes.read_pass_number, named["pass"], notation)
     file = attempt(_locate, table.folder, str(named["file"])) if process.channels and _filled(named, "file") else None
+    judgements = [word for i in table.columns.wear if (word := str(cells[i]).lower()) in JUDGED]
+    judgements += [attempt(_judged, named["judged"])] if _filled(named, "judged") else []
+    judged = max(filter(None, judgements), key=JUDGED.index, default=None)
     readings = [attempt(_wear_um, table, i, cells[i]) for i in table.columns.wear]
     values = {
         name: attempt(passes.read_indicator, name, named[name], notation)
@@ -130,6 +133,10 @@ def _read_row(table: _Table, line: int, cells: Cells) -> tuple[Row | None, list[
     }
     indicators = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
     recorded = bool(indicators or (process.channels and _filled(named, "file")))
+    if not (process.channels or process.indicators):  # Passes are only counted.
+        labelled = judged or any(each is not None for each in readings)
+        lacks_settings = process.settings and not any(_filled(named, name) for name in process.settings)
+        recorded = number != 0 and not (labelled and lacks_settings)
     if recorded and number == 0:
         problems.append("pass 0 is the starting wear, and has no signals or indicators. Count the passes from 1.")
     if named.get("spindle_rpm", "") == "" and (process.spindle_rpm or "spindle_rpm" not in process.settings):
@@ -146,21 +153,32 @@ def _read_row(table: _Table, line: int, cells: Cells) -> tuple[Row | None, list[
         return None, problems
     pass_ = Pass(tool, number, settings, indicators, age_s, machine, ended_at)
     wear_um = max((each for each in readings if each is not None), default=None)
-    return Row(pass_, file, wear_um, recorded, line), problems
+    return Row(pass_, file, wear_um, recorded, line, judged), problems
 
 
 def _filled(named: dict[str, Any], name: str) -> bool:
     return str(named.get(name, "")).lower() not in EMPTY
 
 
+def _judged(cell: Any) -> Judged:
+    for word in JUDGED:
+        if str(cell).lower() == word:
+            return word
+    raise InputError(f"judged is {quoted(cell)}. Write good, worn or broken, or nothing.")
+
+
 def _wear_um(table: _Table, column: int, cell: Any) -> float | None:
     heading, unit = table.headings[column], table.columns.wear[column]
-    if str(cell).lower() in _NOT_MEASURED:
+    if str(cell).lower() in _NOT_MEASURED or str(cell).lower() in JUDGED:
         return None
     try:
         value = as_number(cell, table.notation, unit)
     except ValueError as error:
         raise InputError(f"{heading} {error}") from None
+    if not table.process.severe_above_um and not math.isnan(value):
+        raise InputError(
+            f"{heading} is a reading, and process.yaml has no wear limit. Add severe_above_um, such as 300."
+        )
     if value < 0:
         raise InputError(f"{heading} is {value:g}, and wear is never negative. Leave it empty if it was not measured.")
     if value * MICROMETRES[unit] > passes.wear_range_um(table.process)[1]:
