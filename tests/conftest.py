@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from toolwear import telemetry
+
+telemetry.switch_off()  # Tests import some of those libraries themselves.
+
 
 def _public(folder):
     root = os.environ.get("TOOLWEAR_TEST_DATA")
@@ -19,6 +23,11 @@ def public_data():
 @pytest.fixture(scope="session")
 def public_formats():
     return _public("formats")
+
+
+@pytest.fixture(scope="session")
+def public_machines():
+    return _public("machines")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """How worn a cutting tool is, what its next pass will bring and when to change it."""
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
 from toolwear.errors import InputError, ToolwearError
@@ -11,17 +10,6 @@ if TYPE_CHECKING:
     from toolwear.offline import load
 
 __all__ = ["Client", "InputError", "ToolwearError", "load"]
-
-# These libraries report usage unless told not to before their import.
-os.environ.update(
-    BENTOML_DO_NOT_TRACK="True",
-    DO_NOT_TRACK="1",
-    DVC_NO_ANALYTICS="1",
-    EVIDENTLY_DISABLE_TELEMETRY="1",
-    ORT_DISABLE_TELEMETRY="1",
-    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-    PREFECT_SERVER_ANALYTICS_ENABLED="false",
-)
 
 _LAZY = {"Client": "toolwear.client", "load": "toolwear.offline"}
 

@@ -1,1 +1,5 @@
 """The BentoML services, their metrics and the shop-floor page."""
+
+from toolwear import telemetry
+
+telemetry.switch_off()

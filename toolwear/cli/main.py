@@ -5,6 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from toolwear import telemetry
 from toolwear.errors import ToolwearError
 
 COMMANDS = {
@@ -44,6 +45,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    telemetry.switch_off()
     arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
         arguments.run(arguments)
