@@ -5,8 +5,8 @@ import pytest
 
 from toolwear.datasets.simulator import simulate
 from toolwear.errors import InputError
+from toolwear.models.member import open_network
 from toolwear.models.members.recurrent import runner
-from toolwear.models.networks import open_network
 from toolwear_training.fitting.folds import outer_tables
 from toolwear_training.fitting.members import recurrent, recurrent_published
 from toolwear_training.fitting.members.inputs import input_columns

@@ -13,13 +13,33 @@ from toolwear.models.member import Floats
 
 LOW, MEDIAN, HIGH = 0.05, 0.5, 0.95
 MOST_PASSES = 1_000_000
-_SPEEDS = (1 / 3, 3.0)
+
+MOST_SPEED = 3.0
+"""An edge is taken to wear at most so many times faster or slower than the curve."""
+SETTLING_DUTY = 0.2
+"""Early in a life the wear says little of an edge's speed. By this duty it has half the say."""
+SPEED_DOUBT = 2.0
+"""An unusual speed that the outlook does not carry on may yet go on. It counts as one standard deviation."""
+LATE_BLINDNESS = 0.5
+"""For an edge first seen late, rises miss the wear before then, but levels, about half the evidence, still show it."""
+STRANGE_WIDENING = 0.5
+UNFAMILIAR_WIDENING = 1.0
+"""The share by which the interval grows if all signals are far outside training; and if the settings or age are."""
+
 _THOUSANDTHS = [(at + 0.5) / 1000 for at in range(1000)]
 _LOGIT_HIGH = math.log(HIGH / LOW)
 
 
 @dataclass(frozen=True)
 class Outlook:
+    """The quantile `q` of the wear after further passes, which add `added` µm at the median, is
+
+        wear + added ± hypot((wear + shift) * (exp(z * scale) - 1), added * (exp(z * growth_spread) - 1))
+
+    with `z = logit(q) / logit(0.95)`, and the sign of `z`. Both doubts are log-logistic. They are independent, so they
+    add in squares.
+    """
+
     curve: Curve
     calibration: Calibration
     wear_um: float
@@ -30,6 +50,8 @@ class Outlook:
     """Both at the edge's own speed."""
     nudge_um: float
     """What the forecaster changes in the next pass's increment."""
+    next_cut: float = 1.0
+    """The length of the next pass, over the edge's usual one."""
 
     def quantile_um(self, share: float, passes: int = 0) -> float:
         """The wear that is not exceeded with this chance after so many more passes, to a tenth of a µm."""
@@ -38,8 +60,9 @@ class Outlook:
     def added_um(self, passes: int) -> float:
         if not passes:
             return 0.0
-        along = self.curve.wear_um(self.duty + passes * self.duty_a_pass) - self.curve.wear_um(self.duty)
-        return max(self.calibration.growth * float(along) + self.nudge_um, 0.0)
+        later = self.duty + (passes - 1 + self.next_cut) * self.duty_a_pass
+        along_um = self.curve.wear_um(later) - self.curve.wear_um(self.duty)
+        return max(self.calibration.growth * along_um + self.nudge_um * self.next_cut, 0.0)
 
     def chance_within(self, limit_um: float, passes: int = 0) -> float:
         """To a thousandth."""
@@ -56,31 +79,40 @@ class Outlook:
         return bisect_left(range(1, top), True, key=lambda passes: self.quantile_um(share, passes) > limit_um)
 
     def _quantile_um(self, share: float, added_um: float) -> float:
-        """The doubt about the present and that about the growth are independent, so they add in squares."""
-        calibration, reach = self.calibration, math.log(share / (1 - share)) / _LOGIT_HIGH
-        present = (self.wear_um + calibration.shift_um) * math.expm1(reach * self.scale)
-        growth = added_um * math.expm1(reach * self.growth_spread)
-        return round(max(self.wear_um + added_um + math.copysign(math.hypot(present, growth), reach), 0.0), 1)
+        z = math.log(share / (1 - share)) / _LOGIT_HIGH
+        present_um = (self.wear_um + self.calibration.shift_um) * math.expm1(z * self.scale)
+        growth_um = added_um * math.expm1(z * self.growth_spread)
+        return round(max(self.wear_um + added_um + math.copysign(math.hypot(present_um, growth_um), z), 0.0), 1)
 
 
-def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False) -> Outlook:
+def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False, next_cut: float = 1.0) -> Outlook:
+    """`unfamiliar` says that the settings or the age are beyond training. For `next_cut`, see `Outlook`."""
     curve, calibration, sensed = estimator.growth_curve, estimator.calibration, track.sensed
-    # Of an edge that was first seen late, the sensors missed the beginning.
-    missed = track.first_prior_um / max(float(estimator.inputs.curve.wear_um(sensed.duty)), 1e-9)
-    blind = min(sensed.lost + missed / 2, 1.0)
-    scale = math.sqrt((1 - blind) * calibration.scale**2 + blind * calibration.blind_scale**2)
-    scale *= (1 + max(sensed.strange / 2, unfamiliar)) * math.sqrt(track.unknown)
-    speed_so_far = float(speed_of(curve, track.wear_um, sensed.duty, 1))
+    speed_so_far = float(relative_speed(curve, track.wear_um, sensed.duty))
     speed = speed_so_far**calibration.ownership
-    # An edge that has been unusually fast or slow may well stay so.
-    growth_spread = math.hypot(calibration.growth_spread, 2 * math.log(speed_so_far / speed))
-    duty, duty_a_pass, nudge_um = speed * sensed.duty, speed * sensed.duty_a_pass, 0.0
+    growth_spread = math.hypot(calibration.growth_spread, SPEED_DOUBT * math.log(speed_so_far / speed))
+    duty, duty_a_pass = speed * sensed.duty, speed * sensed.duty_a_pass
+
+    nudge_um = 0.0
     if math.isfinite(sensed.forecast_increment_um):
-        along_um = calibration.growth * float(curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
+        along_um = calibration.growth * (curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
         nudge_um = calibration.forecast_weight * (sensed.forecast_increment_um - along_um)
-    return Outlook(curve, calibration, track.wear_um, scale, growth_spread, duty, duty_a_pass, nudge_um)
+
+    scale = _present_scale(estimator, track, unfamiliar)
+    return Outlook(curve, calibration, track.wear_um, scale, growth_spread, duty, duty_a_pass, nudge_um, next_cut)
 
 
-def speed_of(curve: Curve, wear_um: Floats | float, duty: Floats | float, ownership: float) -> Floats:
-    """How much faster than the life curve an edge goes on. Early in a life its wear says little of that."""
-    return np.clip((curve.duty_at(wear_um) + 0.2) / (duty + 0.2), *_SPEEDS) ** ownership
+def relative_speed(curve: Curve, wear_um: Floats | float, duty: Floats | float) -> Floats:
+    """How much faster than the curve an edge has worn: the duty at which the curve has its wear, over its own."""
+    speed = (curve.duty_at(wear_um) + SETTLING_DUTY) / (duty + SETTLING_DUTY)
+    return np.minimum(np.maximum(speed, 1 / MOST_SPEED), MOST_SPEED)
+
+
+def _present_scale(estimator: Estimator, track: Track, unfamiliar: bool) -> float:
+    """The half-width of the 90% interval of the wear now, on the calibration's scale."""
+    calibration, sensed = estimator.calibration, track.sensed
+    missed_share = track.first_prior_um / max(estimator.inputs.curve.wear_um(sensed.duty), 1e-9)
+    blind_share = min(sensed.lost + LATE_BLINDNESS * missed_share, 1.0)
+    scale = math.sqrt((1 - blind_share) * calibration.scale**2 + blind_share * calibration.blind_scale**2)
+    scale *= 1 + max(STRANGE_WIDENING * sensed.strange, UNFAMILIAR_WIDENING * unfamiliar)
+    return scale * math.sqrt(track.unknown)

@@ -1,11 +1,15 @@
 """The life curve: wear from age and settings alone."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from toolwear.models.member import Floats
+
+Duty = TypeVar("Duty", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,15 @@ class Curve:
     def duty(self, age: Floats, settings: Floats) -> Floats:
         return age / self.typical_age * np.exp((settings * self.effects).sum(axis=1))
 
-    def wear_um(self, duty: Floats | float) -> Floats:
-        run_in = -np.expm1(-duty / self.run_in_duty)
-        known = np.minimum(duty, self.longest_duty)
-        runaway = known * (2 * duty - known)
+    def wear_um(self, duty: Duty) -> Duty:
+        """Written with operators alone: an answer calls it dozens of times on one number, where NumPy is slow."""
+        run_in = 1 - math.e ** (-duty / self.run_in_duty)
+        beyond = (duty - self.longest_duty) * (duty > self.longest_duty)
+        runaway = duty**2 - beyond**2
         return self.start_um + self.run_in_um * run_in + self.steady_um * duty + self.runaway_um * runaway
 
     def duty_at(self, wear_um: Floats | float) -> Floats:
+        """The inverse of `wear_um`."""
         return np.asarray(np.interp(wear_um, *self._table))
 
     @cached_property

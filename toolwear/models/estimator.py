@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from typing import Any
 
 from toolwear.models.curve import Curve
 from toolwear.models.forecaster import Forecaster
@@ -56,3 +59,13 @@ class Estimator:
     calibration: Calibration
     growth_curve: Curve
     """The course of a single edge. The life curve is flatter, since only slow tools live to a high age."""
+
+
+_RENAMED_SINCE_FORMAT_1: dict[tuple[str, ...], dict[str, str]] = {}
+
+
+def with_current_names(stored: dict[str, Any]) -> None:
+    """Rename the fields of an estimator as a bundle of format 1 holds it, in place. Their meanings have not changed."""
+    for path, names in _RENAMED_SINCE_FORMAT_1.items():
+        part = reduce(getitem, path, stored)
+        part.update({new: part.pop(old) for old, new in names.items() if old in part})

@@ -7,7 +7,7 @@ import numpy as np
 
 from toolwear.features.cut import Samples
 from toolwear.models.convolution import continuing
-from toolwear.models.networks import open_network
+from toolwear.models.member import open_network
 
 # A network that is fed its own output can run away. In units of the last window's spread.
 FARTHEST = 100.0

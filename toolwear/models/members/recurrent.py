@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from toolwear.models.member import Floats, Member, Runner
-from toolwear.models.networks import open_network
+from toolwear.models.member import Floats, Member, Runner, open_network
 
 
 def runner(member: Member) -> Runner:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import least_squares
 
+from toolwear.models.clock import Clock, count_age
 from toolwear.models.curve import Curve
-from toolwear.models.inputs import Clock, aged
 from toolwear.models.member import Floats
 from toolwear.models.settings import SettingColumn, encode, linearised, word_of
 from toolwear.process import Process
@@ -31,9 +31,9 @@ _SPEED_SPREAD = 0.4
 
 
 def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
-    passes = [pass_ for record in records for pass_ in record.readings.passes]
+    passes = [pass_ for record in records for pass_ in record.matrix.passes]
     in_seconds = all(pass_.tool_age_s is not None for pass_ in passes) and any(pass_.tool_age_s for pass_ in passes)
-    lasts = [record.readings.passes[-1] for record in records]
+    lasts = [record.matrix.passes[-1] for record in records]
     age_a_pass = float(np.mean([(last.tool_age_s or 0) / last.number for last in lasts])) if in_seconds else 1.0
     columns = []
     for name in process.settings:
@@ -45,7 +45,7 @@ def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
             words, counts = np.unique([word_of(value) for value in values], return_counts=True)
             common = sorted(np.argsort(-counts, kind="stable")[:MOST_WORDS])
             columns += [SettingColumn(name, str(words[at]), 0.0, 1.0, counts[at] / len(values)) for at in common]
-    sampled = [r.readings.passes[at] for r in records for at in spaced(np.arange(len(r.number)), PASSES_A_TOOL)]
+    sampled = [r.matrix.passes[at] for r in records for at in spaced(np.arange(len(r.number)), PASSES_A_TOOL)]
     linear = linearised(columns, np.array([encode(columns, pass_.settings) for pass_ in sampled]))
     scales = np.where(linear.std(axis=0) > 1e-9, linear.std(axis=0), 1e30)
     scaled = zip(columns, linear.mean(axis=0), scales, strict=True)
@@ -112,16 +112,16 @@ def _measurements(clock: Clock, records: Sequence[Record]) -> list[np.ndarray]:
     """The tool, age, mean settings and wear of a few passes of each tool."""
     parts = []
     for tool, record in enumerate(records):
-        ages, _, _, mean_settings, _ = aged(clock, None, record.readings.passes)
+        ages = count_age(clock, None, record.matrix.passes)
         labels_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
         at = spaced(np.flatnonzero(np.isfinite(labels_um)), PASSES_A_TOOL)
-        parts.append((np.full(len(at), tool), ages[at], mean_settings[at], labels_um[at]))
+        parts.append((np.full(len(at), tool), ages.age[at], ages.mean_settings[at], labels_um[at]))
     return [np.concatenate(each) for each in zip(*parts, strict=True)]
 
 
 def _shaped(typical_age: float, effects: Floats, shape: Floats, mean_um: float) -> Curve:
     start, run_in, steady, runaway = (mean_um * np.maximum(shape[:4], _LEAST_SHAPE[:4])).tolist()
-    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway, np.inf)
+    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway, 1e30)
 
 
 def _misfit(fitted_um: Floats, wear_um: Floats, mean_um: float) -> Floats:

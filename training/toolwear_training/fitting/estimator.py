@@ -22,9 +22,8 @@ from toolwear.models.bundle import Bundle
 from toolwear.models.estimator import Calibration, Estimator, Lookahead
 from toolwear.models.forecaster import Forecaster
 from toolwear.models.inputs import rows_of
-from toolwear.models.member import Member
+from toolwear.models.member import Member, places
 from toolwear.models.model import Model
-from toolwear.models.readings import places
 from toolwear.models.screen import screened
 from toolwear.process import Process
 from toolwear_training.fitting.calibration import AGE_ONLY, calibrate
@@ -123,7 +122,7 @@ def _fit(process: Process, records: Sequence[Record], params: Params, forecaster
 def _trial(model: Model, record: Record) -> Trial:
     estimator, graph = model.bundle.estimator, local_graph(model)
     assert estimator
-    readings, windows = screened(model.process, estimator.screen, record.readings), None
+    readings, windows = screened(model.process, estimator.screen, record.matrix), None
     rows = rows_of(estimator.inputs, None, readings)[0]
     if estimator.lookahead:
         classifier, life = estimator.lookahead.classifier, record.life

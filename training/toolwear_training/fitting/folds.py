@@ -25,7 +25,7 @@ class Fold:
 
 def splits(records: Sequence[Record], groups: int) -> list[tuple[list[Record], list[Record]]]:
     """Training and held-out tools. Tools of equal settings are dealt to different groups; wear plays no part."""
-    order = sorted(range(len(records)), key=lambda at: repr(sorted(records[at].readings.passes[0].settings.items())))
+    order = sorted(range(len(records)), key=lambda at: repr(sorted(records[at].matrix.passes[0].settings.items())))
     hands = [set(order[start::groups]) for start in range(min(groups, len(records)))]
     return [
         ([each for at, each in enumerate(records) if at not in hand], [records[at] for at in sorted(hand)])
@@ -35,12 +35,12 @@ def splits(records: Sequence[Record], groups: int) -> list[tuple[list[Record], l
 
 def prepare(process: Process, training: Sequence[Record]) -> tuple[Screen, Inputs]:
     screen, clock = fit_screen(process, training), fit_clock(process, training)
-    sound = [replace(record, readings=screened(process, screen, record.readings)) for record in training]
+    sound = [replace(record, matrix=screened(process, screen, record.matrix)) for record in training]
     return screen, fit_inputs(clock, fit_curve(clock, sound), sound)
 
 
 def table_of(process: Process, screen: Screen, inputs: Inputs, records: Sequence[Record]) -> Table:
-    rows = [rows_of(inputs, None, screened(process, screen, record.readings))[0].values for record in records]
+    rows = [rows_of(inputs, None, screened(process, screen, record.matrix))[0].values for record in records]
     return Table(
         process,
         inputs.columns,

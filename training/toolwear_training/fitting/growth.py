@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from toolwear.assessment.outlook import speed_of
+from toolwear.assessment.outlook import relative_speed
 from toolwear.models.estimator import Calibration
 from toolwear.models.member import Floats
 from toolwear_training.fitting.ridge import credence
@@ -53,5 +53,5 @@ def forecast_weight(trials: Sequence[Trial], estimates: Sequence[Floats], calibr
 
 def _added_um(trial: Trial, estimate_um: Floats, earlier: np.ndarray, later: np.ndarray, ownership: float) -> Floats:
     curve, duty = trial.growth_curve, np.array([each.duty for each in trial.sensed])
-    speed = speed_of(curve, estimate_um[earlier], duty[earlier], ownership)
+    speed = relative_speed(curve, estimate_um[earlier], duty[earlier]) ** ownership
     return np.maximum(curve.wear_um(speed * duty[later]) - curve.wear_um(speed * duty[earlier]), 0)

@@ -7,10 +7,11 @@ import numpy as np
 
 from toolwear.features.baseline import median, same_operation
 from toolwear.features.extract import BASE_SETS
+from toolwear.models.clock import Clock, count_age
 from toolwear.models.curve import Curve
-from toolwear.models.inputs import Clock, Followed, Inputs, aged, scaled
+from toolwear.models.inputs import Followed, Inputs, scaled
+from toolwear.models.matrix import INDICATOR
 from toolwear.models.member import Floats
-from toolwear.models.readings import INDICATOR
 from toolwear.models.screen import Screen, spread_of
 from toolwear.models.settings import standardised
 from toolwear.process import Process
@@ -27,7 +28,7 @@ LATE_TRUST = 3.0
 def fit_screen(process: Process, records: Sequence[Record]) -> Screen:
     spreads = [spread_of(channel) for channel in process.channels]
     names = (*spreads, *(INDICATOR + name for name in process.indicators))
-    values = np.concatenate([record.readings.select(names) for record in records])
+    values = np.concatenate([record.matrix.select(names) for record in records])
     low, high = _quantiles(values, 0.1, 0.9)
     channel = np.arange(len(names)) < len(spreads)
     reach = 100 * np.fmax(np.abs(low), np.abs(high))
@@ -37,13 +38,13 @@ def fit_screen(process: Process, records: Sequence[Record]) -> Screen:
 
 def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record]) -> Inputs:
     """`records` are screened."""
-    names, parts = records[0].readings.names, []
+    names, parts = records[0].matrix.names, []
     for tool, record in enumerate(records):
         at = spaced(np.flatnonzero(np.isfinite(record.filled_um)), PASSES_A_TOOL)
-        age, _, encoded, mean_settings, _ = aged(clock, None, record.readings.passes)
-        prior_um = curve.wear_um(curve.duty(age, mean_settings))[at]
-        run = tool * PASSES_A_TOOL + _operations([record.readings.passes[each].settings for each in at])
-        parts.append((run, record.filled_um[at], prior_um, encoded[at], record.readings.values[at]))
+        ages = count_age(clock, None, record.matrix.passes)
+        prior_um = curve.wear_um(curve.duty(ages.age, ages.mean_settings))[at]
+        run = tool * PASSES_A_TOOL + _operations([record.matrix.passes[each].settings for each in at])
+        parts.append((run, record.filled_um[at], prior_um, ages.encoded[at], record.matrix.values[at]))
     run, wear_um, prior_um, encoded, values = map(np.concatenate, zip(*parts, strict=True))
     root = np.sqrt(wear_um)
 

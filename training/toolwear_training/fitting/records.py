@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.assessment.graph import readings_of
+from toolwear.models.matrix import FeatureMatrix, values_of
 from toolwear.models.member import Floats
-from toolwear.models.readings import Readings, values_of
 from toolwear_training.life import Life
 
 
 @dataclass(frozen=True)
 class Record:
     life: Life
-    readings: Readings
+    matrix: FeatureMatrix
     number: np.ndarray
     wear_um: Floats
     """For each recorded pass, as measured, else NaN."""

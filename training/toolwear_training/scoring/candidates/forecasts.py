@@ -10,8 +10,7 @@ import pandas as pd
 from toolwear.features.cut import Samples, lead_of
 from toolwear.features.window import describe_window
 from toolwear.models.forecaster import forecasting, last_window
-from toolwear.models.member import Floats, Member
-from toolwear.models.running import run
+from toolwear.models.member import Floats, Member, runner_on
 from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.successions import successions
 from toolwear_training.fitting.table import Table
@@ -81,6 +80,6 @@ def next_calls(classifier: Member, table: Table, rows: np.ndarray, forecasts: Se
         for name, value in describe_window(each.forecast, lead_of(table.process)).items():
             if (column := f"raw:window_{len(each.forecast)}/{name}") in table.columns:
                 row[table.columns.index(column)] = value
-    answers = run(classifier, table.columns, values)[0]
+    answers = runner_on(classifier, table.columns)(values, None)[0]
     condition = called(classifier, table.process, answers)
     return pd.DataFrame({"measured_um": table.wear_um[rows + 1], "estimate_um": answers[:, 0], "condition": condition})

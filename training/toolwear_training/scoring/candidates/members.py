@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
-from toolwear.models.member import Floats, Member
+from toolwear.models.member import Floats, Member, runner_on
 from toolwear.models.members.condition import CONDITIONS
-from toolwear.models.running import runner_on
 from toolwear.process import Process
 from toolwear_training.fitting.estimator import fit_member
 from toolwear_training.fitting.folds import Fold
