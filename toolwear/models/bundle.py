@@ -15,9 +15,11 @@ import numpy as np
 from toolwear.errors import BundleError
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.estimator import Estimator
+from toolwear.models.lives import Evidence, LifeModel
+from toolwear.models.usual import Usual
 from toolwear.process import Process
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST, _FILE = "manifest.json", "$file"
 
 
@@ -37,6 +39,10 @@ class Bundle:
     """What is still needed to train, when there is no estimator."""
     drift: Mapping[str, Any] | None = None
     estimator: Estimator | None = None
+    """The model of wear."""
+    lives: LifeModel | None = None
+    evidence: Evidence = field(default_factory=Evidence)
+    usual: Usual | None = None
 
 
 def untrained(name: str, process: Process) -> Bundle:
