@@ -14,7 +14,7 @@ import numpy as np
 
 from toolwear.errors import BundleError
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.estimator import Estimator
+from toolwear.models.estimator import Estimator, with_current_names
 from toolwear.models.lives import Evidence, LifeModel
 from toolwear.models.usual import Usual
 from toolwear.process import Process
@@ -93,6 +93,8 @@ def unpack(data: bytes) -> Bundle:
                 f"The bundle has format version {manifest['format_version']}, and this toolwear reads up to "
                 f"{FORMAT_VERSION}. Upgrade toolwear."
             )
+        if manifest["format_version"] == 1 and manifest["estimator"]:
+            with_current_names(manifest["estimator"])
         return msgspec.convert(manifest, Bundle, builtin_types=(bytes,))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise BundleError(f"The bundle is damaged ({error}).") from error
