@@ -173,7 +173,7 @@ class Ledger:
 def _kept_state(by: Assessor, edge: Edge) -> EdgeState | None:
     """None if another model left it, or a toolwear that lays it out differently. The events then give it anew."""
     try:
-        return load_state(edge.state) if edge.basis == by.basis else None
+        return load_state(edge.state) if edge.assessed_by == by.basis else None
     except msgspec.DecodeError:
         return None
 

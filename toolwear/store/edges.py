@@ -28,7 +28,8 @@ _LAST_CUT = (
 _RUNNING = sa.select(edges).where(edges.c.running, edges.c.process == sa.bindparam("process"))
 # Two ranges, since an index finds those at once, where `!=` reads every running edge.
 _OUTDATED = sa.union_all(
-    _RUNNING.where(edges.c.basis < sa.bindparam("basis")), _RUNNING.where(edges.c.basis > sa.bindparam("basis"))
+    _RUNNING.where(edges.c.assessed_by < sa.bindparam("basis")),
+    _RUNNING.where(edges.c.assessed_by > sa.bindparam("basis")),
 ).limit(20)
 _UPDATE = edges.update().where(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
 _INSERT_PASS = passes.insert()
@@ -56,7 +57,19 @@ class Edge:
     received_at: float | None = None
     action: str = "no_advice"
     urgency: int = 0
-    basis: str = ""
+    assessed_by: str = ""
+    ended_after: int | None = None
+    superseded: bool = False
+    rival_edge: int | None = None
+    last_noted: int = -1
+    age_s: float | None = None
+    aged_pass: int = 0
+    started_at: float | None = None
+    latest_pass: int = 0
+    basis: str | None = None
+    change_in_passes: int | None = None
+    change_in_s: float | None = None
+    latest_at: float | None = None
     assessment: str = ""
     state: bytes = b""
 
@@ -70,11 +83,13 @@ class Edge:
         passes_left = FAR_PASSES if remaining is None else min(int(remaining), FAR_PASSES)
         urgency = ACTIONS.index(action) * (FAR_PASSES + 1) + passes_left
         text = msgspec.json.encode(assessment).decode()
-        return replace(self, action=action, urgency=urgency, basis=basis, assessment=text, state=state)
+        return replace(self, action=action, urgency=urgency, assessed_by=basis, assessment=text, state=state)
 
     def ended(self, reason: str) -> "Edge":
         """Without its state, which a late pass or measurement folds anew."""
-        return replace(self, running=False, ended_at=time.time(), end_reason=reason, unswept=True, basis="", state=b"")
+        return replace(
+            self, running=False, ended_at=time.time(), end_reason=reason, unswept=True, assessed_by="", state=b""
+        )
 
 
 def find(connection: sa.Connection, process: str, tool: str, number: int) -> Edge:
