@@ -1,6 +1,5 @@
 """The public service. It alone has state, and it composes the other three."""
 
-import asyncio
 import functools
 from pathlib import Path
 from typing import Any
@@ -8,23 +7,26 @@ from typing import Any
 import bentoml
 from fastapi import FastAPI
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import HTMLResponse
-from starlette.exceptions import HTTPException
+from fastapi.responses import HTMLResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolwear.store import open_store
 from toolwear_services import logs, settings
 from toolwear_services.http import api, openapi, problems
 from toolwear_services.http.middleware import Front
-from toolwear_services.inner import QUIET, Classify, Featurizer, Forecast
+from toolwear_services.inner import QUIET, SERVICES, Classify, Featurizer, Forecast
 from toolwear_services.links import Link
 from toolwear_services.monitoring import routes as monitoring
-from toolwear_services.monitoring.metrics import RequestMetrics
-from toolwear_services.monitoring.monitor import Monitor
+from toolwear_services.monitoring.monitor import CHECK_EVERY_S, Monitor
 from toolwear_services.page import routes as page
 from toolwear_services.runtime import Runtime
 
 SWAGGER_FILES = Path(bentoml.__file__).parent / "_internal/server/static_content"
+"""FastAPI's own page loads Swagger UI from the internet. BentoML ships a copy, and has no public name for it."""
+
+SOCKETS: dict[str, str] = {}
+"""The addresses of the inner services that `--split` has started."""
 
 app = FastAPI(
     description="After every pass: how worn the tool is, what its next pass will bring, and when to change it.",
@@ -42,7 +44,6 @@ problems.handle_errors(app)
 
 @app.get("/docs", include_in_schema=False)
 async def docs() -> HTMLResponse:
-    """FastAPI's own page loads Swagger UI from the internet. BentoML ships a copy."""
     return get_swagger_ui_html(
         openapi_url="v1/openapi.json",
         title="toolwear API",
@@ -53,7 +54,18 @@ async def docs() -> HTMLResponse:
     )
 
 
-@bentoml.service(name="gateway", **QUIET, traffic={"timeout": 300}, runner_probe={"enabled": False})
+@app.get("/livez", include_in_schema=False)
+async def livez() -> PlainTextResponse:
+    return PlainTextResponse("\n")
+
+
+@app.get("/readyz", include_in_schema=False)
+async def readyz() -> PlainTextResponse:
+    await app.state.runtime.require_ready()
+    return PlainTextResponse("\n")
+
+
+@bentoml.service(name="gateway", **QUIET, http={"host": "127.0.0.1"})
 class Gateway:
     """Takes passes, measurements and tool changes, and gives assessments."""
 
@@ -62,32 +74,41 @@ class Gateway:
     classify = bentoml.depends(Classify)
 
     @bentoml.on_startup
-    async def start(self) -> None:
+    def start(self) -> None:
         logs.configure()
-        loop = asyncio.get_running_loop()
-        links = [
-            Link("featurizer", "featurize", self.featurizer, loop),
-            Link("forecast", "forecast", self.forecast, loop),
-            Link("classify", "classify", self.classify, loop),
-        ]
-        runtime = app.state.runtime = Runtime(open_store(settings.workspace()), links)
-        app.state.monitor = Monitor(runtime.store, lambda process: runtime.assessors.of(process).model)
+        links = [Link(service.name, step, _address(service)) for step, service in SERVICES.items()]
+        runtime = app.state.runtime = Runtime(open_store(settings.current().workspace), links)
+        monitor = app.state.monitor = Monitor(runtime.store, lambda process: runtime.assessors.of(process).model)
         runtime.start()
-        app.state.monitor.start()
+        runtime.background.repeat("drift check", monitor.check_all, every_s=CHECK_EVERY_S)
 
     @bentoml.on_shutdown
     def stop(self) -> None:
-        app.state.monitor.stop()
         app.state.runtime.stop()
 
-    async def __is_ready__(self) -> bool:
-        if part := await app.state.runtime.lacking():
-            raise HTTPException(503, f"The {part} can't be used.\n", {"Retry-After": str(settings.RETRY_AFTER_S)})
-        return True
+
+def _address(service: Any) -> str | None:
+    """Where the service runs alone, or `--split` or `bentoml serve` has started it. None if it runs in the gateway."""
+    return settings.current().url_of(service.name) or SOCKETS.get(service.name) or service.url
+
+
+class CallsToTheApi:
+    """ASGI middleware. BentoML starts and stops the gateway, and calls go straight to the API.
+
+    BentoML's own routes would answer with no problem details, and its middleware costs a task and a timer a call.
+    """
+
+    def __init__(self, app: ASGIApp, api: FastAPI = app) -> None:
+        self.lifespan, self.calls = app, Front(api)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self.calls if scope["type"] == "http" else self.lifespan)(scope, receive, send)
 
 
 _gateway: Any = Gateway
-# Given the FastAPI object itself, BentoML would answer unknown paths in its place, and not with problem details.
-_gateway.mount_asgi_app(app.__call__)
-_gateway.add_asgi_middleware(RequestMetrics)
-_gateway.add_asgi_middleware(Front)
+_gateway.add_asgi_middleware(CallsToTheApi)
+
+
+def application() -> ASGIApp:
+    """For a server other than `bentoml serve`, where the API can come before all of BentoML's middleware."""
+    return CallsToTheApi(_gateway.to_asgi())

@@ -3,76 +3,86 @@
 import time
 from typing import Any
 
+import anyio.to_thread
 import bentoml
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from toolwear.errors import ToolwearError
 from toolwear.store.registry import Basis
-from toolwear_services import logs
+from toolwear_services import logs, wire
 from toolwear_services.http.guard import GatewayOnly
+from toolwear_services.http.problems import problem
 from toolwear_services.loaded import load
+
+THREADS = 2
+"""One works while the other's reply is on its way. More would only contend for the interpreter."""
 
 QUIET: dict[str, Any] = {
     # The gateway keeps the metrics and the log of calls. BentoML's would be labelled by whatever path a caller tries.
     "metrics": {"enabled": False},
     "logging": {"access": {"enabled": False}},
     "tracing": {"excluded_urls": ".*"},
-    "http": {"host": "127.0.0.1"},
-}
-_CALLED: dict[str, Any] = {
-    "threads": 2,
-    "traffic": {"timeout": 60},
-    # By default BentoML's client renews its connections under running calls, which then fail.
-    "runner_connection": {"max_requests": 10**12, "max_age": 1e12},
 }
 
 
-class Parcel:
-    """A request or a reply between services. It is no dataclass, since BentoML would take those apart into dicts."""
-
-    def __init__(self, content: Any, basis: Basis, request_id: str | None) -> None:
-        self.content, self.basis, self.request_id = content, basis, request_id
+def run(step: str, basis: Basis, request: Any) -> Any:
+    """One step of the graph, on the model that `basis` names."""
+    return getattr(load(basis).graph, step)(request)
 
 
-@bentoml.service(name="featurizer", **QUIET, **_CALLED)
+def _endpoint(service: str, step: str) -> Starlette:
+    """POST takes the step, and GET shows a gateway that its key is right.
+
+    It is no `@bentoml.api`, since those take JSON, which is slow for signals, and pickles, which can run code.
+    """
+    threads = anyio.CapacityLimiter(THREADS)
+
+    def work(data: bytes) -> Response:
+        started = time.perf_counter()
+        try:
+            call = wire.decode_call(step, data)
+        except ValueError as error:
+            return problem("malformed", f"It is no call of {step}: {error}. Run the same toolwear as the gateway.")
+        try:
+            outcome = wire.encode_reply(run(step, call.basis, call.request))
+        except ToolwearError as error:
+            outcome = wire.encode_error(error)
+        took_ms = round(1000 * (time.perf_counter() - started), 1)
+        fields = {"request_id": call.request_id, "service": service, "model": call.basis.version, "ms": took_ms}
+        logs.log.info(step, extra={"fields": fields})
+        return Response(outcome, media_type=wire.MEDIA_TYPE)
+
+    async def answer(request: Request) -> Response:
+        if request.method != "POST":
+            return Response()
+        return await anyio.to_thread.run_sync(work, await request.body(), limiter=threads)
+
+    return Starlette(routes=[Route(f"/{step}", answer, methods=["GET", "POST"])])
+
+
+@bentoml.service(name="featurizer", **QUIET)
+@bentoml.asgi_app(_endpoint("featurizer", "featurize"))
 class Featurizer:
     """Checks signals, finds the cut and describes it."""
 
-    @bentoml.api
-    def featurize(self, parcel: Any) -> Any:
-        return _work("featurizer", "featurize", parcel)
 
-
-@bentoml.service(name="forecast", **QUIET, **_CALLED)
+@bentoml.service(name="forecast", **QUIET)
+@bentoml.asgi_app(_endpoint("forecast", "forecast"))
 class Forecast:
     """Forecasts a window of the next pass's signal."""
 
-    @bentoml.api
-    def forecast(self, parcel: Any) -> Any:
-        return _work("forecast", "forecast", parcel)
 
-
-@bentoml.service(name="classify", **QUIET, **_CALLED)
+@bentoml.service(name="classify", **QUIET)
+@bentoml.asgi_app(_endpoint("classify", "classify"))
 class Classify:
     """Runs the members of the model: the recurrent network, the other regressors and the classifiers."""
 
-    @bentoml.api
-    def classify(self, parcel: Any) -> Any:
-        return _work("classify", "classify", parcel)
 
+SERVICES: dict[str, Any] = {"featurize": Featurizer, "forecast": Forecast, "classify": Classify}
+"""By the step of the graph that each one takes."""
 
-SERVICES: dict[str, Any] = {"featurizer": Featurizer, "forecast": Forecast, "classify": Classify}
 for _service in SERVICES.values():
     _service.add_asgi_middleware(GatewayOnly)
-
-
-def _work(service: str, step: str, parcel: Parcel) -> Parcel:
-    started, alone = time.perf_counter(), logs.request_id() != parcel.request_id
-    try:
-        reply = getattr(load(parcel.basis).graph, step)(parcel.content)
-    except ToolwearError as error:
-        reply = error  # Raised, it would lose its type on the way to the gateway.
-    if alone:
-        took_ms = round(1000 * (time.perf_counter() - started), 1)
-        fields = {"request_id": parcel.request_id, "service": service, "model": parcel.basis.version, "ms": took_ms}
-        logs.log.info(step, extra={"fields": fields})
-    return Parcel(reply, parcel.basis, parcel.request_id)

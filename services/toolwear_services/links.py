@@ -1,65 +1,67 @@
 """How the gateway's threads call an inner service, in this OS process or in another."""
 
-import asyncio
+import itertools
 import time
-from collections.abc import Coroutine
-from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
-import aiohttp
-from _bentoml_impl.client import RemoteProxy
-from bentoml.exceptions import BentoMLException
+import httpx
 
-from toolwear.errors import ToolwearError
 from toolwear.store.errors import UnavailableError
 from toolwear.store.registry import Basis
-from toolwear_services import logs, settings
-from toolwear_services.inner import Parcel
+from toolwear_services import inner, logs, settings, wire
+
+PATIENCE = httpx.Timeout(60, connect=2)
+CALLS_A_CONNECTION = 20
+"""A load balancer picks a replica for each connection, so one that is kept for ever never reaches a new replica."""
 
 
-@dataclass(frozen=True)
 class Link:
-    name: str
-    step: str
-    service: Any
-    """What `bentoml.depends` gave: the service itself, or a proxy."""
-    loop: asyncio.AbstractEventLoop
-
-    def __post_init__(self) -> None:
-        if self.remote and (key := settings.service_key()):
-            self.service.to_async.default_headers["Authorization"] = f"Bearer {key}"
-
-    @property
-    def remote(self) -> bool:
-        return isinstance(self.service, RemoteProxy)
+    def __init__(self, name: str, step: str, url: str | None = None) -> None:
+        """`url` is http://HOST:PORT, or file://PATH for a Unix socket. With none, the step runs in the caller."""
+        self.name, self.step, self.remote = name, step, url is not None
+        self._http = _client(url) if url else None
+        self._calls = itertools.count(1)
 
     def call(self, basis: Basis, request: Any) -> Any:
-        parcel, started = Parcel(request, basis, logs.request_id()), time.perf_counter()
-        if self.remote:
-            reply = self._wait(self.service.to_async.call(self.step, parcel=parcel))
-        else:
-            reply = getattr(self.service, self.step)(parcel)
-        logs.add_time(f"{self.name}_ms", time.perf_counter() - started)
-        if isinstance(reply.content, ToolwearError):
-            raise reply.content
-        return reply.content
+        started = time.perf_counter()
+        try:
+            if not self.remote:
+                return inner.run(self.step, basis, request)
+            data = self._exchange("POST", wire.encode_call(wire.Call(basis, logs.request_id(), request)))
+            return wire.decode_reply(self.step, data)
+        finally:
+            logs.add_time(f"{self.name}_ms", time.perf_counter() - started)
 
     def check(self) -> None:
-        # Unlike the probes, the schema needs the service key, so this also shows that the key is right.
-        self._wait(self._get("/schema.json"))
+        """Raises UnavailableError unless the service answers, and takes the key."""
+        self._exchange("GET")
 
-    async def _get(self, path: str) -> None:
-        session = await self.service.to_async._session_manager.get_session()
-        async with session.get(path, raise_for_status=True) as reply:
-            await reply.read()
-
-    def _wait(self, call: Coroutine) -> Any:
+    def _exchange(self, method: str, data: bytes | None = None) -> bytes:
+        assert self._http
+        last = next(self._calls) % CALLS_A_CONNECTION == 0
         try:
-            return asyncio.run_coroutine_threadsafe(call, self.loop).result()
-        except (aiohttp.ClientError, OSError, BentoMLException) as error:
-            if isinstance(error, BentoMLException) and error.error_code == 500:
-                raise  # A fault in the service's code. Retrying would not mend it.
-            raise UnavailableError(
-                f"The {self.name} service can't be used: {str(error) or 'no reply'}. "
-                "Check that it runs, and its address and TOOLWEAR_SERVICE_KEY."
-            ) from error
+            reply = self._http.request(method, self.step, content=data, headers={"Connection": "close"} if last else {})
+        except httpx.TransportError as error:
+            raise self._unavailable(str(error) or "no reply") from error
+        if reply.status_code == httpx.codes.INTERNAL_SERVER_ERROR:
+            # A fault in the service's code, which no retry would mend.
+            raise RuntimeError(f"The {self.name} service failed. Its log has the cause.")
+        if not reply.is_success:
+            raise self._unavailable(f"it answers {reply.status_code} {reply.reason_phrase}")
+        return reply.content
+
+    def _unavailable(self, cause: str) -> UnavailableError:
+        remedy = "Check that it runs, and its address, its version and TOOLWEAR_SERVICE_KEY."
+        return UnavailableError(f"The {self.name} service can't be used: {cause}. {remedy}")
+
+
+def _client(url: str) -> httpx.Client:
+    headers = {"Content-Type": wire.MEDIA_TYPE}
+    if key := settings.current().service_key:
+        headers["Authorization"] = f"Bearer {key}"
+    socket = unquote(url.removeprefix("file://")) if url.startswith("file://") else None
+    # A transport of its own also keeps the calls from any proxy that the environment names.
+    transport = httpx.HTTPTransport(uds=socket)
+    base_url = "http://localhost" if socket else url
+    return httpx.Client(base_url=base_url, headers=headers, timeout=PATIENCE, transport=transport)

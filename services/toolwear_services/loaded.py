@@ -29,7 +29,7 @@ def load(basis: Basis) -> Loaded:
         return found
     with _opening:
         if basis not in _open:
-            model = registry.load_model(_archive(settings.workspace()), basis)
+            model = registry.load_model(_archive(settings.current().workspace), basis)
             _open[basis] = Loaded(model, local_graph(model))
             siblings = [other for other in _open if other.process == basis.process]
             for other in siblings[:-KEPT_A_PROCESS]:

@@ -5,19 +5,22 @@ import gc
 import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import anyio
+from anyio.from_thread import start_blocking_portal
+from starlette.types import ASGIApp
 
 from toolwear.errors import InputError
 from toolwear_services import logs, settings
 
 INNER = ("featurizer", "forecast", "classify")
 SHUTDOWN_PATIENCE_S = 20
+RESTART_AFTER_S = 0.2
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,28 +35,23 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_gateway(listener: socket.socket, *, split: bool) -> None:
-    addresses = {name: url for name in INNER if (url := os.environ.get(f"TOOLWEAR_{name.upper()}_URL"))}
-    if addresses and not settings.service_key():
-        raise InputError("Inner services that are named by address need TOOLWEAR_SERVICE_KEY. Set it here and there.")
-    with _children([name for name in INNER if split and name not in addresses]) as sockets:
-        from bentoml._internal.container import BentoMLContainer
+    with _children([name for name in INNER if split and not settings.current().url_of(name)]) as sockets:
+        from toolwear_services import gateway
 
-        from toolwear_services.gateway import Gateway
-
-        BentoMLContainer.remote_runner_mapping.set(addresses | sockets)
-        _run(Gateway, listener, is_main=True)
+        gateway.SOCKETS.update(sockets)
+        _run("gateway", gateway.application(), listener)
 
 
 def run_inner(name: str, listener: socket.socket) -> None:
     from toolwear_services.inner import SERVICES
 
-    _run(SERVICES[name], listener, is_main=False)
+    (service,) = (each for each in SERVICES.values() if each.name == name)
+    _run(name, service.to_asgi(), listener)
 
 
-def _run(service: Any, listener: socket.socket, *, is_main: bool) -> None:
+def _run(name: str, application: ASGIApp, listener: socket.socket) -> None:
     import uvicorn
 
-    application = service.to_asgi(is_main=is_main)
     logs.configure()
     # What is imported stays for good. Left in view, it makes every full collection stall a pass.
     gc.freeze()
@@ -74,10 +72,10 @@ def _run(service: Any, listener: socket.socket, *, is_main: bool) -> None:
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     if listener.family != socket.AF_UNIX:
         host, port = listener.getsockname()[:2]
-        logs.log.info(f"The {service.name} listens on http://{f'[{host}]' if ':' in host else host}:{port}")
+        logs.log.info(f"The {name} listens on http://{f'[{host}]' if ':' in host else host}:{port}")
     server.run(sockets=[listener])
     if not server.started:
-        raise InputError(f"The {service.name} could not start. The log above has the cause.")
+        raise InputError(f"The {name} could not start. The log above has the cause.")
 
 
 @contextlib.contextmanager
@@ -86,33 +84,23 @@ def _children(names: list[str]) -> Iterator[dict[str, str]]:
     if not names:
         yield {}
         return
-    stopping, children = threading.Event(), dict[str, subprocess.Popen]()
-    with tempfile.TemporaryDirectory(prefix="toolwear-") as folder:
-
-        def start(name: str) -> None:
-            # Its own session keeps Ctrl-C from it: the gateway needs it until the last call is answered.
-            command = [sys.executable, "-m", __name__, name, str(Path(folder, name))]
-            children[name] = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
-
-        def keep_alive() -> None:
-            while not stopping.wait(0.2):
-                for name, child in children.items():
-                    if child.poll() is not None:
-                        logs.log.error(f"The {name} service ended with status {child.returncode}. It starts again.")
-                        start(name)
-
-        for name in names:
-            start(name)
-        keeper = threading.Thread(target=keep_alive, daemon=True)
-        keeper.start()
+    with tempfile.TemporaryDirectory(prefix="toolwear-") as folder, start_blocking_portal() as portal:
+        keepers = [portal.start_task_soon(_keep_running, name, Path(folder, name)) for name in names]
         try:
             yield {name: Path(folder, name).as_uri() for name in names}
         finally:
-            stopping.set()
-            keeper.join()
-            for child in children.values():
-                child.kill()  # It holds no state, and the gateway has no call left for it.
-                child.communicate()
+            for keeper in keepers:
+                keeper.cancel()  # That kills the child. It holds no state, and the gateway has no call left for it.
+
+
+async def _keep_running(name: str, path: Path) -> None:
+    command = [sys.executable, "-m", __name__, name, str(path)]
+    while True:
+        # Its own session keeps Ctrl-C from it: the gateway needs it until the last call is answered.
+        async with await anyio.open_process(command, stdout=None, stderr=None, start_new_session=True) as child:
+            status = await child.wait()
+        logs.log.error(f"The {name} service ended with status {status}. It starts again.")
+        await anyio.sleep(RESTART_AFTER_S)
 
 
 def _run_child(name: str, path: Path) -> None:

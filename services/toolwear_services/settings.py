@@ -1,9 +1,12 @@
 """What the environment sets, and the limits of one gateway."""
 
+import functools
 import ipaddress
-import math
-import os
 from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from toolwear.errors import InputError
 
@@ -16,32 +19,67 @@ MAX_WAITING_BYTES = 256 * 2**20
 BODY_PATIENCE_S = 30
 RETRY_AFTER_S = 1
 
-
-def workspace() -> Path:
-    return Path(os.environ.get("TOOLWEAR_WORKSPACE") or ".")
+PREFIX = "TOOLWEAR_"
 
 
-def api_keys() -> tuple[str, ...]:
-    return tuple(key for part in os.environ.get("TOOLWEAR_API_KEYS", "").split(",") if (key := part.strip()))
+def _listed(text: str) -> list[str]:
+    return [part for part in text.split(",") if part.strip()]
 
 
-def service_key() -> str | None:
-    """What the gateway shows to inner services that it reaches over TCP."""
-    return os.environ.get("TOOLWEAR_SERVICE_KEY", "").strip() or None
+Keys = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed), Field(validate_default=False, repr=False)]
+Secret = Annotated[str | None, Field(repr=False)]
+Address = Annotated[str | None, Field(pattern=r"^https?://[^/\s]\S*$", description="an address, as http://HOST:PORT")]
 
 
-def keep_signals_s() -> float | None:
-    """None keeps them for ever."""
-    text = os.environ.get("TOOLWEAR_KEEP_SIGNALS_DAYS", "").strip()
-    if not text:
-        return None
+class Settings(BaseSettings):
+    """Each field is a variable, in capitals after `TOOLWEAR_`. A description says what a wrong value should be."""
+
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, frozen=True)
+
+    workspace: Path = Path()
+    api_keys: Keys = ()
+    read_keys: Keys = ()
+    keep_signals_days: float | None = Field(None, ge=0, description="a number of days, or unset it to keep all")
+    featurizer_url: Address = None
+    forecast_url: Address = None
+    classify_url: Address = None
+    service_key: Secret = None
+    webhook_url: Address = None
+    webhook_secret: Secret = None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """All that may read."""
+        return self.api_keys + self.read_keys
+
+    def url_of(self, service: str) -> str | None:
+        """The address of an inner service that runs alone."""
+        return getattr(self, f"{service}_url")
+
+    @model_validator(mode="after")
+    def _require_secrets(self) -> Self:
+        if (self.featurizer_url or self.forecast_url or self.classify_url) and not self.service_key:
+            raise InputError(
+                "Inner services that are named by address need TOOLWEAR_SERVICE_KEY. Set it here and there."
+            )
+        if self.webhook_url and not self.webhook_secret:
+            raise InputError("TOOLWEAR_WEBHOOK_URL needs TOOLWEAR_WEBHOOK_SECRET, to sign what is posted. Set it.")
+        if set(self.api_keys) & set(self.read_keys):
+            raise InputError(
+                "A key of TOOLWEAR_READ_KEYS is in TOOLWEAR_API_KEYS too, and could write. Remove it there."
+            )
+        return self
+
+
+@functools.cache
+def current() -> Settings:
     try:
-        days = float(text)
-    except ValueError:
-        days = math.nan
-    if not days >= 0:
-        raise InputError(f"TOOLWEAR_KEEP_SIGNALS_DAYS is {text}. Give a number of days, or unset it to keep all.")
-    return days * 86_400
+        return Settings()
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        # The message never repeats the value, which may hold a secret.
+        wanted = Settings.model_fields[name].description or "plain text"
+        raise InputError(f"{PREFIX}{name.upper()} can't be used. Give {wanted}.") from None
 
 
 def is_loopback(host: str) -> bool:

@@ -4,14 +4,24 @@ from tests.service import rig
 from tests.service.calls import hole, kind_of
 from toolwear import Client
 from toolwear.client import ServiceError
+from toolwear_services.http.guard import COOKIE, session_of
 
-KEYS = ("first-4f9c1e", "second-77ab02")
+KEYS, READ_KEY = ("first-4f9c1e", "second-77ab02"), "wall-0c55d1"
+BROWSER = {"Accept": "text/html,*/*;q=0.8"}
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def cookie(key):
+    return {"Cookie": f"{COOKIE}={session_of(key)}"}
 
 
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory, drilling_bundle):
     plant = rig.Plant(tmp_path_factory.mktemp("keyed"), {"drilling": drilling_bundle})
-    with plant.serve(TOOLWEAR_API_KEYS=", ".join(KEYS)) as server:
+    with plant.serve(TOOLWEAR_API_KEYS=", ".join(KEYS), TOOLWEAR_READ_KEYS=READ_KEY) as server:
         yield server
 
 
@@ -26,9 +36,49 @@ def test_keys_guard_all_but_the_probes(keyed, path):
         {"Cookie": "toolwear_session="},
     ):
         assert kind_of(keyed.http.get(path, headers=headers)) == "unauthorized"
-    for key in KEYS:
-        assert keyed.http.get(path, headers={"Authorization": f"Bearer {key}"}).status_code in (200, 404)
+    for key in (*KEYS, READ_KEY):
+        assert keyed.http.get(path, headers=bearer(key)).status_code in (200, 404)
     assert [keyed.http.get(probe).status_code for probe in ("/livez", "/readyz")] == [200, 200]
+
+
+@pytest.mark.parametrize("shown", [bearer, cookie])
+def test_a_read_key_changes_nothing(keyed, tool, shown):
+    assert keyed.http.get("/v1/tools", headers=shown(READ_KEY)).status_code == 200
+    for method in ("POST", "DELETE"):
+        reply = keyed.http.request(method, "/v1/passes", json=hole(tool, 1), headers=shown(READ_KEY))
+        assert (reply.status_code, kind_of(reply)) == (403, "read-only")
+    assert keyed.http.post("/v1/passes", json=hole(tool, 1), headers=shown(KEYS[0])).status_code == 201
+
+
+def test_a_key_that_the_call_names_outranks_the_cookie(keyed, tool):
+    assert kind_of(keyed.http.get("/v1/tools", headers=cookie(KEYS[0]) | bearer("wrong"))) == "unauthorized"
+    reply = keyed.http.post("/v1/passes", json=hole(tool, 1), headers=cookie(KEYS[0]) | bearer(READ_KEY))
+    assert kind_of(reply) == "read-only"
+
+
+def test_a_refusal_counts_against_its_call(keyed):
+    refused = {"Content-Encoding": "gzip"} | bearer(KEYS[0])
+    assert keyed.http.post("/v1/measurements", content=b"{}", headers=refused).status_code == 415
+    counted = 'toolwear_requests_total{method="POST",route="/v1/measurements",status="415"} 1.0'
+    rig.until(lambda: counted in keyed.http.get("/metrics", headers=bearer(READ_KEY)).text, "the count", seconds=10)
+
+
+def test_head_is_get_without_the_body_and_allow_lists_every_method(plain_server):
+    for path in ("/v1/processes", "/livez", "/readyz"):
+        get, head = plain_server.http.get(path), plain_server.http.head(path)
+        assert (head.status_code, head.content, head.headers["content-length"]) == (200, b"", str(len(get.content)))
+    assert {"GET", "HEAD", "POST"} <= set(plain_server.http.put("/v1/passes").headers["allow"].split(", "))
+    assert plain_server.http.post("/readyz").headers["allow"] == "GET, HEAD"
+    assert plain_server.http.head("/v1/measurements").status_code == 405
+
+
+@pytest.mark.parametrize(
+    ("path", "status"), [("/nothing", 404), ("/tool", 422), ("/v1/drift/report?process=nothing", 404)]
+)
+def test_a_person_gets_errors_as_a_page_and_a_program_as_a_problem(plain_server, path, status):
+    page = plain_server.http.get(path, headers=BROWSER)
+    assert (page.status_code, page.headers["content-type"]) == (status, "text/html; charset=utf-8")
+    assert kind_of(plain_server.http.get("/v1/nothing", headers=BROWSER)) == "not-found"
 
 
 def test_the_client_sends_its_key_and_no_key_reaches_the_log(keyed):
@@ -64,6 +114,8 @@ def test_mistakes_at_the_start_get_a_plain_message(plain_server, tmp_path):
         (plant.run("serve", "--port", plain_server.port), "--port"),
         (plant.run("serve", TOOLWEAR_WORKSPACE=str(tmp_path)), "toolwear init"),
         (plant.run("serve", TOOLWEAR_KEEP_SIGNALS_DAYS="a week"), "number of days"),
+        (plant.run("serve", TOOLWEAR_WEBHOOK_URL="http://127.0.0.1/secret"), "TOOLWEAR_WEBHOOK_SECRET"),
+        (plant.run("serve", TOOLWEAR_API_KEYS="secret", TOOLWEAR_READ_KEYS="secret"), "could write"),
         (plant.run("serve", TOOLWEAR_DATABASE_URL="mysql://me:secret@127.0.0.1/x"), "postgresql://"),
     ):
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)

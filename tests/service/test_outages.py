@@ -13,6 +13,7 @@ import pytest
 from tests.service import rig
 from tests.service.calls import cut, hole, kind_of, post
 from toolwear import Client
+from toolwear_services.background import PROBE_EVERY_S, STALLED_AFTER_S
 
 
 @contextlib.contextmanager
@@ -24,7 +25,7 @@ def refused_until_mended(server, body):
         reply = server.http.post("/v1/passes", json=body)
         print(f"503 after {time.monotonic() - started:.2f} s")
         assert (kind_of(reply), reply.headers["retry-after"]) == ("unavailable", "1")
-        assert (server.http.get("/readyz").status_code, server.http.get("/livez").status_code) == (503, 200)
+        assert (kind_of(server.http.get("/readyz")), server.http.get("/livez").status_code) == ("unavailable", 200)
 
     yield refused
     rig.until(server.ready, "service to resume")
@@ -107,6 +108,13 @@ def test_a_service_runs_alone_and_is_wired_by_address(tmp_path, bundles):
         assert kind_of(classify.http.post("/classify", json={})) == "unauthorized"
         with refused_until_mended(gateway, hole("D1", 2)) as refused, rig.frozen(classify.process.pid):
             refused()
+
+        # What doesn't need a stopped service goes on, also once the gateway's probe has found it gone.
+        classify.stop()
+        time.sleep(PROBE_EVERY_S + STALLED_AFTER_S)
+        assert kind_of(gateway.http.post("/v1/passes", json=hole("D1", 3))) == "unavailable"
+        post(gateway, hole("D1", 1, process="day-one"))
+        assert gateway.http.get("/").status_code == 200
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists the libraries of another process")

@@ -24,20 +24,19 @@ def run_serve(arguments: argparse.Namespace) -> None:
     from toolwear.store import archive_of, database_of, open_store
     from toolwear_services import server, settings
 
-    workspace = settings.workspace()
+    # A mistake in a setting gets its plain message here, before anything starts.
+    given = settings.current()
     if arguments.migrate_only:
-        database_of(workspace).engine.dispose()
+        database_of(given.workspace).engine.dispose()
         print("The database has the current schema.", file=sys.stderr)
         return
     if arguments.service:
-        if not settings.service_key():
+        if not given.service_key:
             raise InputError("An inner service needs TOOLWEAR_SERVICE_KEY, the same as its gateway's. Set it.")
-        archive_of(workspace)
+        archive_of(given.workspace)
         server.run_inner(arguments.service, server.listen(arguments.host, arguments.port))
         return
-    if not settings.is_loopback(arguments.host) and not settings.api_keys():
+    if not settings.is_loopback(arguments.host) and not given.keys:
         raise InputError(f"Other machines could reach {arguments.host}. Set TOOLWEAR_API_KEYS, or leave out --host.")
-    # A mistake in a setting gets its plain message here, before anything starts.
-    settings.keep_signals_s()
-    open_store(workspace).close()
+    open_store(given.workspace).close()
     server.run_gateway(server.listen(arguments.host, arguments.port), split=arguments.split)

@@ -1,6 +1,7 @@
 """The database, the signal archive and the model registry."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,5 +43,7 @@ def _own_folder(workspace: str | Path) -> Path:
                 f"{root} is not a workspace: it has no params.yaml. Change to one, or make one with `toolwear init`."
             )
         folder.mkdir(exist_ok=True)
-        (folder / ".gitignore").write_text("*\n")
+    # A restored backup comes without this file, and `git add .` would then take the whole store.
+    with suppress(OSError), (folder / ".gitignore").open("x") as ignored:  # It exists, or the folder is read-only.
+        ignored.write("*\n")
     return folder

@@ -16,7 +16,9 @@ from toolwear.store import tables
 from toolwear.store.errors import UnavailableError
 
 PATIENCE_S = 3
-POOL = {"pool_size": 12, "max_overflow": 8, "pool_timeout": PATIENCE_S, "pool_use_lifo": True}
+POSTGRESQL_CONNECTIONS = 8
+"""Eight gateways, two more during a rollout and the retraining worker then fit in PostgreSQL's default of 100."""
+POOL = {"pool_timeout": PATIENCE_S, "pool_use_lifo": True}
 MIGRATION_LOCK = 0x746F6F6C
 
 
@@ -68,11 +70,12 @@ class Database:
 def open_database(place: str | Path) -> Database:
     url = sa.URL.create("sqlite", database=str(place)) if isinstance(place, Path) else _parse(place)
     if url.drivername == "sqlite":
-        engine = sa.create_engine(url, connect_args={"timeout": PATIENCE_S}, **POOL)
+        engine = sa.create_engine(url, connect_args={"timeout": PATIENCE_S}, pool_size=12, max_overflow=8, **POOL)
         sa.event.listen(engine, "connect", _tune_sqlite)
     else:
         patience = {"connect_timeout": PATIENCE_S, "tcp_user_timeout": 5000, "keepalives_idle": 5}
-        engine = sa.create_engine(url, connect_args=patience, **POOL)
+        pool = {"pool_size": POSTGRESQL_CONNECTIONS, "max_overflow": 0, **POOL}
+        engine = sa.create_engine(url, connect_args=patience | {"client_encoding": "utf8"}, **pool)
         sa.event.listen(engine, "connect", _tune_postgresql)
     with _reached():
         _migrate(engine)
@@ -99,6 +102,11 @@ def _tune_sqlite(connection: sqlite3.Connection, _: Any) -> None:
 
 
 def _tune_postgresql(connection: Any, _: Any) -> None:
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        raise InputError(
+            f"The database has the encoding {encoding}, which can't hold every name. Make one with "
+            "`createdb --encoding UTF8 --template template0 NAME`, and bring any data over with pg_dump and pg_restore."
+        )
     # Otherwise a gateway that hangs in mid-write would hold up every other that has a call for that tool.
     connection.execute(f"SET lock_timeout = '{PATIENCE_S}s'; SET idle_in_transaction_session_timeout = '60s'")
     connection.commit()

@@ -1,34 +1,33 @@
-"""What every call goes through first: its request id and log line, the guard, and the limits on size and queue."""
+"""What every call goes through first: its request id, log line and count, the guard, and the limits on bodies."""
 
 import asyncio
 import logging
 import time
 
+from fastapi import FastAPI
 from starlette.requests import HTTPConnection
-from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from toolwear_services import logs, settings
 from toolwear_services.http import guard
-from toolwear_services.http.problems import RefusedError, problem
+from toolwear_services.http.problems import RefusedError, methods_at, refusal
 from toolwear_services.logs import log
-from toolwear_services.page.render import render
+from toolwear_services.monitoring.metrics import count_call
 
 SAFE_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
 
 class Front:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self.app = app
-        self.keys = settings.api_keys()
         self.waiting_calls = 0
         self.waiting_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        call, started = HTTPConnection(scope), time.perf_counter()
+        method, started = scope["method"], time.perf_counter()
+        # HEAD is answered as GET. The server leaves out the body, since its own scope still says HEAD.
+        scope = {**scope, "method": "GET" if method == "HEAD" else method}
+        call = HTTPConnection(scope)
         with logs.call(call.headers.get("x-request-id")) as fields:
 
             async def marked(message: Message) -> None:
@@ -39,17 +38,24 @@ class Front:
                 await send(message)
 
             try:
-                guard.check(call, self.keys)
-                if scope["method"] == "POST":
-                    await self._queued(call, receive, marked)
-                else:
+                call.state.may_write = guard.admit(call, settings.current())
+                if scope["method"] == "GET":
                     await self.app(scope, receive, marked)
+                else:
+                    await self._queued(call, receive, marked)
             except RefusedError as error:
-                await _refusal(call, error)(scope, receive, marked)
+                await refusal(call, error.kind, str(error))(scope, receive, marked)
             except Exception:  # noqa: BLE001
                 # The caller has its 500 from the API's own handler by now. This puts the cause under the request id.
                 log.exception("The call failed.")
-            _log(scope, fields, time.perf_counter() - started)
+            _record(method, self._route(scope), fields, time.perf_counter() - started)
+
+    def _route(self, scope: Scope) -> str:
+        """It stands for the path and the query, where a caller may have put anything, even a key by mistake."""
+        if route := scope.get("route"):
+            return route.path
+        # A refusal comes before the routing, and must still count against its call, or no alert would see overload.
+        return scope["path"] if methods_at(self.app, scope["path"]) else "other"
 
     async def _queued(self, call: HTTPConnection, receive: Receive, send: Send) -> None:
         limit = settings.MAX_PASS_BYTES if call.scope["path"] == "/v1/passes" else settings.MAX_OTHER_BYTES
@@ -87,15 +93,9 @@ class Front:
             self.waiting_bytes -= received
 
 
-def _refusal(call: HTTPConnection, error: RefusedError) -> Response:
-    a_person = "text/html" in call.headers.get("accept", "")
-    return render("sign_in.html", 401) if error.kind == "unauthorized" and a_person else problem(error.kind, str(error))
-
-
-def _log(scope: Scope, fields: dict, seconds: float) -> None:
-    """The route stands for the path and the query, where a caller may have put a key by mistake."""
+def _record(method: str, route: str, fields: dict, seconds: float) -> None:
     status = fields.get("status", 500)
-    if status != 200 or scope["path"] not in (*guard.PROBES, "/metrics"):
-        route = getattr(scope.get("route"), "path", None) or "other"
+    count_call(method, route, status, seconds)
+    if status != 200 or route not in (*guard.PROBES, "/metrics"):
         level = logging.WARNING if status >= 500 else logging.INFO
-        log.log(level, f"{scope['method']} {route}", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})
+        log.log(level, f"{method} {route}", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})

@@ -8,16 +8,20 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from msgspec import json
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.routing import Match, Mount
 
 from toolwear.errors import BundleError, InputError, TooLargeError, ToolwearError
 from toolwear.store.errors import ConflictError, UnavailableError, UnknownEdgeError, UnknownProcessError, WhichEdgeError
 from toolwear.text.names import suggestion
 from toolwear_services import logs
+from toolwear_services.page.errors import error_page
 from toolwear_services.settings import RETRY_AFTER_S
 
 MEDIA_TYPE = "application/problem+json"
 LONGEST_DETAIL = 2000
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+PAGES_OF_THE_API = ("/v1/drift/report",)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ KINDS = {
     "malformed": Kind(400, "The body can't be parsed", "Send one JSON object, or a form."),
     "unauthorized": Kind(401, "A key is needed", "Send the header `Authorization: Bearer KEY`."),
     "forbidden": Kind(403, "The call comes from elsewhere", "Set TOOLWEAR_API_KEYS on the server, and send a key."),
+    "read-only": Kind(403, "The key may only read", "Send one of TOOLWEAR_API_KEYS."),
     "not-found": Kind(404, "There is no such call", "See /docs for the calls."),
     "unknown-process": Kind(404, "There is no such process", "Name one that GET /v1/processes lists."),
     "unknown-edge": Kind(404, "There is no such edge", "Name the edge that the tool's answers give."),
@@ -69,9 +74,7 @@ def kind_of(error: ToolwearError) -> str:
     return error.kind if isinstance(error, RefusedError) else _KIND_OF.get(type(error), "invalid")
 
 
-def problem(
-    name: str, detail: str, field: str | None = None, headers: Mapping[str, str] | None = None, **more: Any
-) -> Response:
+def problem(name: str, detail: str, field: str | None = None, **more: Any) -> Response:
     kind = KINDS[name]
     logs.note(problem=name, field=field and _printable(field))
     body = {
@@ -83,8 +86,30 @@ def problem(
         "remedy": kind.remedy,
         "request_id": logs.request_id(),
     }
-    usual = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(RETRY_AFTER_S)}}.get(kind.status, {})
-    return Response(json.encode(body | more), kind.status, {**usual, **(headers or {})}, MEDIA_TYPE)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": str(RETRY_AFTER_S)}}.get(kind.status, {})
+    return Response(json.encode(body | more), kind.status, headers, MEDIA_TYPE)
+
+
+def refusal(call: HTTPConnection, name: str, detail: str, field: str | None = None, **more: Any) -> Response:
+    """A page for a person whose browser asked for one, or who must sign in. Else problem details."""
+    path, status = call.scope["path"], KINDS[name].status
+    a_page = not path.startswith("/v1/") or path in PAGES_OF_THE_API
+    if "text/html" in call.headers.get("accept", "") and (a_page or name == "unauthorized"):
+        logs.note(problem=name)
+        return error_page(call, status, _printable(detail))
+    return problem(name, detail, field, **more)
+
+
+def methods_at(app: FastAPI, path: str) -> list[str]:
+    """The methods of all the routes at a path. Starlette's own 405 lists only those of the first."""
+    routes = [route for route in app.routes if not isinstance(route, Mount)]
+
+    def routed(method: str) -> bool:
+        scope = {"type": "http", "method": method, "path": path, "headers": []}
+        return any(route.matches(scope)[0] is Match.FULL for route in routes)
+
+    methods = [method for method in METHODS if routed(method)]
+    return sorted([*methods, "HEAD"] if "GET" in methods else methods)
 
 
 def invalid(errors: Sequence[Mapping[str, Any]], known: Sequence[str] = ()) -> InputError:
@@ -104,12 +129,12 @@ def invalid(errors: Sequence[Mapping[str, Any]], known: Sequence[str] = ()) -> I
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(ToolwearError)
-    async def refused(_: Request, error: ToolwearError) -> Response:
+    async def refused(request: Request, error: ToolwearError) -> Response:
         kind = kind_of(error)
         if KINDS[kind].status >= 500:
             logs.note(cause=str(error))
         more = {"edges": error.edges} if isinstance(error, WhichEdgeError) else {}
-        return problem(kind, str(error), getattr(error, "field", None), None, **more)
+        return refusal(request, kind, str(error), getattr(error, "field", None), **more)
 
     @app.exception_handler(RequestValidationError)
     async def bad_query(request: Request, error: RequestValidationError) -> Response:
@@ -117,12 +142,16 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def no_route(request: Request, error: HTTPException) -> Response:
-        kind = "method-not-allowed" if error.status_code == 405 else "not-found"
-        return problem(kind, f"There is no {request.method} {request.url.path}.", headers=error.headers)
+        detail = f"There is no {request.method} {request.url.path}."
+        if error.status_code != 405:
+            return refusal(request, "not-found", detail)
+        reply = refusal(request, "method-not-allowed", detail)
+        reply.headers["Allow"] = ", ".join(methods_at(app, request.scope["path"]) or ["GET", "HEAD"])
+        return reply
 
     @app.exception_handler(Exception)
-    async def failed(_: Request, __: Exception) -> Response:
-        return problem("internal", "The server failed on this call.")
+    async def failed(request: Request, _: Exception) -> Response:
+        return refusal(request, "internal", "The server failed on this call.")
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(_: Request, __: ClientDisconnect) -> Response:

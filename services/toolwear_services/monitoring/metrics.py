@@ -1,13 +1,11 @@
 """What the gateway counts as it works. Every label comes from the code or from a registered process, never a caller."""
 
 import os
-import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
@@ -24,29 +22,10 @@ PASSES = Counter("toolwear_passes", "Passes assessed, without repeats.", ["proce
 SIGNAL_FAULTS = Counter("toolwear_signal_faults", "Bad signals in assessed passes.", ["process", "channel", "fault"])
 
 
-class RequestMetrics:
-    """ASGI middleware that counts and times calls by the template of their route."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        status, started = 500, time.perf_counter()
-
-        async def noting_status(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            return await self.app(scope, receive, noting_status)
-        finally:
-            method = scope["method"] if scope["method"] in ("GET", "POST") else "other"
-            route = getattr(scope.get("route"), "path", None) or "other"
-            REQUESTS.labels(method, route, status).inc()
-            REQUEST_SECONDS.labels(method, route).observe(time.perf_counter() - started)
+def count_call(method: str, route: str, status: int, seconds: float) -> None:
+    method = method if method in ("GET", "POST", "DELETE") else "other"
+    REQUESTS.labels(method, route, status).inc()
+    REQUEST_SECONDS.labels(method, route).observe(seconds)
 
 
 def timed(service: str, call: Callable[[Request], Reply]) -> Callable[[Request], Reply]:

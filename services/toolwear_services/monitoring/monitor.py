@@ -12,8 +12,6 @@ from toolwear.drift.reference import reference_from
 from toolwear.errors import BundleError
 from toolwear.models.model import Model
 from toolwear.store import Store, recent, registry
-from toolwear.store.errors import UnavailableError
-from toolwear_services.logs import log
 
 CHECK_EVERY_S = 30
 
@@ -42,13 +40,6 @@ class Monitor:
         self._verdicts: dict[str, dict[str | None, tuple[tuple[str, int], Verdict]]] = {}
         # Checks take turns, so that however many callers ask, they compete with passes as one thread.
         self._turn = threading.Lock()
-        self._stopping = threading.Event()
-
-    def start(self) -> None:
-        threading.Thread(target=self._keep_checking, name="monitor", daemon=True).start()
-
-    def stop(self) -> None:
-        self._stopping.set()
 
     def health(self, process: str, machine: str | None = None) -> Health:
         """Covers every pass stored before the call. A machine is checked again only after a new pass or model."""
@@ -86,13 +77,8 @@ class Monitor:
             known[machine] = (model.version, stamp), verdict
         return verdict
 
-    def _keep_checking(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                for process in registry.names(self.store):
-                    with suppress(BundleError):  # It is in the log, and the other processes go on.
-                        self.health(process)
-                self.checked_at = time.time()
-            except UnavailableError as error:
-                log.warning(f"The drift check waits. {error}")
-            self._stopping.wait(CHECK_EVERY_S)
+    def check_all(self) -> None:
+        for process in registry.names(self.store):
+            with suppress(BundleError):  # It is in the log, and the other processes go on.
+                self.health(process)
+        self.checked_at = time.time()

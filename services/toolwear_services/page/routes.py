@@ -79,7 +79,7 @@ async def change(request: Request) -> Response:
 @router.post(guard.SIGN_IN)
 async def sign_in(request: Request) -> Response:
     key = (await _fields(request)).get("key", "").strip()
-    if not guard.matches(key, settings.api_keys()):
+    if not guard.matches(key, settings.current().keys):
         return render("sign_in.html", 401, error="The server doesn't know that key.")
     reply = RedirectResponse("/", 303)
     secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
