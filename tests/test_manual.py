@@ -11,7 +11,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from toolwear.assessment.advice import REASONS
+from toolwear.assessment.reasons import REASONS
 from toolwear.cli.main import COMMANDS, parse
 from toolwear.datasets.simulator import simulate_tool
 from toolwear.features.quality import FAULTS

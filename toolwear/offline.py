@@ -11,7 +11,7 @@ from tqdm import tqdm
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, observe, states_after
 from toolwear.datasets.dataset import read_dataset
-from toolwear.events import Event, Measurement, Observation
+from toolwear.events import Event, Judgement, Measurement, Observation
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.model import Model
 from toolwear.store import open_store, registry
@@ -22,7 +22,7 @@ class Assessor:
     model: Model
 
     def assess(self, dataset: str | Path, *, use_measurements: bool = False) -> list[dict[str, Any]]:
-        """One for each recorded pass, by tool and pass. Only measurements of earlier passes are ever used."""
+        """One for each recorded pass, by tool and pass. Only what was seen after earlier passes is ever used."""
         return list(self.assessments(dataset, use_measurements=use_measurements))
 
     def assessments(self, dataset: str | Path, *, use_measurements: bool = False) -> Iterator[dict[str, Any]]:
@@ -36,6 +36,8 @@ class Assessor:
                 if row.recorded:
                     signals = read_signals(row.file.read_bytes(), str(row.file), model.process) if row.file else None
                     events.append(observe(graph, model, row.pass_, signals))
+                if row.judged:
+                    events.append(Judgement(row.pass_.number, row.judged))
                 if row.wear_um is not None:
                     events.append(Measurement(row.pass_.number, row.wear_um))
             named = {"process": model.bundle.name, "tool": tool, "edge": 1, "received_at": None}

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.model.playing import answers, changed, codes, milled, observed
-from toolwear.assessment.advice import REASONS
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph
+from toolwear.assessment.reasons import REASONS
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
 from toolwear.events import Measurement
@@ -38,8 +38,9 @@ def assert_consistent(process, given):
     assert given["action"] == min([REASONS[code] for code in codes(given)] + ["continue"], key=ACTIONS.index)
     if ahead["condition"]["probabilities"]["severe"] > process.risk + 0.001:
         assert given["action"] == "change_now"
-    if process.risk >= 0.05 and left["low"] >= process.horizon_passes + process.plan_ahead_passes:
-        assert not codes(given) & {"limit_near", "limit_risk"}
+    if process.risk >= 0.05 and left["low"] >= process.horizon_passes:
+        assert "limit_risk" not in codes(given)
+    assert (given["change_in_passes"] == 0) == (given["action"] == "change_now")
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -66,7 +67,9 @@ def test_no_answer_contradicts_itself(milling_bundle, model, seed):
         if not isinstance(event, Measurement):
             assert given["wear_um"]["estimate"] >= wear_um
             assert given["action"] == "change_now" or not condemned
-        condemned, wear_um = given["action"] == "change_now", given["wear_um"]["estimate"]
+        # An alarm lasts only as long as its level.
+        condemned = any(REASONS[code] == "change_now" for code in codes(given) - {"edge_broken", "tool_missing"})
+        wear_um = given["wear_um"]["estimate"]
 
 
 def test_one_pass_at_a_time_through_stored_states_equals_one_batch(model):
@@ -131,7 +134,7 @@ def test_starting_wear_counts_from_the_first_pass(model):
 
 def test_only_a_measurement_clears_change_now(model):
     events = observed(model, milled())
-    *_, last, cleared = answers(model, [*events, Measurement(events[-1].number, 60)])
+    *_, last, cleared = answers(model, [*events, Measurement(events[-1].number, 60, confirmed=True)])
     assert last["action"] == "change_now" != cleared["action"]
 
 

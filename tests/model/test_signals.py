@@ -80,7 +80,7 @@ def test_a_record_without_air_is_kept_whole_though_an_axis_current_swings():
 def test_a_bad_channel_is_named_and_left_out_with_its_resultant(samples, fault):
     features = features_of(samples)
     assert features.faults["x"] == fault
-    assert {name.split("/")[1] for name in features.values} <= {"y"}
+    assert {name.split("/")[1] for name in features.values if not name.startswith("record/")} <= {"y"}
 
 
 @pytest.mark.parametrize("samples", [np.rint(NOISE / 2), NOISE.clip(min=0), np.sin(np.arange(20_000) * np.pi / 4)])

@@ -1,112 +1,151 @@
-"""The action, and every reason that applies, in plain words."""
+"""The action, the time to the change, and every reason that applies, in plain words.
+
+`continue` needs grounds: a basis that advises, room before every bound, and no doubt.
+"""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from toolwear.assessment.outlook import HIGH, LOW, Outlook
-from toolwear.assessment.state import EdgeState, at_risk, novelty
-from toolwear.features.extract import channel_of
-from toolwear.features.quality import FAULTS
-from toolwear.models.estimator import Estimator
+from toolwear.assessment.bounds import Bound, bounds_of, change_in_passes, notice_passes
+from toolwear.assessment.doubts import doubts_of
+from toolwear.assessment.outlook import MEDIAN, Outlook
+from toolwear.assessment.reasons import REASONS, Reason
+from toolwear.assessment.say import say_of
+from toolwear.assessment.state import EdgeState
 from toolwear.models.model import Model
-from toolwear.models.readings import reading_from
+from toolwear.process import Process
+from toolwear.words import Action, Basis
 
-REASONS = {
-    "limit_passed": "change_now",
-    "limit_risk": "change_now",
-    "change_pending": "change_now",
-    "edge_broken": "change_now",
-    "step": "inspect",
-    "signal_lost": "inspect",
-    "unfamiliar_settings": "inspect",
-    "unfamiliar_signals": "inspect",
-    "unfamiliar_age": "inspect",
-    "age_missing": "inspect",
-    "machine_changed": "inspect",
-    "no_model": "no_advice",
-    "no_passes": "no_advice",
-    "limit_near": "plan_change",
-    "bad_signal": "continue",
-    "seen_late": "continue",
-    "measured": "continue",
-    "simulated": "continue",
-}
-"""The action that each code calls for. The most urgent one is given."""
+LEAST_UNKNOWN = 0.25
+"""While an earlier reading leaves less of the model's variance than this, another would add little."""
 
 
-def advise(model: Model, state: EdgeState, ahead: Outlook | None) -> tuple[str, list[dict[str, str]]]:
-    found = [*_wear_reasons(model, state, ahead), *_signal_reasons(model, state), *novelty(model, state)]
-    found += _edge_reasons(model, state)
-    found.sort(key=lambda reason: list(REASONS).index(reason[0]))
-    return REASONS[found[0][0]] if found else "continue", [{"code": code, "message": text} for code, text in found]
+@dataclass(frozen=True)
+class Advice:
+    action: Action
+    reasons: tuple[Reason, ...]
+    """Most urgent first."""
+    basis: Basis | None
+    change_in_passes: int | None
+    change_in_s: float | None
 
 
-def _wear_reasons(model: Model, state: EdgeState, ahead: Outlook | None) -> Iterator[tuple[str, str]]:
-    process, reading = model.process, state.measurement
-    limit, horizon = process.limit_um, process.horizon_passes
-    if not model.bundle.estimator:
-        yield "no_model", " ".join(["There is no wear model, so the fixed tool life applies.", *model.bundle.needs])
-    elif not ahead:
-        yield "no_passes", "No pass of this edge has been recorded yet."
-    if reading and reading.wear_um > limit:
-        yield "limit_passed", f"{reading.wear_um:g} µm was measured after pass {reading.number}, past {limit:g} µm."
-    elif ahead and ahead.quantile_um(0.5) > limit:
-        yield "limit_passed", f"The wear is estimated at {ahead.wear_um:.0f} µm, past {limit:g} µm."
-    elif ahead and at_risk(model, ahead, horizon):
-        chance, within = 1 - ahead.chance_within(limit, horizon), f"{horizon} passes" if horizon > 1 else "pass"
-        message = f"The chance of passing {limit:g} µm in the next {within} is {chance:.0%}"
-        yield "limit_risk", f"{message}, and {process.risk:.0%} is accepted."
-    elif state.condemned_at is not None:
-        yield (
-            "change_pending",
-            f"A change was called for after pass {state.condemned_at}. Only a measurement clears it.",
-        )
-    elif ahead and at_risk(model, ahead, horizon + (process.plan_ahead_passes or 3)):
-        fewest, most = ahead.passes_within(limit, HIGH), ahead.passes_within(limit, LOW)
-        left = f"{fewest} or more" if most is None else f"{fewest} to {most}" if most != fewest else most
-        yield "limit_near", f"{left} passes are left before {limit:g} µm."
+def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
+    process, basis = model.process, say_of(model).basis
+    bounds = bounds_of(model, state, wear, basis)
+    nearest = bounds[0] if bounds else None
+    found = [*_verdicts(model, state, wear, basis), *doubts_of(model, state, basis)]
+    if not any(reason.code == "limit_passed" for reason in found):
+        found += _timing(model, state, wear, nearest)
+    found += _remarks(model, state, wear, basis, nearest)
+    found.sort(key=lambda reason: reason.rank)
+    action = REASONS[found[0].code] if found else "continue"
+
+    if nearest and nearest.code == "readings_reach_limit" and (basis or action != "no_advice"):
+        basis = nearest.basis
+    if action == "change_now":
+        return Advice(action, tuple(found), basis, 0, 0.0 if state.watch.ages.cut_s else None)
+    passes = change_in_passes(process, nearest) if nearest else None
+    left_s = seconds_of(state, passes)
+    if nearest and nearest.left_s is not None and state.watch.ages.cut_s:
+        left_s = round(nearest.left_s - (process.horizon_passes - 1) * state.watch.ages.cut_s, 1)
+    return Advice(action, tuple(found), None if action == "no_advice" else basis, passes, left_s)
 
 
-def _signal_reasons(model: Model, state: EdgeState) -> Iterator[tuple[str, str]]:
-    for channel, fault in state.faults.items():
-        yield "bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out."
-    if state.watch.steps:
-        steps = ", ".join(f"{_spoken(name)} ({percent:+.0f}%)" for name, percent in state.watch.steps.items())
-        yield "step", f"Since the last pass at these settings there is a step in {steps}. The edge may be chipped."
-    if state.broken_at is not None:
-        yield "edge_broken", f"Most sensors leapt in pass {state.broken_at}, as they do when an edge breaks."
-    estimator, track = model.bundle.estimator, state.track
-    if not (estimator and track) or not _uses_sensors(estimator):
-        return
-    followed = estimator.inputs.followed
-    clipped = [channel for channel, fault in state.faults.items() if fault == "clipped"]
-    at_rail = float(followed.relevance[reading_from(model.process, clipped, followed.names)].sum())
-    # A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news.
-    if track.sensed.lost - at_rail > 0.2 or track.sensed.lost > 0.75:
-        yield "signal_lost", f"{track.sensed.lost:.0%} of what the model reads from the sensors is missing or bad."
-    if track.sensed.strange > 0.5:
-        yield "unfamiliar_signals", "The signals are far outside those of every training pass."
+def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advice | None:
+    """What the model would say of the edge's life, while the fixed life advises in its place."""
+    process, say = model.process, say_of(model)
+    if not (say.basis == "fixed_life" and say.learned and state.pass_):
+        return None
+    bounds = bounds_of(model, state, wear, say.learned)
+    if not bounds:
+        return None
+    passes = change_in_passes(process, bounds[0])
+    action: Action = "plan_change" if passes <= notice_passes(process, state.number, passes) else "continue"
+    return Advice(action if passes else "change_now", (), say.learned, passes, seconds_of(state, passes))
 
 
-def _edge_reasons(model: Model, state: EdgeState) -> Iterator[tuple[str, str]]:
-    if state.moved_from and state.pass_:
-        moved = f"The tool was on {state.moved_from}, and is now on {state.pass_.machine}"
-        yield "machine_changed", f"{moved}. Two tools may share one name."
-    if state.track and state.track.first_prior_um > 0:
-        yield "seen_late", "The edge's first passes were not recorded, so its beginning is inferred from its age."
-    if state.measurement and state.track:
-        reading = f"{state.measurement.wear_um:g} µm measured after pass {state.measurement.number}"
-        yield "measured", f"The estimate includes the {reading}."
-    if model.process.simulated:
-        yield "simulated", "This process is simulated."
+def seconds_of(state: EdgeState, passes: int | None) -> float | None:
+    """Of cutting, in so many more passes. None where the edge has no age in seconds."""
+    cut_s = state.watch.ages.cut_s
+    if passes is None or not (cut_s and state.pass_):
+        return None
+    return round((state.pass_.next_cut_s or cut_s) + (passes - 1) * cut_s, 1) if passes else 0.0
 
 
-def _uses_sensors(estimator: Estimator) -> bool:
-    return any(
-        weight > 0 and any(column.startswith(("level:", "rise:", "raw:")) for column in estimator.members[name].columns)
-        for name, weight in estimator.calibration.weights.items()
-    )
+def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None) -> Iterator[Reason]:
+    """What says outright that the edge is used up, or that nothing can be said."""
+    limit_um, judgement = model.process.limit_um, state.judgement
+    if state.readings and (reading := state.readings[-1]).wear_um > limit_um:
+        said = f"{reading.wear_um:g} µm was measured after pass {reading.number}"
+        yield Reason("limit_passed", f"{said}, past {limit_um:g} µm.")
+    elif wear and wear.quantile_um(MEDIAN) > limit_um:
+        said = f"The wear is estimated at {wear.wear_um:.0f} µm, past {limit_um:g} µm"
+        if basis == "fixed_life":
+            yield Reason("model_disagrees", f"{said}, by a model that doesn't advise yet.")
+        else:
+            yield Reason("limit_passed", f"{said}.")
+    if judgement and judgement.judged != "good":
+        said = f"The edge was judged {judgement.judged} after pass {judgement.number}"
+        yield Reason(f"judged_{judgement.judged}", f"{said}.")
+    if basis is None:
+        nothing = "There is no model, and process.yaml gives no fixed life (life_passes or life_s)."
+        yield Reason("no_model", " ".join([nothing, *say_of(model).needs]))
+    elif state.pass_ is None and basis != "fixed_life":
+        yield Reason("no_passes", "No pass of this edge has been recorded yet.")
 
 
-def _spoken(feature: str) -> str:
-    channel = channel_of(feature)
-    return f"the imbalance of the teeth in {channel}" if feature.startswith("bands/") else channel
+def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound | None) -> Iterator[Reason]:
+    """That a change is due or near: by the nearest bound, by the rise of the load, or since an earlier pass."""
+    process, rise = model.process, state.watch.loads.lasting_rise
+    passes = change_in_passes(process, nearest) if nearest else None
+    if nearest and passes == 0:
+        yield Reason(nearest.code, _reached(process, state, wear, nearest))
+    elif rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent:
+        said = f"{rise[0]} has stayed {rise[1]:.0f}% above the edge's beginning"
+        yield Reason("rise_limit", f"{said}, and {process.rise_limit_percent:g}% is accepted.")
+    elif state.due_at is not None:
+        said = f"A change was called for after pass {state.due_at}"
+        yield Reason("change_pending", f"{said}. Only a reading or a judgement clears it.")
+    elif state.planned_at is not None:
+        when = "soon" if passes is None else "after the next pass" if passes == 1 else f"in about {passes} passes"
+        yield Reason("limit_near", f"The change is due {when}.")
+
+
+def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bound) -> str:
+    horizon = process.horizon_passes
+    within = f"in the next {horizon} passes" if horizon > 1 else "in the next pass"
+    fixed = f"{process.life_passes} passes" if bound.left_s is None else f"{process.life_s:g} s"
+    match bound.code:
+        case "limit_risk" if wear:
+            chance = 1 - wear.chance_within(process.limit_um, horizon)
+            said = f"The chance of passing {process.limit_um:g} µm {within} is {chance:.0%}"
+            return f"{said}, and {process.risk:.0%} is accepted."
+        case "life_reached":
+            return f"The edge would pass its fixed life of {fixed} {within}."
+        case "extension_used":
+            return f"The edge may run {process.extend_percent:g}% past its fixed life of {fixed}, and has done so."
+        case "readings_reach_limit":
+            last = state.readings[-1]
+            said = f"From {last.wear_um:g} µm after pass {last.number}"
+            return f"{said}, the edge's own readings lead past {process.limit_um:g} µm {within}."
+        case _:
+            return f"The chance that the edge is worn out {within} is above the {process.risk:.0%} that is accepted."
+
+
+def _remarks(
+    model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None, nearest: Bound | None
+) -> Iterator[Reason]:
+    process, track = model.process, state.track
+    if wear and track and basis == "wear" and nearest and nearest.code == "limit_risk":
+        # The change is due only because the wear is uncertain, so a reading is as likely as not to put it off.
+        is_due = not change_in_passes(process, nearest) or state.due_at is not None
+        if is_due and track.unknown > LEAST_UNKNOWN and wear.quantile_um(MEDIAN) <= process.limit_um:
+            yield Reason("worth_measuring", "The edge is probably still within the limit. A reading may save it.")
+    if track and track.first_prior_um > 0:
+        yield Reason("seen_late", "The edge's first passes were not recorded, so they are inferred from its age.")
+    if track and state.readings:
+        last = state.readings[-1]
+        yield Reason("measured", f"The estimate includes the {last.wear_um:g} µm measured after pass {last.number}.")
+    if process.simulated:
+        yield Reason("simulated", "This process is simulated.")

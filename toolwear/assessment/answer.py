@@ -3,40 +3,83 @@
 import math
 from typing import Any
 
-from toolwear.assessment.advice import advise
+import numpy as np
+
+from toolwear.assessment.advice import advise, seconds_of, shadow_advice
+from toolwear.assessment.bounds import fixed_bound
+from toolwear.assessment.lives import life_outlook
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
+from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.models.model import Model
 from toolwear.process import Process
 
+PROJECTED_POINTS = 24
+_INTERVAL = {"estimate": MEDIAN, "low": LOW, "high": HIGH}
 
-def answer(model: Model, state: EdgeState, *, explain: bool = False) -> dict[str, Any]:
-    process, pass_, ahead = model.process, state.pass_, outlook(model, state)
-    action, reasons = advise(model, state, ahead)
-    shares = {"estimate": MEDIAN, "low": HIGH, "high": LOW}
+
+def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlook | None = None) -> dict[str, Any]:
+    """A caller that has the state's `outlook` already may pass it as `wear`."""
+    process, pass_, wear = model.process, state.pass_, wear or outlook(model, state)
+    advice, shadow = advise(model, state, wear), shadow_advice(model, state, wear)
+    age_s = state.watch.ages.age_s(state.number)
     given = {
         "pass": state.number,
         "machine": pass_.machine if pass_ else None,
         "ended_at": pass_.ended_at if pass_ and pass_.number == state.number else None,
+        "tool_age_s": age_s and round(age_s, 3),
         "model": model.version,
         "limit_um": process.severe_above_um,
-        "action": action,
-        "reasons": reasons,
-        **(_wear(process, ahead, 0) if ahead else {"wear_um": None, "condition": None}),
-        "next_pass": ahead and _wear(process, ahead, 1),
-        "remaining_passes": ahead and {key: ahead.passes_within(process.limit_um, at) for key, at in shares.items()},
-        "rise": dict(state.watch.rise),
+        "action": advice.action,
+        "reasons": [vars(reason) for reason in advice.reasons],
+        "basis": advice.basis,
+        "change_in_passes": advice.change_in_passes,
+        "change_in_s": advice.change_in_s,
+        **(_wear(process, wear, 0) if wear else {"wear_um": None, "condition": None}),
+        "next_pass": wear and _wear(process, wear, 1),
+        **_remaining(model, state, wear),
+        "rise": dict(state.watch.loads.rise),
+        "shadow": shadow and {key: getattr(shadow, key) for key in ("action", "basis", "change_in_passes")},
     }
     return given | {"explain": _explanation(model, state)} if explain else given
 
 
-def _wear(process: Process, ahead: Outlook, passes: int) -> dict[str, Any]:
-    wear_um = {key: ahead.quantile_um(at, passes) for key, at in {"estimate": MEDIAN, "low": LOW, "high": HIGH}.items()}
-    within = ahead.chance_within(process.limit_um, passes)
-    minor = min(ahead.chance_within(process.thresholds_um[0], passes), within)
+def projection(model: Model, state: EdgeState) -> list[tuple[int, float, float, float]]:
+    """Pass, low, estimate and high in µm, from now until the estimate is past the limit. Empty with no wear model."""
+    wear = outlook(model, state)
+    if wear is None:
+        return []
+    within = wear.passes_within(model.process.limit_um, MEDIAN)
+    farthest = min(math.inf if within is None else within + 1, max(10 * state.number, 1000))
+    ahead = np.unique(np.linspace(0, farthest, PROJECTED_POINTS).round().astype(int)).tolist()
+    return [
+        (state.number + n, wear.quantile_um(LOW, n), wear.quantile_um(MEDIAN, n), wear.quantile_um(HIGH, n))
+        for n in ahead
+    ]
+
+
+def _wear(process: Process, wear: Outlook, passes: int) -> dict[str, Any]:
+    wear_um = {key: wear.quantile_um(share, passes) for key, share in _INTERVAL.items()}
+    minor, within = (wear.chance_within(threshold_um, passes) for threshold_um in process.thresholds_um)
+    minor = min(minor, within)
     probabilities = {"minor": minor, "medium": round(within - minor, 3), "severe": round(1 - within, 3)}
     label = process.condition_of(wear_um["estimate"])
     return {"wear_um": wear_um, "condition": {"label": label, "probabilities": probabilities}}
+
+
+def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str, Any]:
+    """By the basis that advises. A fixed life is a life with no doubt."""
+    passes: dict[str, int | None] | None = None
+    exact_s = None
+    if say_of(model).basis == "fixed_life":
+        if bound := fixed_bound(model.process, state):
+            passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
+    elif ahead := life_outlook(model, state.life, wear):
+        passes = {key: ahead.passes_left(share) for key, share in _INTERVAL.items()}
+    if passes is None or not state.watch.ages.cut_s:
+        return {"remaining_passes": passes, "remaining_s": None}
+    seconds = {key: seconds_of(state, left) if exact_s is None else round(exact_s, 1) for key, left in passes.items()}
+    return {"remaining_passes": passes, "remaining_s": seconds}
 
 
 def _explanation(model: Model, state: EdgeState) -> dict[str, Any]:

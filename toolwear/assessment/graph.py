@@ -3,22 +3,24 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from toolwear.assessment.state import EdgeState, measured, stepped
-from toolwear.assessment.steps import watched_names
+from toolwear.assessment import fold
+from toolwear.assessment.names import names_of
+from toolwear.assessment.state import EdgeState
 from toolwear.assessment.tracking import Sensed
-from toolwear.events import Event, Measurement, Observation
+from toolwear.assessment.watch import watch_passes
+from toolwear.events import Event, Gap, Judgement, Measurement, Observation
 from toolwear.features.cut import lead_of
 from toolwear.features.extract import Features, extract
 from toolwear.features.window import describe_window
 from toolwear.models.estimator import NEXT
 from toolwear.models.inputs import Rows, rows_of
+from toolwear.models.matrix import FeatureMatrix, values_of
 from toolwear.models.member import Floats, Member
 from toolwear.models.model import Model
-from toolwear.models.readings import Readings, values_of
 from toolwear.models.screen import screened
 from toolwear.passes import Pass, Signals
 
@@ -56,13 +58,10 @@ def local_graph(model: Model) -> Graph:
 def observe(graph: Graph, model: Model, pass_: Pass, signals: Signals | None) -> Observation:
     """Reduce a pass to what is stored. It depends on no other pass."""
     if signals is None or not model.process.channels:
-        return Observation(pass_, faults=dict.fromkeys(model.process.channels, "missing"))
-    features = graph.featurize((pass_, signals))
-    observation = with_forecast(graph, model, Observation(pass_, features.values, features.faults), features.excerpt)
-    if estimator := model.bundle.estimator:
-        checked = screened(model.process, estimator.screen, readings_of([observation], estimator.screen.names))
-        return replace(observation, faults=checked.faults[0])
-    return observation
+        features = extract(model.process, pass_, None, ())
+    else:
+        features = graph.featurize((pass_, signals))
+    return with_forecast(graph, model, Observation(pass_, features.values, features.faults), features.excerpt)
 
 
 def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt: Floats | None) -> Observation:
@@ -80,35 +79,39 @@ def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequenc
 
 def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> list[EdgeState]:
     """The state after each event. Members read all the passes in one batch, so only the last state can be advanced."""
-    state = state or EdgeState()
-    estimator, states = model.bundle.estimator, []
-    observations = [event for event in events if isinstance(event, Observation)]
-    readings = readings_of(observations, _read_names(model))
-    sensed: Sequence[Sensed | None] = [None] * len(observations)
-    if estimator and observations:
-        readings = screened(model.process, estimator.screen, readings)
-        rows, history = rows_of(estimator.inputs, state.history, readings)
+    state, names, states = state or EdgeState(), names_of(model), []
+    matrix = matrix_of([event for event in events if isinstance(event, Observation)], names.every)
+    if estimator := model.bundle.estimator:
+        matrix = screened(model.process, estimator.screen, matrix)
+    watches, matrix = watch_passes(model, state.watch, matrix)
+    sensed: Sequence[Sensed | None] = [None] * len(watches)
+    if estimator and watches:
+        rows, history = rows_of(estimator.inputs, state.history, matrix)
         ahead = estimator.lookahead
-        windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, readings) if ahead else None
+        windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, matrix) if ahead else None
         reply = graph.classify(Question(rows.values, state.memory, windows))
         state, sensed = replace(state, history=history, memory=reply.memory), sensed_of(rows, reply)
-    watched = readings.select(watched_names(model))
-    passes = iter(zip(readings.passes, readings.faults, watched, sensed, strict=True))
+    found = zip(watches, sensed, matrix.select(names.lives), strict=True)
     for event in events:
-        if isinstance(event, Observation):
-            state = stepped(model, state, *next(passes))
-        elif isinstance(event, Measurement):
-            state = measured(model, state, event)
+        match event:
+            case Observation():
+                state = fold.after_pass(model, state, event.pass_, *next(found))
+            case Gap():
+                state = fold.after_gap(state, event)
+            case Judgement():
+                state = fold.after_judgement(model, state, event)
+            case Measurement():
+                state = fold.after_reading(model, state, event)
         states.append(state)
     return states
 
 
-def readings_of(observations: Sequence[Observation], names: tuple[str, ...]) -> Readings:
+def matrix_of(observations: Sequence[Observation], names: tuple[str, ...]) -> FeatureMatrix:
     values = np.empty((len(observations), len(names)))
     for row, observation in zip(values, observations, strict=True):
         known = values_of(observation.pass_, observation.features)
         row[:] = [known.get(name, math.nan) for name in names]
-    return Readings([each.pass_ for each in observations], names, values, [each.faults for each in observations])
+    return FeatureMatrix([each.pass_ for each in observations], names, values, [each.faults for each in observations])
 
 
 def forecast_names(classifier: Member) -> tuple[str, ...]:
@@ -116,27 +119,18 @@ def forecast_names(classifier: Member) -> tuple[str, ...]:
     return tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns)
 
 
-def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, readings: Readings) -> Floats:
+def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, matrix: FeatureMatrix) -> Floats:
     now = rows.values[:, [columns.index(column) for column in classifier.columns]]
     raw = np.array([column.startswith("raw:") for column in classifier.columns], bool)
-    ahead = readings.select(forecast_names(classifier))
+    ahead = matrix.select(forecast_names(classifier))
     return np.concatenate([now, np.where(raw, ahead, now)])
 
 
 def sensed_of(rows: Rows, reply: Reply) -> list[Sensed]:
     said = np.column_stack(list(reply.wear_um.values())).tolist()
-    rest = np.column_stack([reply.increment_um, rows.duty, rows.duty_a_pass, rows.lost, rows.strange]).tolist()
+    columns = (reply.increment_um, rows.duty, rows.duty_a_pass, rows.lost, rows.strange, rows.unsupported_um)
+    rest = np.column_stack(columns).tolist()
     return [Sensed(dict(zip(reply.wear_um, each, strict=True)), *more) for each, more in zip(said, rest, strict=True)]
-
-
-@lru_cache(maxsize=16)
-def _read_names(model: Model) -> tuple[str, ...]:
-    names = watched_names(model)
-    if estimator := model.bundle.estimator:
-        raw = estimator.inputs.raw
-        ahead = (NEXT + name for name in raw if name.startswith("window_"))
-        names += (*estimator.screen.names, *estimator.inputs.followed.names, *raw, *ahead)
-    return tuple(dict.fromkeys(names))
 
 
 def _featurize(model: Model, request: tuple[Pass, Signals] | Floats) -> Features:
@@ -164,3 +158,6 @@ def _classify(model: Model, question: Question) -> Reply:
         forecast = np.isfinite(question.windows[len(now) :]).all(axis=1)
         increment_um[forecast] = np.maximum(ahead - now, 0)[forecast]
     return Reply(wear_um, memory, increment_um)
+
+
+readings_of = matrix_of

@@ -1,70 +1,75 @@
-"""An edge beside its own earlier passes at equal settings: its rise, and sudden steps. This needs no training."""
+"""An edge's loads beside its own earlier passes at equal settings: their rise, and sudden changes.
+
+This needs no training. A level is the log of a load, so that a difference is a ratio, or the imbalance of the teeth.
+"""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
-from toolwear.features.baseline import Operation, Settings, median, running_baseline, take_operation
+from toolwear.assessment.alarms import Alarm, Kind, still_held
+from toolwear.features.baseline import Operation, median, running_baseline, take_operation
 from toolwear.features.extract import channel_of
 from toolwear.models.member import Floats
-from toolwear.models.model import Model
-from toolwear.models.readings import INDICATOR
+from toolwear.passes import Pass
 
 BASELINE_PASSES = 3
 RECENT_PASSES = 8
+LASTING_PASSES = 3
+"""A level that this many passes show is no accident of one of them."""
 MOST_RISES = 8
 
 STEP_NOISES = 4.0
 """A step exceeds the edge's own trend by this many median deviations of its pass-to-pass changes."""
 LEAST_STEP = 0.05
-"""In the log of a load, or in the imbalance of the teeth."""
-LEAST_BREAKAGE = math.log(1.5)
+LEAST_LASTING_STEP = math.log(1.2)
+"""Sound edges step by less now and then, as they wear. Such a step is told once, and is neither held nor doubted."""
+LEAST_FALL = math.log(1.2)
+"""Loads dip by less than this often."""
+LEAST_LEAP = math.log(1.5)
 LEAST_COLLAPSE = math.log(2)
-"""Loads dip now and then, but one that halves may have lost its edge."""
+NOISE_A_TREND = 1 / 3
+"""Wear comes unevenly, so a steep trend is a noisy one."""
+WITNESSES = 1 / 3
+"""Some one sensor jumps in many a pass, so more than this share must."""
+LEAST_LOAD = 1e-12
+"""Stands in for a load of 0, which has no log."""
 
 
 @dataclass(frozen=True)
-class Watch:
+class Loads:
     operations: tuple[Operation, ...] = ()
     rise: Mapping[str, float] = field(default_factory=dict)
     """The largest changes from the edge's beginning, in percent."""
-    steps: Mapping[str, float] = field(default_factory=dict)
-    """The features that stepped most in the last pass, with their change in percent."""
-    broken: bool = False
+    lasting_rise: tuple[str, float] | None = None
+    """The load that has stayed farthest above the edge's beginning, and that rise in percent."""
+    alarms: tuple[Alarm, ...] = ()
 
 
-@lru_cache(maxsize=16)
-def watched_names(model: Model) -> tuple[str, ...]:
-    """The loads, which are each channel's RMS and the indicators; then three features for each channel's imbalance."""
-    process = model.process
-    channels = [*process.channels, *process.resultants]
-    indicators = [INDICATOR + name for name in process.indicators]
-    if estimator := model.bundle.estimator:
-        indicators = [name for name in estimator.inputs.followed.names if name in indicators][:MOST_RISES] or indicators
-    parts = ("bands/{}/between_teeth", "bands/{}/per_tooth", "statistics/{}/std") if process.teeth else ()
-    teeth = [part.format(channel) for part in parts for channel in channels]
-    return (*(f"statistics/{channel}/rms" for channel in channels), *indicators, *teeth)
-
-
-def watched(names: tuple[str, ...], watch: Watch, settings: Settings, values: Floats) -> Watch:
-    """After one more pass, whose `values` are those of `names`."""
-    loads = next((at for at, name in enumerate(names) if name.startswith("bands/")), len(names))
-    size = np.abs(values[:loads])
-    level = np.concatenate([np.log(np.where(size > 0, size, np.nan)), imbalance(*values[loads:].reshape(3, -1))])
-    teeth = np.arange(len(level)) >= loads
+def watch_loads(loads: Loads, names: tuple[str, ...], pass_: Pass, values: Floats) -> Loads:
+    """After one more pass. `names` are the loads, and then three features for each channel's `imbalance`."""
+    count = next((at for at, name in enumerate(names) if name.startswith("bands/")), len(names))
+    level = np.concatenate([np.log(np.abs(values[:count]) + LEAST_LOAD), imbalance(*values[count:].reshape(3, -1))])
+    is_load = np.arange(len(level)) < count
     nothing = np.full((BASELINE_PASSES, len(level)), np.nan)
-    operation, others = take_operation(watch.operations, Operation(settings, nothing, nothing[:0]))
-    baseline, first = running_baseline(operation.first, level[None])
-    risen = np.where(teeth, np.nan, level - baseline[0])
-    largest = sorted(np.argsort(-np.abs(risen), kind="stable")[:MOST_RISES])
-    rise = {channel_of(names[at]): _percent(risen[at]) for at in largest if math.isfinite(risen[at])}
-    steps, broken = _steps(operation.recent, level, teeth) if len(operation.recent) >= BASELINE_PASSES else ({}, False)
-    recent = np.concatenate([operation.recent[1 - RECENT_PASSES :], level[None]])
-    operations = (*others, Operation(operation.settings, first, recent))
-    return Watch(operations, rise, {names[at]: percent for at, percent in steps.items()}, broken)
+    operation, others = take_operation(loads.operations, Operation(pass_.settings, nothing, nothing[:0]))
+    sound = np.where(level > math.log(2 * LEAST_LOAD), level, np.nan)
+    (baseline,), first = running_baseline(operation.first, sound[None])
+    recent = np.concatenate([operation.recent[1 - RECENT_PASSES :], sound[None]])
+
+    earlier = [alarm for alarm in loads.alarms if alarm.kind != "small_step"]
+    alarms = still_held(earlier, pass_.settings, level)
+    # The return from one change is no second one.
+    if len(alarms) == len(earlier) and (change := _change(operation.recent, baseline, level, is_load)):
+        alarms += (_alarm(change, names, pass_.number, operation, baseline, level),)
+    return Loads(
+        (*others, Operation(operation.settings, first, recent)),
+        _largest_rises(names, (sound - baseline)[:count]),
+        _lasting_rise(names, (recent - baseline)[:, :count]),
+        alarms,
+    )
 
 
 def imbalance(between_teeth: Floats, per_tooth: Floats, spread: Floats) -> Floats:
@@ -73,26 +78,90 @@ def imbalance(between_teeth: Floats, per_tooth: Floats, spread: Floats) -> Float
     return np.sqrt(between_teeth / np.where(in_step > spread**2 / 2, in_step, np.nan))
 
 
-def _steps(recent: Floats, level: Floats, teeth: np.ndarray) -> tuple[dict[int, float], bool]:
+@dataclass(frozen=True)
+class _Change:
+    kind: Kind
+    size: Floats
+    """Of each level, in units of its threshold: above 1 for those that took part."""
+
+
+def _change(recent: Floats, baseline: Floats, level: Floats, is_load: np.ndarray) -> _Change | None:
+    """The gravest kind of sudden change that the level shows."""
+    if not len(recent):
+        return None
+    # Against the range of the last passes, so that coming back from a dip or a spike is no change.
+    up = level - np.fmax.reduce(recent[-LASTING_PASSES:])
+    down = np.fmin.reduce(recent[-LASTING_PASSES:]) - level
+    loads, teeth = is_load & np.isfinite(up), ~is_load & np.isfinite(up)
+    if len(recent) < BASELINE_PASSES:
+        # The noise is not known yet, and the odd pass may have been the first.
+        return _Change("fall", down / LEAST_COLLAPSE) if _share(down > LEAST_COLLAPSE, loads) > 0.5 else None
+
     changes = np.diff(recent, axis=0)
     trend = median(changes)
-    # Coming back from a dip is no step. A chip may also even out a runout, so the teeth may step down.
-    up = level - np.fmax.reduce(recent[-3:]) - np.maximum(trend, 0)
-    down = np.fmin.reduce(recent[-3:]) - level + np.minimum(trend, 0)
-    # Wear comes unevenly, so a steep trend is a noisy one; and a few changes tell little of their spread.
-    noise = np.hypot(median(np.abs(changes - trend)), trend / 3) * (1 + 1 / len(changes))
-    size = np.where(teeth | (down > LEAST_COLLAPSE), np.maximum(up, down), up) / np.maximum(
-        STEP_NOISES * noise, LEAST_STEP
-    )
-    stepped, known = size > 1, np.isfinite(size)
-    # Some one sensor jumps in many a pass, so it takes more than a third of the loads, or of the teeth's witnesses.
-    if not any((stepped & group).sum() > (known & group).sum() / 3 for group in (teeth, ~teeth)):
-        return {}, False
-    leapt = (stepped & ~teeth & (up > LEAST_BREAKAGE)).sum()
-    most = [int(at) for at in np.argsort(-size, kind="stable")[:3] if stepped[at]]
-    change = level - np.where(np.isnan(recent[-1]), median(recent), recent[-1])
-    percent = np.where(teeth, 100 * change, 100 * np.expm1(change.clip(max=20)))
-    return {at: round(float(percent[at]), 1) for at in most}, bool(leapt > 1 and leapt >= (known & ~teeth).sum() / 2)
+    # A few changes tell little of their spread.
+    noise = np.hypot(median(np.abs(changes - trend)), NOISE_A_TREND * trend) * (1 + 1 / len(changes))
+    threshold = np.maximum(STEP_NOISES * noise, LEAST_STEP)
+    up, down = up - np.maximum(trend, 0), down + np.minimum(trend, 0)
+
+    collapsed = down / np.maximum(threshold, LEAST_COLLAPSE)
+    if _share(collapsed > 1, loads) >= 0.5:
+        return _Change("collapse", collapsed)
+    leapt = up / np.maximum(threshold, LEAST_LEAP)
+    if _share(leapt > 1, loads) >= 0.5 and (leapt[loads] > 1).sum() > 1:
+        return _Change("leap", leapt)
+    risen = median(recent[-LASTING_PASSES:]) - baseline
+    undone = np.where(risen > 0, down, up) / np.maximum(np.abs(risen) / 2, np.maximum(threshold, LEAST_FALL))
+    if _share(undone > 1, loads & (np.abs(risen) > LEAST_FALL)) > 0.75 and _share(undone > 1, loads) > WITNESSES:
+        return _Change("fall", undone)
+    # A chip may also even out a runout, so the teeth may step down.
+    stepped = np.where(is_load, up, np.maximum(up, down)) / threshold
+    lasting = (stepped > 1) & (level - recent[-1] - trend > LEAST_LASTING_STEP)
+    if max(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES:
+        return _Change("step", stepped)
+    if _share(stepped > 1, loads) > WITNESSES:
+        return _Change("small_step", stepped)
+    fallen = down / np.maximum(threshold, LEAST_FALL)
+    return _Change("fall", fallen) if _share(fallen > 1, loads) > 0.5 else None
+
+
+def _share(flagged: np.ndarray, among: np.ndarray) -> float:
+    return int(np.count_nonzero(flagged & among)) / max(int(np.count_nonzero(among)), 1)
+
+
+def _alarm(
+    change: _Change, names: tuple[str, ...], number: int, operation: Operation, baseline: Floats, level: Floats
+) -> Alarm:
+    before = median(operation.recent[-LASTING_PASSES:])
+    before = np.where(np.isnan(operation.recent[-1]), before, operation.recent[-1])
+    jump = np.where(change.size > 1, level - before, np.nan)
+    largest = [at for at in np.argsort(-change.size, kind="stable")[:3] if change.size[at] > 1]
+    what = ", ".join(_spoken(names[at], jump[at]) for at in largest)
+    trend = np.nan_to_num((before - baseline) / number).clip(min=0)
+    return Alarm(change.kind, number, what, operation.settings, before, jump, trend, level)
+
+
+def _spoken(feature: str, jump: float) -> str:
+    if feature.startswith("bands/"):
+        return f"the imbalance of the teeth in {channel_of(feature)} ({jump:+.0%})"
+    return f"{channel_of(feature)} ({_percent(jump):+.0f}%)"
+
+
+def _largest_rises(names: tuple[str, ...], risen: Floats) -> dict[str, float]:
+    largest = sorted(np.argsort(-np.abs(risen), kind="stable")[:MOST_RISES])
+    return {channel_of(names[at]): _percent(risen[at]) for at in largest if math.isfinite(risen[at])}
+
+
+def _lasting_rise(names: tuple[str, ...], risen: Floats) -> tuple[str, float] | None:
+    """`risen` has a row for each recent pass. A value that scatters as widely as it has risen, such as a skewness
+    near 0, is no load.
+    """
+    lasting = risen[-LASTING_PASSES:].min(axis=0)
+    if len(risen) < LASTING_PASSES or not (lasting > 0).any():
+        return None
+    steady = lasting > 2 * median(np.abs(np.diff(risen, axis=0)))
+    at = int(np.where(steady, lasting, 0).argmax())
+    return (channel_of(names[at]), _percent(lasting[at])) if steady[at] else None
 
 
 def _percent(log_ratio: float) -> float:

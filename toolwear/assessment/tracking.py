@@ -1,4 +1,7 @@
-"""Estimating the present: from what the members say, and from measurements, to one wear that never falls."""
+"""Estimating the present: from what the members say, and from readings, to one wear that only a reading lowers.
+
+Wears are compared on the calibration's scale, `log(wear + shift)`, on which errors are alike early and late in life.
+"""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +11,18 @@ from toolwear.models.curve import Curve
 from toolwear.models.estimator import Calibration
 
 MICROSCOPE = 0.2
-"""The error of a measurement, as a share of the model's."""
+"""The error of a reading, as a share of the model's."""
+LEAP_SCALES = 1.0
+"""A pass that says more than expected by this many half-widths of the interval waits for the next to bear it out."""
+SINK_SCALES = 1.0
+"""Passes that say less than the edge has shown, by this many half-widths, are no longer of the same edge or sensor."""
+STRANGE_SHARE = 0.5
+"""With more than this share of the features far outside training, the signals are unfamiliar."""
 
 
 @dataclass(frozen=True)
 class Sensed:
-    """What the model makes of one pass."""
+    """What the model makes of one pass. For the last five fields, see `Rows`."""
 
     members_um: Mapping[str, float]
     forecast_increment_um: float
@@ -21,52 +30,95 @@ class Sensed:
     duty_a_pass: float
     lost: float
     strange: float
+    unsupported_um: float = 0.0
 
 
 @dataclass(frozen=True)
 class Track:
     sensed: Sensed
     smooth_um: float
+    """The members' weighted mean, exponentially smoothed along the life curve."""
     model_um: float
-    """The highest `smooth_um` so far: the estimate, had there been no measurement."""
+    """The highest `smooth_um` since the last reading."""
     first_prior_um: float
     """What the life curve had added before the edge was first seen."""
     wear_um: float
     offset: float = 0.0
-    """What measurements add to the model, on the calibration's scale."""
+    """What readings add to the model."""
     unknown: float = 1.0
-    """The share of the model's error variance that measurements leave."""
+    """The share of the model's error variance that readings leave."""
+    leap_um: float | None = None
+    """What the last pass said, if that was too much to be believed at once."""
+    sunk_passes: int = 0
+    """For how many passes the members have said far less than `model_um`."""
 
 
-def followed(curve: Curve, calibration: Calibration, track: Track | None, sensed: Sensed, passes: int) -> Track:
+def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sensed: Sensed, passes: int) -> Track:
     """After a pass that is `passes` later than the track's."""
     said_um = sum(weight * sensed.members_um[name] for name, weight in calibration.weights.items())
     if track is None:
-        unseen = max(sensed.duty - sensed.duty_a_pass, 0.0) if passes > 1 else 0.0
-        return Track(sensed, said_um, said_um, float(curve.wear_um(unseen)) - curve.start_um, said_um)
+        return _first(curve, calibration, sensed, said_um, passes)
     expected_um = track.smooth_um + max(float(curve.wear_um(sensed.duty) - curve.wear_um(track.sensed.duty)), 0.0)
+    leap_um = None
+    if track.leap_um is None and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
+        leap_um, said_um = said_um, expected_um
     smooth_um = said_um + (1 - calibration.gain) ** passes * (expected_um - said_um)
-    return _grown(calibration, replace(track, sensed=sensed, smooth_um=smooth_um), smooth_um)
+    if track.offset < 0 and _exceeds(calibration, track.model_um, smooth_um, SINK_SCALES / 2):
+        # A reading showed the model too high, and it has come down since. That must not be taken off twice.
+        offset = min(_log_ratio(calibration, track.wear_um, smooth_um), 0.0)
+        track = replace(track, model_um=smooth_um, offset=offset)
+    sunk_passes = track.sunk_passes + passes if _exceeds(calibration, track.model_um, said_um, SINK_SCALES) else 0
+    moved = replace(track, sensed=sensed, smooth_um=smooth_um, leap_um=leap_um, sunk_passes=sunk_passes)
+    return _grown(calibration, moved, smooth_um)
 
 
-def coasted(curve: Curve, calibration: Calibration, track: Track, passes: int) -> Track:
-    """After passes that were not recorded."""
+def after_unrecorded(curve: Curve, calibration: Calibration, track: Track, passes: int) -> Track:
+    """After passes that were not recorded, along the life curve."""
     duty = track.sensed.duty + passes * track.sensed.duty_a_pass
     added_um = float(curve.wear_um(duty) - curve.wear_um(track.sensed.duty))
     moved = replace(track, sensed=replace(track.sensed, duty=duty), smooth_um=track.smooth_um + added_um)
     return _grown(calibration, moved, track.model_um + added_um)
 
 
-def corrected(calibration: Calibration, track: Track, measured_um: float) -> Track:
-    """A measurement reveals the edge's offset from the model. It alone can lower the wear."""
-    offset = math.log((measured_um + calibration.shift_um) / (track.model_um + calibration.shift_um))
-    return replace(track, wear_um=measured_um, offset=offset, unknown=MICROSCOPE**2)
+def after_reading(calibration: Calibration, track: Track, measured_um: float) -> Track:
+    """A reading reveals the edge's offset from what the model says now, whatever it said before."""
+    model_um = track.smooth_um
+    if track.leap_um is not None and measured_um > (model_um + track.leap_um) / 2:
+        model_um = track.leap_um
+    offset = _log_ratio(calibration, measured_um, model_um)
+    return Track(track.sensed, model_um, model_um, track.first_prior_um, measured_um, offset, MICROSCOPE**2)
+
+
+def _first(curve: Curve, calibration: Calibration, sensed: Sensed, said_um: float, number: int) -> Track:
+    """Some edges do start worn, so a first pass is doubted only if its signals are unfamiliar too."""
+    leap_um, expected_um = None, float(curve.wear_um(sensed.duty))
+    if sensed.strange > STRANGE_SHARE and _exceeds(calibration, said_um, expected_um, LEAP_SCALES):
+        leap_um, said_um = said_um, expected_um
+    unseen = max(sensed.duty - sensed.duty_a_pass, 0.0) if number > 1 else 0.0
+    unseen_um = float(curve.wear_um(unseen) - curve.wear_um(0.0))
+    return Track(sensed, said_um, said_um, unseen_um, said_um, leap_um=leap_um)
 
 
 def _grown(calibration: Calibration, track: Track, to_um: float) -> Track:
-    """The offset fades as the edge wears on, as held-out tools' errors did: an Ornstein-Uhlenbeck process."""
+    """The offset fades as the edge wears on, as held-out tools' errors did.
+
+    This is an Ornstein-Uhlenbeck process in the model's own wear: over a growth `g` on the calibration's scale, the
+    offset keeps the share `k = exp(-g / persistence)`, and what is known of the error's variance the share `k ** 2`.
+    """
     model_um, shift_um = max(track.model_um, to_um), calibration.shift_um
-    kept = ((track.model_um + shift_um) / (model_um + shift_um)) ** (1 / calibration.persistence)
+    kept = math.exp(-_log_ratio(calibration, model_um, track.model_um) / calibration.persistence)
     offset = kept * track.offset
     wear_um = max(track.wear_um, (model_um + shift_um) * math.exp(offset) - shift_um)
     return replace(track, model_um=model_um, wear_um=wear_um, offset=offset, unknown=1 - kept**2 * (1 - track.unknown))
+
+
+def _exceeds(calibration: Calibration, high_um: float, low_um: float, scales: float) -> bool:
+    """Never, while training has yet to find the scale."""
+    return 0 < scales * calibration.scale < _log_ratio(calibration, high_um, low_um)
+
+
+def _log_ratio(calibration: Calibration, one_um: float, other_um: float) -> float:
+    return math.log((one_um + calibration.shift_um) / (other_um + calibration.shift_um))
+
+
+followed = after_pass

@@ -9,6 +9,7 @@ import numpy as np
 
 from toolwear.errors import InputError
 from toolwear.features.cut import Cut, steady_cut
+from toolwear.features.profile import describe_record
 from toolwear.passes import Pass, Signals
 from toolwear.process import Process
 
@@ -38,7 +39,7 @@ def extract(process: Process, pass_: Pass, signals: Signals | None, sets: Sequen
     }
     lead = cut.channels.get(cut.lead)
     excerpt = None if lead is None else np.stack([lead[:EXCERPT_SAMPLES], lead[-EXCERPT_SAMPLES:]])
-    return Features(values, faults, excerpt)
+    return Features(values | describe_record(signals, cut, process), faults, excerpt)
 
 
 def channel_of(feature: str) -> str:

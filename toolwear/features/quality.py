@@ -15,6 +15,7 @@ FAULTS = {
     "absurd_scale": "has values of an absurd scale",
     "too_short": f"has fewer than {MIN_SAMPLES} samples",
     "no_cut": "shows no cut",
+    "unusual_length": "is far longer or shorter than usual",
     "missing": "was not recorded",
 }
 
@@ -39,14 +40,17 @@ def record_fault(samples: Samples) -> str | None:
 def is_clipped(samples: Samples) -> bool:
     """Whether a twentieth of the samples pile up at one rail.
 
-    A coarse converter also repeats its extreme, but no more often than the step beside it. Zero is no rail, since
-    rectified signals rest there.
+    A coarse converter also repeats its extreme, but no more often than the step beside it; and a control that holds
+    each value for a while repeats it no more often than any other. Zero is no rail, since rectified signals rest there.
     """
     few = samples[:: len(samples) // 4096 + 1]
     for rail in (few.max(), few.min()):
         at_rail = few == rail
         if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):
             rest = np.abs(few[~at_rail] - rail)
-            if not len(rest) or at_rail.sum() > 10 * np.count_nonzero(rest <= 1.001 * rest.min()):
+            if not len(rest):
+                return True
+            beside, usual = np.count_nonzero(rest <= 1.001 * rest.min()), len(rest) / len(np.unique(rest))
+            if at_rail.sum() > 10 * max(beside, usual):
                 return True
     return False

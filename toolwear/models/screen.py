@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from toolwear.features.extract import channel_of
-from toolwear.models.readings import INDICATOR, Readings, reading_from
+from toolwear.models.matrix import INDICATOR, FeatureMatrix, derived_from
 from toolwear.process import Process
 
 
@@ -23,9 +23,9 @@ def spread_of(channel: str) -> str:
     return f"statistics/{channel}/std"
 
 
-def screened(process: Process, screen: Screen, readings: Readings) -> Readings:
-    """The readings with these faults added, and without the features that they spoil."""
-    checked = readings.select(screen.names)
+def screened(process: Process, screen: Screen, matrix: FeatureMatrix) -> FeatureMatrix:
+    """The matrix with these faults added, and without the features that they spoil."""
+    checked = matrix.select(screen.names)
     quiet, loud = checked < screen.low, checked > screen.high
     channels = np.isfinite(screen.idle)
     idle = (checked < screen.idle).any(axis=1) & ~(checked[:, channels] >= screen.idle[channels]).any(axis=1)
@@ -33,14 +33,14 @@ def screened(process: Process, screen: Screen, readings: Readings) -> Readings:
     idle &= (checked < screen.idle).sum(axis=1) > 1
     rows = np.flatnonzero(idle | (quiet | loud).any(axis=1))
     if not len(rows):
-        return readings
-    values, faults = readings.values.copy(), list(readings.faults)
+        return matrix
+    values, faults = matrix.values.copy(), list(matrix.faults)
     for row in rows:
         found = dict.fromkeys(process.channels, "no_cut") if idle[row] else {}
         for column in np.flatnonzero(quiet[row] | loud[row]):
             name = screen.names[column]
             absurd = loud[row, column] or name.startswith(INDICATOR)
             found.setdefault(channel_of(name), "absurd_scale" if absurd else "dead")
-        values[row, reading_from(process, list(found), readings.names)] = np.nan
+        values[row, derived_from(process, list(found), matrix.names)] = np.nan
         faults[row] = {**found, **faults[row]}
-    return replace(readings, values=values, faults=faults)
+    return replace(matrix, values=values, faults=faults)

@@ -1,0 +1,103 @@
+"""Whether the age that a pass states can be believed, given the edge's earlier ages and the cuts of training."""
+
+import math
+from dataclasses import dataclass, replace
+
+from toolwear.passes import Pass
+
+PACE_FACTOR = 4.0
+"""A cut may be this much shorter than a short one of training, or longer than a long one. Minutes are 60 times."""
+LEAST_SHARE_OF_RECORD = 0.8
+"""Of the cutting that a record shows, this much must show in the age. The rest allows for entry and exit."""
+LEAST_SHARE_OF_OWN_PACE = 0.5
+"""After a doubt, the age must have kept up so well with the edge's own pace to be believed again."""
+OWN_CUTS_TO_JUDGE_BY = 3
+
+
+@dataclass(frozen=True)
+class Mark:
+    number: int = 0
+    age_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class AgeDoubt:
+    stated: Mark
+    message: str
+    too_high: bool = False
+
+
+@dataclass(frozen=True)
+class Ages:
+    believed: Mark = Mark()
+    before: Mark = Mark()
+    """The one that was believed before it, in case the last was the odd one."""
+    longest_cut_s: float = 0.0
+    doubt: AgeDoubt | None = None
+    """About the last pass that stated an age."""
+
+    @property
+    def cut_s(self) -> float | None:
+        """The edge's mean cut. Unlike the last one, it is steady where short cuts lie between long ones."""
+        return self.believed.age_s / self.believed.number if self.believed.age_s else None
+
+    def age_s(self, number: int) -> float | None:
+        """After this pass, with mean cuts for any that had no believable age."""
+        return self.cut_s and self.believed.age_s + (number - self.believed.number) * self.cut_s
+
+
+def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> Ages:
+    """After one more pass. `recorded_s` is how long the steady cut in its signals lasts."""
+    # Some controls state the age with which a pass began, so the first may be 0.
+    if pass_.tool_age_s is None or (pass_.number == 1 and pass_.tool_age_s == 0):
+        return ages
+    stated = Mark(pass_.number, pass_.tool_age_s)
+    bounds_s = _bounds_s(ages, usual_cut_s, recorded_s)
+    doubt = _doubt(ages.believed, stated, bounds_s)
+    if doubt is None:
+        return _believe(ages, ages.believed, stated)
+    if ages.doubt and _doubt(ages.doubt.stated, stated, bounds_s) is None:
+        # Two ages in a row agree. They win if they make the edge older, or go on from before one odd age.
+        previous = ages.doubt.stated
+        if ages.doubt.too_high or _doubt(ages.before, previous, bounds_s) is None:
+            return _believe(ages, previous, stated)
+    return replace(ages, doubt=doubt)
+
+
+def _believe(ages: Ages, earlier: Mark, stated: Mark) -> Ages:
+    return Ages(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)))
+
+
+def _cut_s(earlier: Mark, later: Mark) -> float:
+    return (later.age_s - earlier.age_s) / max(later.number - earlier.number, 1)
+
+
+def _bounds_s(ages: Ages, usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> tuple[float, float]:
+    """The least and the most that one pass can add to the age."""
+    least_s, most_s = LEAST_SHARE_OF_RECORD * (recorded_s or 0.0), math.inf
+    if usual_cut_s:
+        short_s, long_s = usual_cut_s
+        least_s, most_s = max(min(least_s, short_s), short_s / PACE_FACTOR), long_s * PACE_FACTOR
+    elif ages.believed.number >= OWN_CUTS_TO_JUDGE_BY:
+        most_s = max(ages.longest_cut_s * PACE_FACTOR, ages.believed.age_s)
+    if ages.doubt and ages.cut_s:
+        # The lower of two paces, since the last believed age may be the odd one.
+        own_s = min(ages.cut_s, _cut_s(Mark(), ages.before) or ages.cut_s)
+        least_s = max(least_s, LEAST_SHARE_OF_OWN_PACE * own_s)
+    return least_s, most_s
+
+
+def _doubt(earlier: Mark, stated: Mark, bounds_s: tuple[float, float]) -> AgeDoubt | None:
+    cut_s, (least_s, most_s) = _cut_s(earlier, stated), bounds_s
+    if cut_s > 0 and least_s <= cut_s <= most_s:
+        return None
+    if cut_s == 0:
+        fault = f"stands still at {stated.age_s:g} s"
+    elif cut_s < 0:
+        fault = f"runs back, from {earlier.age_s:g} s after pass {earlier.number} to {stated.age_s:g} s"
+    elif cut_s < least_s:
+        fault = f"grows by {cut_s:.3g} s a pass, where a cut takes at least {least_s:.3g} s"
+    else:
+        fault = f"grows by {cut_s:.0f} s a pass, where a cut takes at most {most_s:.0f} s"
+    remedy = "tool_age_s is the seconds that the edge has cut in all. If the tool was changed, post that."
+    return AgeDoubt(stated, f"The age {fault}. {remedy}", too_high=cut_s > most_s)

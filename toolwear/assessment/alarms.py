@@ -1,0 +1,52 @@
+"""A sudden change in an edge's signals, which is held against it for as long as the new level stays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from toolwear.features.baseline import Settings, same_operation
+
+Kind = Literal["small_step", "step", "leap", "fall", "collapse", "departure"]
+MOST_ALARMS = 8
+
+
+@dataclass(frozen=True)
+class Alarm:
+    kind: Kind
+    since: int
+    """The pass that raised it."""
+    what: str
+    """What changed, in words."""
+    settings: Settings
+    before: np.ndarray
+    jump: np.ndarray
+    """From `before` to the level of that pass. NaN for the values that took no part."""
+    trend: np.ndarray
+    """What wear had been adding to the level in a pass."""
+    last: np.ndarray
+    passes: int = 1
+    """How many passes have shown the new level."""
+
+
+def still_held(alarms: Iterable[Alarm], settings: Settings, level: np.ndarray) -> tuple[Alarm, ...]:
+    """The alarms that one more pass leaves. Only a pass of the same operation can lift one."""
+    held = []
+    for alarm in alarms:
+        if not same_operation(alarm.settings, settings):
+            held.append(alarm)
+        elif not _has_returned(alarm, level):
+            held.append(replace(alarm, last=np.where(np.isnan(level), alarm.last, level), passes=alarm.passes + 1))
+    return tuple(held[-MOST_ALARMS:])
+
+
+def _has_returned(alarm: Alarm, level: np.ndarray) -> bool:
+    """Whether most of the values that jumped have jumped back, or are where they would have been. A missing one is not.
+
+    Wear alone brings a load that fell back up in time, and that is no return.
+    """
+    jumped_back = np.abs((level - alarm.last) / alarm.jump + 1) < 0.5
+    expected = alarm.before + np.where(alarm.jump < 0, (alarm.passes + 1) * alarm.trend, 0)
+    is_back = np.abs(level - expected) < np.abs(alarm.jump) / 2
+    return bool((jumped_back | is_back).sum() > np.isfinite(alarm.jump).sum() / 2)

@@ -1,0 +1,82 @@
+"""What may end an edge, each as the passes that it still allows. The nearest one sets the time to the change."""
+
+import math
+from dataclasses import dataclass
+
+from toolwear.assessment.lives import advising_outlook
+from toolwear.assessment.outlook import Outlook
+from toolwear.assessment.readings import is_run_in, passes_to_limit
+from toolwear.assessment.say import say_of
+from toolwear.assessment.state import EdgeState
+from toolwear.models.model import Model
+from toolwear.process import Process
+from toolwear.words import Basis
+
+NOTICE_OF_LIFE = 0.1
+LEAST_NOTICE_PASSES = 2
+"""One pass of notice is lost whenever the estimate rises by a little more than expected."""
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Bound:
+    code: str
+    """The reason that is given when it is reached."""
+    basis: Basis
+    passes_left: int
+    left_s: float | None = None
+    """Where the bound is itself in seconds."""
+
+
+def bounds_of(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None) -> list[Bound]:
+    """Those that hold while this basis advises, the nearest first."""
+    process = model.process
+    if basis == "fixed_life":
+        found = [fixed_bound(process, state)]
+    else:
+        found = [_learned_bound(model, state, wear) if basis else None, fixed_bound(process, state, extended=True)]
+    if basis != "wear" and state.readings and not is_run_in(state.readings[-1], process.limit_um):
+        found.append(readings_bound(process, state))
+    return sorted(filter(None, found), key=lambda bound: bound.passes_left)
+
+
+def fixed_bound(process: Process, state: EdgeState, *, extended: bool = False) -> Bound | None:
+    """The fixed life, or as far as a model may extend it. None without one, or without the age that it needs."""
+    factor, code = (1 + process.extend_percent / 100, "extension_used") if extended else (1, "life_reached")
+    ages, found = state.watch.ages, []
+    if process.life_passes:
+        passes = math.floor(factor * process.life_passes + _ROUNDING)
+        found.append(Bound(code, "fixed_life", max(passes - state.number, 0)))
+    if process.life_s and ages.cut_s:
+        left_s = max(factor * process.life_s - (ages.age_s(state.number) or 0), 0.0)
+        next_s = (state.pass_ and state.pass_.next_cut_s) or ages.cut_s
+        passes = max(math.floor(1 + (left_s - next_s) / ages.cut_s + _ROUNDING), 0)
+        found.append(Bound(code, "fixed_life", passes, left_s))
+    return min(found, key=lambda bound: bound.passes_left, default=None)
+
+
+def readings_bound(process: Process, state: EdgeState) -> Bound | None:
+    passes = passes_to_limit(state.readings, process.limit_um) if state.readings else None
+    if passes is None:
+        return None
+    return Bound("readings_reach_limit", "wear", max(state.readings[-1].number + int(passes) - state.number, 0))
+
+
+def change_in_passes(process: Process, bound: Bound) -> int:
+    """A change is due once fewer passes than the horizon are left."""
+    return max(bound.passes_left - process.horizon_passes + 1, 0)
+
+
+def notice_passes(process: Process, number: int, change_in: int) -> int:
+    """How long before the change `plan_change` is given. A new edge has had no time to earn a long notice."""
+    if process.plan_ahead_passes is not None:
+        return process.plan_ahead_passes
+    return min(max(round(NOTICE_OF_LIFE * (number + change_in)), LEAST_NOTICE_PASSES), number)
+
+
+def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None) -> Bound | None:
+    ahead, basis = advising_outlook(model, state.life, wear), say_of(model).learned
+    passes = ahead.passes_left(model.process.risk) if ahead else None
+    if basis is None or passes is None:
+        return None
+    return Bound("limit_risk" if basis == "wear" else "life_risk", basis, passes)

@@ -1,0 +1,133 @@
+"""The reasons to distrust what is known of an edge. While one of them holds, no answer is `continue`."""
+
+from collections.abc import Iterator
+
+from toolwear.assessment.alarms import Alarm
+from toolwear.assessment.bounds import readings_bound
+from toolwear.assessment.readings import is_run_in
+from toolwear.assessment.reasons import Reason
+from toolwear.assessment.state import EdgeState, is_older_than_training
+from toolwear.assessment.tracking import STRANGE_SHARE, Track
+from toolwear.features.quality import FAULTS
+from toolwear.models.clock import Clock
+from toolwear.models.estimator import Estimator
+from toolwear.models.matrix import derived_from
+from toolwear.models.model import Model
+from toolwear.models.settings import unfamiliar
+from toolwear.words import Basis
+
+MISSING_AFTER_PASSES = 2
+"""One pass without load may be a dry run, or a part that was not there."""
+MOST_LOST = 0.2
+MOST_LOST_TO_CLIPPING = 0.75
+"""A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news."""
+_WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
+
+
+def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
+    """A model's own doubts count only while it advises."""
+    yield from _of_records(model, state, basis)
+    yield from _of_signals(model, state, basis)
+    clock = _advising_clock(model, basis)
+    yield from _of_age(model, state, clock)
+    if clock and state.pass_:
+        for name in unfamiliar(clock.settings, state.pass_.settings):
+            value = state.pass_.settings[name]
+            yield Reason("unfamiliar_settings", f"No training pass was cut with {name} like {value}.")
+    if basis == "wear" and model.bundle.estimator and state.track:
+        yield from _of_wear_model(model, model.bundle.estimator, state, state.track)
+
+
+def _advising_clock(model: Model, basis: Basis | None) -> Clock | None:
+    estimator, lives = model.bundle.estimator, model.bundle.lives
+    if basis == "wear" and estimator:
+        return estimator.inputs.clock
+    return lives.clock if basis == "lives" and lives else None
+
+
+def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
+    if reading := state.doubted:
+        said = f"{reading.wear_um:g} µm after pass {reading.number}"
+        if reading.posted_after is not None and reading.posted_after < reading.number:
+            cause = f"was posted when the edge had only reached pass {reading.posted_after}"
+        else:
+            cause = "is far below what the edge has shown"
+        yield Reason("reading_doubted", f"The reading of {said} {cause}. Confirm it, correct it, or measure again.")
+    if gap := state.gap:
+        unheard = f" for {gap.missed_s:.0f} s" if gap.missed_s else ""
+        lost = f"Nothing was heard from the machine{unheard} after pass {gap.number}"
+        yield Reason("passes_missing", f"{lost}, so the edge may have cut more than was counted. Look at it.")
+    if state.moved_from and state.pass_:
+        moved = f"The tool was on {state.moved_from}, and is now on {state.pass_.machine}"
+        yield Reason("machine_changed", f"{moved}. Two tools may share one name.")
+    if basis in (None, "fixed_life") and state.readings and is_run_in(state.readings[-1], model.process.limit_um):
+        bound = readings_bound(model.process, state)
+        if bound and not bound.passes_left and state.looked_at < state.readings[-1].number + 1:
+            yield Reason("reading_due", "By its early readings the edge could be at the limit now. Measure it again.")
+
+
+def _of_signals(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
+    watch = state.watch
+    for channel, fault in watch.faults.items():
+        yield Reason("bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out.")
+    first_of_kind = {alarm.kind: alarm for alarm in reversed(watch.alarms) if alarm.since > state.looked_at}
+    yield from map(_of_alarm, first_of_kind.values())
+    if (idle_passes := min(watch.idle_passes, state.number - state.looked_at)) >= MISSING_AFTER_PASSES:
+        yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
+    if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
+        yield Reason("signal_frozen", "The pass has the very values of the one before it. The data may be stuck.")
+    if model.process.rise_limit_percent and state.pass_ and not watch.loads.rise:
+        yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
+
+
+def _of_alarm(alarm: Alarm) -> Reason:
+    where = f"in pass {alarm.since}: {alarm.what}"
+    match alarm.kind:
+        case "leap":
+            return Reason("edge_broken", f"Most loads leapt, as they do when an edge breaks, {where}.")
+        case "collapse" if alarm.passes >= MISSING_AFTER_PASSES:
+            return Reason("tool_missing", f"The load collapsed {where}. It has stayed down: the tool may be missing.")
+        case "collapse":
+            return Reason("step", f"The load collapsed {where}. The tool may be missing or broken.")
+        case "fall":
+            return Reason("change_suspected", f"The signals fell back {where}. {_WAS_IT_CHANGED}")
+        case "departure":
+            return Reason("envelope", f"The cut left the course of those before it {where}. A tooth may be broken.")
+        case _:
+            return Reason("step", f"There was a step {where}. The edge may be chipped.")
+
+
+def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Reason]:
+    if not (state.pass_ and (model.process.life_s or (clock and clock.in_seconds))):
+        return
+    if state.pass_.tool_age_s is None:
+        yield Reason("age_missing", "The advice counts age in seconds, and the pass has no tool_age_s or cut_s.")
+    elif doubt := state.watch.ages.doubt:
+        yield Reason("unfamiliar_age" if doubt.too_high else "age_doubted", doubt.message)
+
+
+def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: Track) -> Iterator[Reason]:
+    if is_older_than_training(model, state):
+        yield Reason("unfamiliar_age", "The edge has cut over half as long again as any training tool.")
+    if not _reads_sensors(estimator):
+        return
+    if track.leap_um is not None:
+        leap = f"This pass alone suggests {track.leap_um:.0f} µm"
+        yield Reason("step", f"{leap}. That counts if the next pass bears it out. The edge may be chipped.")
+    if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
+        yield Reason("change_suspected", f"The signals show far less wear than they did. {_WAS_IT_CHANGED}")
+    followed, lost = estimator.inputs.followed, track.sensed.lost
+    if lost > MOST_LOST:
+        clipped = [channel for channel, fault in state.watch.faults.items() if fault == "clipped"]
+        at_rail = float(followed.relevance[derived_from(model.process, clipped, followed.names)].sum())
+        if lost - at_rail > MOST_LOST or lost > MOST_LOST_TO_CLIPPING:
+            yield Reason("signal_lost", f"{lost:.0%} of what the model reads from the sensors is missing or bad.")
+    if track.sensed.strange > STRANGE_SHARE:
+        yield Reason("unfamiliar_signals", "The signals are far outside those of every training pass.")
+
+
+def _reads_sensors(estimator: Estimator) -> bool:
+    return any(
+        weight > 0 and any(column.startswith(("level:", "rise:", "raw:")) for column in estimator.members[name].columns)
+        for name, weight in estimator.calibration.weights.items()
+    )

@@ -1,0 +1,137 @@
+"""The pure steps that change an edge's state: a pass, a gap, a judgement and a reading."""
+
+from dataclasses import replace
+
+from toolwear.assessment import tracking
+from toolwear.assessment.advice import advise
+from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
+from toolwear.assessment.lives import lived, survived
+from toolwear.assessment.outlook import LOW
+from toolwear.assessment.readings import KEPT_READINGS, agrees, is_far_below
+from toolwear.assessment.say import say_of
+from toolwear.assessment.state import EdgeState, outlook
+from toolwear.assessment.tracking import Sensed, Track
+from toolwear.assessment.watch import Watch
+from toolwear.events import Gap, Judgement, Measurement
+from toolwear.models.estimator import Estimator
+from toolwear.models.member import Floats
+from toolwear.models.model import Model
+from toolwear.passes import Pass
+from toolwear.words import ACTIONS
+
+
+def after_pass(
+    model: Model, state: EdgeState, pass_: Pass, watch: Watch, sensed: Sensed | None, life_values: Floats
+) -> EdgeState:
+    """`sensed` is what the wear model makes of the pass, and `life_values` is what the model of lives reads."""
+    track, life, machine = state.track, state.life, state.pass_.machine if state.pass_ else None
+    if (estimator := model.bundle.estimator) and sensed:
+        # An odd pass counts as an ordinary one would have, and not as one whose sensors were lost.
+        track = _tracked(estimator, state, replace(sensed, lost=0.0) if watch.odd else sensed, pass_.number)
+    if lives := model.bundle.lives:
+        life = lived(lives, life, replace(pass_, tool_age_s=None) if watch.ages.doubt else pass_, life_values)
+    moved = replace(
+        state,
+        number=pass_.number,
+        pass_=replace(pass_, indicators={}, machine=pass_.machine or machine),
+        moved_from=machine if pass_.machine not in (None, machine) else None,
+        watch=watch,
+        track=track,
+        life=life,
+    )
+    return _with_holds(model, moved)
+
+
+def after_gap(state: EdgeState, gap: Gap) -> EdgeState:
+    return replace(state, gap=gap)
+
+
+def after_judgement(model: Model, state: EdgeState, judgement: Judgement) -> EdgeState:
+    judged = replace(_moved_to(model, state, judgement.number), judgement=judgement)
+    if judgement.judged != "good":
+        return judged
+    judged = _seen(model, judged, within_life=True)
+    return state if _calms_too_early(model, state, judged, judgement) else judged
+
+
+def after_reading(model: Model, state: EdgeState, reading: Measurement) -> EdgeState:
+    read = _moved_to(model, state, reading.number)
+    if _is_doubted(model, read, reading):
+        return replace(state, doubted=reading)
+    if (estimator := model.bundle.estimator) and read.track:
+        read = replace(read, track=tracking.after_reading(estimator.calibration, read.track, reading.wear_um))
+    # The microscope outweighs an earlier look. It says nothing of a breakage, which is not on the flank.
+    if read.judgement and read.judgement.judged == "worn" and read.judgement.number < reading.number:
+        read = replace(read, judgement=None)
+    read = replace(read, readings=(*read.readings, reading)[-KEPT_READINGS:], doubted=None)
+    read = _seen(model, read, within_life=reading.wear_um <= model.process.limit_um)
+    return replace(state, doubted=reading) if _calms_too_early(model, state, read, reading) else read
+
+
+def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
+    """Whether it lies far below the edge's last reading, or both far below the estimate and outside its interval."""
+    if reading.confirmed:
+        return False
+    limit_um, wear = model.process.limit_um, outlook(model, state)
+    doubted = bool(state.readings) and is_far_below(reading.wear_um, state.readings[-1].wear_um, limit_um)
+    if wear and reading.wear_um < wear.quantile_um(LOW):
+        doubted = doubted or is_far_below(reading.wear_um, wear.wear_um, limit_um)
+    return doubted and not (state.doubted and agrees(state.doubted, reading))
+
+
+def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Judgement | Measurement) -> bool:
+    """Whether a look would calm the advice on passes that came only after it was posted: its number may be wrong."""
+    if look.posted_after is None or before.pass_ is None or before.pass_.number <= look.posted_after:
+        return False
+    then, now = (ACTIONS.index(advise(model, each, outlook(model, each)).action) for each in (before, after))
+    return now > then
+
+
+def _moved_to(model: Model, state: EdgeState, number: int) -> EdgeState:
+    """A look after a pass that was not recorded shows that the pass was cut."""
+    if number <= state.number:
+        return state
+    track, estimator = state.track, model.bundle.estimator
+    if estimator and track:
+        track = tracking.after_unrecorded(estimator.inputs.curve, estimator.calibration, track, number - state.number)
+    return replace(state, number=number, track=track)
+
+
+def _seen(model: Model, state: EdgeState, *, within_life: bool) -> EdgeState:
+    """Somebody has looked at the edge, so what was held against it is judged anew."""
+    life, lives = state.life, model.bundle.lives
+    if lives and life and within_life:
+        life = survived(lives, life)
+    cleared = replace(state, life=life, looked_at=state.number, moved_from=None, gap=None, planned_at=None, due_at=None)
+    return _with_holds(model, cleared)
+
+
+def _with_holds(model: Model, state: EdgeState) -> EdgeState:
+    """Advice doesn't fall back because one pass looks a little better: only a look at the edge takes it back."""
+    if state.due_at is not None:
+        return state
+    process = model.process
+    bounds = bounds_of(model, state, outlook(model, state), say_of(model).basis)
+    change_in = change_in_passes(process, bounds[0]) if bounds else None
+    rise = state.watch.loads.lasting_rise
+    if change_in == 0 or (rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent):
+        return replace(state, due_at=state.number)
+    if state.planned_at is None and change_in and change_in <= notice_passes(process, state.number, change_in):
+        return replace(state, planned_at=state.number)
+    return state
+
+
+def _tracked(estimator: Estimator, state: EdgeState, sensed: Sensed, number: int) -> Track:
+    curve, calibration = estimator.inputs.curve, estimator.calibration
+    if state.track:
+        return tracking.after_pass(curve, calibration, state.track, sensed, max(number - state.number, 1))
+    track = tracking.after_pass(curve, calibration, None, sensed, number)
+    if not state.readings:
+        return track
+    # A reading from before the first recorded pass, such as the starting wear, is set against the model as it was then.
+    reading = state.readings[-1]
+    then = replace(sensed, duty=sensed.duty * reading.number / number)
+    then_um = max(track.model_um - float(curve.wear_um(sensed.duty) - curve.wear_um(then.duty)), 0.0)
+    earlier = replace(track, sensed=then, smooth_um=then_um, model_um=then_um, leap_um=None)
+    earlier = tracking.after_reading(calibration, earlier, reading.wear_um)
+    return tracking.after_pass(curve, calibration, earlier, sensed, 1)

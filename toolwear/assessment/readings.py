@@ -1,0 +1,49 @@
+"""What an edge's own microscope readings say, with or without a model."""
+
+from collections.abc import Sequence
+
+from toolwear.events import Measurement
+
+KEPT_READINGS = 8
+DOUBTED_SHARE = 2 / 3
+"""A reading under this share of what the edge showed is far below it: a digit dropped, or another tool's."""
+LEAST_DOUBTED_OF_LIMIT = 0.15
+"""A smaller difference, as a share of the limit, changes little whichever is right."""
+AGREEING_SHARE = 0.8
+"""A later reading bears out a doubted one if it is no farther below it than this."""
+SLOPE_FROM_SHARE = 0.75
+"""The slope is taken from a reading at no more than this share of the age, since close ones differ mostly by noise."""
+RUNAWAY = 1.25
+"""Wear speeds up toward the limit, so the line is made this much steeper."""
+RUN_IN_OF_LIMIT = 0.5
+"""Below this share of the limit, wear may be mostly run-in, and a line through it is too steep to act on."""
+
+
+def is_far_below(wear_um: float, shown_um: float, limit_um: float) -> bool:
+    return wear_um < DOUBTED_SHARE * shown_um and shown_um - wear_um > LEAST_DOUBTED_OF_LIMIT * limit_um
+
+
+def agrees(doubted: Measurement, later: Measurement) -> bool:
+    """Whether a reading that is itself far below what the edge showed bears out an earlier one."""
+    return later.wear_um >= AGREEING_SHARE * doubted.wear_um
+
+
+def passes_to_limit(readings: Sequence[Measurement], limit_um: float) -> float | None:
+    """After the last reading, along a straight line from an earlier one or, failing that, from an unworn edge.
+
+    None where there is no line: the wear doesn't grow, or all that is known is one reading that may be run-in.
+    """
+    last = readings[-1]
+    earlier = [each for each in readings[:-1] if each.number <= SLOPE_FROM_SHARE * last.number]
+    if not last.number or (is_run_in(last, limit_um) and not any(each.number for each in earlier)):
+        return None
+    first = earlier[-1] if earlier else Measurement(0, 0.0)
+    slope_um = (last.wear_um - first.wear_um) / (last.number - first.number)
+    if not is_run_in(last, limit_um):
+        # Two alike readings are no promise that a worn edge has stopped wearing.
+        slope_um = max(slope_um, last.wear_um / last.number / 4)
+    return (limit_um - last.wear_um) / (RUNAWAY * slope_um) if slope_um > 0 else None
+
+
+def is_run_in(reading: Measurement, limit_um: float) -> bool:
+    return reading.wear_um < RUN_IN_OF_LIMIT * limit_um

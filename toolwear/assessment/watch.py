@@ -1,0 +1,104 @@
+"""The checks of a pass that come before any model reads it: its age, its record, its loads and their course.
+
+A pass is stored as it came. What is doubted here is only kept from the models, so a correction is a new fold.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from statistics import median
+
+import numpy as np
+
+from toolwear.assessment.ages import Ages, check_age
+from toolwear.assessment.alarms import Alarm
+from toolwear.assessment.envelope import Envelope, watch_envelope
+from toolwear.assessment.names import RECORD, names_of
+from toolwear.assessment.steps import Loads, watch_loads
+from toolwear.models.matrix import FeatureMatrix
+from toolwear.models.member import Floats
+from toolwear.models.model import Model
+from toolwear.models.usual import Usual
+
+LENGTH_FACTOR = 4.0
+"""A record may be this much shorter than a short one of training, or longer than a long one."""
+OWN_LENGTH_FACTOR = 8.0
+"""The same against the median of the edge's own last records, where training has none."""
+OWN_LENGTHS = 5
+TELLING_VALUES = 4
+"""Two real cuts don't agree in this many different values to the last digit."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    ages: Ages = field(default_factory=Ages)
+    loads: Loads = field(default_factory=Loads)
+    envelope: Envelope = field(default_factory=Envelope)
+    lengths: tuple[float, ...] = ()
+    """Of the last records, in samples."""
+    faults: Mapping[str, str] = field(default_factory=dict)
+    """Of the last pass."""
+    idle_passes: int = 0
+    """How many passes in a row have shown no cut."""
+    last_loads: bytes = b""
+    frozen: bool = False
+    """The last pass had the very values of the one before it."""
+    odd: bool = False
+    """The last pass broke with those before it. Its sensors count only if the next pass bears them out."""
+
+    @property
+    def steps(self) -> bool:
+        return any(alarm.passes == 1 for alarm in self.alarms)
+
+    @property
+    def alarms(self) -> tuple[Alarm, ...]:
+        return self.loads.alarms + self.envelope.alarms
+
+
+def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[list[Watch], FeatureMatrix]:
+    """The watch after each pass, and the passes as the models may read them: without what is doubted."""
+    names, usual, watches = names_of(model), usual_of(model), []
+    passes, values = list(matrix.passes), matrix.values.copy()
+    columns = zip(*(matrix.select(each) for each in (RECORD, names.loads, names.profiles)), strict=True)
+    for at, (record, loads, profiles) in enumerate(columns):
+        pass_, faults = passes[at], matrix.faults[at]
+        samples, cut_s = (each if each > 0 else None for each in record.tolist())
+        if samples and has_unusual_length(samples, usual, watch.lengths):
+            faults, cut_s = {**dict.fromkeys(model.process.channels, "unusual_length"), **faults}, None
+        watch = Watch(
+            ages=check_age(watch.ages, pass_, usual.cut_s, cut_s),
+            loads=watch_loads(watch.loads, names.loads, pass_, loads) if names.loads else watch.loads,
+            envelope=watch_envelope(watch.envelope, model.process.channels, pass_, profiles),
+            lengths=(*watch.lengths, samples)[-OWN_LENGTHS:] if samples else watch.lengths,
+            faults=faults,
+            idle_passes=watch.idle_passes + 1 if "no_cut" in faults.values() else 0,
+            last_loads=loads.tobytes(),
+            frozen=loads.tobytes() == watch.last_loads and _is_telling(np.concatenate([loads, profiles])),
+        )
+        if any(alarm.since == pass_.number and alarm.kind != "small_step" for alarm in watch.loads.alarms):
+            watch = replace(watch, odd=True)
+        if watch.odd or "unusual_length" in faults.values():
+            values[at] = np.nan
+        if watch.ages.doubt:
+            passes[at] = replace(pass_, tool_age_s=None)
+        watches.append(watch)
+    return watches, replace(matrix, passes=passes, values=values)
+
+
+def usual_of(model: Model) -> Usual:
+    """A bundle of format 1 knows only the mean cut."""
+    estimator = model.bundle.estimator
+    if model.bundle.usual or not (estimator and estimator.inputs.clock.in_seconds):
+        return model.bundle.usual or Usual()
+    mean_s = estimator.inputs.clock.age_a_pass
+    return Usual(cut_s=(mean_s / 3, 2 * mean_s))
+
+
+def has_unusual_length(samples: float, usual: Usual, own: tuple[float, ...] = ()) -> bool:
+    if usual.samples:
+        return not usual.samples[0] / LENGTH_FACTOR <= samples <= usual.samples[1] * LENGTH_FACTOR
+    return len(own) > 1 and not 1 / OWN_LENGTH_FACTOR <= samples / median(own) <= OWN_LENGTH_FACTOR
+
+
+def _is_telling(values: Floats) -> bool:
+    """Whole numbers tell nothing, since a control's loads in percent do repeat."""
+    return len({value for value in values.tolist() if value % 1 > 0}) >= TELLING_VALUES
