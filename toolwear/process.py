@@ -14,7 +14,7 @@ import yaml
 from toolwear.errors import InputError
 from toolwear.text.names import key, listing, quoted, suggestion
 from toolwear.text.units import unit_of
-from toolwear.text.values import as_number, as_utf8
+from toolwear.text.values import as_number, as_utf8, read_encoding, refuse_thousands_point
 from toolwear.words import Condition
 
 _LARGEST_FILE_BYTES = 2**20
@@ -110,8 +110,11 @@ def examine_process(path: Path) -> tuple[Process, list[str]]:
     try:
         if path.stat().st_size > _LARGEST_FILE_BYTES:
             raise InputError(f"{path} is larger than 1 MiB, so it is no description of a process.")
+        data = path.read_bytes()
+        own_encoding = re.search(rb"(?m)^encoding:\W*([\w-]+)", data)
+        text = as_utf8(data, own_encoding[1].decode() if own_encoding else None).decode()
         # This loader leaves every value as text, so that a channel called `no` or `007` keeps its name.
-        loader = yaml.BaseLoader(as_utf8(path.read_bytes()).decode().replace("\xa0", " ").expandtabs(2))
+        loader = yaml.BaseLoader(text.replace("\xa0", " ").expandtabs(2))
         node = loader.get_single_node()
         if not isinstance(node, yaml.MappingNode):
             raise InputError(
@@ -209,6 +212,7 @@ def _repeated(names: list[str]) -> list[str]:
 
 def _within(low: float, high: float, remedy: str, kind: type = float) -> Callable[[Any, str | None], Any]:
     def read(value: Any, unit: str | None) -> Any:
+        refuse_thousands_point(value, unit, high)
         number = as_number(value, unit=unit)
         if not low <= number <= high or kind(number) != number:
             raise ValueError(f"is {number:g}. Give {remedy}.")
@@ -224,11 +228,7 @@ def _name(value: Any, unit: str | None = None) -> str:
 
 
 def _encoding(value: Any, unit: str | None) -> str:
-    try:
-        b"a".decode(_name(value), "ignore")
-    except (LookupError, ValueError):
-        raise ValueError(f"is {quoted(value)}, which is no known encoding. Give one such as gbk or cp1251.") from None
-    return _name(value)
+    return read_encoding(_name(value))
 
 
 def _names(value: Any, unit: str | None = None) -> tuple[str, ...]:

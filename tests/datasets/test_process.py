@@ -65,6 +65,9 @@ def test_as_notepad_saves_it(read, encoding):
         ("medium_above_um: 300", "must be below"),
         ("sample_rate_hz: 2,500", "may be 2.5 or 2500"),
         ("sample_rate_hz: 2.5 kHz", "Write the number alone, in hz"),
+        ("sample_rate_hz: 10.000", "may be 10 or 10000"),
+        ("sample_rate_hz: 2.048", "may be 2.048 or 2048"),
+        ("spindle_rpm: 1.061 rpm", "may be 1.061 or 1061"),
         ("risk: 20", "20% is 0.2"),
         ("teeth: 2.5", "a whole number"),
         ("teeth: [2]", "is a list, not a number"),
@@ -95,6 +98,15 @@ def test_a_mistake_is_named(read, line, cause):
 def test_what_a_process_cannot_do_without(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_fraction_with_three_digits_is_read_where_thousands_make_no_sense(read):
+    process = read("severe_above_um: 300.000\nsample_rate_hz: 133.333\nspindle_rpm: 826.000")
+    assert (process.severe_above_um, process.sample_rate_hz, process.spindle_rpm) == (300, 133.333, 826)
+
+
+def test_process_yaml_is_read_in_the_encoding_that_it_names(read):
+    assert read("encoding: gbk\nchannels: [切削力]", "gbk").channels == ("切削力",)
 
 
 def test_one_line_describes_a_process(read):

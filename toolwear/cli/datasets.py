@@ -4,6 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
+from toolwear.text.values import read_encoding
+
+
+def add_encoding_argument(parser: argparse.ArgumentParser) -> None:
+    def encoding(name: str) -> str:
+        return read_encoding(name)  # argparse names a wrong value after this function.
+
+    parser.add_argument("--encoding", type=encoding, help="of text that is not UTF-8, such as gbk or shift_jis")
+
 
 def new_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="the exports: a subfolder a tool, a file a pass")

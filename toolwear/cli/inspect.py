@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolwear.cli.datasets import add_encoding_argument
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ _CHANNELS_DRAWN = 16
 
 def inspect_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a signal file")
+    add_encoding_argument(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument(
         "--plot",
@@ -30,7 +32,9 @@ def inspect_arguments(parser: argparse.ArgumentParser) -> None:
 def run_inspect(arguments: argparse.Namespace) -> None:
     from toolwear.formats.signal_files import read_recording
 
-    recording = read_recording(arguments.file)
+    recording = read_recording(arguments.file, arguments.encoding)
+    for note in recording.notes:
+        print(f"Note: {arguments.file}: {note}", file=sys.stderr)
     summary = recording.summary()
     if arguments.plot is not None:
         picture = Path(arguments.plot or f"{arguments.file.name}.png")

@@ -74,7 +74,7 @@ def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
     for row, file in tqdm(files, desc="Reading signals", unit="file", disable=None, leave=False):
         try:
             data = file_bytes(file)
-            columns = read_columns(data, str(file))
+            columns = read_columns(data, str(file), process.encoding)
             channels = choose_from(columns, str(file), process)
         except InputError as error:
             findings.problems.append(f"{table}, row {row.line}: {error}")

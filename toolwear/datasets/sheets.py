@@ -9,7 +9,7 @@ from typing import Any
 
 from toolwear.errors import InputError
 from toolwear.text.names import key, listing
-from toolwear.text.values import as_utf8, from_spreadsheet_text
+from toolwear.text.values import decode, from_spreadsheet_text
 
 Cells = list[Any]
 """Text without the spaces around it. A workbook also gives numbers, truth values and times."""
@@ -42,7 +42,7 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
         if len(sheets) > 1:
             raise InputError(f"{path} has passes on several sheets: {listing(found)}. Name the right one passes.")
     else:
-        text = as_utf8(data).decode()
+        text = decode(data).utf8.decode()
         sheets = [sheet for mark in ",;\t|" if (sheet := _below_header(_csv_rows(path, text, mark), is_header, mark))]
     if not sheets:
         raise InputError(f"{path} has no header with the columns tool and pass. Add it above the rows.")

@@ -14,7 +14,7 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
     """By `columns` in process.yaml, else by name, else, in a file with no names, by order."""
     if not process.channels:
         return []
-    recording = sort_out(columns) if from_file else Recording(columns, None, False, True)
+    recording = sort_out(columns) if from_file else Recording(columns, [], has_clock=False, has_names=True, left_out={})
     # A column that looks like a clock or is empty can still be asked for by its name.
     listed = {id(column.values) for column in recording.channels}
     pool = [*recording.channels, *(each for each in columns if each.name and id(each.values) not in listed)]
@@ -26,8 +26,9 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
     for name, column in found.items():
         if column is None:
             raise _missing(name, recording, process, from_file)
-        if column.problem or column.is_clock or column.values.dtype.kind in "Mm":
-            raise InputError(column.problem or f"the channel {name} is a column of dates. Choose another.", name)
+        if column.problem or column.holds or column.is_clock or column.values.dtype.kind in "Mm":
+            holds = column.holds or "dates"
+            raise InputError(column.problem or f"the channel {name} holds {holds}, not samples. Choose another.", name)
         for other, taken in chosen.items():
             if taken.values is column.values and from_file:
                 raise InputError(f"the channels {other} and {name} are the same column. Correct process.yaml.", name)
@@ -69,7 +70,7 @@ def _by_name(name: str, columns: list[Column]) -> Column | None:
 
 
 def _in_order(columns: list[Column], recording: Recording, process: Process) -> list[Column]:
-    wanted, numbers = len(process.channels), [each for each in columns if not each.is_text and not each.is_clock]
+    wanted, numbers = len(process.channels), [each for each in columns if not each.holds and not each.is_clock]
     if len(recording.channels) == wanted:
         return recording.channels
     # A channel may be empty, or happen to rise evenly. If only the first column does, it is the time or a counter.
@@ -91,8 +92,9 @@ def _missing(name: str, recording: Recording, process: Process, from_file: bool)
     hint = suggestion(name, (each for each in present if each not in process.channels)).replace("Did you mean", "Is it")
     mapped = f" (as {process.columns[name]})" if name in process.columns and from_file else ""
     remedy = f"Map it in process.yaml, as in `columns: {{{name}: NAME}}`, or record it" if from_file else "Send it too"
+    assumed = "".join(f" Note: {note}" for note in {column.note for column in recording.channels if column.note})
     return InputError(
-        f"the channel {name}{mapped} is missing; there are {listing(present) or 'none'}.{hint} {remedy}.", name
+        f"the channel {name}{mapped} is missing; there are {listing(present) or 'none'}.{hint} {remedy}.{assumed}", name
     )
 
 
@@ -103,14 +105,22 @@ def _require_unit(name: str, column: Column, process: Process) -> None:
 
 
 def _require_rate(column: Column, recording: Recording, process: Process) -> None:
-    wanted_hz, stated_hz, clock = process.sample_rate_hz, column.sample_rate_hz, recording.clock
+    wanted_hz, stated_hz = process.sample_rate_hz, column.sample_rate_hz
     if not wanted_hz:
         return
     remedy = f"and process.yaml says {wanted_hz:g} Hz. Record at that rate, or correct sample_rate_hz"
-    if clock and not clock.fits(wanted_hz):
-        raise InputError(f"its times show a sample rate of {clock.hz:.5g} Hz, {remedy}.")
+    shown = recording.rate_shown(len(column.values))
+    if shown and not shown.fits(wanted_hz):
+        if not shown.in_ticks:
+            raise InputError(f"its times show a sample rate of {shown.hz:.5g} Hz, {remedy}.")
+        if not stated_hz:
+            raise InputError(
+                f"its times state no unit and rise by {1 / shown.hz:.5g}, which is {shown.hz * 1e3:.5g} Hz in ms, "
+                f"{remedy}. If they only count the samples, head them `sample`."
+            )
+        shown = None
     # LabVIEW states 1 Hz when it knows no rate, and an export of every tenth sample keeps the header of the whole.
     if stated_hz and stated_hz != 1:
         ratio = stated_hz / wanted_hz
-        if abs(ratio / (max(round(ratio), 1) if clock else 1) - 1) > 0.01:
+        if abs(ratio / (max(round(ratio), 1) if shown else 1) - 1) > 0.01:
             raise InputError(f"it states a sample rate of {stated_hz:g} Hz, {remedy}.")

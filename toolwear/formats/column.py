@@ -1,12 +1,18 @@
 """What every reader gives, and the limits that it keeps."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from toolwear.errors import TooLargeError
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 MOST_COLUMNS = 1024
+WORDS_KEPT = 200
+"""Of a column of text. So many show whether it names the number beside it."""
 
 
 @dataclass(frozen=True)
@@ -22,9 +28,14 @@ class Column:
     """Such as the whole heading, or the path within the file."""
     problem: str | None = None
     """Why the values can't be used. It matters only if the column is wanted."""
+    note: str | None = None
+    """What had to be assumed in reading it."""
     is_clock: bool = False
     """The values were dates or times of day, and are now seconds. Only those at `probes` are filled in."""
-    is_text: bool = False
+    holds: str | None = None
+    """What it holds in place of samples, such as text."""
+    words: tuple[str, ...] = ()
+    """Of a column of text: its first cells, and its last."""
 
 
 def probes(samples: int) -> np.ndarray:
@@ -42,3 +53,19 @@ def require_room(needed_bytes: float, limit_bytes: int, columns: int = 0) -> Non
             f"it has {columns} columns or variables, and the limit is {MOST_COLUMNS}. "
             "Export a column for each channel and a row for each sample."
         )
+
+
+def from_arrow(column: "pa.ChunkedArray", out: np.ndarray | None = None) -> np.ndarray:
+    """A column of floats or integers, with NaN for null. PyArrow's own `to_numpy` would import pandas."""
+    dtype = np.dtype({"float": "f4"}.get(str(column.type), str(column.type)))
+    parts = [np.empty(0, dtype)]
+    for chunk in column.chunks:
+        if len(chunk):
+            valid, data = chunk.buffers()
+            span = slice(chunk.offset, chunk.offset + len(chunk))
+            values = np.frombuffer(data, dtype, span.stop)[span]
+            if chunk.null_count:
+                is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[span]
+                values = np.where(is_valid, values, np.nan)
+            parts.append(values)
+    return parts[1] if len(parts) == 2 and out is None else np.concatenate(parts, out=out)

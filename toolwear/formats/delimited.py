@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,21 +10,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from toolwear.errors import InputError
-from toolwear.formats.arrow import floats
-from toolwear.formats.column import Column, probes, require_room
-from toolwear.formats.layout import (
-    CLOCK,
-    NO_VALUE,
-    NOTHING,
-    NUMBER,
-    TEXT,
-    TIME_OF_DAY,
-    Layout,
-    find_layout,
-    kind_of,
-    split_line,
-)
-from toolwear.text.units import split_heading
+from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, join_decimals, kind_of, split_line
+from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, probes, require_room
+from toolwear.formats.layout import Layout, find_layout
+from toolwear.text.names import listing
+from toolwear.text.units import split_heading, unit_key
 from toolwear.text.values import parse_number
 
 _HEAD_BYTES = 2**16
@@ -33,7 +23,10 @@ _STRETCH_BYTES = 2**25
 _BLOCK_BYTES = 2**18
 _FOOTER_LINES = 40
 _BARE_ROW = re.compile(rb"\n[,;\t|\" ]+\r?(?:\n|\Z)")
-_NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-"]
+_NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-", "UNAVAILABLE"]
+_TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
+_WIDEST_WITHOUT_NAMES = 16
+"""With more unnamed columns than this, and fewer rows, it is the rows that are the channels."""
 
 
 @dataclass
@@ -43,6 +36,9 @@ class _Samples:
     numbers: dict[int, np.ndarray]
     stamps: dict[int, list[pa.ChunkedArray | list[str]]]
     problems: dict[int, str] = field(default_factory=dict)
+    lines_with_more: list[int] = field(default_factory=list)
+    """Something stands beside the table there."""
+    doubtful_lines: list[int] = field(default_factory=list)
     rows: int = 0
     cells_seen: int = 0
 
@@ -51,13 +47,18 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     """`data` is UTF-8."""
     data, lines = head_of(data)
     require_room(0, limit_bytes, max(max(map(line.count, ",;\t")) for line in lines[-2:]))
-    return read_as(data, find_layout(lines), limit_bytes)
+    layout = find_layout(lines)
+    columns = read_as(data, layout, limit_bytes)
+    rows = max(len(column.values) for column in columns)
+    if len(columns) > max(rows, _WIDEST_WITHOUT_NAMES) and (layout.kinds[0] == TEXT or not layout.header.names):
+        raise InputError(
+            f"it has {len(columns)} columns of {rows} rows. Export a column a channel, and a row a sample."
+        )
+    return columns
 
 
 def head_of(data: bytes) -> tuple[bytes, list[str]]:
     """The text with line ends that can be counted, and its first whole lines."""
-    if b"\0" in data[:1024]:
-        raise InputError("it is no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet.")
     if data.count(b"\r", 0, _HEAD_BYTES) > data.count(b"\r\n", 0, _HEAD_BYTES + 1):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     end = len(data) if len(data) <= _HEAD_BYTES else data.rfind(b"\n", 0, _HEAD_BYTES)
@@ -71,10 +72,11 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
     for _ in range(layout.start):
         begin = data.find(b"\n", begin) + 1 or len(data)
     end = _end_of_samples(data, begin, layout)
-    most_rows, width = _count_lines(memoryview(data)[begin:end]) + 1, len(layout.kinds)
+    most_rows, width = _count_lines(memoryview(data)[begin : end - 1]) + 1, len(layout.kinds)
     require_room(8 * most_rows * width, limit_bytes, width)
+    numeric = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)]
     samples = _Samples(
-        numbers={i: np.empty(most_rows) for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)},
+        numbers=dict(zip(numeric, np.empty((len(numeric), most_rows)), strict=True)),
         stamps={i: [] for i, kind in enumerate(layout.kinds) if kind == CLOCK},
     )
     line, counted = layout.start + 1, begin
@@ -84,7 +86,13 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
                 if block == stretch or not _parse_at_once(memoryview(data)[block], layout, samples):
                     line, counted = line + _count_lines(memoryview(data)[counted : block.start]), block.start
                     _parse_by_line(data[block], line, layout, samples)
-    return _columns(layout, samples)
+    return _columns(layout, samples, _some_rows(data, begin, end, layout) if TEXT in layout.kinds else [])
+
+
+def _some_rows(data: bytes, begin: int, end: int, layout: Layout) -> list[list[str]]:
+    first = data[begin : min(begin + _HEAD_BYTES, end)].split(b"\n", WORDS_KEPT)[:-1]
+    last = data[max(data.rfind(b"\n", 0, end - 1) + 1, begin) : end]
+    return [split_line(line.decode().strip("\r\n"), layout.separator) for line in (*first, last)]
 
 
 def _count_lines(text: memoryview) -> int:
@@ -117,13 +125,13 @@ def _end_of_samples(data: bytes, begin: int, layout: Layout) -> int:
 
 
 def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
-    if layout.split_decimals:
+    if layout.split_decimals or layout.cell_units:
         return False
     if layout.separator == " ":
         text = _single_spaces(np.frombuffer(text, np.uint8)).data
     first = bytes(text[:_HEAD_BYTES]).lstrip(b"\r\n").split(b"\n", 1)[0].decode(errors="ignore")
     count = len(split_line(first, layout.separator))
-    if count <= _last_filled(layout) or count > len(layout.kinds) + 1:
+    if count <= _last_filled(layout) or count > max(len(layout.kinds) + 1, layout.padded_width):
         return False
     types = {str(i): pa.float64() for i in samples.numbers if i < count} | {str(i): pa.string() for i in samples.stamps}
     types |= {str(i): pa.null() for i in range(len(layout.kinds), count)}  # After a trailing separator.
@@ -148,7 +156,7 @@ def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
     span, samples.rows = slice(samples.rows, samples.rows + len(table)), samples.rows + len(table)
     for i, values in samples.numbers.items():
         if i < count:
-            floats(table[str(i)], out=values[span])
+            from_arrow(table[str(i)], out=values[span])
         else:
             values[span] = np.nan
     for i, stamps in samples.stamps.items():
@@ -176,90 +184,94 @@ def _single_spaces(text: np.ndarray) -> np.ndarray:
 
 
 def _parse_by_line(block: bytes, first_line: int, layout: Layout, samples: _Samples) -> None:
-    numbers: dict[int, list[float]] = {i: [] for i in samples.numbers}
-    stamps: dict[int, list[str]] = {i: [] for i in samples.stamps}
     width, needed = len(layout.kinds), _last_filled(layout) + 1
-    for number, line in enumerate(block.decode().split("\n"), first_line):
-        if not line.strip(' \t\r,;|"\x1a') or (line[0] == "#" and kind_of(re.split("[,;\t ]", line)[0]) == TEXT):
-            continue
-        cells = split_line(line.rstrip("\r"), layout.separator)
-        if layout.split_decimals:
-            cells = _join_decimals(cells, width, number)
-        if len(cells) < needed or (any(cells[width:]) and layout.kinds[-1] != TEXT):
-            cause = "was cut short, or holds more than one table" if len(cells) < needed else "has a stray separator"
+    lines = {
+        number: split_line(line.rstrip("\r"), layout.separator)
+        for number, line in enumerate(block.decode().split("\n"), first_line)
+        if line.strip(' \t\r,;|"\x1a') and not (line[0] == "#" and kind_of(re.split("[,;\t ]", line)[0]) == TEXT)
+    }
+    if layout.split_decimals:
+        lines, doubtful = join_decimals(lines, width)
+        samples.doubtful_lines += doubtful
+    for number, cells in list(lines.items()):
+        has_more = any(cells[width:]) and layout.kinds[-1] != TEXT
+        if has_more and (not cells[width] or len(cells) == layout.padded_width):
+            samples.lines_with_more.append(number)
+            if not any(cells[:width]):
+                del lines[number]
+        elif has_more or (len(cells) < needed and not layout.ragged):
+            cause = "has a stray separator" if has_more else "was cut short, or holds more than one table"
             raise InputError(f"line {number} has {len(cells)} cells, not {needed}: the file {cause}. Export it again.")
         samples.cells_seen = max(samples.cells_seen, len(cells))
-        cells += [""] * (width - len(cells))
-        for i, values in numbers.items():
-            try:
-                values.append(0.0 if i in samples.problems else parse_number(cells[i], layout.notation))
-            except ValueError as error:
-                values.append(math.nan)
-                if cells[i].lower() not in NO_VALUE and "1.#" not in cells[i]:
-                    name = layout.names[i] if i < len(layout.names) and layout.names[i] else f"column {i + 1}"
-                    samples.problems.setdefault(i, f"in line {number}, {name} {error}")
-        for i, texts in stamps.items():
-            texts.append(cells[i])
-    start = samples.rows
-    for i, values in numbers.items():
-        samples.rows = start + len(values)
-        samples.numbers[i][start : samples.rows] = values
-    for i, texts in stamps.items():
-        samples.stamps[i].append(texts)
+        cells.extend([""] * (width - len(cells)))
+    span, samples.rows = slice(samples.rows, samples.rows + len(lines)), samples.rows + len(lines)
+    for i, values in samples.numbers.items():
+        try:
+            values[span] = 0 if i in samples.problems else _numbers(lines, i, layout)
+        except InputError as error:
+            values[span], samples.problems[i] = 0, str(error)
+    for i, stamps in samples.stamps.items():
+        stamps.append([cells[i] for cells in lines.values()])
 
 
-def _join_decimals(cells: list[str], width: int, line: int) -> list[str]:
-    """The numbers of a line whose commas are both separators and decimal marks, if only one reading fits.
-
-    A fraction has no sign, and a whole part no leading zero. Where some fractions are left out, none is a bare 0.
-    """
-    cells = cells[:-1] if not cells[-1] else cells
-    readings: dict[tuple[int, int], list[list[str]]] = {(0, 0): [[]]}
-    for at in range(min(len(cells), 2 * width)):
-        fraction = cells[at + 1] if at + 1 < len(cells) else ""
-        has_fraction = fraction[:1].isdigit() and (fraction != "0" or len(cells) == 2 * width)
-        if not re.match(r"-?0\d", cells[at]):
-            for count in range((at + 1) // 2, min(at + 1, width)):
-                for done in readings.get((at, count), [])[:2]:
-                    readings.setdefault((at + 1, count + 1), []).append([*done, cells[at]])
-                    if has_fraction:
-                        readings.setdefault((at + 2, count + 1), []).append([*done, f"{cells[at]}.{fraction}"])
-    found = readings.get((len(cells), width), [])
-    if len(found) != 1:
-        raise InputError(
-            f"line {line} can't be split into {width} numbers in one way, as its comma is both separator and "
-            "decimal mark. Export it with semicolons, or with decimal points."
-        )
-    return found[0]
+def _numbers(lines: dict[int, list[str]], column: int, layout: Layout) -> list[float]:
+    values, unit = [], unit_key(layout.cell_units.get(column, "")) or None
+    for number, cells in lines.items():
+        try:
+            values.append(parse_number(cells[column], layout.notation, unit))
+        except ValueError as error:
+            if cells[column].lower() not in NO_VALUE and "1.#" not in cells[column]:
+                name = _cell(layout.header.names, column) or f"column {column + 1}"
+                raise InputError(f"in line {number}, {name} {error}") from None
+            values.append(math.nan)
+    return values
 
 
-def _columns(layout: Layout, samples: _Samples) -> list[Column]:
-    columns = []
+def _cell(row: Sequence[str], column: int) -> str:
+    return row[column] if column < len(row) else ""
+
+
+def _columns(layout: Layout, samples: _Samples, some_rows: list[list[str]]) -> list[Column]:
+    columns, header = [], layout.header
     for i, kind in enumerate(layout.kinds):
-        heading, unit, group = (row[i] if i < len(row) else "" for row in (layout.names, layout.units, layout.groups))
+        heading, unit = _cell(header.names, i), _cell(header.units, i)
         name, typed = (heading, unit) if unit.strip("-") else split_heading(heading)
         problem = samples.problems.get(i)
         if kind == TEXT:
-            values, problem = np.empty(0), f"{heading or f'column {i + 1}'} holds text, not numbers. Choose another."
+            values = np.empty(0)
         elif kind == CLOCK:
             values = _seconds(samples.stamps[i])
         else:
             values = samples.numbers[i][: samples.rows]
         if i >= samples.cells_seen:
             problem = f"{heading} has a name and no cells below it. Export the file again."
+        is_text = kind == TEXT or (kind == NOTHING and i in samples.problems)
         columns.append(
             Column(
                 name,
                 values,
-                typed or None,
-                layout.sample_rate_hz,
-                other_names=(heading, f"{group} {heading}", group) if group else (heading,),
+                layout.cell_units.get(i) or typed or None,
+                header.sample_rate_hz,
+                other_names=(heading, *(_cell(row, i) for row in header.other_names)),
                 problem=problem,
+                note=_note(samples),
                 is_clock=kind == CLOCK,
-                is_text=kind == TEXT or (kind == NOTHING and problem is not None),
+                holds="nothing" if i >= samples.cells_seen else "text" if is_text else None,
+                words=tuple(_cell(row, i) for row in some_rows) if kind == TEXT else (),
             )
         )
     return columns
+
+
+def _note(samples: _Samples) -> str | None:
+    if samples.doubtful_lines:
+        return (
+            f"its comma is both separator and decimal mark, and line {listing(samples.doubtful_lines, 5)} splits in "
+            "several ways. The way that is nearest to the line before was taken."
+        )
+    if samples.lines_with_more:
+        return f"what stands beside the table in line {listing(samples.lines_with_more, 5)} is left out."
+    return None
 
 
 def _seconds(parts: list[pa.ChunkedArray | list[str]]) -> np.ndarray:
@@ -268,7 +280,7 @@ def _seconds(parts: list[pa.ChunkedArray | list[str]]) -> np.ndarray:
     positions, offset = probes(len(seconds)), 0
     for part in parts:
         for position in positions[(positions >= offset) & (positions < offset + len(part))].tolist():
-            if match := TIME_OF_DAY.search(str(part[position - offset])):
+            if match := _TIME_OF_DAY.search(str(part[position - offset])):
                 hours, minutes, second, thousandths = (float((g or "0").replace(",", ".")) for g in match.groups())
                 seconds[position] = 3600 * hours + 60 * minutes + second + thousandths / 1000
         offset += len(part)

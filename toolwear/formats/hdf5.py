@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.errors import InputError
 from toolwear.formats.column import MOST_COLUMNS, Column, require_room
-from toolwear.formats.variables import Path, Variables, columns_of
+from toolwear.formats.variables import Place, Variables, columns_of
 
 _ELSEWHERE = "keeps its values in another file, which is never opened. Save everything in one file."
 
@@ -74,7 +74,7 @@ def _array(dataset: h5py.Dataset) -> np.ndarray:
     return array
 
 
-def _with_cells(path: Path, array: np.ndarray, file: h5py.File, arrays: dict[str, np.ndarray]) -> Variables:
+def _with_cells(path: Place, array: np.ndarray, file: h5py.File, arrays: dict[str, np.ndarray]) -> Variables:
     """The array itself or, for a MATLAB cell array, what its references point to."""
     if not isinstance(array.flat[0], h5py.Reference):
         return {path: array}

@@ -3,10 +3,14 @@
 import dataclasses
 import re
 
+import numpy as np
+
 from toolwear.errors import InputError
 from toolwear.formats import delimited
+from toolwear.formats.cells import NUMBER, TEXT, split_line
 from toolwear.formats.column import Column, require_room
-from toolwear.formats.layout import NUMBER, TEXT, Layout, split_line
+from toolwear.formats.header import Header
+from toolwear.formats.layout import Layout
 from toolwear.text.values import Notation, is_number, notation_of, parse_number
 
 _NAMES = re.compile(rb"\nX_Value([\t,])[^\n]*")
@@ -24,8 +28,14 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     kinds = tuple(TEXT if name == "Comment" else NUMBER for name in names)
     first_cells = (cell for line in lines[start : start + 10] for cell in split_line(line, separator))
     units = ("", *header.get("Y_Unit_Label", [""])[1:])
-    layout = Layout(separator, start, kinds, notation_of(first_cells, separator), names, units)
+    counts = [int(cell) if cell.isdecimal() else 0 for cell in header.get("Samples", [])]
+    shorter = [i for i, count in enumerate(counts) if 0 < count < max(counts)]
+    notation = notation_of(first_cells, separator)
+    layout = Layout(separator, start, kinds, notation, Header(names, units), ragged=bool(shorter))
     columns = delimited.read_as(_one_segment(data, first), layout, limit_bytes)
+    # A channel with fewer samples has empty cells to the end of each block, and so has a time column of its own.
+    for i in (*shorter, *(i - 1 for i in shorter if names.count("X_Value") > 1)):
+        columns[i] = dataclasses.replace(columns[i], values=columns[i].values[~np.isnan(columns[i].values)])
 
     steps = header.get("Delta_X", []) + [""] * len(columns)
     domains = header.get("X_Dimension", []) + ["Time"] * len(columns)

@@ -13,7 +13,7 @@ import scipy.io
 
 from toolwear.errors import InputError
 from toolwear.formats.column import MOST_COLUMNS, Column, require_room
-from toolwear.formats.variables import Path, columns_of
+from toolwear.formats.variables import Place, columns_of
 
 _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
@@ -25,7 +25,9 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     loaded = load(data, limit_bytes)
     variables = {path: array for name, value in loaded.items() for path, array in _flat((name,), value)}
     columns = columns_of(variables, limit_bytes)
-    if not columns and any(isinstance(value, scipy.io.matlab.MatlabOpaque) for value in loaded.values()):
+    if not any(len(column.values) for column in columns) and any(
+        isinstance(value, scipy.io.matlab.MatlabOpaque) for value in loaded.values()
+    ):
         raise InputError("it holds a table or another MATLAB object. Save plain arrays, or export it with writetable.")
     return columns
 
@@ -56,7 +58,7 @@ def _inflated(data: bytes, limit_bytes: int) -> bytes:
         _require_sound(body, order)
         parts += [struct.pack(f"{order}II", kind, len(body)), body]
         require_room(0, limit_bytes, len(parts) // 16)
-    return b"".join(parts)
+    return b"".join(parts) if inflated else data
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
@@ -95,7 +97,7 @@ def _require_sound(matrix: memoryview, order: str) -> None:
         _require_sound(body, order)
 
 
-def _flat(path: Path, value: Any) -> Iterator[tuple[Path, np.ndarray]]:
+def _flat(path: Place, value: Any) -> Iterator[tuple[Place, np.ndarray]]:
     """The arrays within structs and cells. Where there are several elements, each is numbered from 1."""
     if type(value) is not np.ndarray:
         return

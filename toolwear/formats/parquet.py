@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from toolwear.formats.arrow import floats
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, require_room
+from toolwear.formats.recording import names_items
 from toolwear.formats.variables import Variables, columns_of
 
 
@@ -26,13 +26,22 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     attributes = _attributes((), file.schema_arrow.metadata)
     for field, column in zip(fields, table.columns, strict=True):
         if pa.types.is_timestamp(field.type) or pa.types.is_duration(field.type):
-            ticks = floats(column.cast(pa.int64()).cast(pa.float64(), safe=False))
+            ticks = from_arrow(column.cast(pa.int64()).cast(pa.float64(), safe=False))
             variables[(field.name,)] = ticks.astype(f"timedelta64[{field.type.unit}]")
         else:
-            is_float = field.type in (pa.float32(), pa.float64())
-            variables[(field.name,)] = floats(column if is_float else column.cast(pa.float64(), safe=False))
+            is_plain = pa.types.is_integer(field.type) or field.type in (pa.float32(), pa.float64())
+            variables[(field.name,)] = from_arrow(column if is_plain else column.cast(pa.float64(), safe=False))
         attributes |= _attributes((field.name,), field.metadata)
-    return columns_of(variables, limit_bytes, attributes)
+    others = [_without_samples(file, field.name) for field in file.schema_arrow if not _is_number(field.type)]
+    return columns_of(variables, limit_bytes, attributes) + others
+
+
+def _without_samples(file: pyarrow.parquet.ParquetFile, name: str) -> Column:
+    words = []
+    if names_items(name):
+        cells = file.read([name], use_threads=False).column(0)
+        words = cells[:WORDS_KEPT].to_pylist() + cells[-1:].to_pylist()
+    return Column(name, np.empty(0), holds="no numbers", words=tuple(map(str, words)))
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -5,13 +5,14 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from toolwear.formats.column import Column, probes
-from toolwear.text.names import key
-from toolwear.text.units import SECONDS, unit_key
+from toolwear.formats.column import WORDS_KEPT, Column, probes
+from toolwear.text.names import key, listing
+from toolwear.text.units import SECONDS, is_unit, unit_key
 
 _TIME = re.compile(
     r"(?:rel|relative|abs|absolute|elapsed|sample|unix|epoch|system)?"
@@ -19,8 +20,20 @@ _TIME = re.compile(
 )
 _COUNTER = re.compile(
     r"(?:sample|row|scan|frame|packet|point|record|line)?(?:s|i|n|no|nr|num|number|id|idx|index|count|counter|#)?"
-    r"|unnamed0|indexlevel\d|axis1|seq"
+    r"|unnamed0|indexlevel\d|axis1|seq(?:uence)?"
 )
+_ITEM = re.compile(
+    r"(?:data)?(?:item|tag|signal|variable|channel|sensor|parameter|field|metric|node|topic|kanal)(?:id|name|no)?|name|key"
+)
+_VALUE = re.compile(r"val(?:ue)?|reading|(?:mess)?wert")
+_LOG_CHANGE_SHARE = 0.4
+"""In a log of several items, at least this share of the lines names another item than the line before."""
+_MOST_TYPED_NUMBERS = 8
+"""A column with no more, and eight times as many rows, holds results that somebody typed beside the samples."""
+_RISING_SHARE = 0.4
+"""Of a clock's steps. The others stand still where its times are coarsely rounded."""
+_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e7, 1e9)
+"""What clocks count. Windows counts in 100 ns."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +41,16 @@ class Rate:
     """A sample rate as a time column shows it."""
 
     hz: float
+    """If the times are in seconds, where they state no unit."""
     tolerance: float
     """The share by which the true rate may differ."""
     unit_known: bool
+    in_ticks: bool
+    """The times state no unit, and are whole numbers or a whole one apart: seconds are no likelier than ms or µs."""
+    samples: int
 
     def fits(self, sample_rate_hz: float) -> bool:
-        """Times with no stated unit may be in seconds, or in any thousandth of them."""
-        scales = (1,) if self.unit_known else (1, 1e3, 1e6, 1e9)
+        scales = (1,) if self.unit_known else _TICKS_PER_SECOND
         return any(abs(self.hz * scale / sample_rate_hz - 1) <= self.tolerance for scale in scales)
 
 
@@ -42,25 +58,53 @@ class Rate:
 class Recording:
     channels: list[Column]
     """Those that the file leaves unnamed are ch1, ch2 and so on."""
-    clock: Rate | None
+    rates: list[Rate]
+    """Of the time columns that show one, the most exact first."""
     has_clock: bool
     has_names: bool
+    left_out: dict[str, str]
+    """What each column holds that is neither a channel nor a clock or counter."""
 
     @property
     def samples(self) -> int:
         """The channels' usual length. MATLAB, HDF5 and TDMS files may hold several."""
         lengths = Counter(len(column.values) for column in self.channels)
-        return max(lengths, key=lambda length: length * lengths[length])
+        return max(lengths, key=lambda length: length * lengths[length], default=0)
+
+    def rate_shown(self, samples: int) -> Rate | None:
+        """By a time column of this length."""
+        return next((rate for rate in self.rates if rate.samples == samples), None)
 
     @property
     def sample_rate_hz(self) -> float | None:
         """The stated rate, unless the time column shows another, as it does in an export of every tenth sample."""
-        stated = Counter(column.sample_rate_hz for column in self.channels if column.sample_rate_hz)
-        rate_hz = next((each for each, _ in stated.most_common(1)), None)
-        if self.clock and not (rate_hz and self.clock.fits(rate_hz)):
-            return float(f"{self.clock.hz:.6g}")
+        stated_hz, shown = self._stated_hz, self.rate_shown(self.samples)
+        if shown and not shown.in_ticks and not (stated_hz and shown.fits(stated_hz)):
+            return float(f"{shown.hz:.6g}")
         # LabVIEW states a step of 1 s when it knows none.
-        return None if not rate_hz or (rate_hz == 1 and self.has_clock and not self.clock) else float(f"{rate_hz:.7g}")
+        return None if not stated_hz or (stated_hz == 1 and self.has_clock and not shown) else float(f"{stated_hz:.7g}")
+
+    @property
+    def _stated_hz(self) -> float | None:
+        samples = self.samples
+        stated = Counter(each.sample_rate_hz for each in self.channels if len(each.values) == samples)
+        return next((rate_hz for rate_hz, _ in stated.most_common() if rate_hz), None)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was assumed or left out. Each continues the file's name."""
+        notes = list(dict.fromkeys(column.note for column in self.channels if column.note))
+        if self.left_out:
+            notes.append(f"left out: {listing(f'{name} ({holds})' for name, holds in self.left_out.items())}.")
+        shown = self.rate_shown(self.samples)
+        if shown and not shown.unit_known and not self._stated_hz:
+            remedy = "Set sample_rate_hz in process.yaml"
+            if shown.in_ticks:
+                ways = f"{shown.hz:g} Hz in s, {shown.hz * 1e3:.7g} Hz in ms and {shown.hz * 1e6:.7g} Hz in µs"
+                notes.append(f"its times state no unit, so the rate is unknown. It would be {ways}. {remedy}.")
+            else:
+                notes.append(f"its times state no unit, and were taken as seconds. {remedy} if they are not.")
+        return notes
 
     def summary(self) -> dict[str, Any]:
         """What `inspect` prints. A channel has more keys where it has empty samples, or its own length or rate."""
@@ -83,25 +127,55 @@ class Recording:
 
 def sort_out(columns: list[Column]) -> Recording:
     channels, clocks = [], []
-    numbers = [column for column in columns if not column.is_text and not _is_empty(column)]
+    holds = [column.holds or _lack(column) for column in columns]
+    numbers = [column for column, other in zip(columns, holds, strict=True) if not other]
     for column in numbers:
         if _is_time(column, alone=len(numbers) == 1):
             clocks.append(column)
-        elif not _is_counter(column, alone=len(numbers) == 1):
+        elif len(numbers) == 1 or not _is_counter(column):
             channels.append(column)
     if not channels and not any(column.name for column in numbers):
         channels, clocks = [column for column in numbers if not column.is_clock], []
-    rates = [rate for column in clocks if (rate := _rate_of(column))]
+    rates = sorted(filter(None, map(_rate_of, clocks)), key=lambda rate: rate.tolerance)
     named = [each if each.name else dataclasses.replace(each, name=f"ch{i}") for i, each in enumerate(channels, 1)]
-    best = min(rates, key=lambda rate: rate.tolerance, default=None)
-    return Recording(named, best, bool(clocks), any(column.name for column in channels))
+    left_out = {
+        column.name or f"column {i}": other
+        for i, (column, other) in enumerate(zip(columns, holds, strict=True), 1)
+        if other and (other != "nothing" or column.name not in ("", "Comment", "X_Value"))  # LabVIEW's are often empty.
+    }
+    return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out)
 
 
-def _is_empty(column: Column) -> bool:
+def names_items(heading: str) -> bool:
+    return bool(_ITEM.fullmatch(key(heading)))
+
+
+def is_item_log(columns: list[Column]) -> bool:
+    """Whether each line names what its value is of, so that a column of numbers holds several channels in turn."""
+    for column in (each for each in columns if each.words or names_items(each.name)):
+        items = column.words or [*column.values[:WORDS_KEPT].tolist(), *column.values[-1:].tolist()]
+        if not 1 < len(set(items)) <= len(items) / 2:
+            continue
+        in_turn = sum(one != other for one, other in pairwise(items)) >= _LOG_CHANGE_SHARE * len(items)
+        has_value = any(_VALUE.fullmatch(key(each.name)) for each in columns)
+        if names_items(column.name) and (has_value or (column.words and in_turn)):
+            return True
+        if column.words and in_turn and len(sort_out(columns).channels) == 1:
+            return True
+    return False
+
+
+def _lack(column: Column) -> str | None:
+    """What a column of numbers holds, if it is too empty to be a channel."""
     values = column.values
     if not len(values):
-        return True
-    return values.dtype.kind == "f" and not column.is_clock and math.isnan(values[0]) and bool(np.isnan(values).all())
+        return "nothing"
+    if values.dtype.kind != "f" or column.is_clock or not (math.isnan(values[0]) or math.isnan(values[-1])):
+        return None
+    filled = np.count_nonzero(~np.isnan(values))
+    if filled > min(_MOST_TYPED_NUMBERS, len(values) / _MOST_TYPED_NUMBERS):
+        return None
+    return "a few numbers" if filled else "nothing"
 
 
 def _time_unit(column: Column) -> str | None:
@@ -127,8 +201,10 @@ def _is_time(column: Column, *, alone: bool) -> bool:
     return bool(match and not match[1]) or _rises(column)
 
 
-def _is_counter(column: Column, *, alone: bool) -> bool:
-    return not alone and not column.unit and bool(_COUNTER.fullmatch(key(column.name))) and _counts(column)
+def _is_counter(column: Column) -> bool:
+    return (
+        bool(_COUNTER.fullmatch(key(column.unit or column.name))) and not is_unit(column.unit or "") and _counts(column)
+    )
 
 
 def _steps(column: Column) -> np.ndarray:
@@ -145,7 +221,7 @@ def _steps(column: Column) -> np.ndarray:
 
 def _rises(column: Column) -> bool:
     steps = _steps(column)
-    return bool(len(steps) and steps.min() >= 0 and np.mean(steps > 0) > 0.5)
+    return bool(len(steps) and steps.min() >= 0 and np.mean(steps > 0) > _RISING_SHARE)
 
 
 def _is_ramp(column: Column) -> bool:
@@ -184,12 +260,15 @@ def _rate_of(column: Column) -> Rate | None:
     error = spread / math.sqrt(len(steps))
     if error > 0.1:
         return None
-    unit = "s" if column.is_clock or column.values.dtype.kind in "Mm" else _time_unit(column) or _epoch_unit(column)
+    is_dated = column.is_clock or column.values.dtype.kind in "Mm"
+    unit = "s" if is_dated else _time_unit(column) or _epoch_unit(column, step)
     tolerance = 0.01 if spread < 0.05 else max(0.1, 3 * error)
-    return Rate(float(1 / (step * SECONDS[unit or "s"])), float(tolerance), unit_known=bool(unit))
+    in_ticks = not unit and bool(step > 0.9 or not (_head(column) % 1).any())
+    return Rate(float(1 / (step * SECONDS[unit or "s"])), float(tolerance), bool(unit), in_ticks, len(column.values))
 
 
-def _epoch_unit(column: Column) -> str:
-    """The unit in which the first time is a date of this century, counted from 1970."""
+def _epoch_unit(column: Column, step: float) -> str:
+    """The unit in which the first time is a date of this century, counted from 1970, and a step a second or less."""
     first = float(column.values[0])
-    return next((unit for unit in ("s", "ms", "us", "ns") if 9e8 < first * SECONDS[unit] < 4.2e9), "")
+    units = (unit for unit in ("s", "ms", "us", "ns") if 9e8 < first * SECONDS[unit] < 4.2e9)
+    return next((unit for unit in units if step * SECONDS[unit] < 1.5), "")

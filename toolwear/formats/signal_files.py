@@ -1,11 +1,12 @@
 """The one reader of signal files, for training, `inspect` and uploads. A file's kind is told from its bytes."""
 
 import contextlib
+import dataclasses
 import gzip
 import importlib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,44 +15,63 @@ import numpy as np
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.channels import choose_channels
 from toolwear.formats.column import Column, require_room
-from toolwear.formats.recording import Recording, sort_out
+from toolwear.formats.recording import Recording, is_item_log, sort_out
 from toolwear.passes import Signals
 from toolwear.process import Process
-from toolwear.text.values import as_utf8
+from toolwear.text.values import decode
 
 LARGEST_FILE_BYTES = 2 * 2**30
 EXPANDED_BYTES = 256 * 2**20
 """What a file may expand to, unpacked or as 8-byte samples, unless twice its own size is more."""
 
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_MATLAB_4 = re.compile(rb"(?s).\0\0\0.{8}[\0\1]\0\0\0.\0\0\0[A-Za-z]|\0\0[\3\4]..{8}\0\0\0[\0\1]\0\0\0.[A-Za-z]")
-"""It has no signature, but begins with five small integers and a name, in either byte order."""
-_KINDS = {
-    b"\x93NUMPY": ("numpy_files", "NumPy"),
-    b"PK": ("numpy_files", "NumPy"),
-    b"PAR1": ("parquet", "Parquet"),
-    b"TDSm": ("tdms", "TDMS"),
-    _HDF5: ("hdf5", "HDF5"),
-    b"MATLAB 7.3": ("hdf5", "MATLAB"),
-    b"MATLAB 5": ("matlab", "MATLAB"),
-    **dict.fromkeys((b"RIFF", b"RIFX", b"RF64", b"fLaC"), ("wav", "sound")),
+_BINARY_KINDS = {
+    rb"\x93NUMPY|PK\x03\x04|PK\x05\x06": ("numpy_files", "NumPy"),
+    rb"PAR1": ("parquet", "Parquet"),
+    rb"TDSm": ("tdms", "TDMS"),
+    rb"MATLAB 7\.3": ("hdf5", "MATLAB"),
+    rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n": ("hdf5", "HDF5"),
+    rb"MATLAB 5|.{124}(\x00\x01IM|\x01\x00MI)": ("matlab", "MATLAB"),
+    rb"(RIFF|RIFX|RF64).{4}WAVE|fLaC": ("wav", "sound"),
+    # MATLAB 4 has no signature, but begins with five small integers and a name, in either byte order.
+    rb".\0{3}.{8}[\0\x01]\0{3}.\0{3}[A-Za-z]|\0\0[\x03\x04].{9}\0{3}[\0\x01]\0{3}.[A-Za-z]": ("matlab", "MATLAB"),
 }
+"""How a file begins, the module that reads it, and the name of its kind."""
+_TEXT_KINDS = {b"LabVIEW Measurement": "labview", b"%TNCscope": "tncscope", b"": "delimited"}
+_ITEM_LOG = "a log of names and values, not a column a channel. Cut it into passes with `toolwear split`"
+_AS_CSV = "which is not read. Export the samples as CSV"
 _REFUSED = {
-    b"TDSh": "the index of a TDMS file. Name the .tdms file beside it",
-    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): "a Python pickle, which is never loaded. Save it as .npy",
-    (b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc", b"Rar!"): "packed in another way than gzip. Unpack it",
-    b"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
-    (b"%PDF", b"\x89PNG", b"\xff\xd8\xff", b"GIF8"): "a picture or a PDF. Export the samples themselves",
-    b"# Created by Octave": "Octave's text format. Save it with `save -v7`",
-    b"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
-    (b"{", b"<?xml", b"<!DOCTYPE", b"<html"): "JSON, XML or a web page. Export the samples as CSV",
+    rb"TDSh": "the index of a TDMS file. Name the .tdms file beside it",
+    rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded. Save it as .npy",
+    rb"BZh9|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|Rar!": "packed in another way than gzip. Unpack it",
+    rb"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
+    rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8": "a picture or a PDF. Export the samples themselves",
+    rb"ID3[\x02-\x04]|\xff[\xe2\xe3\xf1-\xfb]|OggS|.{4}ftyp|FORM.{4}AIF|RIFF|riff\x2e|caff\0|\x1a\x45\xdf\xa3": (
+        "sound or video in a format that is not read, such as MP3. Save it as WAV"
+    ),
+    rb"\s*-1\s*\n\s*(15|18|58b?|151|164|1858|2411)\s": f"a Universal File (UFF), {_AS_CSV}",
+    rb"MDF {5}|UnFinMF ": f"an ASAM MDF file, {_AS_CSV}",
+    rb"\|CF,": f"an imc FAMOS file, {_AS_CSV}",
+    rb"MULTI_STREAM_FILE": f"a Dewesoft file, {_AS_CSV}",
+    rb"CDF[\x01\x02\x05]": f"a netCDF 3 file, {_AS_CSV}",
+    rb"SQLite format 3": f"an SQLite database, {_AS_CSV}",
+    rb"ARROW1": "a Feather file, which is not read. Save it as Parquet",
+    rb"# Created by Octave": "Octave's text format. Save it with `save -v7`",
+    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
+    rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[]|<\?xml|<!DOCTYPE|<html)": "JSON, XML or a web page. Export the samples as CSV",
+    rb"([^\n]*\n){0,20}\d{4}-\d\d-\d\dT[\d:.]+Z?\|(?!UNAVAILABLE)[A-Za-z_@][^|\n]{3,}\|": _ITEM_LOG,  # MTConnect's SHDR
+    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff).{0,1023}\0": (
+        "no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet"
+    ),
 }
+_SIGNATURE_BYTES = 4096
 
 
-def read_signals(data: bytes, name: str, process: Process, sample_rate_hz: float | None = None) -> Signals:
+def read_signals(
+    data: bytes, name: str, process: Process, sample_rate_hz: float | None = None, *, expanded_bytes: int | None = None
+) -> Signals:
     """The process's channels. `name` is for messages; no file is opened. `sample_rate_hz` is the sender's claim."""
     _require_claimed_rate(sample_rate_hz, process)
-    return stack(choose_from(read_columns(data, name), name, process))
+    return stack(choose_from(read_columns(data, name, process.encoding, expanded_bytes=expanded_bytes), name, process))
 
 
 def choose_from(columns: list[Column], name: str, process: Process) -> list[Column]:
@@ -90,11 +110,26 @@ def _column_from(name: str, values: Any) -> Column:
 
 
 def stack(channels: list[Column]) -> Signals:
+    if (rows := _adjacent_rows([column.values for column in channels])) is not None:
+        return rows
     signals = np.empty((len(channels), len(channels[0].values) if channels else 0))
     with np.errstate(invalid="ignore", over="ignore"):  # Casting a signalling NaN warns.
         for row, column in zip(signals, channels, strict=True):
             row[:] = column.values
     return signals
+
+
+def _adjacent_rows(channels: list[np.ndarray]) -> Signals | None:
+    """The channels without a copy, where a reader has made them as most of the rows of one matrix, in this order."""
+    matrix = channels[0].base if channels else None
+    if not isinstance(matrix, np.ndarray) or matrix.ndim != 2 or matrix.dtype != float or not matrix.flags.carray:
+        return None
+    wanted = [values.__array_interface__ for values in channels]
+    for first in range(min(len(matrix) - len(channels), len(channels)) + 1):
+        rows = matrix[first : first + len(channels)]
+        if all(row.__array_interface__ == each for row, each in zip(rows, wanted, strict=True)):
+            return rows
+    return None
 
 
 def file_bytes(path: Path) -> bytes:
@@ -106,9 +141,9 @@ def file_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}. Name a signal file.") from None
 
 
-def read_recording(path: Path) -> Recording:
+def read_recording(path: Path, encoding: str | None = None) -> Recording:
     """Every channel of a file, with no process to choose among them."""
-    recording = sort_out(read_columns(file_bytes(path), str(path)))
+    recording = sort_out(read_columns(file_bytes(path), str(path), encoding))
     with _naming(str(path)):
         if not recording.channels:
             raise InputError("it holds no samples besides times and counters. Export the channels too.")
@@ -118,18 +153,21 @@ def read_recording(path: Path) -> Recording:
     return recording
 
 
-def read_columns(data: bytes, name: str) -> list[Column]:
-    """Every column of a file, in its own order."""
-    limit_bytes, kind = max(EXPANDED_BYTES, 2 * len(data)), "gzip"
+def read_columns(
+    data: bytes, name: str, encoding: str | None = None, *, expanded_bytes: int | None = None
+) -> list[Column]:
+    """Every column of a file, in its own order.
+
+    `expanded_bytes` replaces the limit on what the file may expand to. Past it, TooLargeError is raised before the
+    memory is taken, so a caller with a budget can try a small limit first.
+    """
+    limit_bytes, kind = expanded_bytes or max(EXPANDED_BYTES, 2 * len(data)), "gzip"
     with _naming(name):
         try:
             if data.startswith(b"\x1f\x8b"):
                 data = _unpacked(data, limit_bytes)
-            module, kind = _kind_of(data)
-            if kind == "text":
-                data = as_utf8(data)
-                module = "labview" if data.startswith(b"LabVIEW Measurement") else "delimited"
-            columns: list[Column] = importlib.import_module(f"toolwear.formats.{module}").read(data, limit_bytes)
+            module, kind = _kind_of(data[:_SIGNATURE_BYTES])
+            columns = _reader(module)(data, limit_bytes) if module else _read_text(data, encoding, limit_bytes)
         except (InputError, ImportError):
             raise
         except Exception as error:
@@ -138,6 +176,22 @@ def read_columns(data: bytes, name: str) -> list[Column]:
             raise InputError(f"it is a truncated or damaged {kind} file ({cause}). Copy or export it again.") from error
         if not any(len(column.values) for column in columns):
             raise InputError("it holds no samples. Export them as real numbers, a vector or a column a channel.")
+        if is_item_log(columns):
+            raise InputError(f"it is {_ITEM_LOG}.")
+    return columns
+
+
+def _reader(module: str) -> Callable[[bytes, int], list[Column]]:
+    """Imported on first use, since each brings a large library."""
+    return importlib.import_module(f"toolwear.formats.{module}").read
+
+
+def _read_text(data: bytes, encoding: str | None, limit_bytes: int) -> list[Column]:
+    text = decode(data, encoding)
+    module = next(module for signature, module in _TEXT_KINDS.items() if text.utf8.startswith(signature))
+    columns = _reader(module)(text.utf8, limit_bytes)
+    if note := text.note_on(each for column in columns for each in (column.name, column.unit or "")):
+        return [dataclasses.replace(column, note=f"{note} {column.note or ''}".strip()) for column in columns]
     return columns
 
 
@@ -150,20 +204,17 @@ def _unpacked(data: bytes, limit_bytes: int) -> bytes:
     return unpacked.getvalue()
 
 
-def _kind_of(data: bytes) -> tuple[str, str]:
-    if not data or (len(data) < 4096 and not data.removeprefix(b"\xef\xbb\xbf").strip()):
+def _kind_of(start: bytes) -> tuple[str | None, str]:
+    """The module that reads a binary file, or None for text, and the name of the kind."""
+    if len(start) < _SIGNATURE_BYTES and not start.removeprefix(b"\xef\xbb\xbf").strip():
         raise InputError("it is empty. Export it again.")
-    for signature, kind in _KINDS.items():
-        if data.startswith(signature) and (signature != b"PK" or data[2:4] in (b"\x03\x04", b"\x05\x06")):
+    for signature, kind in _BINARY_KINDS.items():
+        if re.match(signature, start, re.DOTALL):
             return kind
-    if any(data.startswith(_HDF5, offset) for offset in (512, 1024, 2048)):
-        return _KINDS[_HDF5]
-    for signatures, what in _REFUSED.items():
-        if data.startswith(signatures):  # type: ignore[arg-type]
+    for signature, what in _REFUSED.items():
+        if re.match(signature, start, re.DOTALL):
             raise InputError(f"it is {what}.")
-    if _MATLAB_4.match(data) or data[124:128] in (b"\0\1IM", b"\1\0MI"):
-        return _KINDS[b"MATLAB 5"]
-    return "delimited", "text"
+    return None, "text"
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Named arrays, as NumPy, MATLAB, HDF5 and Parquet files hold them, made into columns."""
 
-import math
+import dataclasses
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,16 +9,22 @@ import numpy as np
 
 from toolwear.formats.column import Column, require_room
 from toolwear.text.names import key
-from toolwear.text.units import split_heading
+from toolwear.text.units import SECONDS, split_heading, unit_key
 
-Path = tuple[str, ...]
-Variables = dict[Path, np.ndarray]
+Place = tuple[str, ...]
+Variables = dict[Place, np.ndarray]
 """Arrays by their path in the file. An attribute lies one step below what it describes."""
-_Facts = dict[Path, dict[str, np.ndarray]]
+_Facts = dict[Place, dict[str, np.ndarray]]
 """Single numbers and texts, by where they lie and the key of their name."""
 
 _RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz)?")
-_STEP = re.compile(r"dt|deltat|wfincrement|(sample|sampling)(interval|period)s?")
+_STEP = re.compile(r"(dt|ts|deltat|timestep|tinterval|(wf|x)increment|(sample|sampling)(interval|period)|sampletime)s?")
+_LONGEST_STEP_S = 100
+"""A larger `ts` is a time stamp."""
+_SCALE_FACTOR, _ADD_OFFSET = re.compile("scalefactor"), re.compile("addoffset")
+_FILL_VALUE = re.compile("fillvalue|missingvalue")
+_SCALE = re.compile(r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?")
+"""What may or may not have been applied already."""
 _UNITS = re.compile(r"units?|unitstring|channelunits")
 _NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
 _VALUES = ("data", "value", "values", "samples")
@@ -32,7 +38,7 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
     arrays = {path: array.squeeze() for path, array in _without_records(variables)}
     facts: _Facts = defaultdict(dict)
     for path, array in {**arrays, **(attributes or {})}.items():
-        if path and (array.size == 1 or array.dtype.kind in "OSU"):
+        if path and (array.size == 1 or array.dtype.kind in "OSU" or path not in arrays):
             facts[path[:-1]][key(path[-1])] = array
     signals = {path: a for path, a in arrays.items() if a.dtype.kind in "biufMm" and a.ndim in (1, 2) and a.size}
     width = sum(min(array.shape) if array.ndim == 2 else 1 for array in signals.values())
@@ -55,11 +61,41 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
         for i, (heading, unit, values) in enumerate(zip(names, units, parts, strict=True), 1):
             stem, typed = (heading, unit) if unit else split_heading(heading)
             others = (heading, whole if array.ndim == 1 else f"{name}_{i}")
-            columns.append(Column(stem, values, typed or None, rate_hz, others))
+            column = Column(stem, values, typed or None, rate_hz, others)
+            columns.append(_unpacked(column, facts, path, i - 1, len(parts)) if facts else column)
+    for path, array in arrays.items():
+        if array.size > 1 and path not in signals and array.dtype.kind in "biufc":
+            holds = "complex numbers" if array.dtype.kind == "c" else f"{array.ndim} dimensions"
+            columns.append(Column("/".join(path), np.empty(0), holds=holds))
     return columns
 
 
-def _without_records(variables: Variables) -> Iterator[tuple[Path, np.ndarray]]:
+def _unpacked(column: Column, facts: _Facts, path: Place, index: int, count: int) -> Column:
+    """One of an array's `count` columns, under the CF conventions: value = stored * scale_factor + add_offset.
+
+    Other attributes that sound like a scale follow no convention. With one, whole numbers may be a converter's
+    counts, so they lose their unit.
+    """
+
+    def stated(pattern: re.Pattern[str], reach: int = 1) -> float | None:
+        numbers = (array for array in _near(facts, path, pattern, reach) if array.dtype.kind in "iuf")
+        return next((float(array.flat[index % array.size]) for array in numbers if array.size in (1, count)), None)
+
+    values, fill, factor, offset = column.values, stated(_FILL_VALUE), stated(_SCALE_FACTOR), stated(_ADD_OFFSET)
+    if values.dtype.kind not in "iuf":
+        return column
+    if (fill, factor, offset) != (None, None, None):
+        values = np.multiply(values, factor or 1, dtype=float)
+        values += offset or 0
+        values[column.values == fill] = np.nan
+        return dataclasses.replace(column, values=values)
+    if values.dtype.kind != "f" and stated(_SCALE, reach=2) not in (None, 1):
+        note = f"{'/'.join(path)} holds whole numbers and states a scale, which was not applied. They have no unit."
+        return dataclasses.replace(column, unit=None, note=note)
+    return column
+
+
+def _without_records(variables: Variables) -> Iterator[tuple[Place, np.ndarray]]:
     for path, array in variables.items():
         if array.dtype.names:
             yield from (((*path, name), array[name]) for name in array.dtype.names)
@@ -67,22 +103,34 @@ def _without_records(variables: Variables) -> Iterator[tuple[Path, np.ndarray]]:
             yield path, array
 
 
-def _near(facts: _Facts, path: Path, pattern: re.Pattern[str], reach: int = 100) -> Iterator[np.ndarray]:
+def _near(facts: _Facts, path: Place, pattern: re.Pattern[str], reach: int = 100) -> Iterator[np.ndarray]:
     """What describes an array: its own attributes first, then what lies beside it, then above it."""
     for depth in range(len(path), max(len(path) - reach, -1), -1):
         yield from (array for name, array in facts.get(path[:depth], {}).items() if pattern.fullmatch(name))
 
 
-def _texts(facts: _Facts, path: Path, pattern: re.Pattern[str], count: int, reach: int = 100) -> list[str] | None:
+def _texts(facts: _Facts, path: Place, pattern: re.Pattern[str], count: int, reach: int = 100) -> list[str] | None:
     for array in _near(facts, path, pattern, reach):
         if array.size == count and all(isinstance(each, str | bytes) for each in array.flat):
             return [(each.decode(errors="replace") if isinstance(each, bytes) else each).strip() for each in array.flat]
     return None
 
 
-def _rate_hz(facts: _Facts, path: Path) -> float | None:
-    for pattern, power in ((_RATE, 1), (_STEP, -1)):
-        for array in _near(facts, path, pattern):
-            if array.size == 1 and array.dtype.kind in "iuf" and 1e-12 < array.item() < math.inf:
-                return float(array.item()) ** power
+def _rate_hz(facts: _Facts, path: Place) -> float | None:
+    for rate_hz in (_quantity(array, {"hz": 1, "khz": 1000}) for array in _near(facts, path, _RATE)):
+        if 1e-12 < rate_hz < 1e12:
+            return rate_hz
+    for step_s in (_quantity(array, SECONDS) for array in _near(facts, path, _STEP)):
+        if 1e-12 < step_s < _LONGEST_STEP_S:
+            return 1 / step_s
     return None
+
+
+def _quantity(array: np.ndarray, units: dict[str, float]) -> float:
+    """A number, or text that begins with one and its unit, such as `9523.81 Hz (prescaler 2)`. Otherwise 0."""
+    value = array.item() if array.size == 1 else None
+    if isinstance(value, str | bytes):
+        text = value.decode(errors="replace") if isinstance(value, bytes) else value
+        match = re.match(r"\s*(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?) ?(\w*)(?: \(|\s*$)", text)
+        return float(match[1]) * (units.get(unit_key(match[2]), 0) if match[2] else 1) if match else 0
+    return float(value) if value is not None and array.dtype.kind in "iuf" else 0

@@ -12,6 +12,7 @@ from toolwear.text.units import is_unit, unit_key
 EMPTY = frozenset({"", "-", "--", "---", "–", "—", "?", "n/a", "na", "n.a.", "#n/a", "#nv", "nan", "null", "none"})
 """How an empty cell is spelled, in lower case."""
 
+_FASTEST_RPM = 100_000
 _NUMBER = re.compile(r"([-+]?)(\d{1,3}(?:([ '’.,])\d{3})(?:\3\d{3})*|\d*)(?:([.,])(\d*))?([eE][-+]?\d+)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
@@ -27,13 +28,49 @@ class Notation:
 DECIMAL_POINT = Notation()
 
 
-def as_utf8(data: bytes) -> bytes:
-    """Text in UTF-8, UTF-16 or Windows-1252 as UTF-8 with no byte-order mark."""
+@dataclass(frozen=True)
+class Decoded:
+    utf8: bytes
+    """With no byte-order mark."""
+    assumed: bool = False
+    """It was not Unicode, and no encoding was given that fits it."""
+
+    def note_on(self, names: Iterable[str]) -> str | None:
+        """Says that the encoding was assumed, if that shows in any of the names."""
+        shown = (name for name in names if not re.fullmatch(r"[\0-\x7f\xa0µ°²³·]*", name))
+        if not self.assumed or (name := next(shown, None)) is None:
+            return None
+        return (
+            f"it is not UTF-8, and was read as Windows-1252, which gives {quoted(name)}. If that is garbled, name the "
+            "encoding, such as gbk or shift_jis: with --encoding, or as `encoding` in process.yaml."
+        )
+
+
+def decode(data: bytes, encoding: str | None = None) -> Decoded:
+    """Text in UTF-8, in UTF-16 or else in `encoding`.
+
+    It is never detected: in a header of a few words, detectors take the µm of Windows-1252 for Chinese.
+    """
     if data.isascii():
-        return data
+        return Decoded(data)
     from bs4.dammit import UnicodeDammit
 
-    return (UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    text = UnicodeDammit(data, user_encodings=["utf-8", encoding or "utf-8", "windows-1252", "latin-1"])
+    assumed = text.original_encoding in {"windows-1252", "latin-1"} - {encoding}
+    return Decoded((text.unicode_markup or "").encode(), assumed)
+
+
+def as_utf8(data: bytes, encoding: str | None = None) -> bytes:
+    return decode(data, encoding).utf8
+
+
+def read_encoding(name: str) -> str:
+    """The name of an encoding, checked. A ValueError completes the sentence "encoding …"."""
+    try:
+        b"a".decode(name, "ignore")
+    except (LookupError, ValueError):
+        raise ValueError(f"is {quoted(name)}, which is no known encoding. Give one such as gbk or cp1251.") from None
+    return name
 
 
 def _match(text: str) -> re.Match[str] | None:
@@ -99,9 +136,23 @@ def parse_number(text: str, notation: Notation = DECIMAL_POINT, unit: str | None
     return float((match[0].replace(group, "") if group else match[0]).replace(",", "."))
 
 
+def refuse_thousands_point(value: object, unit: str | None, largest: float = math.inf) -> None:
+    """Refuses 1.200 where 1200, which is at most `largest`, is as likely meant.
+
+    It is so if the digits are round (1.200, or the 2.048 of a sample rate), and for every spindle speed.
+    """
+    if isinstance(value, str) and (match := re.match(r"\s*([1-9]\d{0,2})\.(\d{3})(?![\d.,eE])", value)):
+        small, large = float(match[0]), int(match[1] + match[2])
+        is_likely = large < _FASTEST_RPM if unit == "rpm" else large % 10 == 0 or large % 256 == 0
+        if is_likely and large <= largest:
+            raise ValueError(
+                f"is {match[0].strip()}, which may be {small:g} or {large}. Write {large}, or {match[0].strip()}0."
+            )
+
+
 def split_quantity(text: str) -> tuple[str, str] | None:
     """`1.5 mm` as its number and its unit."""
-    match = re.fullmatch(r"(.{0,40}?\d)\s*([^\d\s.,].{0,12})", text.strip())
+    match = re.fullmatch(r"([-+−–.,\d].{0,40}?(?<=\d))\s*([^\d\s.,].{0,12})", text.strip())
     return (match[1], match[2]) if match and is_number(match[1]) and is_unit(match[2]) else None
 
 
