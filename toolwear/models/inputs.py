@@ -74,6 +74,8 @@ class Rows:
     """Both as the clock counts: in seconds, or in passes."""
     unsupported_um: Floats
     """A doubt that held-out errors can't show, since no training tool was like this one. A 90% half-width."""
+    level: Floats
+    """The factor that the edge's settings put on the life curve's wear."""
 
 
 def scaled(values: Floats, logged: np.ndarray, low: Floats, high: Floats) -> Floats:
@@ -124,5 +126,6 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
         ages.age,
         ages.age_a_pass,
         np.zeros(len(duty)),
+        np.ones(len(duty)),
     )
     return rows, History(ages.last, operations)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear import telemetry
 from toolwear.errors import BundleError
 
 if TYPE_CHECKING:
@@ -57,7 +58,9 @@ def places(known: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
 
 def open_network(blob: bytes) -> "onnxruntime.InferenceSession":
     # Most models hold no network, and their servers are spared this import.
-    import onnxruntime
+    with telemetry.switched_off():
+        import onnxruntime
+    onnxruntime.disable_telemetry_events()
 
     options = onnxruntime.SessionOptions()
     # The networks are so small that waking a second thread costs more than it saves.

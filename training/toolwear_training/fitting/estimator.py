@@ -11,7 +11,7 @@ from toolwear.assessment.graph import (
     Question,
     forecast_names,
     local_graph,
-    readings_of,
+    matrix_of,
     sensed_of,
     windows_of,
     with_forecast,
@@ -127,7 +127,7 @@ def _trial(model: Model, record: Record) -> Trial:
     if estimator.lookahead:
         classifier, life = estimator.lookahead.classifier, record.life
         ahead = [with_forecast(graph, model, *each) for each in zip(life.observations, life.excerpts, strict=True)]
-        windows = windows_of(classifier, estimator.inputs.columns, rows, readings_of(ahead, forecast_names(classifier)))
+        windows = windows_of(classifier, estimator.inputs.columns, rows, matrix_of(ahead, forecast_names(classifier)))
     sensed = sensed_of(rows, graph.classify(Question(rows.values, {}, windows)))
     return Trial(estimator.inputs.curve, estimator.growth_curve, record.number, sensed, record.labels_um)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.assessment.graph import readings_of
+from toolwear.assessment.graph import matrix_of
 from toolwear.models.matrix import FeatureMatrix, values_of
 from toolwear.models.member import Floats
 from toolwear_training.life import Life
@@ -52,4 +52,4 @@ def _record(life: Life, names: tuple[str, ...]) -> Record:
         known = sorted(({0: 0.0, **life.wear_um} if len(life.wear_um) == 1 else life.wear_um).items())
         at, measured_um = zip(*known, strict=True)
         filled_um = np.interp(number, at, measured_um, left=np.nan, right=np.nan)
-    return Record(life, readings_of(life.observations, names), number, wear_um, filled_um)
+    return Record(life, matrix_of(life.observations, names), number, wear_um, filled_um)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.assessment.tracking import Sensed, Track, followed
+from toolwear.assessment.tracking import Sensed, Track, after_pass
 from toolwear.models.curve import Curve
 from toolwear.models.estimator import Calibration
 from toolwear.models.member import Floats
@@ -36,7 +36,7 @@ class Trial:
         track: Track | None = None
         wear_um = []
         for sensed, passes in zip(self.sensed, np.diff(self.number, prepend=0).tolist(), strict=True):
-            track = followed(self.curve, calibration, track, sensed, passes)
+            track = after_pass(self.curve, calibration, track, sensed, passes)
             wear_um.append(track.wear_um)
         return np.array(wear_um)
 
