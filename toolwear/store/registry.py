@@ -18,6 +18,7 @@ from toolwear.store.errors import UnknownProcessError
 from toolwear.store.tables import models, processes
 
 _PROCESS = sa.select(processes).where(processes.c.name == sa.bindparam("name"))
+_SERVED = sa.not_(processes.c.removed)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Edition:
     """All that an answer depends on besides the edge: a model version, and the process's current rules as JSON."""
 
     version: str
@@ -44,8 +45,15 @@ class Basis:
         return self.version.rpartition(":")[0]
 
     @property
+    def todays_process(self) -> Process:
+        return process_from(json.loads(self.rules), "the registry")
+
+    @property
     def label(self) -> str:
         return f"{self.version}+{xxhash.xxh3_64_hexdigest(self.rules.encode())}"
+
+
+Basis = Edition
 
 
 def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, verdict: str = "") -> str:
@@ -55,8 +63,8 @@ def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, ver
     """
     model = open_model(bundle)
     version = model.version
-    if store.archive.get(_key(version)) != bundle:
-        store.archive.put(_key(version), bundle)
+    if store.archive.get(bundle_key(version)) != bundle:
+        store.archive.put(bundle_key(version), bundle)
     with store.database.writing() as connection:
         known = connection.execute(_PROCESS, {"name": name}).first()
         if known and known.last_registered == version:
@@ -86,10 +94,17 @@ def last_registered(store: Store, name: str) -> str | None:
 
 
 def set_process(store: Store, name: str, process: Process) -> None:
-    """Make this limit, risk and horizon hold for whichever model serves."""
+    """Make these rules hold for whichever model serves. A process that was removed is served again."""
     with store.database.writing() as connection:
-        _process(connection, name)
-        connection.execute(processes.update().where(processes.c.name == name).values(rules=_rules(process)))
+        _process(connection, name, removed_too=True)
+        changed = processes.update().where(processes.c.name == name)
+        connection.execute(changed.values(rules=_rules(process), removed=False))
+
+
+def remove(store: Store, name: str) -> None:
+    """Stop serving a process. Its models, passes and readings stay."""
+    with store.database.writing() as connection:
+        connection.execute(processes.update().where(processes.c.name == name).values(removed=True))
 
 
 def promote(store: Store, version: str) -> None:
@@ -99,7 +114,7 @@ def promote(store: Store, version: str) -> None:
         if name is None:
             raise InputError(f"No model is registered as {version}. `toolwear models list` shows those that are.")
         rules = _process(connection, name).rules
-    load_model(store.archive, Basis(version, rules))
+    load_model(store.archive, Edition(version, rules))
     with store.database.writing() as connection:
         _serve(connection, name, version)
 
@@ -122,51 +137,52 @@ def names(store: Store) -> list[str]:
 
 
 def versions(store: Store, name: str | None = None) -> list[Version]:
-    """By process, oldest first."""
-    serving = (models.c.version == processes.c.serving).label("serving")
+    """By process, oldest first. Those of removed processes too."""
+    serving = sa.and_(models.c.version == processes.c.serving, _SERVED).label("serving")
     columns = [serving if field.name == "serving" else models.c[field.name] for field in dataclasses.fields(Version)]
     query = sa.select(*columns).join_from(models, processes, models.c.process == processes.c.name)
     with store.database.reading() as connection:
         if name is not None:
-            query = query.where(models.c.process == _process(connection, name).name)
+            query = query.where(models.c.process == _process(connection, name, removed_too=True).name)
         return [Version(*row) for row in connection.execute(query.order_by(models.c.process, models.c.registered_at))]
 
 
-def serving(store: Store, name: str) -> Basis:
+def serving(store: Store, name: str) -> Edition:
     with store.database.reading() as connection:
         row = _process(connection, name)
-    return Basis(row.serving, row.rules)
+    return Edition(row.serving, row.rules)
 
 
-def all_serving(store: Store) -> list[Basis]:
+def all_serving(store: Store) -> list[Edition]:
+    query = sa.select(processes.c.serving, processes.c.rules).where(_SERVED)
     with store.database.reading() as connection:
-        return [Basis(*row) for row in connection.execute(sa.select(processes.c.serving, processes.c.rules))]
+        return [Edition(*row) for row in connection.execute(query)]
 
 
-def served(store: Store, name: str) -> list[Basis]:
+def served(store: Store, name: str) -> list[Edition]:
     """What serves, then what each rollback would serve."""
     query = sa.select(models.c.version).where(models.c.process == name, models.c.promotion.is_not(None))
     with store.database.reading() as connection:
         rules = _process(connection, name).rules
-        return [Basis(version, rules) for version in connection.scalars(query.order_by(models.c.promotion.desc()))]
+        return [Edition(version, rules) for version in connection.scalars(query.order_by(models.c.promotion.desc()))]
 
 
 def serving_model(store: Store, name: str) -> Model:
     return load_model(store.archive, serving(store, name))
 
 
-def load_model(archive: Archive, basis: Basis) -> Model:
+def load_model(archive: Archive, edition: Edition) -> Model:
     remedy = "Restore it from a backup, run `dvc repro` to register it again, or promote another model."
-    key = _key(basis.version)
+    key = bundle_key(edition.version)
     data = archive.get(key)
     if data is None:
-        raise BundleError(f"The bundle of {basis.version} is missing from the archive ({key}). {remedy}")
+        raise BundleError(f"The bundle of {edition.version} is missing from the archive ({key}). {remedy}")
     try:
-        model = open_model(data, process_from(json.loads(basis.rules), "the registry"))
+        model = open_model(data, edition.todays_process)
     except (BundleError, InputError) as error:
-        raise BundleError(f"The bundle of {basis.version} ({key}) is refused. {error}") from error
-    if model.version != basis.version:
-        raise BundleError(f"The bundle of {basis.version} ({key}) has changed since it was registered. {remedy}")
+        raise BundleError(f"The bundle of {edition.version} ({key}) is refused. {error}") from error
+    if model.version != edition.version:
+        raise BundleError(f"The bundle of {edition.version} ({key}) has changed since it was registered. {remedy}")
     return model
 
 
@@ -176,8 +192,12 @@ def _serve(connection: sa.Connection, name: str, version: str) -> None:
     connection.execute(models.update().where(models.c.version == version).values(promotion=(last or 0) + 1))
 
 
-def _process(connection: sa.Connection, name: str) -> sa.Row:
+def _process(connection: sa.Connection, name: str, *, removed_too: bool = False) -> sa.Row:
     if row := connection.execute(_PROCESS, {"name": name}).first():
+        if row.removed and not removed_too:
+            raise UnknownProcessError(
+                f"The process {name} was removed. To serve it again, run `toolwear add data/{name}`.", "process"
+            )
         return row
     known = ", ".join(_names(connection))
     choice = f"Name one of {known}, or add" if known else "No process has one yet. Add"
@@ -187,13 +207,13 @@ def _process(connection: sa.Connection, name: str) -> sa.Row:
 
 
 def _names(connection: sa.Connection) -> list[str]:
-    return sorted(connection.scalars(sa.select(processes.c.name)))
+    return sorted(connection.scalars(sa.select(processes.c.name).where(_SERVED)))
 
 
 def _rules(process: Process) -> str:
     return json.dumps(dataclasses.asdict(process))
 
 
-def _key(version: str) -> str:
+def bundle_key(version: str) -> str:
     name, _, content = version.rpartition(":")
     return f"models/{quote(name, safe='')}-{content}.zip"
