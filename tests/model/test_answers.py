@@ -99,7 +99,7 @@ def test_a_life_goes_from_continue_through_plan_change_to_change_now(model):
 def test_the_default_model_explains_itself_by_members_whose_weights_add_up(model):
     (given,) = answers(model, observed(model, milled()[:1]), explain=True)
     members = given["explain"]["members"]
-    assert {"recurrent", "condition"} <= {model.bundle.estimator.members[each["name"]].kind for each in members}
+    assert sum(each["weight"] > 0.01 for each in members) > 1
     assert sum(each["weight"] * each["wear_um"] for each in members) == pytest.approx(
         given["wear_um"]["estimate"], abs=0.2
     )

@@ -10,6 +10,8 @@ from toolwear.features.baseline import Settings, same_operation
 
 Kind = Literal["small_step", "step", "leap", "fall", "collapse", "departure"]
 MOST_ALARMS = 8
+LASTING_PASSES = 3
+"""A level that this many passes show is no accident of one of them."""
 
 
 @dataclass(frozen=True)
@@ -49,4 +51,6 @@ def _has_returned(alarm: Alarm, level: np.ndarray) -> bool:
     jumped_back = np.abs((level - alarm.last) / alarm.jump + 1) < 0.5
     expected = alarm.before + np.where(alarm.jump < 0, (alarm.passes + 1) * alarm.trend, 0)
     is_back = np.abs(level - expected) < np.abs(alarm.jump) / 2
+    if alarm.passes >= LASTING_PASSES:
+        is_back &= alarm.jump > 0
     return bool((jumped_back | is_back).sum() > np.isfinite(alarm.jump).sum() / 2)

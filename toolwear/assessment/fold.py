@@ -131,7 +131,7 @@ def _tracked(estimator: Estimator, state: EdgeState, sensed: Sensed, number: int
     # A reading from before the first recorded pass, such as the starting wear, is set against the model as it was then.
     reading = state.readings[-1]
     then = replace(sensed, duty=sensed.duty * reading.number / number)
-    then_um = max(track.model_um - float(curve.wear_um(sensed.duty) - curve.wear_um(then.duty)), 0.0)
+    then_um = max(track.model_um - tracking.added_um(curve, then.duty, sensed), 0.0)
     earlier = replace(track, sensed=then, smooth_um=then_um, model_um=then_um, leap_um=None)
     earlier = tracking.after_reading(calibration, earlier, reading.wear_um)
     return tracking.after_pass(curve, calibration, earlier, sensed, 1)

@@ -128,8 +128,8 @@ def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, matrix: F
 
 def sensed_of(rows: Rows, reply: Reply) -> list[Sensed]:
     said = np.column_stack(list(reply.wear_um.values())).tolist()
-    columns = (reply.increment_um, rows.duty, rows.duty_a_pass, rows.lost, rows.strange, rows.unsupported_um)
-    rest = np.column_stack(columns).tolist()
+    columns = (rows.duty, rows.duty_a_pass, rows.lost, rows.strange, rows.unsupported_um, rows.level)
+    rest = np.column_stack([reply.increment_um, *columns]).tolist()
     return [Sensed(dict(zip(reply.wear_um, each, strict=True)), *more) for each, more in zip(said, rest, strict=True)]
 
 

@@ -7,7 +7,7 @@ from toolwear.events import Measurement
 KEPT_READINGS = 8
 DOUBTED_SHARE = 2 / 3
 """A reading under this share of what the edge showed is far below it: a digit dropped, or another tool's."""
-LEAST_DOUBTED_OF_LIMIT = 0.15
+LEAST_DOUBTED_OF_LIMIT = 0.1
 """A smaller difference, as a share of the limit, changes little whichever is right."""
 AGREEING_SHARE = 0.8
 """A later reading bears out a doubted one if it is no farther below it than this."""

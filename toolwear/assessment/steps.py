@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from toolwear.assessment.alarms import Alarm, Kind, still_held
+from toolwear.assessment.alarms import LASTING_PASSES, Alarm, Kind, still_held
 from toolwear.features.baseline import Operation, median, running_baseline, take_operation
 from toolwear.features.extract import channel_of
 from toolwear.models.member import Floats
@@ -17,8 +17,6 @@ from toolwear.passes import Pass
 
 BASELINE_PASSES = 3
 RECENT_PASSES = 8
-LASTING_PASSES = 3
-"""A level that this many passes show is no accident of one of them."""
 MOST_RISES = 8
 
 STEP_NOISES = 4.0

@@ -7,12 +7,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from toolwear.assessment.alarms import LASTING_PASSES
 from toolwear.models.curve import Curve
 from toolwear.models.estimator import Calibration
 
 MICROSCOPE = 0.2
 """The error of a reading, as a share of the model's."""
-LEAP_SCALES = 1.0
+LEAP_SCALES = 1.5
 """A pass that says more than expected by this many half-widths of the interval waits for the next to bear it out."""
 SINK_SCALES = 1.0
 """Passes that say less than the edge has shown, by this many half-widths, are no longer of the same edge or sensor."""
@@ -22,7 +23,7 @@ STRANGE_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Sensed:
-    """What the model makes of one pass. For the last five fields, see `Rows`."""
+    """What the model makes of one pass. For the last six fields, see `Rows`."""
 
     members_um: Mapping[str, float]
     forecast_increment_um: float
@@ -31,6 +32,7 @@ class Sensed:
     lost: float
     strange: float
     unsupported_um: float = 0.0
+    level: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Track:
     leap_um: float | None = None
     """What the last pass said, if that was too much to be believed at once."""
     sunk_passes: int = 0
-    """For how many passes the members have said far less than `model_um`."""
+    """How many passes ago the members began to say far less than `model_um`."""
 
 
 def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sensed: Sensed, passes: int) -> Track:
@@ -58,7 +60,7 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
     said_um = sum(weight * sensed.members_um[name] for name, weight in calibration.weights.items())
     if track is None:
         return _first(curve, calibration, sensed, said_um, passes)
-    expected_um = track.smooth_um + max(float(curve.wear_um(sensed.duty) - curve.wear_um(track.sensed.duty)), 0.0)
+    expected_um = track.smooth_um + added_um(curve, track.sensed.duty, sensed)
     leap_um = None
     if track.leap_um is None and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
         leap_um, said_um = said_um, expected_um
@@ -67,17 +69,19 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
         # A reading showed the model too high, and it has come down since. That must not be taken off twice.
         offset = min(_log_ratio(calibration, track.wear_um, smooth_um), 0.0)
         track = replace(track, model_um=smooth_um, offset=offset)
-    sunk_passes = track.sunk_passes + passes if _exceeds(calibration, track.model_um, said_um, SINK_SCALES) else 0
+    # Wear brings the members back up in time, and that is no return.
+    is_sunk = track.sunk_passes >= LASTING_PASSES or _exceeds(calibration, track.model_um, said_um, SINK_SCALES)
+    sunk_passes = track.sunk_passes + passes if is_sunk else 0
     moved = replace(track, sensed=sensed, smooth_um=smooth_um, leap_um=leap_um, sunk_passes=sunk_passes)
     return _grown(calibration, moved, smooth_um)
 
 
 def after_unrecorded(curve: Curve, calibration: Calibration, track: Track, passes: int) -> Track:
     """After passes that were not recorded, along the life curve."""
-    duty = track.sensed.duty + passes * track.sensed.duty_a_pass
-    added_um = float(curve.wear_um(duty) - curve.wear_um(track.sensed.duty))
-    moved = replace(track, sensed=replace(track.sensed, duty=duty), smooth_um=track.smooth_um + added_um)
-    return _grown(calibration, moved, track.model_um + added_um)
+    sensed = replace(track.sensed, duty=track.sensed.duty + passes * track.sensed.duty_a_pass)
+    more_um = added_um(curve, track.sensed.duty, sensed)
+    moved = replace(track, sensed=sensed, smooth_um=track.smooth_um + more_um)
+    return _grown(calibration, moved, track.model_um + more_um)
 
 
 def after_reading(calibration: Calibration, track: Track, measured_um: float) -> Track:
@@ -89,9 +93,14 @@ def after_reading(calibration: Calibration, track: Track, measured_um: float) ->
     return Track(track.sensed, model_um, model_um, track.first_prior_um, measured_um, offset, MICROSCOPE**2)
 
 
+def added_um(curve: Curve, since_duty: float, sensed: Sensed) -> float:
+    """What the life curve adds from that duty up to this pass."""
+    return max(sensed.level * float(curve.wear_um(sensed.duty) - curve.wear_um(since_duty)), 0.0)
+
+
 def _first(curve: Curve, calibration: Calibration, sensed: Sensed, said_um: float, number: int) -> Track:
     """Some edges do start worn, so a first pass is doubted only if its signals are unfamiliar too."""
-    leap_um, expected_um = None, float(curve.wear_um(sensed.duty))
+    leap_um, expected_um = None, sensed.level * float(curve.wear_um(sensed.duty))
     if sensed.strange > STRANGE_SHARE and _exceeds(calibration, said_um, expected_um, LEAP_SCALES):
         leap_um, said_um = said_um, expected_um
     unseen = max(sensed.duty - sensed.duty_a_pass, 0.0) if number > 1 else 0.0
