@@ -1,0 +1,190 @@
+"""Which physical tool a tool number stands for, and when the control shows that it got a new edge."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolwear.collect.values import Asset, Change, Finding, Missed
+
+_RESET_BELOW_SHARE = 0.5
+"""A counter is reset when the life used falls below this share of what it was. Less is a correction by hand."""
+_MOST_REMEMBERED = 32
+"""Of a tool's programs, and of its former assets."""
+_MOST_ASSETS = 4096
+
+
+class Counter(Struct):
+    """A control's life counter for one tool. It may count up or down."""
+
+    value: float
+    highest: float
+    trend: int = 0
+    """Its rises less its falls, which tells its direction where the control doesn't."""
+
+    def is_reset_by(self, value: float, counts_up: bool | None = None) -> bool:
+        """Takes the next reading. While the direction is unknown nothing is a reset, since 3 to 1 may be either."""
+        if counts_up is None and self.trend:
+            counts_up = self.trend > 0
+        self.highest = max(self.highest, value)
+        used_before, used = (self.value, value) if counts_up else (self.highest - self.value, self.highest - value)
+        reset = counts_up is not None and used_before > 0 and used < _RESET_BELOW_SHARE * used_before
+        if not reset:
+            self.trend += (value > self.value) - (value < self.value)
+        self.value = value
+        return reset
+
+
+class Tool(Struct):
+    """One of the tools that share a number."""
+
+    name: str
+    sister: str = ""
+    asset: Asset | None = None
+    """As it was last seen in this tool's place."""
+    former_assets: list[str] = []
+    """Those that were taken for replaced while they could still cut."""
+    has_cut: bool = False
+    """Since its last change."""
+    counter: Counter | None = None
+    programs: list[str] = []
+
+
+class Magazine(Struct):
+    tools: dict[str, list[Tool]] = {}
+    """By tool number. The one that cut last comes last."""
+    assets: dict[str, Asset] = {}
+    """The control's tool list, by id. The one that was last put in or worn further comes last."""
+    counters: dict[str, Counter] = {}
+    """By asset."""
+
+
+def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: bool) -> list[Finding]:
+    """Notes what the tool list says. `named_in_cut` says that the control also shows which sister is cutting."""
+    before = magazine.assets.get(asset.id)
+    if asset.removed:  # That alone is no change: some controls remove an asset at each update.
+        if before:
+            magazine.assets[asset.id] = replace(before, removed=True)
+        return []
+    if before and before.life != asset.life:
+        del magazine.assets[asset.id]
+    magazine.assets[asset.id] = asset
+    if len(magazine.assets) > _MOST_ASSETS:
+        magazine.counters.pop(magazine.assets.pop(next(iter(magazine.assets))).id, None)
+
+    if asset.life is None:
+        renewed = before is not None and (before.expired or before.broken) and not _is_spent(asset)
+    else:
+        counter = magazine.counters.setdefault(asset.id, Counter(asset.life, asset.life))
+        renewed = counter.is_reset_by(asset.life, asset.counts_up)
+    for number in magazine.tools:
+        if tool := _holder(magazine, number, asset.id):
+            findings = _changed(number, tool, time_us) if renewed else []
+            tool.asset = asset
+            return findings
+    if asset.tool and not before and not _is_spent(asset) and (asset.place or not named_in_cut):
+        for tool in magazine.tools.get(asset.tool, []):
+            if tool.asset and tool.asset.place == asset.place:
+                return _replaced(asset.tool, tool, asset, time_us)
+    return []
+
+
+def identify(
+    magazine: Magazine, number: str, sister: str, asset_id: str, life: float | None, time_us: int
+) -> tuple[Tool, list[Finding]]:
+    """The tool that has just cut, and what must be said of it before that pass.
+
+    `sister`, `asset_id` and `life` are what the control showed during the pass, where it shows them.
+    """
+    tools = magazine.tools.setdefault(number, [])
+    asset = _asset_in_cut(magazine, number, asset_id) if asset_id or not sister else None
+    tool, findings = _by_sister(tools, sister) if sister or not asset else None, []
+    if asset and tool and tool.asset and tool.asset.id != asset.id:
+        findings = _replaced(number, tool, asset, time_us)
+    elif asset and not sister:
+        tool, findings = _by_asset(magazine, number, asset, time_us)
+    if tool:
+        tools.remove(tool)
+    else:
+        tool = Tool(f"T{number}-{sister or (asset and asset.id)}" if tools else f"T{number}")
+    tools.append(tool)
+    tool.sister, tool.asset = sister or tool.sister, asset or tool.asset
+    if life is not None:
+        tool.counter = tool.counter or Counter(life, life)
+        findings += _changed(number, tool, time_us) if tool.counter.is_reset_by(life) else []
+    return tool, findings
+
+
+def note_pass(tool: Tool, program: str | None) -> None:
+    tool.has_cut = True
+    if program and program not in tool.programs:
+        tool.programs = [*tool.programs[-_MOST_REMEMBERED:], program]
+
+
+def touched(magazine: Magazine, program: str | None, time_us: int, missed_s: float | None) -> list[Finding]:
+    """A gap on each tool that has cut in this program, or on every tool if any program may have run."""
+    tools = [(number, tool) for number, tools in magazine.tools.items() for tool in tools]
+    in_program = [(number, tool) for number, tool in tools if program in tool.programs]
+    return [Missed(number, tool.name, time_us, missed_s) for number, tool in in_program or tools]
+
+
+def _asset_in_cut(magazine: Magazine, number: str, asset_id: str) -> Asset | None:
+    if asset_id:
+        return magazine.assets.get(asset_id, Asset(asset_id))
+    listed = [asset for asset in magazine.assets.values() if asset.tool == number]
+    usable = [asset for asset in listed if not _is_spent(asset)]
+    tools = magazine.tools[number]
+    last = tools[-1].asset if tools else None
+    # A sister that was only put in the magazine has not taken over, unless its counter has moved since.
+    for asset in reversed(usable):
+        counter = magazine.counters.get(asset.id)
+        if (last and last.id == asset.id) or (counter and counter.trend):
+            return asset
+    return next(iter(usable), last or next(iter(listed), None))
+
+
+def _by_sister(tools: list[Tool], sister: str) -> Tool | None:
+    for wanted in (sister, "") if sister else ():
+        for tool in tools:
+            if tool.sister == wanted:
+                return tool
+    return tools[-1] if tools and not sister else None
+
+
+def _by_asset(magazine: Magazine, number: str, asset: Asset, time_us: int) -> tuple[Tool | None, list[Finding]]:
+    """A new asset replaces a tool that is gone or spent. Beside one that can still cut, it is a sister."""
+    tools = magazine.tools[number]
+    if tool := _holder(magazine, number, asset.id) or next((tool for tool in tools if not tool.asset), None):
+        return tool, []
+    if any(asset.id in tool.former_assets for tool in tools):
+        # It was taken for replaced and was a sister, so the count of what it cut before is lost to it.
+        tools.append(tool := Tool(f"T{number}-{asset.id}", asset=asset))
+        return tool, [Missed(number, tool.name, time_us, None)]
+    for tool in reversed(tools):
+        listed = magazine.assets.get(tool.asset.id) if tool.asset else None
+        if not listed or _is_spent(listed):
+            return tool, _replaced(number, tool, asset, time_us)
+    return None, []
+
+
+def _holder(magazine: Magazine, number: str, asset_id: str) -> Tool | None:
+    return next((tool for tool in magazine.tools.get(number, []) if tool.asset and tool.asset.id == asset_id), None)
+
+
+def _replaced(number: str, tool: Tool, asset: Asset, time_us: int) -> list[Finding]:
+    findings = _changed(number, tool, time_us)
+    if tool.asset and not _is_spent(tool.asset):
+        tool.former_assets = [*tool.former_assets[-_MOST_REMEMBERED:], tool.asset.id]
+    tool.asset, tool.counter = asset, None
+    return findings
+
+
+def _changed(number: str, tool: Tool, time_us: int) -> list[Finding]:
+    """The reason is never `worn`: a counter that ran out says nothing of the edge."""
+    if not tool.has_cut:
+        return []
+    tool.has_cut = False
+    reason = "broken" if tool.asset and tool.asset.broken else "scheduled"
+    return [Change(number, tool.name, time_us, reason)]
+
+
+def _is_spent(asset: Asset) -> bool:
+    return asset.expired or asset.broken or asset.removed

@@ -1,0 +1,291 @@
+"""An OPC UA server, by subscription. It is only browsed and read.
+
+A subscription holds nothing of the time between two connections. That is filled from the server's history where it
+keeps one, and is otherwise a gap, unless the time stamps show that nothing which matters has changed.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from asyncua import Client, Node, ua
+
+from toolwear.collect import umati
+from toolwear.collect.items import Item, Items, called, choose_items
+from toolwear.collect.machines import Batch, Machine
+from toolwear.collect.values import LOST, Value, microseconds, moment_of
+from toolwear.errors import InputError
+from toolwear.text.names import listing
+
+_REPLY_WITHIN_S = 10
+_PUBLISH_EVERY_MS = 250
+_SAMPLE_EVERY_MS = 100
+_QUEUED_A_NODE = 10_000
+_STRAGGLERS_S = 0.6
+"""Each node's changes come together. They are held this long, so that those of all nodes can be put in order."""
+_MOST_NODES = 20_000
+_NODES_A_CALL = 100
+_LIST_TOOLS_EVERY_S = 5
+_OVERFLOW_BITS = 0x480
+_NODE_ID = re.compile(r"(nsu?=[^;]+;)?[isgb]=.+")
+_DECISIVE = ("tool", "execution", "cutting")
+
+
+@dataclass(frozen=True)
+class Sample:
+    time_us: int
+    path: str
+    value: Any
+    overflowed: bool = False
+    """The server's queue was full, and dropped values before this one."""
+
+
+def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
+    """The marks are each node's last time stamp."""
+    with asyncio.Runner() as runner:
+        session = Session(machine)
+        try:
+            yield runner.run(session.open(marks))
+            while True:
+                yield runner.run(session.next_batch())
+        except (ua.UaError, TimeoutError, ConnectionError) as error:
+            cause = str(error) or type(error).__name__
+            raise ConnectionError(f"it gives no reply, or refuses ({cause}). Check the address and security.") from None
+        finally:
+            runner.run(session.close())
+
+
+class Session:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._client = Client(machine.address, timeout=_REPLY_WITHIN_S)
+        self._client.session_timeout = 30_000  # A control allows few sessions, and keeps a dead one for this many ms.
+        self._paths: dict[ua.NodeId, str] = {}
+        self._variables: dict[str, ua.NodeId] = {}
+        self._tool_list: ua.NodeId | None = None
+        self._tools = umati.ToolList()
+        self._followed: set[str] = set()
+        self._arrived: list[tuple[float, Sample]] = []
+        self._ended = False
+        self._listed_at = time.monotonic()
+
+    async def open(self, marks: Mapping[str, int]) -> Batch:
+        await self._client.set_security_string(self._machine.security or "")
+        await self._client.connect()
+        await self._browse({await self._root(): ""})
+        self._items = await self._choose()
+        self._subscription = await self._client.create_subscription(_PUBLISH_EVERY_MS, self)
+        await self._subscribe()
+        current = await self._first_samples()
+
+        missed = await self._missed(marks, current) if marks else None
+        if missed is None:  # Each value bears the time of its last change. Together they hold from the newest.
+            newest_us = max(each.time_us for each in current)
+            values = [Value(None, LOST), *self._values([replace(each, time_us=newest_us) for each in current])]
+        else:
+            values = [value._replace(time_us=None) for value in self._values(missed[0])] + self._values(missed[1])
+        return Batch(self._items, values, {each.path: each.time_us for each in current})
+
+    async def next_batch(self) -> Batch:
+        await asyncio.sleep(self._machine.poll_s)
+        await self._client.check_connection()
+        if self._ended:
+            raise ConnectionError("it has ended the subscription")
+        decisive = [self._items.roles.get(role) for role in _DECISIVE]
+        if any(each.overflowed and each.path in decisive for _, each in self._arrived):
+            raise ConnectionError("it has dropped values that were not fetched in time")
+        if self._tool_list and time.monotonic() - self._listed_at > _LIST_TOOLS_EVERY_S:
+            await self._list_tools(self._tool_list)
+        # What came lately waits, unless it is older than something that has waited long enough.
+        due_at = time.monotonic() - _STRAGGLERS_S
+        until_us = max((each.time_us for arrived, each in self._arrived if arrived <= due_at), default=None)
+        due = [each for _, each in self._arrived if until_us is not None and each.time_us <= until_us]
+        self._arrived = [pair for pair in self._arrived if until_us is None or pair[1].time_us > until_us]
+        return Batch(self._items, self._values(due), {each.path: each.time_us for each in due})
+
+    async def close(self) -> None:
+        with contextlib.suppress(Exception):  # It may have gone, or never have answered.
+            await asyncio.wait_for(self._client.disconnect(), 2)
+
+    def datachange_notification(self, node: Node, _: object, notice: Any) -> None:
+        if path := self._paths.get(node.nodeid):
+            self._arrived.append((time.monotonic(), _sample(path, notice.monitored_item.Value)))
+
+    def status_change_notification(self, _: object) -> None:
+        self._ended = True
+
+    async def _root(self) -> ua.NodeId:
+        objects, name = self._client.nodes.objects.nodeid, self._machine.node
+        if not name or _NODE_ID.fullmatch(name):
+            return await self._node_id(name) if name else objects
+        level = [objects]
+        for _ in range(3):  # A machine lies under Objects, or in a folder there.
+            children = [child for children in await self._children(level) for child in children]
+            if found := [child.NodeId for child in children if name.rpartition("/")[2] == child.BrowseName.Name]:
+                return _local(found[0])
+            level = [_local(child.NodeId) for child in children]
+        raise InputError(f"it has no node {name} near its top. Give the machine's node by its id, as in ns=2;i=5001.")
+
+    async def _node_id(self, text: str) -> ua.NodeId:
+        try:
+            if match := re.fullmatch("nsu=([^;]+);(.+)", text):
+                text = f"ns={await self._client.get_namespace_index(match[1])};{match[2]}"
+            await self._client.get_node(text).read_browse_name()
+        except (ValueError, ua.UaError) as error:
+            raise InputError(f"it has no node {text} ({error}). Check the id.") from None
+        return ua.NodeId.from_string(text)
+
+    async def _children(self, parents: Sequence[ua.NodeId]) -> list[list[ua.ReferenceDescription]]:
+        """Without what every server has, which lies in namespace 0."""
+        found = []
+        for first in range(0, len(parents), _NODES_A_CALL):
+            nodes = map(self._client.get_node, parents[first : first + _NODES_A_CALL])
+            for _, result in await self._client.browse_nodes(list(nodes)):
+                found.append([each for each in result.References or () if _is_part(each)])
+        return found
+
+    async def _browse(self, level: Mapping[ua.NodeId, str]) -> None:
+        """Level by level, so that a node gets its shortest path, and a large server's top is seen whole."""
+        while level and len(self._paths) < _MOST_NODES:
+            parents, level = level, {}
+            for above, children in zip(parents.values(), await self._children(list(parents)), strict=True):
+                for child in children:
+                    node_id, path = _local(child.NodeId), f"{above}/{child.BrowseName.Name}".lstrip("/")
+                    if node_id not in self._paths:
+                        level[node_id] = self._paths[node_id] = path
+                        if child.NodeClass == ua.NodeClass.Variable:
+                            self._variables[path] = node_id
+
+    async def _choose(self) -> Items:
+        lists = {path: node_id for node_id, path in self._paths.items() if umati.TOOL_LIST.fullmatch(path)}
+        if len(lists) > 1:
+            raise InputError(f"it has several machines, with {listing(lists)}. Name this one's as `node`.")
+        self._tool_list = next(iter(lists.values()), None)
+        offered = {
+            path: umati.item_of(path, node_id.to_string())
+            for path, node_id in self._variables.items()
+            if not umati.is_in_tool(path)
+        }
+        for name in self._machine.choice.names:
+            if _NODE_ID.fullmatch(name) and not called(name, list(offered.values())):
+                node_id = await self._node_id(name)
+                own_name = (await self._client.get_node(node_id).read_browse_name()).Name
+                path = self._paths.setdefault(node_id, f"{name}/{own_name}")
+                self._variables[path], offered[path] = node_id, Item(path, (name,))
+        listed = [umati.LISTED_TOOL] if self._tool_list else []
+        roles = {"asset": "none", **self._machine.choice.roles}
+        items = choose_items([*offered.values(), *listed], replace(self._machine.choice, roles=roles))
+        if items.roles["tool"] == umati.LISTED_TOOL.name:
+            return replace(items, roles={**items.roles, "asset": umati.LISTED_ASSET})
+        return items
+
+    async def _subscribe(self) -> None:
+        wanted = self._items.names
+        paths = [path for path in self._variables if path in wanted or umati.describes_tool(path)]
+        paths = [path for path in paths if path not in self._followed]
+        for first in range(0, len(paths), _NODES_A_CALL):
+            some = paths[first : first + _NODES_A_CALL]
+            nodes = [self._client.get_node(self._variables[path]) for path in some]
+            results = await self._subscription.subscribe_data_change(
+                nodes, queuesize=_QUEUED_A_NODE, sampling_interval=_SAMPLE_EVERY_MS
+            )
+            for path, result in zip(some, results, strict=True):
+                if not isinstance(result, ua.StatusCode):
+                    self._followed.add(path)
+                elif path in wanted:
+                    raise InputError(f"{path} can't be followed ({result.name}). Check the user's right to read it.")
+
+    async def _first_samples(self) -> list[Sample]:
+        """A subscription begins with each node's present value."""
+        async with asyncio.timeout(_REPLY_WITHIN_S):
+            while len({each.path for _, each in self._arrived}) < len(self._followed):
+                await asyncio.sleep(0.05)
+        first = {each.path: each for _, each in reversed(self._arrived)}
+        self._arrived = [pair for pair in self._arrived if pair[1] is not first[pair[1].path]]
+        return list(first.values())
+
+    async def _missed(
+        self, marks: Mapping[str, int], current: list[Sample]
+    ) -> tuple[list[Sample], list[Sample]] | None:
+        """The values that stand since the marks, and the changes since. None if a change that matters is unknown."""
+        decisive = {self._items.roles.get(role) for role in _DECISIVE}
+        standing, changes = [], []
+        for now in current:
+            if now.time_us == marks.get(now.path):
+                standing.append(now)
+                continue
+            history = await self._history(now, marks[now.path]) if now.path in marks else []
+            if history:
+                standing.append(history[0])
+                changes += [each for each in history[1:] if each.time_us < now.time_us]
+            elif now.path in decisive or (umati.LISTED_TOOL.name in decisive and umati.shows_use(now.path)):
+                return None
+            # Of a load that kept no history, the last value has to do for all that time.
+            (changes if history or umati.is_in_tool(now.path) else standing).append(now)
+        return standing, changes
+
+    async def _history(self, now: Sample, since_us: int) -> list[Sample]:
+        """From the value that was last seen. Nothing if the server no longer has that, or keeps no history."""
+        node = self._client.get_node(self._variables[now.path])
+        try:
+            kept = await node.read_raw_history(moment_of(since_us), moment_of(now.time_us + 1), return_bounds=False)
+        except ua.UaStatusCodeError:
+            return []
+        history = [_sample(now.path, each) for each in kept]
+        return history if history and history[0].time_us == since_us < now.time_us else []
+
+    async def _list_tools(self, tool_list: ua.NodeId) -> None:
+        """Tools come and go as nodes."""
+        above, self._listed_at = self._paths[tool_list], time.monotonic()
+        present = {_local(child.NodeId) for child in (await self._children([tool_list]))[0]}
+        for node_id, path in list(self._paths.items()):
+            if path.rpartition("/")[0] == above and node_id not in present:
+                self._tools.remove(path)
+                self._paths = {id_: each for id_, each in self._paths.items() if not f"{each}/".startswith(f"{path}/")}
+        self._variables = {path: node_id for path, node_id in self._variables.items() if node_id in self._paths}
+        self._followed &= self._variables.keys()
+        await self._browse({tool_list: above})
+        await self._subscribe()
+
+    def _values(self, samples: Sequence[Sample]) -> list[Value]:
+        values: list[Value] = []
+        in_order = sorted(samples, key=lambda each: each.time_us)
+        for time_us, group in itertools.groupby(in_order, key=lambda each: each.time_us):
+            together = list(group)
+            for each in together:
+                self._tools.note(each.path, each.value)
+            values += self._tools.values(time_us)
+            values += [
+                Value(time_us, each.path, self._plain(each)) for each in together if not umati.is_in_tool(each.path)
+            ]
+        return values + list(self._tools.values(None))
+
+    def _plain(self, sample: Sample) -> Any:
+        if isinstance(sample.value, ua.NodeId):  # A maker's node for the active tool may point into the tool list.
+            return self._tools.number_of(self._paths.get(_local(sample.value), "")) or "0"
+        return umati.plain(sample.path, sample.value)
+
+
+def _is_part(reference: ua.ReferenceDescription) -> bool:
+    is_instance = reference.NodeClass in (ua.NodeClass.Object, ua.NodeClass.Variable)
+    is_own = reference.NodeId.NamespaceIndex != 0 and not getattr(reference.NodeId, "ServerIndex", 0)
+    return reference.IsForward and is_instance and is_own
+
+
+def _local(node_id: ua.NodeId) -> ua.NodeId:
+    """A reference gives an expanded id."""
+    return ua.NodeId(node_id.Identifier, node_id.NamespaceIndex)
+
+
+def _sample(path: str, data: ua.DataValue) -> Sample:
+    status = data.StatusCode or ua.StatusCode()
+    value = data.Value.Value if data.Value and not status.is_bad() else None
+    moment = data.SourceTimestamp or data.ServerTimestamp or datetime.now(UTC)
+    text = value.Text if isinstance(value, ua.LocalizedText) else value
+    return Sample(microseconds(moment), path, text, status.value & _OVERFLOW_BITS == _OVERFLOW_BITS)

@@ -1,0 +1,118 @@
+"""From the queue to the server: each tool's messages in order, and none given up."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from toolwear.client import Client, ServiceError
+from toolwear.collect.drafts import program_setting
+from toolwear.collect.machines import Machine
+from toolwear.collect.queue import Message, Queue
+from toolwear.collect.values import Change, Cut, Finding, time_text
+
+_RETRY_SERVER_S = 1
+_RETRY_REFUSED_S = 5
+_CONFLICT = 409
+
+log = logging.getLogger(__name__)
+
+
+def message_of(finding: Finding, machine: Machine, label: str) -> Message:
+    """Its id comes from the machine's own time, so that even a pass that is read a second time counts once."""
+    when = time_text(finding.time_us)
+    body: dict[str, object] = {"id": f"{when} {label}".strip()}
+    if isinstance(finding, Cut):
+        kind = "pass"
+        body |= {
+            "cut_s": finding.cut_s,
+            "machine": machine.name,
+            "ended_at": when,
+            "settings": {"program": program_setting(finding.program)},
+            "indicators": finding.indicators,
+        }
+    elif isinstance(finding, Change):
+        kind, body["reason"] = "change", finding.reason
+    else:
+        kind, body["missed_s"] = "gap", finding.missed_s
+    tool = f"{machine.name}/{finding.name}"[:200]
+    return Message(machine.name, finding.tool, machine.processes[finding.tool], tool, kind, body)
+
+
+class Poster:
+    """A tool whose message is refused waits, with all that follows it. The other tools go on."""
+
+    def __init__(self, queue: Queue, client: Client, machines: Sequence[Machine]) -> None:
+        self._queue, self._client = queue, client
+        self._processes: Mapping[str, Mapping[str, str]] = {machine.name: machine.processes for machine in machines}
+        self._position = 0
+        self._held: set[str] = set()
+        self._retry_at = 0.0
+        self._said: set[str] = set()
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._queue.filled.clear()
+            try:
+                if not self._post_next(stop):
+                    self._queue.filled.wait(_RETRY_SERVER_S)
+            except ServiceError as error:
+                self._say(f"Passes wait in the queue. {error}")
+                stop.wait(_RETRY_SERVER_S)
+            except Exception:
+                log.exception("Passes wait in the queue.")
+                stop.wait(_RETRY_REFUSED_S)
+
+    def _post_next(self, stop: threading.Event) -> bool:
+        """False if nothing waits."""
+        messages = self._queue.after(self._position)
+        for position, message in messages.items():
+            if stop.is_set():
+                break
+            if message.tool not in self._held and self._deliver(message):
+                self._queue.remove(position)
+            self._position = position
+        if not messages and not self._held:
+            self._said.clear()
+        elif not messages and time.monotonic() >= self._retry_at:
+            self._position, self._held = 0, set()
+        return bool(messages)
+
+    def _deliver(self, message: Message) -> bool:
+        # A misspelt process that has been mended in the file is mended in the queue too.
+        process = self._processes.get(message.machine, {}).get(message.number, message.process)
+        try:
+            self._send(replace(message, process=process))
+        except ServiceError as error:
+            if error.status is None:
+                raise
+            if error.status == _CONFLICT:
+                log.warning("%s: the server has this %s already. %s", message.tool, message.kind, error)
+                return True
+            self._say(f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}")
+            self._held.add(message.tool)
+            self._retry_at = time.monotonic() + _RETRY_REFUSED_S
+            return False
+        return True
+
+    def _send(self, message: Message) -> None:
+        send = {"pass": self._client.send_pass, "change": self._client.change_tool, "gap": self._client.report_gap}
+        try:
+            send[message.kind](message.process, message.tool, **message.body)  # type: ignore[operator]
+        except ServiceError as error:
+            if message.kind != "pass" or error.status != 422 or not (lacking := self._lacking(message)):
+                raise
+            # No later setting can give this pass a load that wasn't followed, and it must still be counted.
+            self._say(f"{message.tool}: {message.process} lists {', '.join(lacking)}, which no load here gives.")
+            body = {**message.body, "indicators": message.body["indicators"] | dict.fromkeys(lacking)}
+            self._client.send_pass(message.process, message.tool, **body)
+
+    def _lacking(self, message: Message) -> list[str]:
+        listed = (each["indicators"] for each in self._client.processes() if each["process"] == message.process)
+        return [name for name in next(listed, ()) if name not in message.body["indicators"]]
+
+    def _say(self, complaint: str) -> None:
+        if complaint not in self._said:
+            self._said.add(complaint)
+            log.warning("%s", complaint)

@@ -1,0 +1,61 @@
+"""A recording of a program or a shift, as values. Its kind is told from its bytes."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolwear.collect.items import Choice, Item, Items, choose_items
+from toolwear.collect.values import Value
+from toolwear.errors import InputError
+
+HEAD_BYTES = 2**16
+
+
+@dataclass(frozen=True)
+class Recording:
+    offered: list[Item]
+    rows: int
+    values: Callable[[Items, int], Iterator[Value]]
+    """The values of these items, from that row on."""
+    dated: bool = True
+    """Whether its times are dates, and not counted from its own beginning."""
+    sampled: bool = False
+
+    def choose(self, choice: Choice) -> Items:
+        return choose_items(self.offered, choice, sampled=self.sampled)
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Puts the file before each message."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from None
+
+
+def is_text(data: bytes) -> bool:
+    return b"\0" not in data[:HEAD_BYTES] or data.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+
+def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> Recording:
+    """`choice` helps to find a table's header. `rate_hz` is for a signal file that states none."""
+    # Each reader is imported when it is needed: those of signal files take longer to import than a day takes to split.
+    from toolwear.collect import logs
+
+    data = logs.unpacked(path)
+    head = data[:HEAD_BYTES]
+    if is_text(data) and re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head):
+        from toolwear.collect.sinumerik import read_capture
+
+        return read_capture(data)
+    if is_text(data) and logs.is_adapter_log(head):
+        return logs.read_adapter_log(data)
+    from toolwear.collect import sampled, tables
+
+    is_table = is_text(data) or path.suffix.lower() in (".xlsx", ".xls", ".ods")
+    if is_table and (recording := tables.read_table(path, head, is_text(data), choice, rate_hz)):
+        return recording
+    return sampled.read_signal_file(data, str(path), rate_hz)
