@@ -1,31 +1,27 @@
-"""An edge under the model of lives: its state, and the passes that it has left."""
+"""An edge under the model of lives: its state, and the passes that it has left. docs/lives.md has the formulae."""
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import expit
 
-from toolwear.assessment.outlook import MOST_PASSES, Outlook
+from toolwear.assessment.outlook import HIGH, LOW, MOST_PASSES, Outlook
 from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
-from toolwear.models.lives import RISKS, Gauge, LifeModel, Rule, rises
+from toolwear.models.lives import RISKS, LifeModel, Rule, rises
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.passes import Pass
 
-LEAST_PRESENT = 0.5
-"""A pass that lacks more of the index's weight than this says nothing of the edge."""
-NOISE_WHEN_NEW = 0.5
-"""The index's error on a new edge, as a share of that at the end of life."""
-NOISE_TAILS = 4.0
-"""The degrees of freedom of that error. Heavy tails keep a sensor that has gone wrong from overruling the age."""
+QUARTILES = (0.25, 0.75)
+WEAR_ODDS = 1.0
+"""The weight of the wear outlook against that of lives, where both are equally sure."""
 
-# The posterior is held at lives whose prior chances are evenly spaced as logits, so it reaches far into both tails.
-_LOGITS = np.linspace(-12, 12, 121)
-_LOG_PRIOR = -np.logaddexp(0, _LOGITS) - np.logaddexp(0, -_LOGITS)
+_NORMAL = NormalDist()
+_QUARTILES_APART = 2 * _NORMAL.inv_cdf(0.75)
 
 
 @dataclass(frozen=True)
@@ -42,12 +38,86 @@ class LifeState:
     """For each of the latest sensed passes: the health index, the age, and the age of its baseline."""
 
 
-class LifeOutlook(Protocol):
+@dataclass(frozen=True)
+class ByAge:
+    """An outlook from a distribution of the age at which the life ends."""
+
+    state: LifeState
+    lives: Floats
+    """Ascending."""
+    chances: Floats
+    """That the life is shorter than each."""
+
     def passes_left(self, share: float) -> int | None:
         """That quantile of the passes that can still be cut within life. None if it is over a million."""
+        return _whole(self.passes_to_end(share))
 
     def chance_ended(self, passes: int) -> float:
         """That the edge is past its life after so many more passes."""
+        age = self.state.age.age
+        if passes:
+            age += self.state.next_cut + (passes - 1) * self.state.age.age_a_pass
+        return float(np.interp(age, self.lives, self.chances, left=0.0, right=1.0))
+
+    def passes_to_end(self, share: float) -> float:
+        """With its fraction, and negative once that quantile of the life lies in the past."""
+        after_next = float(np.interp(share, self.chances, self.lives)) - self.state.age.age - self.state.next_cut
+        return 1 + after_next / max(self.state.age.age_a_pass, 1e-9)
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the log of the life, as its quartiles imply."""
+        short, long = np.interp(QUARTILES, self.chances, self.lives)
+        return math.log(long / short) / _QUARTILES_APART
+
+
+@dataclass(frozen=True)
+class ByWear:
+    """Wear alone says whether the edge ends within the horizon. Further ahead, the model of lives is its partner.
+
+    Each quantile of the life is then a geometric mean of theirs, weighted by the inverse of their variances.
+    """
+
+    wear: Outlook
+    limit_um: float
+    horizon_passes: int
+    partner: ByAge | None
+
+    def passes_left(self, share: float) -> int | None:
+        by_wear = self.wear.passes_within(self.limit_um, 1 - share)
+        if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
+            return by_wear
+        cut, weight = self.partner.state.age.number, self._wear_weight
+        by_lives = max(cut + self.partner.passes_to_end(share), cut)
+        left = _whole(self._life_by_wear(by_wear) ** weight * by_lives ** (1 - weight) - cut)
+        return left if left is None else max(left, self.horizon_passes)
+
+    def chance_ended(self, passes: int) -> float:
+        """By wear alone."""
+        return 1 - self.wear.chance_within(self.limit_um, passes)
+
+    @cached_property
+    def spread(self) -> float:
+        return math.sqrt(self._wear_weight / WEAR_ODDS) * self._wear_spread if self.partner else 0.0
+
+    @cached_property
+    def _wear_weight(self) -> float:
+        assert self.partner
+        odds = WEAR_ODDS * (self.partner.spread / self._wear_spread) ** 2
+        return odds / (1 + odds)
+
+    @cached_property
+    def _wear_spread(self) -> float:
+        short, long = (self._life_by_wear(self.wear.passes_within(self.limit_um, 1 - each)) for each in QUARTILES)
+        # Each quartile is known only to a pass.
+        return math.log((long + 0.25) / (short - 0.25)) / _QUARTILES_APART
+
+    def _life_by_wear(self, passes_left: int | None) -> float:
+        assert self.partner
+        return self.partner.state.age.number + (MOST_PASSES if passes_left is None else passes_left) + 0.5
+
+
+LifeOutlook = ByAge | ByWear
 
 
 def feature_names(lives: LifeModel | None) -> tuple[str, ...]:
@@ -64,7 +134,7 @@ def lived(lives: LifeModel, state: LifeState | None, pass_: Pass, values: Floats
         risen, baseline_age, operations = rises(
             operations, gauge.window_passes, [pass_.settings], ages.age, values[None]
         )
-        index = float(health_index(gauge, risen)[0])
+        index = float(gauge.index(risen)[0])
         if math.isfinite(index):
             indices = np.concatenate([indices, [[index, ages.last.age, baseline_age[0]]]])[-gauge.window_passes :]
     return LifeState(ages.last, state.count, next_cut, state.survived_age, operations, indices)
@@ -87,91 +157,35 @@ def advising_outlook(model: Model, state: LifeState | None, wear: Outlook | None
 
 
 def outlook_by(rule: Rule, model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
-    lives, process = current_lives(model), model.process
-    if rule == "wear":
-        partner = outlook_by("lives", model, state, None)
-        return wear and _ByWear(wear, process.limit_um, process.horizon_passes, partner)
-    if not (lives and state):
-        return None
+    lives = current_lives(model)
     if rule == "count":
-        return _ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
-    weighted = state.age.settings_by_age
-    location, scale = lives.regression.log_life(weighted[:-1] / weighted[-1])
-    sensed = median(state.indices) if len(state.indices) else None
-    return _ByAge(state, *posterior(location, scale, state.survived_age, lives.gauge, sensed))
+        return lives and state and _by_count(lives, state)
+    by_lives = lives and state and _by_lives(lives, state)
+    if rule == "lives":
+        return by_lives
+    return wear and ByWear(wear, model.process.limit_um, model.process.horizon_passes, by_lives)
 
 
-def health_index(gauge: Gauge, risen: Floats) -> Floats:
-    """For each row of rises, the weighted mean of each over its slope. NaN if too few are present."""
-    present = np.isfinite(risen)
-    weight = present @ gauge.weights
-    total = np.where(present, risen, 0) @ (gauge.weights / gauge.slopes)
-    return total / np.where(weight >= LEAST_PRESENT, weight, np.nan)
+def remaining_passes(outlook: LifeOutlook) -> dict[str, int | None]:
+    """The estimate and its 90% interval.
 
-
-def index_log_likelihood(gauge: Gauge, sensed: Floats, life: Floats) -> Floats:
-    """Of `sensed` (a health index, its age and its baseline's age) for each life: Student's t, less a constant."""
-    index, age, baseline_age = sensed
-    expected = expected_index(gauge.power, age, baseline_age, life)
-    noise = gauge.noise * (NOISE_WHEN_NEW + (1 - NOISE_WHEN_NEW) * expected)
-    return -np.log(noise) - (NOISE_TAILS + 1) / 2 * np.log1p(((index - expected) / noise) ** 2 / NOISE_TAILS)
-
-
-def expected_index(power: float, age: Floats, baseline_age: Floats, life: Floats) -> Floats:
-    return np.maximum(age**power - baseline_age**power, 0) / life**power
-
-
-def posterior(
-    location: float, scale: float, survived_age: float, gauge: Gauge | None, sensed: Floats | None
-) -> tuple[Floats, Floats]:
-    """Ascending lives, and the chance that the edge's own is shorter than each. This is Bayes' rule on a grid.
-
-    The prior is log-logistic, cut off below `survived_age`: if that has the logit `a`, the life with the logit `z` in
-    what remains has the logit `log(exp(a) + exp(z) + exp(a + z))` in the whole.
+    The estimate has the least expected error as a share of the life: the median under weights of 1 / life. For a
+    log-normal life that is the quantile Φ(-spread). So it is near the median where the life is well known, and errs on
+    the short side where it is not.
     """
-    logits = _LOGITS
-    if survived_age > 0:
-        passed = (math.log(survived_age) - location) / scale
-        logits = np.logaddexp(passed, logits + np.logaddexp(0, passed))
-    life = np.exp(location + scale * logits)
-    if gauge is None or sensed is None:
-        return life, expit(_LOGITS)
-    log_density = _LOG_PRIOR + index_log_likelihood(gauge, sensed, life)
-    density = np.exp(log_density - log_density.max())
-    return life, (density.cumsum() - density / 2) / density.sum()
+    shares = {"estimate": max(_NORMAL.cdf(-outlook.spread), LOW), "low": LOW, "high": HIGH}
+    return {key: outlook.passes_left(share) for key, share in shares.items()}
 
 
-@dataclass(frozen=True)
-class _ByAge:
-    state: LifeState
-    lives: Floats
-    chances: Floats
-
-    def passes_left(self, share: float) -> int | None:
-        spare = float(np.interp(share, self.chances, self.lives)) - self.state.age.age - self.state.next_cut
-        if spare < 0:
-            return 0
-        passes = 1 + spare / max(self.state.age.age_a_pass, 1e-9)
-        return int(passes) if passes <= MOST_PASSES else None
-
-    def chance_ended(self, passes: int) -> float:
-        age = self.state.age.age
-        if passes:
-            age += self.state.next_cut + (passes - 1) * self.state.age.age_a_pass
-        return float(np.interp(age, self.lives, self.chances, left=0.0, right=1.0))
+def _by_lives(lives: LifeModel, state: LifeState) -> ByAge:
+    by_age = state.age.settings_by_age
+    sensed = median(state.indices) if len(state.indices) else None
+    return ByAge(state, *lives.posterior(by_age[:-1] / by_age[-1], state.survived_age, sensed))
 
 
-@dataclass(frozen=True)
-class _ByWear:
-    """Wear alone says whether the edge ends within the horizon. Further ahead, the model of lives is its partner."""
+def _by_count(lives: LifeModel, state: LifeState) -> ByAge:
+    return ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
 
-    wear: Outlook
-    limit_um: float
-    horizon_passes: int
-    partner: LifeOutlook | None
 
-    def passes_left(self, share: float) -> int | None:
-        return self.wear.passes_within(self.limit_um, 1 - share)
-
-    def chance_ended(self, passes: int) -> float:
-        return 1 - self.wear.chance_within(self.limit_um, passes)
+def _whole(passes: float) -> int | None:
+    return max(int(passes), 0) if passes <= MOST_PASSES else None

@@ -1,23 +1,38 @@
 """Which rule advises, why, and what data would change that. It is read from the bundle under today's process.yaml."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
-from toolwear.models.lives import LifeModel, Rule
+import numpy as np
+
+from toolwear.assessment.rivals import Comparison, compare, fixed_stop, learned_stop, proposal
+from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
+from toolwear.process import Process
 from toolwear.words import Basis
+
+NAMES: dict[Rule, str] = {"wear": "the model of wear", "lives": "the model of lives", "count": "the best count"}
+
+_BASES: dict[Rule, Basis] = {"wear": "wear", "lives": "lives", "count": "lives"}
+_MORE_ENDED = "More edges that are judged or measured when they are changed would tell."
 
 
 @dataclass(frozen=True)
 class Say:
     basis: Basis | None
     """What advises. None if nothing can."""
-    learned: Basis | None
+    rule: Rule | None
     """The best of what was learned, whether or not it advises."""
     why: str
-    needs: tuple[str, ...]
-    rule: Rule | None = None
-    """The rule behind `learned`."""
+    needs: tuple[str, ...] = ()
+    proposed_life: dict[str, int] | None = None
+    """A better fixed life, as keys of process.yaml."""
+
+    @property
+    def learned(self) -> Basis | None:
+        return _BASES[self.rule] if self.rule else None
 
 
 _SAYS: WeakKeyDictionary[Model, Say] = WeakKeyDictionary()
@@ -30,13 +45,121 @@ def say_of(model: Model) -> Say:
 
 
 def current_lives(model: Model) -> LifeModel | None:
-    """The model of lives, unless readings taught it and the limit has changed since."""
-    return model.bundle.lives if model.bundle.evidence.limit_um in (None, model.process.severe_above_um) else None
+    """The model of lives, unless readings taught it under another limit.
+
+    Lives that ended at a lower limit than today's err on the safe side, and serve on where there is nothing else.
+    """
+    if not _limit_has_moved(model):
+        return model.bundle.lives
+    raised = model.process.limit_um > (model.bundle.evidence.limit_um or math.inf)
+    return model.bundle.lives if raised and not model.bundle.estimator else None
+
+
+def _limit_has_moved(model: Model) -> bool:
+    """So that it would have ended some training edge at another pass."""
+    then_um, now_um = model.bundle.evidence.limit_um or math.inf, model.process.limit_um
+    return then_um != now_um and model.bundle.evidence.highest_um > min(then_um, now_um)
 
 
 def _decided(model: Model) -> Say:
-    learned: Basis | None = "wear" if model.bundle.estimator else "lives" if model.bundle.lives else None
-    rule: Rule | None = "wear" if model.bundle.estimator else "lives" if model.bundle.lives else None
-    if model.process.has_fixed_life:
-        return Say("fixed_life", learned, "No model has beaten the fixed life yet.", model.bundle.needs, rule)
-    return Say(learned, learned, "There is no fixed life.", model.bundle.needs, rule)
+    process, edges = model.process, model.bundle.evidence.edges
+    rules: list[Rule] = []
+    if model.bundle.estimator and process.severe_above_um:
+        rules.append("wear")
+    if current_lives(model):
+        rules.append("lives")
+    if len(rules) > 1 and _against(process, edges, "lives", "wear").beyond_chance:
+        rules.reverse()
+
+    if process.has_fixed_life:
+        say = _beside_fixed_life(process, edges, rules)
+    elif rules:
+        say = _beside_count(process, edges if "lives" in rules else (), rules)
+    else:
+        remedy = "Put the count at which you change tools today into process.yaml, such as `life_passes: 120`."
+        say = Say(None, None, "Nothing advises: there is no fixed life, and no model yet.", (remedy,))
+
+    needs = [*model.bundle.needs, *say.needs]
+    if _limit_has_moved(model):
+        needs.append(
+            "The limit has changed since lives were learned from readings. The next training learns them anew."
+        )
+    elif proposed := proposal(process, edges):
+        say = replace(say, proposed_life=proposed.keys)
+        needs.insert(0, proposed.message)
+    return replace(say, needs=tuple(needs))
+
+
+def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Say:
+    """The fixed life is the incumbent, and a model must prove itself."""
+    if not rules:
+        return Say("fixed_life", None, "The fixed life advises, since no model has been trained yet.")
+    trials = {rule: against_fixed_life(process, edges, rule) for rule in rules}
+    rule = next((rule for rule in rules if trials[rule].proves_itself), rules[0])
+    trial, name = trials[rule], NAMES[rule]
+    if process.shadow:
+        verdict = "has beaten it" if trial.proves_itself else "has not beaten it"
+        why = f"The fixed life advises, since `shadow` is set. {name.capitalize()} {verdict}{_figures(trial)}."
+        return Say("fixed_life", rule, why, ("Remove `shadow` to let it advise.",) if trial.proves_itself else ())
+    if trial.proves_itself:
+        why = f"{name.capitalize()} advises, since it beat the fixed life by more than chance would{_figures(trial)}."
+        return Say(_BASES[rule], rule, why)
+    why = f"The fixed life advises, since {name} has not beaten it"
+    if not trial.edges:
+        return Say("fixed_life", rule, f"{why}.", ("Train again, to try the model against the fixed life.",))
+    if trial.overruns_more:
+        return Say(
+            "fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", _lower_risk(process, edges, rule)
+        )
+    return Say("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_MORE_ENDED,))
+
+
+def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Say:
+    """With no incumbent something must advise, so it is whatever did better, and the reason says how sure that is."""
+    trials = {rule: _against(process, edges, rule, "count") for rule in rules}
+    rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
+    if rule is None:
+        why = f"The best count advises, since {NAMES[rules[0]]} did worse than it{_figures(trials[rules[0]])}."
+        return Say("lives", "count", why, (_MORE_ENDED,))
+    trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
+    if trial.beyond_chance:
+        return Say(
+            _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(trial)}."
+        )
+    if trial.edges:
+        why += f". It did no worse than the best count, which may be chance{_figures(trial)}."
+    else:
+        why += ", since there is no fixed life. It has not been tried against a count."
+    return Say(_BASES[rule], rule, why, (_MORE_ENDED,))
+
+
+def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:
+    """The rule runs no edge more than `extend_percent` past the fixed life."""
+    edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge))]
+    fixed = np.array([fixed_stop(process, edge) for edge in edges])
+    longest = np.floor(fixed * (1 + process.extend_percent / 100))
+    stops = np.minimum([learned_stop(process, edge, rule) for edge in edges], longest)
+    return compare(process.risk, edges, stops, fixed)
+
+
+def _against(process: Process, edges: Sequence[TriedEdge], rule: Rule, rival: Rule) -> Comparison:
+    edges = [edge for edge in edges if rule in edge.stops and rival in edge.stops]
+    stops, rival_stops = (np.array([learned_stop(process, edge, each) for edge in edges]) for each in (rule, rival))
+    return compare(process.risk, edges, stops, rival_stops)
+
+
+def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> tuple[str, ...]:
+    for risk in (0.15, 0.1, 0.05, 0.02, 0.01):
+        if risk < process.risk and against_fixed_life(replace(process, risk=risk), edges, rule).proves_itself:
+            return (f"With `risk: {risk:g}` it beat the fixed life at no more overruns, and would advise.",)
+    return (_MORE_ENDED,)
+
+
+def _figures(trial: Comparison) -> str:
+    if not trial.edges:
+        return ""
+    own, rival = trial.own, trial.rival
+    return (
+        f": on {trial.edges} held-out edges it used {own.life_used:.0%} of life against {rival.life_used:.0%}, "
+        f"and overran {own.overruns} of them against {rival.overruns}"
+    )

@@ -1,12 +1,17 @@
-"""What training learns from."""
+"""What training learns from: an edge's history, and how it ended."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from toolwear.events import Observation
+from toolwear.process import Process
 from toolwear.words import Judged
+
+LEAST_AT_A_COUNT = 3
+"""So many edges that were retired at the same pass show that the plant changes tools there."""
 
 
 @dataclass(frozen=True)
@@ -20,3 +25,76 @@ class Life:
     """For each observation, `Features.excerpt`."""
     judged: Mapping[int, Judged] = field(default_factory=dict)
     """By pass number. With no `worn` or `broken` and no reading past the limit, the life is censored."""
+
+    @property
+    def last_pass(self) -> int:
+        """That was recorded, measured or judged."""
+        return max(self.observations[-1].number, *self.wear_um, *self.judged, 0)
+
+
+@dataclass(frozen=True)
+class End:
+    """What is known of an edge's life, in passes."""
+
+    passes: int
+    """The life if it ended. Otherwise the edge is censored, and lasted at least so long."""
+    ended: bool
+    seen_good: bool = False
+    """It is censored, and somebody saw that it was still within its life."""
+    earliest: int | None = None
+    """Of an edge that was found worn only when its count was up: its life may have been as short as this."""
+
+    @property
+    def known(self) -> bool:
+        return self.ended or self.passes > 0
+
+
+def ends_of(process: Process, lives: Sequence[Life]) -> dict[str, End]:
+    """By tool. An edge that nobody looked at lasted as long as it cut, since a worn one would have been reported.
+
+    Where only a microscope has ever found an edge worn, nobody reports them, and such an edge says nothing.
+    """
+    worn_is_reported = any(judged != "good" for life in lives for judged in life.judged.values())
+    trust_silence = worn_is_reported or not any(life.wear_um for life in lives)
+    ends = {life.tool: _end_of(process, life, trust_silence) for life in lives}
+    retired_at = Counter(end.passes for end in ends.values() if not end.ended)
+    for life in lives:
+        end, found_at = ends[life.tool], life.last_pass
+        found_on_removal = end.ended and end.passes == found_at - 1 and life.judged.get(found_at) == "worn"
+        if found_on_removal and retired_at[found_at] >= LEAST_AT_A_COUNT:
+            ends[life.tool] = replace(end, earliest=_last_seen_good(process, life, before=found_at))
+    return ends
+
+
+def _end_of(process: Process, life: Life, trust_silence: bool) -> End:
+    read_within = max((number for number, um in life.wear_um.items() if um <= process.limit_um), default=-1)
+    # A reading outranks the eye, but a chipped edge may show little flank wear.
+    endings = [
+        max(number - 1, 0)
+        for number, judged in life.judged.items()
+        if judged == "broken" or (judged == "worn" and number > read_within)
+    ]
+    if (crossing := _last_within_limit(process, life)) is not None:
+        endings.append(crossing)
+    if endings:
+        return End(min(endings), ended=True)
+    seen = _last_seen_good(process, life, before=life.last_pass + 1)
+    lasted = life.last_pass if trust_silence else seen
+    return End(lasted, ended=False, seen_good=0 < seen == lasted)
+
+
+def _last_within_limit(process: Process, life: Life) -> int | None:
+    """With wear linear between readings. None if no reading is past the limit."""
+    number, wear_um = 0, 0.0
+    for later, later_um in sorted(life.wear_um.items()):
+        if later_um > process.limit_um:
+            share = (process.limit_um - wear_um) / (later_um - wear_um)
+            return int(number + share * (later - number) + 1e-9)
+        number, wear_um = later, later_um
+    return None
+
+
+def _last_seen_good(process: Process, life: Life, *, before: int) -> int:
+    looks = [number for number, um in life.wear_um.items() if um <= process.limit_um]
+    looks += [number for number, judged in life.judged.items() if judged == "good"]
+    return max((number for number in looks if number < before), default=0)

@@ -1,0 +1,140 @@
+"""Rules of changing tools, tried against each other on held-out edges; and the fixed life against its own record."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from toolwear.models.lives import RISKS, Rule, TriedEdge
+from toolwear.models.member import Floats
+from toolwear.process import Process
+
+LEAST_Z = 2.0
+"""Chance alone gets this far at most about one time in forty. It takes five edges, however large their gains."""
+STEP = 0.1
+"""A longer fixed life is proposed so much at a time."""
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of one rule."""
+
+    life_used: float
+    """Of a retired edge, the share of what it is known to have lasted."""
+    overruns: int
+    overrun_passes: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    edges: int
+    own: Result
+    rival: Result
+    gain: float
+    """The mean loss that the rule saves."""
+    beyond_chance: bool
+
+    @property
+    def overruns_more(self) -> bool:
+        return self.own.overruns > self.rival.overruns or self.own.overrun_passes > self.rival.overrun_passes
+
+    @property
+    def proves_itself(self) -> bool:
+        return self.beyond_chance and not self.overruns_more
+
+
+@dataclass(frozen=True)
+class Proposal:
+    keys: dict[str, int]
+    message: str
+
+
+def learned_stop(process: Process, edge: TriedEdge, rule: Rule) -> float:
+    """The pass after which the rule would have called for a change, at the process's risk and horizon."""
+    return max(math.floor(np.interp(process.risk, RISKS, edge.stops[rule])) - process.horizon_passes + 1, 1)
+
+
+def fixed_stop(process: Process, edge: TriedEdge) -> float:
+    """The last pass within the fixed life. Infinite if that is in seconds, and the edge's are unknown."""
+    by_seconds = process.life_s // edge.cut_s if process.life_s and edge.cut_s else math.inf
+    return max(min(process.life_passes or math.inf, by_seconds), 1)
+
+
+def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops: Floats) -> Comparison:
+    """By the pinball loss, `(risk * unused passes + (1 - risk) * passes past the life) / life`.
+
+    That is the loss which a change at the risk's own quantile of life makes least. Of a retired edge only the passes
+    that it lasted count. The test is the normal approximation to flipping the sign of each edge's gain at random:
+    `z = sum(gain) / sqrt(sum(gain ** 2))`.
+    """
+    if not edges:
+        return Comparison(0, Result(0, 0, 0), Result(0, 0, 0), 0.0, beyond_chance=False)
+    lasted, ended = np.array([edge.passes for edge in edges]), np.array([edge.ended for edge in edges])
+    both = np.array([stops, rival_stops])
+    unused, over = np.maximum(lasted - both, 0), np.maximum(both - lasted, 0) * ended
+    life = np.maximum(lasted, 1)
+    # One edge that broke at once must not outweigh all the others.
+    loss = (risk * unused + (1 - risk) * np.minimum(over, life)) / life
+    gains = loss[1] - loss[0]
+    own, rival = (
+        Result(float(np.mean(1 - unused[at] / life)), int(np.count_nonzero(over[at])), int(over[at].sum()))
+        for at in range(2)
+    )
+    return Comparison(len(edges), own, rival, float(gains.mean()), bool(gains.sum() > LEAST_Z * np.linalg.norm(gains)))
+
+
+def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
+    """A step up when edges keep coming out good at the fixed life, or down when too many end before it.
+
+    No model can show that edges last longer than they are ever run, so this is how a plant finds out. Only an edge
+    that somebody looked at counts as good. The bounds on the share that ends early are Clopper and Pearson's.
+    """
+    edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge))]
+    fixed, passes = np.array([fixed_stop(process, edge) for edge in edges]), np.array([edge.passes for edge in edges])
+    ended, seen_good = np.array([edge.ended for edge in edges], bool), np.array([e.seen_good for e in edges], bool)
+    short = ended & (passes < fixed)
+    # A life in seconds is up some way into a pass.
+    reached = ~short & (passes + bool(process.life_s) >= fixed)
+    good = int((reached & (ended | seen_good)).sum())
+    odds = _odds_of_ending(passes / fixed, short) if reached.any() else math.inf
+    if good and betaincinv(odds * good + 1, good, CONFIDENCE) <= process.risk:
+        found = f"{good} edges came out good at the fixed life, and {short.sum()} ended before it"
+        return _proposed(process, min(1 + STEP, _safe_reach(process, edges)), found, longer=True)
+    failures = odds * reached.sum() if reached.any() else short.sum()
+    if failures and betaincinv(failures, reached.sum() + 1, 1 - CONFIDENCE) > process.risk:
+        found = (
+            f"{short.sum()} edges ended before the fixed life and {reached.sum()} reached it, which is past the risk"
+        )
+        return _proposed(process, min(1 - STEP, _safe_reach(process, edges)), found, longer=False)
+    return None
+
+
+def _odds_of_ending(reach: Floats, short: np.ndarray) -> float:
+    """Before the fixed life. Kaplan and Meier's estimate allows for edges that were retired under a shorter one."""
+    at_risk = np.arange(len(reach), 0, -1)[short[np.lexsort((~short, reach))]]
+    return float(1 / np.prod(1 - 1 / at_risk.clip(2)) - 1)
+
+
+def _safe_reach(process: Process, edges: Sequence[TriedEdge]) -> float:
+    """The count that half the risk allows, over the fixed life. The other half is for what a count can't foresee."""
+    reaches = [
+        np.interp(process.risk / 2, RISKS, edge.stops["count"]) / fixed_stop(process, edge)
+        for edge in edges
+        if "count" in edge.stops
+    ]
+    return float(np.median(reaches)) if reaches else math.inf
+
+
+def _proposed(process: Process, factor: float, found: str, *, longer: bool) -> Proposal | None:
+    now = {key: life for key in ("life_passes", "life_s") if (life := getattr(process, key))}
+    keys = {key: max(round(life * factor), 1) for key, life in now.items()}
+    if keys == now or longer != (factor > 1):
+        return None
+    lines = " and ".join(f"`{key}: {life}`" for key, life in keys.items())
+    step = "Try a longer life" if longer else "Shorten the life"
+    return Proposal(
+        keys, f"{found}. {step}: put {lines} into process.yaml, and go on judging each edge that you change."
+    )

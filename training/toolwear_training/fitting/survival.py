@@ -1,0 +1,131 @@
+"""Survival analysis of lives that are known only to lie between two ages."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from toolwear.models.lives import Regression
+from toolwear.models.member import Floats
+
+LEAST_ENDED = 2
+"""One life says nothing of how lives scatter."""
+USUAL_SCALE = 0.12
+"""The prior median of the logistic scale: lives at equal settings scatter by about 22%."""
+SCALE_DOUBT = 0.8
+"""The prior standard deviation of its log. Plants differ by a factor of five either way."""
+LEAST_SCALE, MOST_SCALE = 0.005, 1.5
+EFFECT_SIZES = (0.02, 0.07, 0.2, 0.5, 1.0)
+"""Equally likely prior standard deviations of a standardised setting's effect on the log of life."""
+LEVEL_DOUBT = 3.0
+"""The prior standard deviation of the log of life itself: next to no knowledge."""
+TAIL_A_DOUBT = 0.75
+"""Matches the 95th percentile of a logistic whose log scale is normal, for each standard deviation of that."""
+WEIBULL_SHAPE = 5.0
+"""Of the lives below the shortest that was seen and above the longest, for a plain count."""
+
+_SCALES = 12
+_NEWTON_STEPS, _HALVINGS = 40, 12
+
+
+@dataclass(frozen=True)
+class Spans:
+    """For each edge, the ages between which its life ended."""
+
+    low: Floats
+    high: Floats
+    """Infinite for a censored edge."""
+
+    @property
+    def middle(self) -> Floats:
+        """For a censored edge, the age that it reached."""
+        return np.where(np.isfinite(self.high), (self.low + self.high) / 2, self.low)
+
+
+def fit_regression(spans: Spans, settings: Floats) -> Regression:
+    """Bayesian log-logistic regression, with interval censoring. `settings` has a row an edge.
+
+    An edge's likelihood is `F(high) - F(low)`, where `F(t) = expit((log t - coefficients . x) / scale)`. For each pair
+    of scale and effect size on a grid, the coefficients are integrated out by Laplace's method. The answer is the mean
+    over the grid, weighted by the posterior. Maximum likelihood would explain a few tools' lives wholly by their
+    settings, and be sure of it. With many tools the two agree.
+    """
+    design = np.column_stack([np.ones(len(settings)), settings])
+    level = float(np.median(np.log(spans.middle)))
+    with np.errstate(divide="ignore"):
+        bounds = np.log([spans.low, spans.high]) - level
+    sizes = np.array(EFFECT_SIZES if settings.any() else EFFECT_SIZES[:1])
+    # Lives are known only to a pass. No scatter well below that can be told, and Laplace's method would fail there.
+    least = float(np.clip(np.diff(bounds, axis=0).min() / 4, LEAST_SCALE, USUAL_SCALE))
+    scales = np.geomspace(least, MOST_SCALE, _SCALES)
+    for _ in range(2):  # The second grid covers only the scales that the first found plausible.
+        scale, size = (each.ravel() for each in np.meshgrid(scales, sizes))
+        doubts = np.column_stack([np.full(len(size), LEVEL_DOUBT), np.repeat(size[:, None], settings.shape[1], axis=1)])
+        modes, covariances, log_evidence = _laplace(bounds, design, scale, 1 / doubts**2)
+        weights = softmax(log_evidence - (np.log(scale / USUAL_SCALE) / SCALE_DOUBT) ** 2 / 2)
+        plausible, step = scale[weights > 1e-3 * weights.max()], scales[1] / scales[0]
+        scales = np.geomspace(max(plausible.min() / step, least), plausible.max() * step, _SCALES)
+    mean = weights @ modes
+    between = modes - mean
+    covariance = np.einsum("g,gij->ij", weights, covariances + between[:, :, None] * between[:, None, :])
+    mean[0] += level
+    log_scale = float(weights @ np.log(scale))
+    scale_doubt = math.sqrt(weights @ (np.log(scale) - log_scale) ** 2)
+    # The coefficients' doubt grows with the scale, and the tail accounts for that already.
+    covariance *= math.exp(2 * log_scale) / (weights @ scale**2)
+    return Regression(mean, covariance, math.exp(log_scale), max(TAIL_A_DOUBT * scale_doubt, 1e-6))
+
+
+def interval_log_likelihood(low: Floats, high: Floats) -> Floats:
+    """`log(expit(high) - expit(low))`, in a form that is exact far out in either tail."""
+    return np.log(-np.expm1(low - high)) - np.logaddexp(0, -high) - np.logaddexp(0, low)
+
+
+def count_ages(spans: Spans, risks: Floats) -> Floats:
+    """For each risk, the age that a new edge fails to reach with that chance. At least one edge must have ended.
+
+    This is the Kaplan-Meier estimate with one more edge at risk throughout (Herd-Johnson plotting positions), so that
+    the k-th shortest of n complete lives stands at k / (n + 1), which is the chance that the next life is shorter.
+    Between the lives it is interpolated on Weibull paper, and beyond them it follows `WEIBULL_SHAPE`: a safety factor.
+    """
+    ages, ended = spans.middle, np.isfinite(spans.high)
+    order = np.lexsort((~ended, ages))
+    at_risk = np.arange(len(ages), 0, -1)[ended[order]]
+    paper = np.log(-np.cumsum(np.log(at_risk / (at_risk + 1))))
+    wanted = np.log(-np.log1p(-risks))
+    beyond = wanted - wanted.clip(paper[0], paper[-1])
+    # Past the last that ended, the count starts from the longest that any edge lasted.
+    log_ages = np.interp(wanted, paper, np.log(ages[order][ended[order]]), right=np.log(ages.max()))
+    return np.exp(log_ages + beyond / WEIBULL_SHAPE)
+
+
+def _laplace(bounds: Floats, design: Floats, scale: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each point of the grid: the coefficients' posterior mode and covariance, and the log of the evidence."""
+
+    def logits(coefficients: Floats) -> Floats:
+        return (bounds[:, None, :] - coefficients @ design.T) / scale[:, None]
+
+    def log_posterior(coefficients: Floats) -> Floats:
+        prior = (precision * coefficients**2).sum(axis=1) / 2
+        return interval_log_likelihood(*logits(coefficients)).sum(axis=1) - prior
+
+    mode = np.zeros_like(precision)
+    height = log_posterior(mode)
+    for _ in range(_NEWTON_STEPS):
+        below = expit(logits(mode))
+        gradient = (below.sum(axis=0) - 1) / scale[:, None] @ design - precision * mode
+        curvature = (below * (1 - below)).sum(axis=0) / scale[:, None] ** 2
+        hessian = (design.T * curvature[:, None, :]) @ design + precision[:, :, None] * np.eye(design.shape[1])
+        step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
+        # Far from its mode a logistic is flat, and Newton's step too long. No step may change a life over e times.
+        step /= np.abs(step).max(axis=1, keepdims=True).clip(1)
+        for _ in range(_HALVINGS):
+            reached = log_posterior(mode + step)
+            if not (worse := reached < height - 1e-9).any():
+                break
+            step[worse] /= 2
+        mode, gain, height = mode + step, reached - height, reached
+        if math.isclose(np.abs(gain).max(), 0, abs_tol=1e-3):
+            break
+    return mode, np.linalg.inv(hessian), height + (np.log(precision).sum(axis=1) - np.linalg.slogdet(hessian)[1]) / 2
