@@ -52,15 +52,15 @@ class Proposal:
     message: str
 
 
-def learned_stop(process: Process, edge: TriedEdge, rule: Rule) -> float:
-    """The pass after which the rule would have called for a change, at the process's risk and horizon."""
-    return max(math.floor(np.interp(process.risk, RISKS, edge.stops[rule])) - process.horizon_passes + 1, 1)
+def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
+    """The pass after which a rule would have called for a change, from its `stops` at each of `RISKS`."""
+    return max(math.floor(np.interp(risk, RISKS, stops)) - horizon_passes + 1, 1)
 
 
-def fixed_stop(process: Process, edge: TriedEdge) -> float:
-    """The last pass within the fixed life. Infinite if that is in seconds, and the edge's are unknown."""
-    by_seconds = process.life_s // edge.cut_s if process.life_s and edge.cut_s else math.inf
-    return max(min(process.life_passes or math.inf, by_seconds), 1)
+def fixed_stop(process: Process, cut_s: float | None) -> float:
+    """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known."""
+    by_seconds = process.life_s // cut_s if process.life_s and cut_s else math.inf
+    return max(min(process.life_passes or math.inf, by_seconds) - process.horizon_passes + 1, 1)
 
 
 def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops: Floats) -> Comparison:
@@ -92,8 +92,8 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     No model can show that edges last longer than they are ever run, so this is how a plant finds out. Only an edge
     that somebody looked at counts as good. The bounds on the share that ends early are Clopper and Pearson's.
     """
-    edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge))]
-    fixed, passes = np.array([fixed_stop(process, edge) for edge in edges]), np.array([edge.passes for edge in edges])
+    edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge.cut_s))]
+    fixed, passes = np.array([fixed_stop(process, edge.cut_s) for edge in edges]), np.array([edge.passes for edge in edges])
     ended, seen_good = np.array([edge.ended for edge in edges], bool), np.array([e.seen_good for e in edges], bool)
     short = ended & (passes < fixed)
     # A life in seconds is up some way into a pass.
@@ -121,7 +121,7 @@ def _odds_of_ending(reach: Floats, short: np.ndarray) -> float:
 def _safe_reach(process: Process, edges: Sequence[TriedEdge]) -> float:
     """The count that half the risk allows, over the fixed life. The other half is for what a count can't foresee."""
     reaches = [
-        np.interp(process.risk / 2, RISKS, edge.stops["count"]) / fixed_stop(process, edge)
+        np.interp(process.risk / 2, RISKS, edge.stops["count"]) / fixed_stop(process, edge.cut_s)
         for edge in edges
         if "count" in edge.stops
     ]

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from toolwear.assessment.rivals import Comparison, compare, fixed_stop, learned_stop, proposal
+from toolwear.assessment.rivals import Comparison, compare, fixed_stop, proposal, stop_at
 from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -135,17 +135,20 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
 
 def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:
     """The rule runs no edge more than `extend_percent` past the fixed life."""
-    edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge))]
-    fixed = np.array([fixed_stop(process, edge) for edge in edges])
+    edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge.cut_s))]
+    fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
     longest = np.floor(fixed * (1 + process.extend_percent / 100))
-    stops = np.minimum([learned_stop(process, edge, rule) for edge in edges], longest)
+    stops = np.minimum(_stops(process, edges, rule), longest)
     return compare(process.risk, edges, stops, fixed)
 
 
 def _against(process: Process, edges: Sequence[TriedEdge], rule: Rule, rival: Rule) -> Comparison:
     edges = [edge for edge in edges if rule in edge.stops and rival in edge.stops]
-    stops, rival_stops = (np.array([learned_stop(process, edge, each) for edge in edges]) for each in (rule, rival))
-    return compare(process.risk, edges, stops, rival_stops)
+    return compare(process.risk, edges, _stops(process, edges, rule), _stops(process, edges, rival))
+
+
+def _stops(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> np.ndarray:
+    return np.array([stop_at(edge.stops[rule], process.risk, process.horizon_passes) for edge in edges])
 
 
 def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from toolwear.models.member import Floats
 
 Rule = Literal["wear", "lives", "count"]
 """What can be learned to advise by: the model of wear, that of lives, or a plain count for each set of settings."""
+RULES: tuple[Rule, ...] = get_args(Rule)
 
 RISKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)
 """The risks at which training tries each rule. Between them it is interpolated."""

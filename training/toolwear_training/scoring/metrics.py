@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from toolwear.process import Process
-from toolwear_training.life import Life
+from toolwear_training.life import Life, ends_of
 
 Figures = dict[str, float | None]
 
@@ -35,24 +35,49 @@ def next_figures(process: Process, predictions: pd.DataFrame, column: str = "nex
 
 def served_figures(process: Process, lives: Sequence[Life], predictions: pd.DataFrame) -> Figures:
     scored = predictions.dropna(subset=["measured_um", "estimate_um"])
-    life = predictions["tool"].map(lives_of(process, lives)).astype(float)
-    left = (life - predictions["pass"])[life >= predictions["pass"]]
     return {
         **wear_figures(process, scored["measured_um"], scored["estimate_um"]),
         "coverage": _mean(scored["measured_um"].between(scored["low_um"], scored["high_um"])),
         "width_um": _mean(scored["high_um"] - scored["low_um"]),
         **next_figures(process, predictions),
         **advice_figures(process, lives, first_passes(predictions, predictions["action"] == "change_now")),
-        "remaining_mae_passes": _mean((predictions["remaining_passes"].astype(float) - left).abs().dropna()),
+        **remaining_figures(process, lives, predictions),
         "inspect_share": _mean(predictions["action"] == "inspect"),
     }
+
+
+def remaining_figures(process: Process, lives: Sequence[Life], predictions: pd.DataFrame) -> Figures:
+    """Over the life of each tool that ended. In the error and the coverage each tool counts the same."""
+    rows = _within_life(predictions, lives_of(process, lives))
+    miss = (rows["remaining_passes"].astype(float) - rows["left"]).abs()
+    figures = {
+        "remaining_mae_passes": _mean(miss),
+        "remaining_error": _mean((miss / rows["life"]).groupby(rows["tool"]).mean()),
+    }
+    if "remaining_low" in rows:
+        low, high = rows["remaining_low"].astype(float), rows["remaining_high"].astype(float).fillna(np.inf)
+        figures["remaining_coverage"] = _mean(rows["left"].between(low, high).groupby(rows["tool"]).mean())
+    return figures
+
+
+def remaining_errors(process: Process, lives: Sequence[Life], predictions: pd.DataFrame) -> dict[str, float]:
+    """For each tool, the mean of |passes left as told - true| / life.
+
+    A tool that was retired had at least the passes that it went on to cut, so only telling fewer is an error.
+    """
+    ends = ends_of(process, lives)
+    rows = _within_life(predictions, {tool: end.passes for tool, end in ends.items()})
+    miss = rows["remaining_passes"].astype(float) - rows["left"]
+    ended = rows["tool"].map({tool: end.ended for tool, end in ends.items()}).astype(bool)
+    errors = (miss.where(ended, miss.clip(upper=0)).abs() / rows["life"]).groupby(rows["tool"]).mean()
+    return {str(tool): round(float(error), 4) for tool, error in errors.items()}
 
 
 def advice_figures(process: Process, lives: Sequence[Life], changes: Mapping[str, int]) -> Figures:
     """`changes` has the pass of each tool's first `change_now`. Without one, a tool stops at the end of its record."""
     ends = lives_of(process, lives)
-    stops = {life.tool: changes.get(life.tool, max(life.observations[-1].number, *life.wear_um, 0)) for life in lives}
-    within = [life.tool for life in lives if life.wear_um and life.tool not in ends]
+    stops = {life.tool: changes.get(life.tool, life.last_pass) for life in lives}
+    within = [life.tool for life in lives if (life.wear_um or life.judged) and life.tool not in ends]
     return {
         "life_used": _mean([min(stops[tool], end) / end if end else 1.0 for tool, end in ends.items()]),
         "overrun_passes": sum(max(0, stops[tool] - end) for tool, end in ends.items()) if ends else None,
@@ -65,17 +90,15 @@ def first_passes(predictions: pd.DataFrame, where: pd.Series) -> dict[str, int]:
 
 
 def lives_of(process: Process, lives: Sequence[Life]) -> dict[str, int]:
-    """For each tool that passed the limit, its last pass within it, with wear linear between measurements."""
-    ends = {}
-    for life in lives:
-        number, wear_um = 0, 0.0
-        for later, later_um in sorted(life.wear_um.items()):
-            if later_um > process.limit_um:
-                share = (process.limit_um - wear_um) / (later_um - wear_um)
-                ends[life.tool] = int(number + share * (later - number) + 1e-9)
-                break
-            number, wear_um = later, later_um
-    return ends
+    """For each tool that ended, by a reading or a judgement, its last pass within its life."""
+    return {tool: end.passes for tool, end in ends_of(process, lives).items() if end.ended}
+
+
+def _within_life(predictions: pd.DataFrame, lives: Mapping[str, int]) -> pd.DataFrame:
+    """The passes that have a remaining life told, with the tool's `life` and what was truly `left` of it."""
+    life = predictions["tool"].map(lives).astype(float)
+    rows = predictions.assign(life=life, left=life - predictions["pass"].astype(float))
+    return rows[(rows["left"] >= 0) & rows["remaining_passes"].notna()]
 
 
 def _mean(values: ArrayLike, digits: int = 4) -> float | None:

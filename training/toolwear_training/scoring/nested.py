@@ -1,4 +1,4 @@
-"""Training one process: the model that will serve, and its score on tools held out of the whole procedure."""
+"""Training one process: the models that will serve, and their score on tools held out of the whole procedure."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,44 +10,38 @@ from tqdm import tqdm
 from toolwear.errors import InputError
 from toolwear.models.bundle import Bundle
 from toolwear.models.estimator import Estimator
-from toolwear.models.model import Model
 from toolwear.process import Process
 from toolwear_training.fitting.drift import fit_reference
-from toolwear_training.fitting.estimator import Params, age_only, fit_members, model_of, recipe_of, served, sets_for
+from toolwear_training.fitting.estimator import Params, age_only, fit_members, recipe_of, served, sets_for
 from toolwear_training.fitting.folds import splits
+from toolwear_training.fitting.lives import fit_lives
 from toolwear_training.fitting.records import Record, records_of
-from toolwear_training.life import Life
-from toolwear_training.scoring.metrics import advice_figures, first_passes, lives_of, next_figures, served_figures
-from toolwear_training.scoring.predictions import blinded, predictions_of
+from toolwear_training.fitting.usual import fit_usual, sound_life
+from toolwear_training.life import Life, ends_of
+from toolwear_training.scoring.held_out import Outcome, evidence_of, played, scores_of
 
 LEAST_TOOLS = 3
 """One to fit, one to calibrate and one to score."""
 MOST_SINGLE_FOLDS = 20
 OUTER_GROUPS = 10
-RISKS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One outer fold."""
-
-    estimator: Estimator
-    held_out: tuple[Life, ...]
-    served: pd.DataFrame
-    age_only: pd.DataFrame
-    fixed_count: int
-    """The shortest life in training, or the longest record if no training tool passed the limit."""
 
 
 @dataclass(frozen=True)
 class Trained:
     bundle: Bundle
     predictions: pd.DataFrame
-    """`scoring.COLUMNS`, of which `scoring.REPORTED` go into predictions.csv."""
+    """`predictions.COLUMNS`, of which `predictions.REPORTED` go into predictions.csv."""
     metrics: dict[str, Any]
     advice_curve: pd.DataFrame
-    """Columns policy, risk, life_used, overrun_passes and false_changes."""
+    """`risks.COLUMNS`."""
     folds: Sequence[Outcome] = ()
+    """Empty if nothing could be trained."""
+
+
+@dataclass(frozen=True)
+class WearFit:
+    estimator: Estimator | None = None
+    age_only: Estimator | None = None
 
 
 def train(
@@ -59,81 +53,98 @@ def train(
     run: Callable[..., Iterable] = map,
     data_hash: str = "",
 ) -> Trained:
+    """Models are fitted to the lives without what is doubted in them, and scored on the lives as they came."""
     if not params.get("served"):
         raise InputError("params.yaml: `served` must name at least one member.")
-    records = records_of(lives, sets_for(params))
+    usual = fit_usual(process, lives)
+    sound = [sound_life(process, life, usual) for life in lives]
+    records, ends = records_of(sound, sets_for(params)), ends_of(process, sound)
     measured = [record for record in records if record.measured]
-    drift = fit_reference(process, lives) if lives else None
-    bundle = Bundle(name, process, data_hash=data_hash, params=params, drift=drift)
-    if len(measured) < LEAST_TOOLS:
-        need = f"Training needs {LEAST_TOOLS} tools with recorded passes and measured wear, and has {len(measured)}."
-        bundle = replace(bundle, needs=(f"{need} Add measurements, then run `toolwear add` or `toolwear retrain`.",))
-        predictions = predictions_of(Model("untrained", process, bundle), lives)
-        return _scored(bundle, lives, predictions, ())
+    ended = sum(end.ended for end in ends.values())
+    learns_wear = len(measured) >= LEAST_TOOLS
+    bundle = Bundle(
+        name,
+        process,
+        data_hash=data_hash,
+        params=params,
+        needs=_needs(process, len(measured), ended),
+        drift=fit_reference(process, lives) if lives else None,
+        usual=usual,
+    )
+    if not learns_wear and ended < LEAST_TOOLS:
+        return _scored(replace(bundle, evidence=evidence_of(process, sound, ())), process, lives, ())
 
-    folds = splits(measured, len(measured) if len(measured) <= MOST_SINGLE_FOLDS else OUTER_GROUPS)
-    # The model that serves has seen no unmeasured tool, so it is the one that answers for them.
-    folds.append((measured, [record for record in records if not record.measured]))
-    jobs = [(process, training, tuple(each.life for each in held_out), params) for training, held_out in folds]
-    outcomes = list(tqdm(run(score_fold, jobs), f"Training {name}", len(jobs), False, unit="fold", disable=None))
-    predictions, estimator = _joined(lives, [each.served for each in outcomes]), outcomes[-1].estimator
-    rows = predictions.dropna(subset="measured_um")[["tool", "pass", "measured_um", "estimate_um"]]
+    groups, fits, final = [], [], WearFit()
+    if learns_wear:
+        wear_splits = _outer_splits(measured)
+        jobs = [(process, training, held_out, params) for training, held_out in (*wear_splits, (measured, []))]
+        *fits, final = tqdm(run(fit_wear, jobs), f"Training {name}", len(jobs), False, unit="fold", disable=None)
+        groups = [held_out for _, held_out in wear_splits]
+    # The model of wear that serves has seen no other tool, so it is the one that answers for them.
+    others = [held_out for _, held_out in _outer_splits([r for r in records if not (learns_wear and r.measured)])]
+
+    folds, as_they_came = [], {life.tool: life for life in lives}
+    for group, fit in zip([*groups, *others], [*fits, *[final] * len(others)], strict=True):
+        tools = [record.life.tool for record in group]
+        training = [record for record in records if record.life.tool not in tools]
+        model = Bundle(
+            name,
+            process,
+            estimator=fit.estimator,
+            lives=fit_lives(process, training, ends),
+            usual=fit_usual(process, [record.life for record in training]),
+        )
+        folds.append(played(Outcome(model, fit.age_only, tuple(as_they_came[tool] for tool in tools)), process))
+    life_model = fit_lives(process, records, ends)
     bundle = replace(
         bundle,
-        recipe=recipe_of(estimator),
-        tools=tuple(record.life.tool for record in measured),
-        held_out=tuple(rows.itertuples(index=False, name=None)),
-        estimator=estimator,
+        recipe=recipe_of(final.estimator) if final.estimator else bundle.recipe,
+        tools=tuple(r.life.tool for r in records if r.measured or (life_model and ends[r.life.tool].known)),
+        estimator=final.estimator,
+        lives=life_model,
+        evidence=evidence_of(process, sound, folds),
     )
-    return _scored(bundle, lives, predictions, outcomes)
+    return _scored(bundle, process, lives, folds)
 
 
-def score_fold(job: tuple[Process, Sequence[Record], tuple[Life, ...], Params]) -> Outcome:
+def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Trained:
+    """The folds' models again, under the rules of another process.yaml. Nothing is fitted, and the bundle stays."""
+    evidence = replace(trained.bundle.evidence, edges=())
+    folds = [played(replace(fold, bundle=replace(fold.bundle, evidence=evidence)), process) for fold in trained.folds]
+    return replace(_scored(trained.bundle, process, lives, folds), bundle=trained.bundle)
+
+
+def fit_wear(job: tuple[Process, Sequence[Record], Sequence[Record], Params]) -> WearFit:
+    """The costly part of a fold, which a worker may do."""
     process, training, held_out, params = job
     fitted = fit_members(process, training, params)
-    estimator, ends = served(fitted, params), lives_of(process, [record.life for record in training])
-    return Outcome(
-        estimator,
-        held_out,
-        predictions_of(model_of(process, estimator), held_out),
-        predictions_of(model_of(process, age_only(fitted)), [blinded(life) for life in held_out]),
-        max(min(ends.values(), default=max(int(record.number[-1]) for record in training)), 1),
-    )
+    return WearFit(served(fitted, params), age_only(fitted))
 
 
-def _scored(bundle: Bundle, lives: Sequence[Life], predictions: pd.DataFrame, folds: Sequence[Outcome]) -> Trained:
-    process = bundle.process
-    figures = served_figures(process, lives, predictions)
-    metrics: dict[str, Any] = {
-        "simulated": process.simulated,
-        "tools": len(lives),
-        "measured_passes": int(predictions["measured_um"].count()),
-        "tools_past_limit": len(lives_of(process, lives)),
-        "served": figures if folds else dict.fromkeys(figures),
-        "baselines": {},
-    }
-    curve = []
-    if folds:
-        blind = _joined(lives, [fold.age_only for fold in folds])
-        counts = {life.tool: fold.fixed_count for fold in folds for life in fold.held_out}
-        changes = first_passes(predictions, predictions["pass"] >= predictions["tool"].map(counts))
-        fixed = advice_figures(process, lives, {tool: counts[tool] for tool in changes})
-        metrics["baselines"] = {
-            "age_only": served_figures(process, lives, blind),
-            "same_as_now": next_figures(process, predictions, "estimate_um"),
-            "fixed_count": fixed,
-        }
-        curve = [
-            {"policy": policy, "risk": risk, **advice_figures(process, lives, first_passes(rows, rows["risk"] > risk))}
-            for policy, rows in {"served": predictions, "age_only": blind}.items()
-            for risk in sorted({*RISKS, process.risk})
-        ] + [{"policy": "fixed_count", "risk": None, **fixed}]
-    advice_curve = pd.DataFrame(curve, columns=["policy", "risk", "life_used", "overrun_passes", "false_changes"])
-    return Trained(replace(bundle, metrics=metrics), predictions, metrics, advice_curve, folds)
+score_fold = fit_wear
 
 
-def _joined(lives: Sequence[Life], frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """In the order of the lives."""
-    place = {life.tool: index for index, life in enumerate(lives)}
-    joined = pd.concat([frame for frame in frames if len(frame)])
-    return joined.sort_values("tool", key=lambda tools: tools.map(place), kind="stable", ignore_index=True)
+def _outer_splits(records: Sequence[Record]) -> list[tuple[list[Record], list[Record]]]:
+    return splits(records, len(records) if len(records) <= MOST_SINGLE_FOLDS else OUTER_GROUPS)
+
+
+def _needs(process: Process, measured: int, ended: int) -> tuple[str, ...]:
+    needs = []
+    if measured < LEAST_TOOLS and process.severe_above_um:
+        needs.append(
+            f"Training needs {LEAST_TOOLS} tools with recorded passes and measured wear, and has {measured}, to "
+            "estimate wear. Add measurements, then run `toolwear add` or `toolwear retrain`."
+        )
+    if measured < LEAST_TOOLS and ended < LEAST_TOOLS:
+        needs.append(
+            f"Learning how long edges last needs {LEAST_TOOLS} that ended worn or broken, and has {ended}. "
+            "Judge each edge when you change it, then run `toolwear retrain`."
+        )
+    return tuple(needs)
+
+
+def _scored(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Trained:
+    scores = scores_of(bundle, process, lives, folds)
+    rows = scores.predictions[["tool", "pass", "measured_um", "estimate_um"]].dropna()
+    bundle = replace(bundle, metrics=scores.metrics, held_out=tuple(rows.itertuples(index=False, name=None)))
+    return Trained(bundle, scores.predictions, scores.metrics, scores.advice_curve, scores.folds)

@@ -1,7 +1,7 @@
-"""Playing held-out tools through the graph that serves, with none of their measurements."""
+"""Playing held-out tools through the graph that serves, with none of their readings or judgements."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,11 @@ import pandas as pd
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, states_after, with_forecast
-from toolwear.assessment.state import outlook
+from toolwear.assessment.lives import LifeOutlook, life_outlook, outlook_by, remaining_passes
+from toolwear.assessment.outlook import MOST_PASSES, Outlook
+from toolwear.assessment.say import say_of
+from toolwear.assessment.state import EdgeState, outlook
+from toolwear.models.lives import RISKS, RULES, Rule
 from toolwear.models.model import Model
 from toolwear_training.life import Life
 
@@ -25,17 +29,41 @@ REPORTED = (
     "next_condition",
     "remaining_passes",
     "action",
+    "change_in_passes",
+    "basis",
 )
 """The columns of predictions.csv."""
-COLUMNS = (*REPORTED, "next_measured_um", "remaining_low", "remaining_high", "risk", "step")
+COLUMNS = (*REPORTED, "next_measured_um", "remaining_low", "remaining_high", "step")
+
+Stops = Mapping[Rule, tuple[int, ...]]
+"""As in `TriedEdge`."""
+
+
+@dataclass(frozen=True)
+class Played:
+    predictions: pd.DataFrame
+    """A row a pass, with `COLUMNS`."""
+    stops: Mapping[str, Stops]
+    """By tool."""
 
 
 def predictions_of(model: Model, lives: Sequence[Life]) -> pd.DataFrame:
-    """A row a pass. `risk` is the chance of passing the limit within the horizon, and 1 once the edge broke."""
-    frame = pd.DataFrame([row for life in lives for row in _rows(model, life)], columns=list(COLUMNS))
+    return play(model, lives, rules=()).predictions
+
+
+def play(model: Model, lives: Sequence[Life], rules: Sequence[Rule] = RULES) -> Played:
+    """The answers, and where each of these rules that the model has would have stopped each tool."""
+    graph, rows, stops = local_graph(model), [], {}
+    for life in lives:
+        observed = [with_forecast(graph, model, *each) for each in zip(life.observations, life.excerpts, strict=True)]
+        states = states_after(graph, model, None, observed)
+        wears = [outlook(model, state) for state in states]
+        rows += [_row(model, life, state, wear) for state, wear in zip(states, wears, strict=True)]
+        stops[life.tool] = {rule: found for rule in rules if (found := _stops(model, rule, states, wears))}
     numbers = [name for name in COLUMNS if name.endswith("_um")]
-    counts = [name for name in COLUMNS if name.startswith("remaining_")]
-    return frame.astype(dict.fromkeys(numbers, float) | dict.fromkeys(counts, "Int64"))
+    counts = ["remaining_passes", "remaining_low", "remaining_high", "change_in_passes"]
+    frame = pd.DataFrame(rows, columns=list(COLUMNS))
+    return Played(frame.astype(dict.fromkeys(numbers, float) | dict.fromkeys(counts, "Int64")), stops)
 
 
 def blinded(life: Life) -> Life:
@@ -44,27 +72,44 @@ def blinded(life: Life) -> Life:
     return replace(life, observations=tuple(observations), excerpts=(None,) * len(observations))
 
 
-def _rows(model: Model, life: Life) -> Iterator[dict[str, Any]]:
-    graph, process = local_graph(model), model.process
-    observations = [with_forecast(graph, model, *each) for each in zip(life.observations, life.excerpts, strict=True)]
-    for state in states_after(graph, model, None, observations):
-        given, ahead = answer(model, state), outlook(model, state)
-        row = {
-            "tool": life.tool,
-            "pass": state.number,
-            "measured_um": life.wear_um.get(state.number, np.nan),
-            "next_measured_um": life.wear_um.get(state.number + 1, np.nan),
-            "action": given["action"],
-            "step": bool(state.watch.steps),
+def _row(model: Model, life: Life, state: EdgeState, wear: Outlook | None) -> dict[str, Any]:
+    given = answer(model, state, wear=wear)
+    row = {
+        "tool": life.tool,
+        "pass": state.number,
+        "measured_um": life.wear_um.get(state.number, np.nan),
+        "next_measured_um": life.wear_um.get(state.number + 1, np.nan),
+        "step": any(alarm.since == state.number for alarm in state.watch.alarms),
+        **{key: given[key] for key in ("action", "change_in_passes", "basis")},
+    }
+    if wear:
+        row |= {f"{key}_um": value for key, value in given["wear_um"].items()} | {
+            "condition": given["condition"]["label"],
+            "next_estimate_um": given["next_pass"]["wear_um"]["estimate"],
+            "next_condition": given["next_pass"]["condition"]["label"],
         }
-        if ahead:
-            row |= {f"{key}_um": value for key, value in given["wear_um"].items()} | {
-                "condition": given["condition"]["label"],
-                "next_estimate_um": given["next_pass"]["wear_um"]["estimate"],
-                "next_condition": given["next_pass"]["condition"]["label"],
-                "remaining_passes": given["remaining_passes"]["estimate"],
-                "remaining_low": given["remaining_passes"]["low"],
-                "remaining_high": given["remaining_passes"]["high"],
-                "risk": 1 if state.broken_at else 1 - ahead.chance_within(process.limit_um, process.horizon_passes),
-            }
-        yield row
+    left = given["remaining_passes"]
+    if say_of(model).basis == "fixed_life":  # The answer counts down the fixed life, but the model is what is scored.
+        learned = life_outlook(model, state.life, wear)
+        left = learned and remaining_passes(learned)
+    if left:
+        row |= {"remaining_passes": left["estimate"], "remaining_low": left["low"], "remaining_high": left["high"]}
+    return row
+
+
+def _stops(model: Model, rule: Rule, states: Sequence[EdgeState], wears: Sequence[Outlook | None]) -> tuple[int, ...]:
+    """For each of `RISKS`. Empty if the model lacks the rule.
+
+    Where the record ends before the rule stopped the tool, the stop is the one that it foresaw then. Otherwise a rule
+    that never calls for a change would overrun by one pass only.
+    """
+    stops: list[int] = []
+    ahead: LifeOutlook | None = None
+    for state, wear in zip(states, wears, strict=True):
+        if len(stops) < len(RISKS) and (ahead := outlook_by(rule, model, state.life, wear)):
+            chance = ahead.chance_ended(1)
+            stops += [state.number for risk in RISKS[len(stops) :] if chance > risk]
+    if not ahead:
+        return ()
+    foreseen = (ahead.passes_left(risk) for risk in RISKS[len(stops) :])
+    return (*stops, *(states[-1].number + (MOST_PASSES if left is None else left) for left in foreseen))

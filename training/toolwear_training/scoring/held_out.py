@@ -1,0 +1,169 @@
+"""From the folds' models to the evidence that decides which rule advises, and to the figures beside the baselines."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from toolwear.assessment.rivals import fixed_stop
+from toolwear.assessment.say import say_of
+from toolwear.models.bundle import Bundle
+from toolwear.models.estimator import Estimator
+from toolwear.models.lives import RISKS, Evidence, Rule, TriedEdge
+from toolwear.models.model import Model
+from toolwear.process import Process
+from toolwear_training.life import Life, ends_of
+from toolwear_training.scoring import risks
+from toolwear_training.scoring.metrics import (
+    Figures,
+    lives_of,
+    next_figures,
+    remaining_errors,
+    remaining_figures,
+    served_figures,
+)
+from toolwear_training.scoring.predictions import Stops, blinded, play, predictions_of
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One outer fold."""
+
+    bundle: Bundle
+    """Fitted without the held-out tools."""
+    blind_estimator: Estimator | None
+    """The model of wear that reads no sensor."""
+    held_out: tuple[Life, ...]
+    served: pd.DataFrame = field(default_factory=pd.DataFrame)
+    stops: Mapping[str, Stops] = field(default_factory=dict)
+    age_only: pd.DataFrame = field(default_factory=pd.DataFrame)
+    age_only_stops: Mapping[str, Stops] = field(default_factory=dict)
+
+    @property
+    def estimator(self) -> Estimator | None:
+        return self.bundle.estimator
+
+
+@dataclass(frozen=True)
+class Scores:
+    predictions: pd.DataFrame
+    metrics: dict[str, Any]
+    advice_curve: pd.DataFrame
+    folds: Sequence[Outcome]
+
+
+def played(fold: Outcome, process: Process) -> Outcome:
+    """With what its model says of the held-out tools when no fixed life is in the way; and the same with no sensors."""
+    free = replace(process, life_passes=None, life_s=None, shadow=False)
+    bundle = fold.bundle
+    seeing = blind = play(Model("held-out", free, bundle), fold.held_out)
+    if process.channels or process.indicators:
+        bundle = replace(bundle, estimator=fold.blind_estimator, lives=bundle.lives and replace(bundle.lives, gauge=None))
+        blind = play(Model("age_only", free, bundle), [blinded(life) for life in fold.held_out], [_first_rule(bundle)])
+    return replace(
+        fold, served=seeing.predictions, stops=seeing.stops, age_only=blind.predictions, age_only_stops=blind.stops
+    )
+
+
+def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Evidence:
+    ends, stops = ends_of(process, lives), {tool: each for fold in folds for tool, each in fold.stops.items()}
+    errors = remaining_errors(process, lives, pd.concat(fold.served for fold in folds)) if folds else {}
+    edges = [
+        TriedEdge(tool, end.passes, end.ended, end.seen_good, _cut_s(life), stops.get(tool, {}), errors.get(tool))
+        for life in lives
+        if (end := ends[tool := life.tool]).known
+    ]
+    highest_um = max((wear_um for life in lives for wear_um in life.wear_um.values()), default=0.0)
+    return Evidence(tuple(edges), process.severe_above_um, highest_um)
+
+
+def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Scores:
+    """`folds` have been `played` under this process."""
+    model = Model("trained", process, bundle)
+    say = say_of(model)
+    folds = [_under_the_say(fold, model) for fold in folds]
+    predictions = _joined(lives, [fold.served for fold in folds]) if folds else predictions_of(model, lives)
+    figures = served_figures(process, lives, predictions)
+    curve = _advice_curve(model, lives, folds)
+    baselines = _baselines(process, lives, folds, predictions) if folds else {}
+    for row in curve:
+        if row["policy"] in ("fixed_count", "fixed_life") and row["risk"] in (process.risk, None):
+            baselines[row["policy"]] = {key: row[key] for key in ("life_used", "overrun_passes", "false_changes")}
+    metrics = {
+        "simulated": process.simulated,
+        "tools": len(lives),
+        "measured_passes": int(predictions["measured_um"].count()),
+        "tools_past_limit": len(lives_of(process, lives)),
+        "say": {"basis": say.basis, "why": say.why, "needs": list(say.needs), "proposed_life": say.proposed_life},
+        "served": figures if folds else dict.fromkeys(figures),
+        "baselines": baselines,
+    }
+    return Scores(predictions, metrics, pd.DataFrame(curve, columns=list(risks.COLUMNS)), folds)
+
+
+def _under_the_say(fold: Outcome, trained: Model) -> Outcome:
+    """The fold's model advising by the rule that will serve. It is played again only if that changes the rule."""
+    bundle = replace(fold.bundle, evidence=trained.bundle.evidence)
+    model = Model("held-out", trained.process, bundle)
+    if not trained.process.has_fixed_life and say_of(model).rule == _first_rule(bundle):
+        return replace(fold, bundle=bundle)
+    return replace(fold, bundle=bundle, served=predictions_of(model, fold.held_out))
+
+
+def _first_rule(bundle: Bundle) -> Rule:
+    """That advises before there is any evidence."""
+    return "wear" if bundle.estimator else "lives"
+
+
+def _baselines(
+    process: Process, lives: Sequence[Life], folds: Sequence[Outcome], predictions: pd.DataFrame
+) -> dict[str, Figures]:
+    baselines = {"age_only": served_figures(process, lives, _joined(lives, [fold.age_only for fold in folds]))}
+    if predictions["estimate_um"].notna().any():
+        baselines["same_as_now"] = next_figures(process, predictions, "estimate_um")
+    ends = lives_of(process, lives)
+    medians = {tool: np.median(others) for fold in folds if (others := _others(ends, fold)) for tool in fold.stops}
+    left = (predictions["tool"].map(medians).astype(float) - predictions["pass"]).clip(lower=0)
+    baselines["median_life"] = remaining_figures(process, lives, predictions[["tool", "pass"]].assign(remaining_passes=left))
+    return baselines
+
+
+def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[Outcome]) -> list[dict[str, Any]]:
+    process, rows, ends = model.process, [], lives_of(model.process, lives)
+    if folds:
+        # Where the count advises, the curve still shows the model that it beat.
+        rule = say_of(model).rule
+        learned, blind, counts = {}, {}, {}
+        for fold in folds:
+            first, longest = _first_rule(fold.bundle), {life.tool: life.last_pass for life in lives}
+            # Too few lives to tune a count on leave the shortest, or else the longest record.
+            plain = max(min(_others(ends, fold), default=max(_others(longest, fold))), 1)
+            for tool, stops in fold.stops.items():
+                counts[tool] = stops.get("count", (plain,) * len(RISKS))
+                if first in stops:
+                    learned[tool] = stops["lives" if rule == "lives" and "lives" in stops else first]
+                    blind[tool] = fold.age_only_stops[tool][first]
+        for policy, stops_by_tool in {"served": learned, "age_only": blind, "fixed_count": counts}.items():
+            rows += risks.risk_rows(process, lives, policy, stops_by_tool)
+    if process.has_fixed_life:
+        fixed = {life.tool: fixed_stop(process, _cut_s(life)) for life in lives}
+        rows.append({"policy": "fixed_life", "risk": None, **risks.stop_figures(process, lives, fixed)})
+    return rows
+
+
+def _others(by_tool: Mapping[str, int], fold: Outcome) -> list[int]:
+    return [value for tool, value in by_tool.items() if tool not in fold.stops]
+
+
+def _cut_s(life: Life) -> float | None:
+    """The mean over its life, taken from its last three ages so that one wrong age does no harm."""
+    paces = [each.pass_.tool_age_s / each.number for each in life.observations if each.pass_.tool_age_s]
+    return float(np.median(paces[-3:])) if paces else None
+
+
+def _joined(lives: Sequence[Life], frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """In the order of the lives."""
+    place = {life.tool: index for index, life in enumerate(lives)}
+    return pd.concat(frames).sort_values("tool", key=lambda tools: tools.map(place), kind="stable", ignore_index=True)
