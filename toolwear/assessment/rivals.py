@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from toolwear.models.lives import RISKS, Rule, TriedEdge
+from toolwear.models.lives import RISKS, TriedEdge
 from toolwear.models.member import Floats
 from toolwear.process import Process
 
@@ -57,10 +57,11 @@ def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
     return max(math.floor(np.interp(risk, RISKS, stops)) - horizon_passes + 1, 1)
 
 
-def fixed_stop(process: Process, cut_s: float | None) -> float:
+def fixed_stop(process: Process, cut_s: float | None, *, extended: bool = False) -> float:
     """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known."""
-    by_seconds = process.life_s // cut_s if process.life_s and cut_s else math.inf
-    return max(min(process.life_passes or math.inf, by_seconds) - process.horizon_passes + 1, 1)
+    life = min(process.life_passes or math.inf, process.life_s / cut_s if process.life_s and cut_s else math.inf)
+    life *= 1 + extended * process.extend_percent / 100
+    return max(float(np.floor(life + 1e-9)) - process.horizon_passes + 1, 1)
 
 
 def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops: Floats) -> Comparison:
@@ -93,7 +94,10 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     that somebody looked at counts as good. The bounds on the share that ends early are Clopper and Pearson's.
     """
     edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge.cut_s))]
-    fixed, passes = np.array([fixed_stop(process, edge.cut_s) for edge in edges]), np.array([edge.passes for edge in edges])
+    fixed, passes = (
+        np.array([fixed_stop(process, edge.cut_s) for edge in edges]),
+        np.array([edge.passes for edge in edges]),
+    )
     ended, seen_good = np.array([edge.ended for edge in edges], bool), np.array([e.seen_good for e in edges], bool)
     short = ended & (passes < fixed)
     # A life in seconds is up some way into a pass.

@@ -137,7 +137,7 @@ def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule)
     """The rule runs no edge more than `extend_percent` past the fixed life."""
     edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge.cut_s))]
     fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
-    longest = np.floor(fixed * (1 + process.extend_percent / 100))
+    longest = [fixed_stop(process, edge.cut_s, extended=True) for edge in edges]
     stops = np.minimum(_stops(process, edges, rule), longest)
     return compare(process.risk, edges, stops, fixed)
 

@@ -60,7 +60,9 @@ def played(fold: Outcome, process: Process) -> Outcome:
     bundle = fold.bundle
     seeing = blind = play(Model("held-out", free, bundle), fold.held_out)
     if process.channels or process.indicators:
-        bundle = replace(bundle, estimator=fold.blind_estimator, lives=bundle.lives and replace(bundle.lives, gauge=None))
+        bundle = replace(
+            bundle, estimator=fold.blind_estimator, lives=bundle.lives and replace(bundle.lives, gauge=None)
+        )
         blind = play(Model("age_only", free, bundle), [blinded(life) for life in fold.held_out], [_first_rule(bundle)])
     return replace(
         fold, served=seeing.predictions, stops=seeing.stops, age_only=blind.predictions, age_only_stops=blind.stops
@@ -126,7 +128,9 @@ def _baselines(
     ends = lives_of(process, lives)
     medians = {tool: np.median(others) for fold in folds if (others := _others(ends, fold)) for tool in fold.stops}
     left = (predictions["tool"].map(medians).astype(float) - predictions["pass"]).clip(lower=0)
-    baselines["median_life"] = remaining_figures(process, lives, predictions[["tool", "pass"]].assign(remaining_passes=left))
+    baselines["median_life"] = remaining_figures(
+        process, lives, predictions[["tool", "pass"]].assign(remaining_passes=left)
+    )
     return baselines
 
 

@@ -116,7 +116,7 @@ def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Train
 
 def fit_wear(job: tuple[Process, Sequence[Record], Sequence[Record], Params]) -> WearFit:
     """The costly part of a fold, which a worker may do."""
-    process, training, held_out, params = job
+    process, training, _, params = job
     fitted = fit_members(process, training, params)
     return WearFit(served(fitted, params), age_only(fitted))
 
