@@ -19,7 +19,7 @@ from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
 from toolwear_training.pipeline.params import overridden, params_for
 from toolwear_training.pipeline.presets import apply_preset
-from toolwear_training.scoring.nested import score_fold
+from toolwear_training.scoring.nested import fit_wear
 
 # At the published sizes. The networks train only briefly, which doesn't change what they cost to run.
 PUBLISHED = {
@@ -60,5 +60,5 @@ def _trained(name, process, params, *, passes, widen=lambda signals: signals):
         wear_um = {each.pass_.number: each.wear_um for each in made}
         lives.append(Life(made[0].pass_.tool, tuple(seen), wear_um, tuple(one.excerpt for one in found)))
     # Of training's folds only the last, on all tools, gives the model that serves. The others are there to score it.
-    estimator = score_fold((process, records_of(lives, sets_for(params)), (), params)).estimator
+    estimator = fit_wear((process, records_of(lives, sets_for(params)), (), params)).estimator
     return pack(Bundle(name, process, recipe_of(estimator), drift=fit_reference(process, lives), estimator=estimator))

@@ -4,8 +4,9 @@ import json
 import os
 import random
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -55,8 +56,11 @@ class Client:
         self,
         process: str,
         tool: str,
-        number: int,
+        number: int | None = None,
         *,
+        id: str | None = None,
+        cut_s: float | None = None,
+        next_cut_s: float | None = None,
         signals: Mapping[str, Any] | None = None,
         file: str | Path | None = None,
         settings: Mapping[str, float | str] | None = None,
@@ -68,10 +72,15 @@ class Client:
         sample_rate_hz: float | None = None,
         explain: bool = False,
     ) -> dict[str, Any]:
-        """The pass's assessment. `signals` maps channels to lists or arrays; a signal `file` is quicker."""
+        """The pass's assessment. `signals` maps channels to lists or arrays; a signal `file` is quicker.
+
+        With no `number` the server counts. With no `id` either, one is made up, which covers this call's own retries.
+        """
+        call_id = uuid.uuid4().hex if number is None and id is None else id
         when = ended_at.isoformat() if isinstance(ended_at, datetime) else ended_at
-        name = _given(process=process, tool=tool, edge=edge, machine=machine, **{"pass": number})
+        name = _given(process=process, tool=tool, edge=edge, machine=machine, id=call_id, **{"pass": number})
         fields = name | _given(ended_at=when, tool_age_s=tool_age_s, sample_rate_hz=sample_rate_hz)
+        fields |= _given(cut_s=cut_s, next_cut_s=next_cut_s)
         values = _given(settings=settings, indicators=indicators, signals=signals)
         query = {"explain": "true"} if explain else None
         if file is None:
@@ -93,18 +102,57 @@ class Client:
         *,
         number: int | None = None,
         edge: int | None = None,
+        confirm: bool = False,
     ) -> dict[str, Any]:
         """The edge's assessment as of now. `number` is the pass, by default the edge's last. None withdraws."""
-        if number is None:  # It is looked up first, so that a retry can't land on a later pass.
-            running = [now for now in self.tools(process, tool=tool) if edge in (None, now["edge"])]
-            number = running[0]["pass"] if running else None
-        body = _given(process=process, tool=tool, edge=edge, **{"pass": number})
-        return self._post("/v1/measurements", body | {"wear_um": wear_um})
+        return self._look(process, tool, number, edge, {"wear_um": wear_um} | _given(confirm=confirm or None))
 
-    def change_tool(self, process: str, tool: str, reason: str, *, edge: int | None = None) -> dict[str, Any]:
-        """End an edge, by default the running one. It is looked up first, so that a retry can't end the next."""
-        edge = edge or next((running["edge"] for running in self.tools(process, tool=tool)), None)
-        return self._post("/v1/tool-changes", _given(process=process, tool=tool, edge=edge, reason=reason))
+    def judge(
+        self, process: str, tool: str, judged: str | None, *, number: int | None = None, edge: int | None = None
+    ) -> dict[str, Any]:
+        """As `measure`, with `good`, `worn` or `broken` in place of the wear."""
+        return self._look(process, tool, number, edge, {"judged": judged})
+
+    def change_tool(
+        self,
+        process: str,
+        tool: str,
+        reason: str,
+        *,
+        edge: int | None = None,
+        after_pass: int | None = None,
+        id: str | None = None,
+    ) -> dict[str, Any]:
+        """End an edge, by default the running one. With `after_pass`, the passes since then go to the next edge."""
+        if edge is None and id is None:  # It is looked up first, so that a retry can't end the next.
+            edge = next((running["edge"] for running in self.tools(process, tool=tool)), None)
+        body = _given(process=process, tool=tool, edge=edge, reason=reason, after_pass=after_pass, id=id)
+        return self._post("/v1/tool-changes", body)
+
+    def report_gap(
+        self, process: str, tool: str, *, id: str | None = None, missed_s: float | None = None
+    ) -> dict[str, Any]:
+        """Say that the tool may have cut passes that nobody counted."""
+        return self._post("/v1/gaps", _given(process=process, tool=tool, id=id or uuid.uuid4().hex, missed_s=missed_s))
+
+    def void_pass(
+        self, process: str, tool: str, number: int | None = None, *, edge: int | None = None, id: str | None = None
+    ) -> dict[str, Any]:
+        """The edge's assessment without the pass that `number` or `id` names. `edge` is by default the tool's last."""
+        if id is None and number is not None:
+            # Passes that the server numbered close up behind a voided one, so a retry must name it by its id.
+            edge = edge or max((each["edge"] for each in self.edges(process, tool=tool)), default=None)
+            named = self._items("/v1/passes", process=process, tool=tool, edge=edge, **{"pass": number})
+            id = next((answer.get("id") for answer in named), None)
+        query = _given(process=process, tool=tool, edge=edge, id=id, **{"pass": number})
+        return self._call("DELETE", "/v1/passes", params=query)
+
+    def undo_change(self, process: str, tool: str, edge: int) -> dict[str, Any]:
+        """Undo the change that ended this edge. The passes since then continue it."""
+        return self._call("DELETE", "/v1/tool-changes", params={"process": process, "tool": tool, "edge": edge})
+
+    def rename_tool(self, process: str, tool: str, to: str) -> dict[str, Any]:
+        return self._post("/v1/tool-renames", {"process": process, "tool": tool, "to": to})
 
     def passes(self, process: str, tool: str | None = None, *, edge: int | None = None) -> list[dict[str, Any]]:
         """The answers as they were given."""
@@ -117,15 +165,42 @@ class Client:
         machine: str | None = None,
         action: str | None = None,
         tool: str | None = None,
+        search: str | None = None,
+        order: str | None = None,
     ) -> list[dict[str, Any]]:
-        """Each running edge's assessment as of now."""
-        return list(self._items("/v1/tools", process=process, machine=machine, action=action, tool=tool))
+        """Each running edge's assessment as of now, by name or, with `order="urgency"`, the most urgent first."""
+        filters = {"process": process, "machine": machine, "action": action, "tool": tool, "search": search}
+        return list(self._items("/v1/tools", **filters, order=order))
+
+    def edges(
+        self,
+        process: str | None = None,
+        *,
+        machine: str | None = None,
+        tool: str | None = None,
+        since: str | date | None = None,
+    ) -> list[dict[str, Any]]:
+        """A row for each edge, ended ones too."""
+        when = since.isoformat() if isinstance(since, date) else since
+        return list(self._items("/v1/edges", process=process, machine=machine, tool=tool, since=when))
+
+    def journal(self, process: str | None = None, tool: str | None = None) -> list[dict[str, Any]]:
+        """Tool changes, gaps and corrections, oldest first."""
+        return list(self._items("/v1/journal", process=process, tool=tool))
 
     def processes(self) -> list[dict[str, Any]]:
         return list(self._items("/v1/processes"))
 
     def drift(self, process: str, *, machine: str | None = None) -> dict[str, Any]:
         return self._call("GET", "/v1/drift", params=_given(process=process, machine=machine))
+
+    def _look(
+        self, process: str, tool: str, number: int | None, edge: int | None, seen: dict[str, Any]
+    ) -> dict[str, Any]:
+        if number is None:  # It is looked up first, so that a retry can't land on a later pass.
+            running = [now for now in self.tools(process, tool=tool) if edge in (None, now["edge"])]
+            number = running[0]["pass"] if running else None
+        return self._post("/v1/measurements", _given(process=process, tool=tool, edge=edge, **{"pass": number}) | seen)
 
     def _items(self, path: str, **filters: Any) -> Iterator[dict[str, Any]]:
         cursor = None

@@ -1,24 +1,35 @@
 """One cut, as a pass table or a request describes it."""
 
+import json
 import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear.errors import InputError
+from toolwear.errors import InputError, TooLargeError
 from toolwear.process import Process
 from toolwear.text.names import key, listing, quoted, suggestion
 from toolwear.text.units import unit_of
-from toolwear.text.values import DECIMAL_POINT, EMPTY, Notation, as_number, is_number, split_quantity
+from toolwear.text.values import (
+    DECIMAL_POINT,
+    EMPTY,
+    Notation,
+    as_number,
+    is_number,
+    refuse_thousands_point,
+    split_quantity,
+)
 
 LAST_PASS = 10_000_000
 LONGEST_NAME = 200
+LONGEST_EXTRAS = 100_000
 
 Signals = NDArray[np.float64]
 """Shape (channels, samples), in the order of the process's channels. An empty sample is NaN."""
@@ -51,6 +62,8 @@ def make_pass(
     tool_age_s: float | None = None,
     machine: str | None = None,
     ended_at: str | datetime | None = None,
+    cut_s: float | None = None,
+    next_cut_s: float | None = None,
 ) -> Pass:
     """A pass in its one spelling, so that a table and a request that mean the same give the same."""
     given = _by_name(settings, (*process.settings, "spindle_rpm"))
@@ -84,7 +97,39 @@ def make_pass(
         tool_age_s=read_age(tool_age_s),
         machine=read_name("machine", machine) if machine and machine.strip() else None,
         ended_at=read_time(ended_at) if ended_at else None,
+        cut_s=cut_s,
+        next_cut_s=next_cut_s,
     )
+
+
+def extras_of(pass_: Pass, *, settings: Mapping[str, Any], indicators: Mapping[str, Any]) -> str | None:
+    """As JSON, those of the values given that `make_pass` left out. A later process.yaml may ask for them."""
+    extras = {}
+    for kind, given, taken in (("settings", settings, pass_.settings), ("indicators", indicators, pass_.indicators)):
+        left_out = {name: value for name, value in given.items() if name not in taken}
+        if plain := {name: value for name, value in left_out.items() if isinstance(value, str | int | float)}:
+            extras[kind] = plain
+    text = json.dumps(extras) if extras else None
+    if text and len(text) > LONGEST_EXTRAS:
+        raise TooLargeError(
+            f"The settings and indicators that the process doesn't list take more than {LONGEST_EXTRAS:,} bytes. "
+            "Send fewer.",
+            next(iter(extras)),
+        )
+    return text
+
+
+def with_extras(process: Process, pass_: Pass, extras: Mapping[str, Mapping[str, Any]]) -> Pass:
+    """The pass with those of its extras that this process lists, as far as they can be read."""
+    settings, indicators = dict(pass_.settings), dict(pass_.indicators)
+    for name, value in _by_name(extras.get("settings", {}), process.settings).items():
+        with suppress(InputError):
+            settings.setdefault(name, read_setting(name, value))
+    for name, value in _by_name(extras.get("indicators", {}), process.indicators).items():
+        with suppress(InputError):
+            if math.isfinite(number := read_indicator(name, value)):
+                indicators.setdefault(name, number)
+    return replace(pass_, settings=settings, indicators=indicators)
 
 
 def _by_name(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
@@ -140,6 +185,11 @@ def read_setting(name: str, value: object, notation: Notation = DECIMAL_POINT) -
         word = " ".join(unicodedata.normalize("NFKC", value).casefold().replace("\0", "").split())
         if word == "none" or word not in EMPTY:  # No coolant is a setting like any other.
             return read_name(f"settings.{name}", word.rstrip("."))
+    if unit_of(name) == "rpm" and not notation.grouped:
+        try:
+            refuse_thousands_point(value, None, largest=100_000)
+        except ValueError as error:
+            raise InputError(f"{name} {error}", f"settings.{name}") from None
     number = _number(name, f"settings.{name}", value, notation)
     if not abs(number) < 1e15 or (name == "spindle_rpm" and number <= 0):
         shown = "empty" if math.isnan(number) else f"{number:g}"

@@ -10,7 +10,7 @@ from toolwear.assessment.graph import Graph
 from toolwear.errors import BundleError
 from toolwear.models.model import Model
 from toolwear.store import Store, registry
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 from toolwear_services.links import Link
 from toolwear_services.loaded import load
 from toolwear_services.logs import log
@@ -23,7 +23,7 @@ REFUSED_FOR_S = 10
 class Assessor:
     """One model, and a graph that names it in every call, so that no answer mixes two."""
 
-    basis: str
+    label: str
     model: Model
     graph: Graph
 
@@ -32,14 +32,14 @@ class Assessor:
 class Assessors:
     store: Store
     links: Sequence[Link]
-    _picked: dict[str, tuple[Basis, Assessor | str, float]] = field(default_factory=dict)
+    _picked: dict[str, tuple[Edition, Assessor | str, float]] = field(default_factory=dict)
 
     def of(self, process: str) -> Assessor:
         wanted = registry.serving(self.store, process)
-        basis, picked, until = self._picked.get(process, (None, "", 0))
-        if basis != wanted or time.monotonic() > until:
+        edition, picked, until = self._picked.get(process, (None, "", 0))
+        if edition != wanted or time.monotonic() > until:
             picked = self._first_sound(process)
-            sound = isinstance(picked, Assessor) and picked.basis == wanted.label
+            sound = isinstance(picked, Assessor) and picked.label == wanted.label
             self._picked[process] = wanted, picked, math.inf if sound else time.monotonic() + REFUSED_FOR_S
         if isinstance(picked, str):
             raise BundleError(picked)
@@ -48,13 +48,13 @@ class Assessors:
     def _first_sound(self, process: str) -> Assessor | str:
         """A damaged bundle gives way to the one that served before it. With none left, the reason."""
         refusals = []
-        for basis in registry.served(self.store, process):
+        for edition in registry.served(self.store, process):
             try:
-                model = load(basis).model
+                model = load(edition).model
             except BundleError as error:
                 refusals.append(str(error))
-                log.error(str(error), extra={"fields": {"process": process, "model": basis.version}})
+                log.error(str(error), extra={"fields": {"process": process, "model": edition.version}})
                 continue
-            steps = {link.step: timed(link.name, functools.partial(link.call, basis)) for link in self.links}
-            return Assessor(basis.label, model, Graph(**steps))
+            steps = {link.step: timed(link.name, functools.partial(link.call, edition)) for link in self.links}
+            return Assessor(edition.label, model, Graph(**steps))
         return refusals[0]

@@ -1,31 +1,126 @@
 """What the API and the shop-floor page both do."""
 
+import dataclasses
 from typing import Any
 
-from toolwear.errors import InputError
+from toolwear.assessment import answer
+from toolwear.assessment.say import say_of
+from toolwear.errors import BundleError, InputError
+from toolwear.events import Judgement, Measurement
 from toolwear.passes import wear_range_um
 from toolwear.process import Process
-from toolwear.store import registry
-from toolwear_services import logs
-from toolwear_services.http.schemas import ChangeBody, MeasurementBody
+from toolwear.store import checkpoints, registry, summaries
+from toolwear.store.edges import Edge
+from toolwear_services import corrections, logs
+from toolwear_services.assessors import Assessor
+from toolwear_services.http.schemas import ChangeBody, EdgeQuery, GapBody, MeasurementBody, RenameBody, VoidQuery
+from toolwear_services.ledger import Look
 from toolwear_services.runtime import Runtime
 
 
 def measure(runtime: Runtime, body: MeasurementBody) -> str:
-    logs.note(process=body.process, tool=body.tool)
-    assessor = runtime.assessors.of(body.process)
-    worst_um = None if body.wear_um is None else _worst_um(body.wear_um, assessor.model.process)
-    at = {"edge": body.edge, "number": body.number}
-    return runtime.ledger.take_measurement(assessor, body.process, body.tool, **at, wear_um=worst_um)
+    """Returns the edge's assessment as of now, as JSON."""
+    by = _assessor(runtime, body.process, body.tool)
+    if body.is_judgement:
+        look = Look(body.edge, body.number, Judgement, {"judged": body.judged} if body.judged else None)
+    elif body.wear_um is None:
+        look = Look(body.edge, body.number, Measurement, None)
+    else:
+        reading = {"wear_um": _worst_um(body.wear_um, by.model.process), "confirmed": body.confirm}
+        look = Look(body.edge, body.number, Measurement, reading)
+    return runtime.ledger.take_look(by, body.process, body.tool, look)
+
+
+def report_gap(runtime: Runtime, body: GapBody) -> str:
+    by = _assessor(runtime, body.process, body.tool)
+    return runtime.ledger.take_gap(by, body.process, body.tool, call_id=body.id, missed_s=body.missed_s)
 
 
 def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
-    logs.note(process=body.process, tool=body.tool)
-    registry.serving(runtime.store, body.process)
-    return runtime.ledger.change_tool(body.process, body.tool, edge=body.edge, reason=body.reason)
+    if body.after_pass is not None:
+        change = corrections.LateChange(body.edge, body.after_pass, body.reason, body.id)
+        by = _assessor(runtime, body.process, body.tool)
+        return corrections.change_late(runtime.books, by, body.process, body.tool, change)
+    # This one folds nothing, so it is taken even while the model can't be loaded.
+    _require_process(runtime, body.process, body.tool)
+    return runtime.ledger.change_tool(body.process, body.tool, edge=body.edge, reason=body.reason, call_id=body.id)
+
+
+def undo_change(runtime: Runtime, query: EdgeQuery) -> dict[str, Any]:
+    by = _assessor(runtime, query.process, query.tool)
+    return corrections.undo_change(runtime.books, by, query.process, query.tool, query.edge)
+
+
+def void_pass(runtime: Runtime, query: VoidQuery) -> str:
+    by, name = _assessor(runtime, query.process, query.tool), (query.process, query.tool)
+    return corrections.void_pass(runtime.books, by, *name, edge=query.edge, number=query.number, call_id=query.id)
+
+
+def rename_tool(runtime: Runtime, body: RenameBody) -> dict[str, Any]:
+    _require_process(runtime, body.process, body.tool)
+    return corrections.rename_tool(runtime.books, body.process, body.tool, body.to)
+
+
+def projection(runtime: Runtime, edge: Edge) -> list[tuple[int, float, float, float]]:
+    """The wear to come: pass, low, estimate and high."""
+    by = runtime.assessors.of(edge.process)
+    tip = checkpoints.tip(edge, by.label)
+    return answer.projection(by.model, (tip and tip.state) or runtime.books.refold(by, edge).state)
+
+
+def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
+    """For one process or all, what an edge's `assessed_by` is unless its assessment is stale."""
+    editions = registry.all_serving(runtime.store) if process is None else [registry.serving(runtime.store, process)]
+    return {edition.process: edition.label for edition in editions}
+
+
+def describe_process(runtime: Runtime, name: str) -> dict[str, Any] | None:
+    """None if its model can't be loaded. The log has the cause, and the other processes are still served."""
+    try:
+        model = runtime.assessors.of(name).model
+    except BundleError:
+        return None
+    say = say_of(model)
+    return {
+        "process": name,
+        "model": model.version,
+        "trained": say.learned is not None,
+        "basis": say.basis,
+        "why": say.why,
+        "proposed_life": say.proposed_life,
+        "needs": _current_needs(runtime, name, say.needs),
+        "limit_um": model.process.severe_above_um,
+        **dataclasses.asdict(model.process),
+    }
+
+
+def _current_needs(runtime: Runtime, process: str, needs: tuple[str, ...]) -> list[str]:
+    """What training lacked, and how much has come in since."""
+    new = summaries.learnable_since_training(runtime.store.database, process) if needs else 0
+    if not new:
+        return list(needs)
+    edges = "1 edge has" if new == 1 else f"{new} edges have"
+    step = f"{edges} been measured or judged since the last training. Run `toolwear retrain` to learn from them."
+    return [step, *(f"Before these: {need}" for need in needs)]
+
+
+def _assessor(runtime: Runtime, process: str, tool: str) -> Assessor:
+    logs.note(process=process, tool=tool)
+    return runtime.assessors.of(process)
+
+
+def _require_process(runtime: Runtime, process: str, tool: str) -> None:
+    logs.note(process=process, tool=tool)
+    registry.serving(runtime.store, process)
 
 
 def _worst_um(flutes_um: list[float], process: Process) -> float:
+    if process.severe_above_um is None:
+        raise InputError(
+            "The process has no wear limit, so it takes no wear in µm. Add severe_above_um to its process.yaml and "
+            "run `dvc repro`, or send judged: good, worn or broken.",
+            "wear_um",
+        )
     if not flutes_um:
         raise InputError("wear_um is an empty list. Give a reading for each flute, or null to withdraw.", "wear_um")
     least_um, most_um = wear_range_um(process)

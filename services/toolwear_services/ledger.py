@@ -1,191 +1,261 @@
-"""What a pass, a measurement and a tool change do to an edge: read it, fold, and write unless it has changed."""
+"""What a pass, a reading, a judgement, a gap and a tool change do to an edge. Each is one transaction."""
 
-import threading
 import time
-from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import partial
-from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
+import sqlalchemy as sa
 
-from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import advance, observe
-from toolwear.assessment.state import EdgeState, dump_state, load_state
+from toolwear.assessment.graph import observe
 from toolwear.errors import InputError
-from toolwear.events import Event, Measurement, Observation
-from toolwear.store import Store, edges, placing
+from toolwear.events import Gap, Judgement, Measurement
+from toolwear.store import checkpoints, edges, journal, placing, timelines, undoing
+from toolwear.store.checkpoints import Stretch
 from toolwear.store.edges import Edge
-from toolwear.store.errors import OvertakenError
-from toolwear.store.placing import Arrival, Place
+from toolwear.store.journal import Entry
+from toolwear.store.placing import Arrival, Place, Repeat
+from toolwear.store.timelines import Note, Recorded, Timeline
 from toolwear_services.assessors import Assessor
+from toolwear_services.books import Books, with_rival
 from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
 
-Result = TypeVar("Result")
 
-ATTEMPTS = 8
-LOCKS = 1024
+@dataclass(frozen=True)
+class Look:
+    """A reading or a judgement as it was posted."""
+
+    edge: int | None
+    number: int | None
+    kind: type[Measurement] | type[Judgement]
+    seen: dict[str, Any] | None
+    """The fields of the event besides its number. None withdraws it."""
 
 
 @dataclass(frozen=True)
 class Ledger:
-    store: Store
-    _locks: list[threading.Lock] = field(default_factory=lambda: [threading.Lock() for _ in range(LOCKS)])
+    books: Books
     _archivists: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(8, "archive"))
 
     def take_pass(self, by: Assessor, arrival: Arrival, upload: Upload | None, *, explain: bool) -> tuple[bool, str]:
         """Whether the pass is new, and its answer as JSON."""
-        digest, received_at = arrival.digest(), time.time()
+        digest = arrival.digest()
 
         def attempt() -> tuple[bool, str]:
-            place = placing.place_pass(self.store.database, arrival, digest)
-            if not isinstance(place, Place):
-                return False, place
-            key, archiving = self._archive(place.edge, digest, upload)
-            observation = observe(by.graph, by.model, arrival.pass_, arrival.signals)
-            edge, reply = self._with_pass(by, place.edge, observation, received_at, explain)
-            if archiving:
-                archiving.result()
-            text = edges.save_pass(
-                self.store.database,
-                edge,
-                observation,
-                reply,
-                digest=digest,
-                signals=key,
-                received_at=received_at,
-                replaced=place.replaced,
-            )
-            count_pass(edge.process, reply["action"], observation.faults)
-            return True, text
+            with self.books.store.database.reading() as connection:
+                place = placing.place_pass(connection, arrival, digest)
+            if isinstance(place, Repeat):
+                return False, place.answer
+            return True, self._add_pass(by, arrival, digest, place, upload, explain)
 
-        return self._in_turn(arrival.process, arrival.pass_.tool, attempt)
+        return self.books.turns.take(arrival.process, arrival.pass_.tool, attempt)
 
-    def take_measurement(
-        self, by: Assessor, process: str, tool: str, *, edge: int | None, number: int | None, wear_um: float | None
+    def _add_pass(
+        self, by: Assessor, arrival: Arrival, digest: bytes, place: Place, upload: Upload | None, explain: bool
     ) -> str:
-        """The edge's assessment as of now, as JSON."""
+        has_samples = arrival.signals is not None and arrival.signals.size > 0
+        key, archiving = self._archive(place.edge, digest, upload if has_samples else None)
+        observation = observe(by.graph, by.model, arrival.pass_, arrival.signals)
+        new = Recorded(
+            sent=observation,
+            row_id=None,
+            tool=place.edge.tool,
+            number=place.number,
+            age_s=arrival.pass_.tool_age_s,
+            machine="",
+            received_at=_now_after(place.edge),
+            call_id=arrival.call_id,
+            extras=arrival.extras,
+            signals=key,
+            sample_rate_hz=arrival.sample_rate_hz,
+            model=by.model.version,
+        )
+        is_next = place.number > max(place.edge.last_pass, place.edge.last_noted)
+        stretch = self._open(by, place.edge, place.number, at_tip=is_next)
+        timeline = undoing.with_pass(stretch.before, stretch.timeline, new)
+        folded = self.books.fold(by, stretch, timeline, _entered(place), explain=explain)
+        new, reply = next(each for each in timeline.passes if each.row_id is None), folded.latest_answer
+        assert reply and folded.after_latest
+        if archiving:
+            archiving.result()
+        with edges.revising(self.books.store.database) as connection:
+            if place.last and place.last.running and (affected := _running_edge_after(by, place, place.last)):
+                self.books.save_row(connection, place.last, affected)
+            self.books.save(connection, folded)
+            text = timelines.add_pass(connection, folded.edge, new, digest, reply)
+        count_pass(arrival.process, reply["action"], folded.after_latest.watch.faults)
+        return text
+
+    def take_look(self, by: Assessor, process: str, tool: str, look: Look) -> str:
+        """It replaces the one of its kind at its pass. Returns the edge's assessment as of now, as JSON."""
 
         def attempt() -> str:
-            found = placing.place_measurement(self.store.database, process, tool, edge, number)
-            if number is None and not found.last_pass:
-                raise InputError(
-                    f"Edge {found.edge} of {tool} has no passes yet. Name the pass that was measured.", "pass"
-                )
-            at = found.last_pass if number is None else number
-            new = [] if wear_um is None else [Measurement(at, wear_um)]
-            if new and found.last_pass <= at and found.last_measured < at and (kept := _kept_state(by, found)):
-                state, last_measured = advance(by.graph, by.model, kept, new), at
-            else:
-                events = [*self._events(found, without_measurement=at), *new]
-                state = advance(by.graph, by.model, None, _in_order(events))
-                last_measured = max((event.number for event in events if isinstance(event, Measurement)), default=-1)
-            found = replace(found, last_measured=last_measured, unswept=found.ended_at is not None)
-            found = _assessed(by, found, state)
-            edges.save_measurement(self.store.database, found, at, wear_um)
-            return found.assessment
+            with self.books.store.database.reading() as connection:
+                edge = placing.place_look(connection, process, tool, look.edge, look.number)
+            if look.number is None and not edge.last_pass:
+                raise InputError(f"Edge {edge.edge} of {tool} has no passes yet. Name the pass that was seen.", "pass")
+            number = edge.last_pass if look.number is None else look.number
+            stretch = self._open_for_note(by, edge, number)
+            notes = list(stretch.timeline.notes)
+            old = next((note for note in notes if isinstance(note.event, look.kind) and note.number == number), None)
+            event = look.seen and look.kind(number, **look.seen, posted_after=edge.last_pass)
+            replaced = None
+            if old and event and _is_repeat(event, old.event):
+                event = None
+            elif old:
+                notes.remove(old)
+                replaced = _replacement(edge, old, look.seen)
+            new = Note(event, _now_after(edge)) if event else None
+            return self._note(by, stretch, notes, new, replaced)
 
-        return self._in_turn(process, tool, attempt)
+        return self.books.turns.take(process, tool, attempt)
 
-    def change_tool(self, process: str, tool: str, *, edge: int | None, reason: str) -> dict[str, Any]:
+    def take_gap(self, by: Assessor, process: str, tool: str, *, call_id: str | None, missed_s: float | None) -> str:
+        """Returns the assessment of the tool's current edge as of now, as JSON."""
+
+        def attempt() -> str:
+            with self.books.store.database.reading() as connection:
+                last = edges.last_cut(connection, process, tool)
+                edge = edges.find(connection, process, tool, placing.current(last))
+                repeated = call_id and journal.latest(connection, process, tool, "gap_reported", call_id=call_id)
+            if repeated:
+                return self.books.refold(by, edge).edge.assessment
+            stretch = self._open_for_note(by, edge, edge.last_pass)
+            entry = Entry("gap_reported", edge.edge, edge.last_pass, {"missed_s": missed_s}, call_id)
+            gap = Note(Gap(edge.last_pass, missed_s), _now_after(edge))
+            return self._note(by, stretch, list(stretch.timeline.notes), gap, entry)
+
+        return self.books.turns.take(process, tool, attempt)
+
+    def change_tool(
+        self, process: str, tool: str, *, edge: int | None, reason: str, call_id: str | None
+    ) -> dict[str, Any]:
         def attempt() -> dict[str, Any]:
-            with self.store.database.reading() as connection:
-                last = edges.last_cut(connection, process, tool) or Edge(process, tool, 0)
-                found = last if edge in (None, last.edge) else edges.find(connection, process, tool, edge or 0)
-            changed = found.running
-            if changed:
-                last = found = found.ended(reason)
-                edges.save(self.store.database, found)
-            return {
-                "process": process,
-                "tool": tool,
-                "changed": changed,
-                "edge": found.edge if found.end_reason else None,
-                "reason": found.end_reason,
-                "current_edge": placing.current(last),
-            }
+            with self.books.store.database.reading() as connection:
+                last = edges.last_cut(connection, process, tool)
+                if repeat := repeated_change(connection, process, tool, last, call_id):
+                    return repeat
+                found = edges.find(connection, process, tool, edge or (last.edge if last else 1))
+            if not found.running and call_id is None:
+                return unchanged(found, last)
+            ended = found.ended(reason) if found.running else found
+            with edges.revising(self.books.store.database) as connection:
+                # One that changes nothing is kept too, or its retry could end an edge that has begun since.
+                detail = {"reason": reason, "changed": found.running}
+                journal.add(
+                    connection, process, tool, Entry("tool_changed", found.edge, found.last_pass, detail, call_id)
+                )
+                if not found.running:
+                    return unchanged(found, last)
+                self.books.save_row(connection, found, ended)
+            return change_reply(ended, ended, f"Edge {ended.edge} of {tool} has ended.", changed=True)
 
-        return self._in_turn(process, tool, attempt)
+        return self.books.turns.take(process, tool, attempt)
 
-    def carry_over(self, by: Assessor, process: str, *, until: float) -> None:
-        """Assess running edges anew after a change of model or rules, at most until that `time.monotonic()`."""
-        while time.monotonic() < until:
-            with self.store.database.reading() as connection:
-                outdated = edges.outdated(connection, process, by.basis)
-            if not outdated:
-                return
-            for edge in takewhile(lambda _: time.monotonic() < until, outdated):
-                self._in_turn(process, edge.tool, partial(self._refold, by, edge))
+    def _note(self, by: Assessor, stretch: Stretch, notes: list[Note], new: Note | None, entry: Entry | None) -> str:
+        edge, passes = stretch.edge, stretch.timeline.passes
+        if new and new.is_look:
+            edge = replace(edge, rival_edge=None)
+        folded = self.books.fold(by, stretch, Timeline(passes, [*notes, new] if new else notes), edge)
+        if new and new.is_look:
+            reasons = msgspec.json.decode(folded.edge.assessment)["reasons"]
+            doubted = isinstance(new.event, Measurement) and any(each["code"] == "reading_doubted" for each in reasons)
+            answered = replace(new, action=folded.edge.action if edge.running else None, doubted=doubted)
+            folded = replace(folded, timeline=Timeline(passes, [*notes, answered]))
+        with edges.revising(self.books.store.database) as connection:
+            self.books.save(connection, folded)
+            if entry:
+                journal.add(connection, edge.process, edge.tool, entry)
+        return folded.edge.assessment
 
-    def _refold(self, by: Assessor, seen: Edge) -> None:
-        with self.store.database.reading() as connection:
-            edge = edges.find(connection, seen.process, seen.tool, seen.edge)
-        if edge.revision == seen.revision:
-            state = advance(by.graph, by.model, None, _in_order(self._events(edge)))
-            edges.save(self.store.database, _assessed(by, edge, state))
+    def _open(self, by: Assessor, edge: Edge, number: int, *, at_tip: bool) -> Stretch:
+        tip = checkpoints.tip(edge, by.label) if at_tip else None
+        return tip or self.books.open(by, edge, number)
 
-    def _with_pass(
-        self, by: Assessor, edge: Edge, observation: Observation, received_at: float, explain: bool
-    ) -> tuple[Edge, dict[str, Any]]:
-        """The edge with this pass in it, and the answer, which rests only on what came before the pass."""
-        number, later = observation.number, []
-        if number > max(edge.last_pass, edge.last_measured) and (kept := _kept_state(by, edge)):
-            state = advance(by.graph, by.model, kept, [observation])
-        else:
-            events = _in_order(self._events(edge))
-            later = [event for event in events if event.number >= number]
-            state = advance(by.graph, by.model, None, [*events[: len(events) - len(later)], observation])
-        reply = _named(edge, answer(by.model, state, explain=explain), received_at)
-        if number > edge.last_pass:
-            edge = replace(edge, last_pass=number, machine=observation.pass_.machine or "", received_at=received_at)
-        edge = replace(edge, unswept=edge.ended_at is not None)
-        if later or explain:
-            return _assessed(by, edge, advance(by.graph, by.model, state, later)), reply
-        return edge.assessed(by.basis, dump_state(state), reply), reply
-
-    def _events(self, edge: Edge, without_measurement: int | None = None) -> list[Event]:
-        events = edges.events_of(self.store.database, edge)
-        return [event for event in events if not isinstance(event, Measurement) or event.number != without_measurement]
+    def _open_for_note(self, by: Assessor, edge: Edge, number: int) -> Stretch:
+        """The stretch also holds the pass that arrived last, whose answer the list must not fall below."""
+        at_tip = edge.latest_pass == edge.last_pass == number > edge.last_noted
+        return self._open(by, edge, min(number, edge.latest_pass), at_tip=at_tip)
 
     def _archive(self, edge: Edge, digest: bytes, upload: Upload | None) -> tuple[str | None, Future | None]:
         """Starts the write, which overlaps with the arithmetic. A retry has the same key, and adds no file."""
         if upload is None:
             return None, None
         key = f"signals/{quote(edge.process, safe='')}/{digest[:1].hex()}/{digest.hex()}-{edge.edge}{upload.suffix}"
-        return key, self._archivists.submit(self.store.archive.put, key, upload.data)
-
-    def _in_turn(self, process: str, tool: str, attempt: Callable[[], Result]) -> Result:
-        """The lock keeps this gateway's threads from overtaking each other. Other gateways still may."""
-        with self._locks[hash((process, tool)) % LOCKS]:
-            for _ in range(ATTEMPTS - 1):
-                try:
-                    return attempt()
-                except OvertakenError:
-                    continue
-            return attempt()
+        return key, self._archivists.submit(self.books.store.archive.put, key, upload.data)
 
 
-def _kept_state(by: Assessor, edge: Edge) -> EdgeState | None:
-    """None if another model left it, or a toolwear that lays it out differently. The events then give it anew."""
-    try:
-        return load_state(edge.state) if edge.assessed_by == by.basis else None
-    except msgspec.DecodeError:
+def _now_after(edge: Edge) -> float:
+    """The time, yet later than the edge's latest pass, whatever the clock of the gateway that took that one."""
+    return max(time.time(), (edge.latest_at or 0) + 1e-6)
+
+
+def _entered(place: Place) -> Edge:
+    """The row of the edge that a pass goes to. A tool's highest edge runs, and a lower one that is new is over."""
+    edge = replace(place.edge, rival_edge=None) if place.edge.rival_edge else place.edge
+    if place.last is None or edge.edge > place.last.edge:
+        return edge.resumed()
+    return edge if edge.last_pass else edge.ended("other", superseded=True)
+
+
+def _running_edge_after(by: Assessor, place: Place, running: Edge) -> Edge | None:
+    """What a pass for another edge does to the running one, if anything."""
+    edge = place.edge
+    if edge.edge > running.edge:
+        return running.ended("other", superseded=True)
+    # Late passes of the edge just before are usual. Any other that goes on cutting, with no change posted for it,
+    # may be the true one.
+    goes_on = edge.superseded and place.number > edge.last_pass
+    if goes_on and (edge.ended_after == 0 or running.edge > edge.edge + 1):
+        doubted = with_rival(msgspec.json.decode(running.assessment), edge.edge)
+        return replace(running, rival_edge=edge.edge).listing(by.model.process, doubted)
+    return None
+
+
+def _is_repeat(new: Measurement | Judgement, old: Any) -> bool:
+    """A retry must not pass for a fresh look. But one that was posted ahead of its pass may have been made since."""
+    was_ahead = old.posted_after < min(old.number, new.posted_after or 0)
+    return replace(new, posted_after=old.posted_after) == old and not was_ahead
+
+
+def _replacement(edge: Edge, old: Note, seen: dict[str, Any] | None) -> Entry:
+    kind: journal.Kind = "reading_replaced" if isinstance(old.event, Measurement) else "judgement_replaced"
+    return Entry(kind, edge.edge, old.number, {"was": vars(old.event) | {"received_at": old.received_at}, "now": seen})
+
+
+def repeated_change(
+    connection: sa.Connection, process: str, tool: str, last: Edge | None, call_id: str | None
+) -> dict[str, Any] | None:
+    """The reply, if a tool change with this id has been here before."""
+    entry = journal.latest(connection, process, tool, "tool_changed", call_id=call_id) if call_id else None
+    if entry is None:
         return None
+    edge = edges.find(connection, process, tool, entry.edge or 1)
+    return change_reply(edge, last, f"The change {call_id} was posted before.", changed=False)
 
 
-def _in_order(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=lambda event: (event.number, isinstance(event, Measurement)))
+def unchanged(edge: Edge, last: Edge | None) -> dict[str, Any]:
+    """The reply to a tool change for an edge that isn't running."""
+    if last is None:
+        why = f"No pass of a tool named {edge.tool} was ever seen in {edge.process}. Check the name."
+    elif edge.ended_at is not None:
+        why = f"Edge {edge.edge} of {edge.tool} had ended before."
+    else:
+        why = f"Edge {edge.edge} of {edge.tool} has no passes. Its last edge with passes is {last.edge}."
+    return change_reply(edge, last, f"Nothing was changed. {why}", changed=False)
 
 
-def _assessed(by: Assessor, edge: Edge, state: EdgeState) -> Edge:
-    return edge.assessed(by.basis, dump_state(state), _named(edge, answer(by.model, state), edge.received_at))
-
-
-def _named(edge: Edge, assessment: dict[str, Any], received_at: float | None) -> dict[str, Any]:
-    when = received_at and f"{datetime.fromtimestamp(received_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
-    return {"process": edge.process, "tool": edge.tool, "edge": edge.edge, "received_at": when, **assessment}
+def change_reply(edge: Edge, last: Edge | None, detail: str, *, changed: bool) -> dict[str, Any]:
+    """`last` is the tool's last edge with passes, after the call."""
+    return {
+        "process": edge.process,
+        "tool": edge.tool,
+        "changed": changed,
+        "edge": edge.edge if edge.end_reason else None,
+        "reason": edge.end_reason,
+        "current_edge": placing.current(last),
+        "detail": detail,
+    }

@@ -11,14 +11,17 @@ from typing import TypeVar
 
 from toolwear.errors import BundleError, TooLargeError, ToolwearError
 from toolwear.formats.signal_files import EXPANDED_BYTES
-from toolwear.store import Store, edges, registry, retention
+from toolwear.store import Store, registry, retention
 from toolwear.store.errors import UnavailableError
 from toolwear_services import settings
 from toolwear_services.assessors import Assessors
 from toolwear_services.background import PROBE_EVERY_S, Background, Probe
+from toolwear_services.books import Books
+from toolwear_services.carry_over import CarryOver
 from toolwear_services.ledger import Ledger
 from toolwear_services.links import Link
 from toolwear_services.logs import log
+from toolwear_services.webhook import Courier
 
 Result = TypeVar("Result")
 
@@ -26,14 +29,18 @@ READERS = 4
 WRITERS = {8 * 2**20: 16, 48 * 2**20: 2, EXPANDED_BYTES: 1}
 """How many threads there are for uploads that expand to each size. Together they are the gateway's budget of memory."""
 UPKEEP_EVERY_S = 2
-CARRY_OVER_FOR_S = 2
+WEBHOOK_EVERY_S = 0.25
+CARRY_OVER_FOR_S = 1
+"""A list that follows a promotion waits so long for its edges to be assessed anew. It marks the rest as stale."""
 
 
 class Runtime:
     def __init__(self, store: Store, links: Sequence[Link]) -> None:
         self.store = store
         self.assessors = Assessors(store, links)
-        self.ledger = Ledger(store)
+        self.books = Books(store, announcing=settings.current().webhook_url is not None)
+        self.ledger = Ledger(self.books)
+        self._carry_over = CarryOver(self.books, self.assessors)
         self.background = Background()
         self._services = {f"{link.name} service": link.check for link in links if link.remote}
         pings = {"database": store.database.ping, "archive": store.archive.ping, **self._services}
@@ -46,6 +53,9 @@ class Runtime:
         self.background.repeat("upkeep", self._keep_up, every_s=UPKEEP_EVERY_S)
         for probe in self._probes.values():
             self.background.repeat(f"probe of the {probe.part}", probe.ask, every_s=PROBE_EVERY_S)
+        if (url := settings.current().webhook_url) and (secret := settings.current().webhook_secret):
+            courier = Courier(self.store.database, url, secret)
+            self.background.repeat("webhook", courier.deliver_due, every_s=WEBHOOK_EVERY_S)
 
     def stop(self) -> None:
         self.background.stop()
@@ -84,13 +94,7 @@ class Runtime:
 
     def carry_over(self, process: str | None = None) -> None:
         """Bring the running edges of one process, or of all, to its model and rules, as far as the time allows."""
-        until = time.monotonic() + CARRY_OVER_FOR_S
-        bases = registry.all_serving(self.store) if process is None else [registry.serving(self.store, process)]
-        with self.store.database.reading() as connection:
-            behind = [basis.process for basis in bases if edges.outdated(connection, basis.process, basis.label)]
-        for name in behind:
-            with suppress(BundleError):  # It is in the log, and the other processes go on.
-                self.ledger.carry_over(self.assessors.of(name), name, until=until)
+        self._carry_over.run(process, for_s=CARRY_OVER_FOR_S)
 
     def _check_models(self) -> None:
         """One process that can't be served is no reason to take the gateway from all the others."""
@@ -105,7 +109,8 @@ class Runtime:
             raise refusals[0]
 
     def _keep_up(self) -> None:
-        self.carry_over()
+        while self._carry_over.run(None, for_s=UPKEEP_EVERY_S) and not self.background.stopping.is_set():
+            pass
         self._sweep(until=time.monotonic() + UPKEEP_EVERY_S)
 
     def _sweep(self, until: float) -> None:

@@ -6,7 +6,7 @@ from tests.service import rig
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph
 from toolwear.datasets.simulator import simulate_tool, simulated_process
-from toolwear.events import Measurement, Observation
+from toolwear.events import Observation, in_order
 from toolwear.models.model import open_model
 from toolwear.passes import Pass
 
@@ -56,9 +56,7 @@ def folded(bundle, numbers, readings=(), process=None):
     """What the library says of these holes and measurements."""
     model = open_model(bundle, process)
     events = [Observation(Pass("", n, {"material": "steel"}, rig.drilled(n)[0])) for n in numbers]
-    events += [Measurement(*reading) for reading in dict(readings).items()]
-    events.sort(key=lambda event: (event.number, isinstance(event, Measurement)))
-    return essence(answer(model, advance(local_graph(model), model, None, events)))
+    return essence(answer(model, advance(local_graph(model), model, None, in_order([*events, *readings]))))
 
 
 def essence(assessment):

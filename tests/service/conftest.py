@@ -23,7 +23,8 @@ def other_drilling_bundle():
 @pytest.fixture(scope="session")
 def bundles(milling_bundle, drilling_bundle):
     day_one = dataclasses.replace(unpack(drilling_bundle), name="day-one", estimator=None, needs=("Measure.",))
-    return {"demo-milling": milling_bundle, "drilling": drilling_bundle, "day-one": pack(day_one)}
+    trained = {"demo-milling": milling_bundle, "drilling": drilling_bundle}
+    return trained | {"day-one": pack(day_one), "turning": rig.counted_bundle("turning", life_passes=20, life_s=900)}
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +37,7 @@ def postgres():
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def new_plant(request, tmp_path_factory, bundles):
-    """Makes a workspace with three processes and a database of its own."""
+    """Makes a workspace with four processes and a database of its own."""
     postgres = request.param == "postgresql" and request.getfixturevalue("postgres")
 
     def make(**settings):

@@ -22,7 +22,7 @@ from botocore.exceptions import BotoCoreError
 
 from toolwear.errors import ToolwearError
 from toolwear.events import Observation
-from toolwear.models.bundle import pack
+from toolwear.models.bundle import Bundle, pack
 from toolwear.passes import Pass
 from toolwear.process import process_from
 from toolwear.store import open_store, registry
@@ -77,6 +77,11 @@ def drilling_bundle(**overrides):
         lives.append(Life(f"D{seed}", tuple(seen), {n: hole[1] for n, hole in holes.items()}, (None,) * len(seen)))
     params = apply_preset(params_for(None, "drilling") | {"candidates": []} | overrides)
     return pack(train("drilling", process_from(DRILLING, "the rig"), lives, params).bundle)
+
+
+def counted_bundle(name, **keys):
+    """A process that has a fixed life, and no model."""
+    return pack(Bundle(name, process_from(keys, "the rig")))
 
 
 class Plant:

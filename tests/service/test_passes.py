@@ -7,7 +7,9 @@ import pytest
 
 from tests.service import rig
 from tests.service.calls import change, cut, essence, folded, hole, kind_of, measure, milled, post
+from toolwear.events import Measurement
 from toolwear.store.measured import archived_signals, measured_edges
+from toolwear.words import ACTIONS
 
 
 def as_form(body):
@@ -49,22 +51,38 @@ def test_of_concurrent_duplicates_one_is_stored(server, client, tool):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_order_of_passes_and_measurements_leaves_the_same_state(server, client, tool, drilling_bundle, seed):
+def test_any_order_of_passes_and_readings_gives_what_the_library_does(server, client, tool, drilling_bundle, seed):
+    """But for one thing: until somebody looks, the list is no calmer than the answer to the pass that came last."""
     draw = random.Random(seed)
-    calls = [(number, None) for number in draw.sample(range(1, 16), 10)]
-    calls += [(draw.randrange(15), draw.choice([0, 80.0, 150.0, 220.0])) for _ in range(8)]
+    calls = [(number, None) for number in draw.sample(range(1, 36), 20)]
+    calls += [(draw.randrange(35), draw.choice([0, 80.0, 150.0, 220.0]) * draw.uniform(1, 1.1)) for _ in range(8)]
     draw.shuffle(calls)
-    numbers, readings = [], {}
+    numbers, readings, looked_since = [], {}, set()
+
+    def answer_to(last):
+        return folded(drilling_bundle, [n for n in numbers if n <= last], [readings[n] for n in readings if n < last])
+
     for number, wear_um in calls:
         if wear_um is None:
             numbers.append(number)
-            before = [n for n in numbers if n <= number], {n: um for n, um in readings.items() if n < number}
-            assert essence(post(server, hole(tool, number))) == folded(drilling_bundle, *before)
+            looked_since.clear()
+            assert essence(post(server, hole(tool, number))) == answer_to(number)
+            now = client.tools("drilling", tool=tool)[0]
         else:
-            readings = {n: um for n, um in (readings | {number: wear_um}).items() if um}
+            readings[number] = Measurement(number, wear_um, posted_after=max(numbers, default=0))
+            looked_since.add(number)
+            readings = {n: reading for n, reading in readings.items() if reading.wear_um}
             now = measure(server, tool, wear_um or None, **{"pass": number})
-            assert essence(now) == folded(drilling_bundle, numbers, readings)
-    assert essence(client.tools("drilling", tool=tool)[0]) == folded(drilling_bundle, numbers, readings)
+        expected = [folded(drilling_bundle, numbers, readings.values())]
+        if numbers and not any(n >= numbers[-1] for n in looked_since & readings.keys()):
+            expected.append(answer_to(numbers[-1]))
+        assert essence(now) == min(expected, key=lambda each: ACTIONS.index(each["action"]))
+
+
+def test_passes_in_any_order_leave_the_same_state(server, client, tool, drilling_bundle):
+    for number in random.Random(0).sample(range(1, 21), 20):
+        post(server, hole(tool, number))
+    assert essence(client.tools("drilling", tool=tool)[0]) == folded(drilling_bundle, range(1, 21))
 
 
 @pytest.mark.parametrize("name", ["T12/3", "007", "Fräser 6", "../..", "a'b\"; --", "50%+&?#", "刀具😀", "x" * 200])
@@ -76,9 +94,9 @@ def test_a_tool_name_is_any_text(server, client, name):
 
 
 def test_a_tool_change_ends_the_edge_once(server, client, tool):
-    assert change(server, tool) == {
-        "process": "drilling", "tool": tool, "changed": False, "edge": None, "reason": None, "current_edge": 1
-    }  # fmt: skip
+    unseen = change(server, tool)
+    assert (unseen["changed"], unseen["edge"], unseen["reason"], unseen["current_edge"]) == (False, None, None, 1)
+    assert f"No pass of a tool named {tool} was ever seen" in unseen["detail"]
     post(server, hole(tool, 1))
     assert [change(server, tool)["changed"] for _ in range(2)] == [True, False]
     assert client.tools("drilling", tool=tool) == []
@@ -196,7 +214,13 @@ def test_lists_are_paged_and_filtered(server, tool):
     assert kind_of(server.http.get("/v1/passes", params={"cursor": "WzFd"})) == "invalid"
     first = server.http.get("/v1/processes", params={"limit": 2}).json()
     rest = server.http.get("/v1/processes", params={"cursor": first["next"]}).json()
-    assert [item["process"] for item in first["items"] + rest["items"]] == ["day-one", "demo-milling", "drilling"]
+    listed = [item["process"] for item in first["items"] + rest["items"]]
+    assert listed == [
+        "day-one",
+        "demo-milling",
+        "drilling",
+        "turning",
+    ]
 
 
 def test_a_process_without_a_model_is_served(server, client, tool):

@@ -22,10 +22,12 @@ def run_serve(arguments: argparse.Namespace) -> None:
         os.environ.setdefault(variable, "1")
 
     from toolwear.store import archive_of, database_of, open_store
-    from toolwear_services import server, settings
+    from toolwear_services import server, settings, webhook
 
     # A mistake in a setting gets its plain message here, before anything starts.
     given = settings.current()
+    if given.webhook_secret:
+        webhook.signing_key(given.webhook_secret)
     if arguments.migrate_only:
         database_of(given.workspace).engine.dispose()
         print("The database has the current schema.", file=sys.stderr)

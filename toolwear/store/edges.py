@@ -1,45 +1,59 @@
-"""An edge's row and its events. Each write is one transaction, under a check of the row's revision."""
+"""An edge's row. Every write checks the revision that it read, so any gateway can take any call."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from toolwear.events import Event, Measurement, Observation
+from toolwear.process import Process
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
-from toolwear.store.tables import edges, measurements, of_edge, passes
+from toolwear.store.tables import edges, of_edge, processes
 from toolwear.words import ACTIONS
 
-FAR_PASSES = 999_999
+RANKS_AN_ACTION = 1_000_000
+"""An edge's urgency is its action's place in ACTIONS times this, plus its rank among the edges with that action."""
+
+BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
 _BY_NUMBER = sa.select(edges).where(of_edge(edges))
+_OF_TOOL = sa.select(edges).where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
 _LAST_CUT = (
-    sa.select(edges)
-    .where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"), edges.c.last_pass > 0)
-    .order_by(edges.c.edge.desc())
-    .limit(1)
+    _OF_TOOL.where(edges.c.last_pass > 0, edges.c.edge < sa.bindparam("below")).order_by(edges.c.edge.desc()).limit(1)
 )
-_RUNNING = sa.select(edges).where(edges.c.running, edges.c.process == sa.bindparam("process"))
-# Two ranges, since an index finds those at once, where `!=` reads every running edge.
-_OUTDATED = sa.union_all(
-    _RUNNING.where(edges.c.assessed_by < sa.bindparam("basis")),
-    _RUNNING.where(edges.c.assessed_by > sa.bindparam("basis")),
-).limit(20)
-_UPDATE = edges.update().where(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
-_INSERT_PASS = passes.insert()
-_OBSERVATIONS = sa.select(passes.c.observation).where(of_edge(passes))
-_MEASUREMENTS = sa.select(measurements.c.number, measurements.c.wear_um).where(of_edge(measurements))
-_OBSERVATION = msgspec.json.Decoder(Observation)
+_AS_READ = sa.and_(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
+_INSERT, _UPDATE, _DELETE = edges.insert(), edges.update().where(_AS_READ), edges.delete().where(_AS_READ)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """What a run of an edge's events adds up to, whatever the model."""
+
+    last_pass: int = 0
+    """The highest number that was recorded. The next three fields are that pass's."""
+    last_call_id: str | None = None
+    machine: str = ""
+    received_at: float | None = None
+    started_at: float | None = None
+    latest_pass: int = 0
+    """The pass that arrived last, and when."""
+    latest_at: float | None = None
+    aged_pass: int = 0
+    """The last pass with a known age, and that age."""
+    age_s: float | None = None
+    last_measured: int = -1
+    last_noted: int = -1
+    """The last pass with a reading, a judgement or a gap."""
 
 
 @dataclass(frozen=True)
-class Edge:
+class Edge(Tally):
     """A row of `tables.edges`. One that is not stored yet has no id."""
 
     process: str
@@ -50,26 +64,16 @@ class Edge:
     running: bool = False
     ended_at: float | None = None
     end_reason: str | None = None
-    unswept: bool = False
-    last_pass: int = 0
-    last_measured: int = -1
-    machine: str = ""
-    received_at: float | None = None
-    action: str = "no_advice"
-    urgency: int = 0
-    assessed_by: str = ""
     ended_after: int | None = None
     superseded: bool = False
     rival_edge: int | None = None
-    last_noted: int = -1
-    age_s: float | None = None
-    aged_pass: int = 0
-    started_at: float | None = None
-    latest_pass: int = 0
+    unswept: bool = False
+    action: str = "no_advice"
+    urgency: int = 0
     basis: str | None = None
     change_in_passes: int | None = None
     change_in_s: float | None = None
-    latest_at: float | None = None
+    assessed_by: str = ""
     assessment: str = ""
     state: bytes = b""
 
@@ -78,111 +82,133 @@ class Edge:
         """The parameters of `tables.of_edge`."""
         return {"of_process": self.process, "of_tool": self.tool, "of_edge": self.edge}
 
-    def assessed(self, basis: str, state: bytes, assessment: dict[str, Any]) -> "Edge":
-        action, remaining = assessment["action"], (assessment["remaining_passes"] or {}).get("estimate")
-        passes_left = FAR_PASSES if remaining is None else min(int(remaining), FAR_PASSES)
-        urgency = ACTIONS.index(action) * (FAR_PASSES + 1) + passes_left
-        text = msgspec.json.encode(assessment).decode()
-        return replace(self, action=action, urgency=urgency, assessed_by=basis, assessment=text, state=state)
+    @property
+    def key(self) -> dict[str, Any]:
+        """The columns by which other tables name the edge."""
+        return {"process": self.process, "tool": self.tool, "edge": self.edge}
 
-    def ended(self, reason: str) -> "Edge":
-        """Without its state, which a late pass or measurement folds anew."""
+    @property
+    def tally(self) -> Tally:
+        return Tally(**{name: getattr(self, name) for name in _TALLIED})
+
+    def listing(self, process: Process, assessment: dict[str, Any]) -> "Edge":
+        """With this as its assessment as of now."""
         return replace(
-            self, running=False, ended_at=time.time(), end_reason=reason, unswept=True, assessed_by="", state=b""
+            self,
+            assessment=msgspec.json.encode(assessment).decode(),
+            action=assessment["action"],
+            urgency=urgency_of(process, assessment),
+            basis=assessment["basis"],
+            change_in_passes=assessment["change_in_passes"],
+            change_in_s=assessment["change_in_s"],
         )
+
+    def renamed(self, tool: str, number: int) -> "Edge":
+        assessment = msgspec.json.decode(self.assessment) | {"tool": tool, "edge": number}
+        return replace(self, tool=tool, edge=number, assessment=msgspec.json.encode(assessment).decode())
+
+    def ended(self, reason: str, *, superseded: bool = False) -> "Edge":
+        """Without its state, which a late pass or reading folds anew."""
+        end = {"ended_at": time.time(), "end_reason": reason, "ended_after": self.last_pass, "superseded": superseded}
+        return replace(self, running=False, rival_edge=None, unswept=True, state=b"", **end)  # type: ignore[arg-type]
+
+    def ending_as(self, other: "Edge") -> "Edge":
+        """Running if the other runs, and ended as it ended if not."""
+        return replace(self, **{name: getattr(other, name) for name in _OF_ITS_END})
+
+    def resumed(self) -> "Edge":
+        return self.ending_as(Edge(self.process, self.tool, self.edge, running=True))
+
+
+_TALLIED = tuple(field.name for field in fields(Tally))
+_OF_ITS_END = ("running", "ended_at", "end_reason", "ended_after", "superseded", "unswept")
+
+
+def urgency_of(process: Process, assessment: dict[str, Any]) -> int:
+    """Lowest first: by action, then the most worn of those to change now, and the soonest due of the others."""
+    last_rank = RANKS_AN_ACTION - 1
+    if assessment["action"] == "change_now":
+        rank = last_rank - min(1000 * _share_used(process, assessment), last_rank)
+    else:
+        due_in = assessment["change_in_passes"]
+        rank = last_rank if due_in is None else min(due_in, last_rank)
+    return ACTIONS.index(assessment["action"]) * RANKS_AN_ACTION + int(rank)
+
+
+def _share_used(process: Process, assessment: dict[str, Any]) -> float:
+    """Wear over its limit or, with no wear, age over the fixed life."""
+    if any(reason["code"] in BREAKAGES for reason in assessment["reasons"]):
+        return math.inf
+    if assessment["wear_um"] and process.severe_above_um:
+        return assessment["wear_um"]["estimate"] / process.severe_above_um
+    by_passes = assessment["pass"] / (process.life_passes or math.inf)
+    by_seconds = (assessment["tool_age_s"] or 0) / (process.life_s or math.inf)
+    return max(by_passes, by_seconds) or 1.0
 
 
 def find(connection: sa.Connection, process: str, tool: str, number: int) -> Edge:
-    blank = Edge(process, tool, number)
-    row = connection.execute(_BY_NUMBER, blank.name).mappings().first()
-    return Edge(**row) if row else blank
+    name = {"of_process": process, "of_tool": tool, "of_edge": number}
+    row = connection.execute(_BY_NUMBER, name).mappings().first()
+    return Edge(**row) if row else Edge(process, tool, number)
 
 
-def last_cut(connection: sa.Connection, process: str, tool: str) -> Edge | None:
+def last_cut(connection: sa.Connection, process: str, tool: str, *, below: int = 2**31 - 1) -> Edge | None:
     """The tool's last edge with passes, running or ended."""
-    row = connection.execute(_LAST_CUT, {"process": process, "tool": tool}).mappings().first()
+    row = connection.execute(_LAST_CUT, {"process": process, "tool": tool, "below": below}).mappings().first()
     return Edge(**row) if row else None
 
 
-def events_of(database: Database, edge: Edge) -> list[Event]:
-    """In no particular order."""
-    if edge.id is None:
-        return []
-    with database.reading() as connection:
-        encoded = connection.scalars(_OBSERVATIONS, edge.name).all()
-        readings = connection.execute(_MEASUREMENTS, edge.name).all()
-    return [*map(_OBSERVATION.decode, encoded), *(Measurement(*reading) for reading in readings)]
+def of_tool(connection: sa.Connection, process: str, tool: str, *, above: int = 0) -> list[Edge]:
+    query = _OF_TOOL.where(edges.c.edge > above).order_by(edges.c.edge)
+    return [Edge(**row) for row in connection.execute(query, {"process": process, "tool": tool}).mappings()]
 
 
-def outdated(connection: sa.Connection, process: str, basis: str) -> list[Edge]:
-    """Some running edges that were last assessed on another basis, if there are any."""
-    return [Edge(**row) for row in connection.execute(_OUTDATED, {"process": process, "basis": basis}).mappings()]
+def with_ids(connection: sa.Connection, ids: Sequence[int]) -> list[Edge]:
+    return [Edge(**row) for row in connection.execute(sa.select(edges).where(edges.c.id.in_(ids))).mappings()]
 
 
-def save(database: Database, edge: Edge) -> None:
-    with _saving(database, edge):
-        pass
+def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str, set[str]]:
+    """By process, the least and the greatest label among its running edges, which show if any is outdated."""
+    running = sa.and_(edges.c.running, edges.c.process == processes.c.name)
+    ends = [sa.select(end(edges.c.assessed_by)).where(running).scalar_subquery() for end in (sa.func.min, sa.func.max)]
+    query = sa.select(processes.c.name, *ends).where(sa.true() if process is None else processes.c.name == process)
+    return {name: set(labels) - {None} for name, *labels in connection.execute(query)}
 
 
-def save_pass(
-    database: Database,
-    edge: Edge,
-    observation: Observation,
-    answer: dict[str, Any],
-    *,
-    digest: bytes,
-    signals: str | None,
-    received_at: float,
-    replaced: Edge | None,
-) -> str:
-    """Returns the answer as JSON."""
-    text = msgspec.json.encode(answer).decode()
-    wear_um = answer["wear_um"] or {}
-    row = {
-        "process": edge.process,
-        "tool": edge.tool,
-        "edge": edge.edge,
-        "number": observation.number,
-        "machine": observation.pass_.machine or "",
-        "received_at": received_at,
-        "digest": digest,
-        "signals": signals,
-        "model": answer["model"],
-        "action": answer["action"],
-        "estimate_um": wear_um.get("estimate"),
-        "low_um": wear_um.get("low"),
-        "high_um": wear_um.get("high"),
-        "answer": text,
-        "observation": msgspec.json.encode(observation),
-    }
-    with _saving(database, *filter(None, (replaced, edge))) as connection:
-        connection.execute(_INSERT_PASS, row)
-    return text
-
-
-def save_measurement(database: Database, edge: Edge, number: int, wear_um: float | None) -> None:
-    """Replaces the reading at this pass. None withdraws it."""
-    with _saving(database, edge) as connection:
-        connection.execute(
-            measurements.delete().where(of_edge(measurements), measurements.c.number == number), edge.name
-        )
-        if wear_um is not None:
-            name = {"process": edge.process, "tool": edge.tool, "edge": edge.edge, "number": number}
-            connection.execute(measurements.insert(), name | {"wear_um": wear_um, "received_at": time.time()})
+def outdated(connection: sa.Connection, process: str, label: str) -> list[tuple[int, int]]:
+    """The urgency and the id of each running edge that another model, or other rules, last assessed."""
+    running = sa.select(edges.c.urgency, edges.c.id).where(edges.c.running, edges.c.process == process)
+    # Two ranges, since an index finds those at once, where `!=` reads every running edge.
+    query = sa.union_all(running.where(edges.c.assessed_by < label), running.where(edges.c.assessed_by > label))
+    return [(urgency, edge_id) for urgency, edge_id in connection.execute(query)]
 
 
 @contextmanager
-def _saving(database: Database, *changed: Edge) -> Iterator[sa.Connection]:
-    overtaken = OvertakenError(f"Other calls keep changing {changed[0].tool}. Try again.")
+def revising(database: Database) -> Iterator[sa.Connection]:
+    """One transaction. It raises OvertakenError, and leaves nothing, if another call has got in first."""
     try:
         with database.writing() as connection:
-            for edge in changed:
-                row = vars(edge) | {"revision": edge.revision + 1}
-                read = {"read_id": row.pop("id"), "read_revision": edge.revision}
-                if edge.id is None:
-                    connection.execute(edges.insert(), row)
-                elif not connection.execute(_UPDATE, row | read).rowcount:
-                    raise overtaken
             yield connection
     except IntegrityError:
-        raise overtaken from None
+        raise OvertakenError from None
+
+
+def save(connection: sa.Connection, read: Edge, edge: Edge) -> int:
+    """Put `edge` in place of the row that was read. Returns its id."""
+    if read.id is None:
+        row = {name: value for name, value in vars(edge).items() if name != "id"}
+        return connection.execute(_INSERT, row | {"revision": 1}).inserted_primary_key[0]  # type: ignore[index]
+    # SQLite rewrites every index of a column that is set, whether or not its value changes.
+    was = vars(read)
+    changed = {name: value for name, value in vars(edge).items() if value != was[name]}
+    _as_read(connection, _UPDATE, read, changed | {"revision": read.revision + 1})
+    return read.id
+
+
+def delete(connection: sa.Connection, read: Edge) -> None:
+    _as_read(connection, _DELETE, read, {})
+
+
+def _as_read(connection: sa.Connection, statement: sa.Executable, read: Edge, values: dict[str, Any]) -> None:
+    if not connection.execute(statement, values | {"read_id": read.id, "read_revision": read.revision}).rowcount:
+        raise OvertakenError

@@ -15,8 +15,12 @@ class UnknownEdgeError(InputError):
     """An edge that the tool has not reached."""
 
 
+class UnknownPassError(InputError):
+    """A pass that the edge doesn't have."""
+
+
 class ConflictError(InputError):
-    """Other content for an edge and pass that are already stored."""
+    """A call that contradicts what is stored, such as other content for a stored pass."""
 
 
 class WhichEdgeError(InputError):
@@ -29,3 +33,6 @@ class WhichEdgeError(InputError):
 
 class OvertakenError(UnavailableError):
     """Another gateway changed the edge since it was read."""
+
+    def __init__(self) -> None:
+        super().__init__("Other calls keep changing this tool. Try again.")

@@ -1,40 +1,84 @@
-"""Lists for callers and the page. Each reads an index in order, so its cost doesn't grow with the database."""
+"""Lists for callers. Each reads an index in order, so its cost doesn't grow with the database."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from toolwear.errors import InputError
+from toolwear.passes import Pass
+from toolwear.store import timelines
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
-from toolwear.store.tables import edges, measurements, of_edge, passes, processes
+from toolwear.store.tables import edges, journal, measurements, of_edge, passes, processes
 
-Filters = Mapping[str, str | int | None]
-"""Columns, each with the value that it must have. None allows any."""
+Item = TypeVar("Item")
+
+Filters = Mapping[str, Any]
+"""Columns, each with the value that it must have; None allows any. `search` goes to `matching`."""
+
+ANSWERED = passes.c["answer", "process", "tool", "edge", "number"]
+"""The columns that `answer_of` reads."""
+
+SEPARATOR = "[-_/. ]"
+IS_SERVED = edges.c.process.not_in(sa.select(processes.c.name).where(processes.c.removed))
 
 
 @dataclass(frozen=True)
-class Page:
-    items: list[str]
-    """Assessments as JSON."""
+class Page(Generic[Item]):
+    items: list[Item]
     next: str | None
 
 
-def answers(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page:
-    query = sa.select(passes.c.answer).filter_by(**_given(filters))
-    if filters.get("process") is None and filters.get("tool") is not None:
-        # The index begins with the process, so naming them all lets it find a tool.
-        query = query.where(passes.c.process.in_(sa.select(processes.c.name)))
-    return _page(database, query, passes.c["process", "tool", "edge", "number"], filters, cursor, limit)
+def answers(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page[str]:
+    found = paged(database, sa.select(*ANSWERED), passes, ("process", "tool", "edge", "number"), filters, cursor, limit)
+    return Page([answer_of(row) for row in found.items], found.next)
 
 
-def running(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page:
-    query = sa.select(edges.c.assessment).where(edges.c.running).filter_by(**_given(filters))
-    return _page(database, query, edges.c["process", "tool"], filters, cursor, limit)
+def answer_of(row: sa.Row) -> str:
+    """A pass's answer as it was given, as JSON, under the name and the numbers that the pass has now."""
+    answer = msgspec.json.decode(row.answer, type=dict[str, msgspec.Raw])
+    return msgspec.json.encode(answer | {"tool": row.tool, "edge": row.edge, "pass": row.number}).decode()
+
+
+def running(
+    database: Database, filters: Filters, cursor: str | None, limit: int, *, by_urgency: bool = False
+) -> Page[sa.Row]:
+    query = sa.select(*edges.c["assessment", "assessed_by", "process", "tool", "urgency", "latest_at"])
+    key = ("urgency", "process", "tool") if by_urgency else ("process", "tool")
+    return paged(database, query.where(edges.c.running, IS_SERVED), edges, key, filters, cursor, limit)
+
+
+def entries(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page[sa.Row]:
+    """Of the journal, oldest first."""
+    return paged(database, sa.select(journal), journal, ("id",), filters, cursor, limit)
+
+
+def latest_pass(database: Database, process: str) -> Pass | None:
+    """As it came."""
+    query = sa.select(*timelines.RECORDED).filter_by(process=process).order_by(passes.c.id.desc()).limit(1)
+    with database.reading() as connection:
+        row = connection.execute(query).first()
+    return timelines.recorded(row).sent.pass_ if row else None
+
+
+def was_registered(database: Database, process: str) -> bool:
+    with database.reading() as connection:
+        return connection.scalar(sa.select(processes.c.name).filter_by(name=process)) is not None
+
+
+def matching(search: str) -> sa.ColumnElement[bool]:
+    """The edges that have this text in their machine's and tool's names, whatever the letter case and separators."""
+    # Neither database folds the case of every alphabet, so each letter is spelt in both.
+    letters = [
+        f"[{letter.lower()}{letter.upper()}]" if letter.lower() != letter.upper() else re.escape(letter)
+        for letter in re.sub(SEPARATOR, "", search)
+    ]
+    return (edges.c.machine + " " + edges.c.tool).regexp_match(f"{SEPARATOR}*".join(letters))
 
 
 def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
@@ -70,15 +114,33 @@ def _given(filters: Filters) -> dict[str, Any]:
     return {name: value for name, value in filters.items() if value is not None}
 
 
-def _page(database: Database, query: sa.Select, key: Any, filters: Filters, cursor: str | None, limit: int) -> Page:
+def paged(
+    database: Database,
+    query: sa.Select,
+    table: sa.Table,
+    key: Sequence[str],
+    filters: Filters,
+    cursor: str | None,
+    limit: int,
+) -> Page[sa.Row]:
+    """The rows of `query` that match, in the order of the columns `key`, which it must select."""
+    given = _given(filters)
+    if (part := given.pop("search", None)) is not None:
+        query = query.where(matching(part))
+    if "tool" in given and "process" not in given:
+        # The indexes begin with the process, so naming them all lets one find a tool.
+        query = query.where(table.c.process.in_(sa.select(processes.c.name)))
+    query = query.where(*(table.c[name] == value for name, value in given.items()))
     # A column that the filters fix is left out of the comparison, or the index would not be searched by the rest.
-    order = [column for column in key if filters.get(column.name) is None] or list(key)
+    order = [table.c[name] for name in [name for name in key if name not in given] or key]
     if cursor is not None:
         query = query.where(sa.tuple_(*order) > _position(cursor, order))
     with database.reading() as connection:
-        rows = connection.execute(query.add_columns(*order).order_by(*order).limit(limit + 1)).all()
-    last = base64.urlsafe_b64encode(msgspec.json.encode(rows[limit - 1][1:])).decode() if len(rows) > limit else None
-    return Page([row[0] for row in rows[:limit]], last)
+        rows = list(connection.execute(query.order_by(*order).limit(limit + 1)))
+    if len(rows) <= limit:
+        return Page(rows, None)
+    last = [getattr(rows[limit - 1], column.name) for column in order]
+    return Page(rows[:limit], base64.urlsafe_b64encode(msgspec.json.encode(last)).decode())
 
 
 def _position(cursor: str, order: list[sa.Column]) -> tuple:

@@ -1,6 +1,11 @@
-"""Which edge a pass or a measurement belongs to, and whether a pass has been here before."""
+"""Which edge a pass or a reading belongs to, and whether a pass has been here before.
 
-from dataclasses import dataclass, replace
+A pass is known again by its `id` or, with none, by its number and the digest of its content. Neither says which edge
+it was for, unless the caller names one. So a pass that equals one of an earlier edge is either a retry that a tool
+change overtook, or a new cut that happens to look the same. `_is_retry` decides.
+"""
+
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -8,36 +13,44 @@ import sqlalchemy as sa
 import xxhash
 
 from toolwear.passes import Pass, Signals
-from toolwear.store import edges
-from toolwear.store.database import Database
+from toolwear.store import edges, journal
 from toolwear.store.edges import Edge
 from toolwear.store.errors import ConflictError, UnknownEdgeError, WhichEdgeError
+from toolwear.store.lists import ANSWERED, answer_of
+from toolwear.store.tables import NAMED, of_edge, passes
 from toolwear.store.tables import edges as edge_rows
-from toolwear.store.tables import of_edge, passes
 
 EDGES_OFFERED = 20
 
-_STORED = sa.select(passes.c.digest, passes.c.answer).where(of_edge(passes), passes.c.number == sa.bindparam("number"))
-_TWIN = (
-    sa.select(passes.c.edge, passes.c.answer)
-    .where(passes.c.digest == sa.bindparam("digest"))
-    .order_by(passes.c.edge.desc())
-    .limit(1)
-)
-_NUMBERS = sa.select(passes.c.number).where(of_edge(passes))
+_PASS = sa.select(*ANSWERED, *passes.c["digest", "first_edge", "received_at", "observation"])
+_BY_NUMBER = _PASS.where(of_edge(passes), passes.c.number == sa.bindparam("number"))
+_BY_CALL = _PASS.where(NAMED, *(passes.c[name] == sa.bindparam(name) for name in ("process", "tool", "call_id")))
+_BY_DIGEST = _PASS.where(passes.c.digest == sa.bindparam("digest")).order_by(passes.c.edge.desc()).limit(1)
+_NUMBERS = sa.select(passes.c.number).where(of_edge(passes)).order_by(passes.c.number)
 
 
 @dataclass(frozen=True)
 class Arrival:
-    """A pass as parsed, whatever the encoding that it came in."""
+    """A pass as parsed, whatever the encoding that it came in. Its number is 0 if the server is to give it one."""
 
     process: str
     pass_: Pass
     signals: Signals | None
     edge: int | None
+    call_id: str | None = None
+    extras: str | None = None
+    sample_rate_hz: float | None = None
 
-    def digest(self) -> bytes:
-        hashed = xxhash.xxh3_128(msgspec.json.encode((self.process, self.pass_), order="sorted"))
+    def digest(self, tool: str | None = None) -> bytes:
+        """Of its content. `tool` stands in for the name that it came with.
+
+        Digests are stored, so the fields that came after schema 0001 count only where they are given.
+        """
+        content = vars(self.pass_) | {"tool": tool or self.pass_.tool, "id": self.call_id}
+        for later_field in ("id", "cut_s", "next_cut_s"):
+            if content[later_field] is None:
+                del content[later_field]
+        hashed = xxhash.xxh3_128(msgspec.json.encode((self.process, content), order="sorted"))
         if self.signals is not None:
             hashed.update(np.ascontiguousarray(self.signals).data)
         return hashed.digest()
@@ -48,59 +61,54 @@ class Arrival:
             return True
         return self.signals is not None and any(np.unique(row[np.isfinite(row)]).size > 1 for row in self.signals)
 
+    def is_only_counted(self) -> bool:
+        return self.signals is None and not self.pass_.indicators
+
+
+@dataclass(frozen=True)
+class Repeat:
+    answer: str
+
 
 @dataclass(frozen=True)
 class Place:
     edge: Edge
-    replaced: Edge | None = None
-    """The running edge that a pass of a later one ends."""
+    number: int
+    last: Edge | None
+    """The tool's last edge with passes, before this pass."""
 
 
-def place_pass(database: Database, arrival: Arrival, digest: bytes) -> Place | str:
-    """Where a new pass goes, or the stored answer to a repeat."""
-    process, tool, number = arrival.process, arrival.pass_.tool, arrival.pass_.number
-    with database.reading() as connection:
-        last = edges.last_cut(connection, process, tool)
-        wanted = arrival.edge or current(last)
-        edge = last if last and last.edge == wanted else edges.find(connection, process, tool, wanted)
-        stored = None
-        if number <= edge.last_pass:
-            stored = connection.execute(_STORED, edge.name | {"number": number}).first()
-        if stored and stored.digest == digest:
-            return stored.answer
-        if arrival.edge is None and wanted > 1:
-            twin = connection.execute(_TWIN, {"digest": digest}).first()
-            if twin and (stored or arrival.is_unique() or not _could_be_next(connection, edge, twin.edge, number)):
-                return twin.answer
-    if stored:
+def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Place | Repeat:
+    process, tool = arrival.process, arrival.pass_.tool
+    # The edge is read first. If another gateway stores this pass from here on, its revision shows it.
+    last = edges.last_cut(connection, process, tool)
+    wanted = arrival.edge or current(last)
+    edge = last if last and last.edge == wanted else edges.find(connection, process, tool, wanted)
+    number = arrival.pass_.number or edge.last_pass + 1
+
+    if arrival.call_id is not None and (named := find_call(connection, process, tool, arrival.call_id)):
+        if _has_content(named, arrival, digest):
+            return Repeat(answer_of(named))
         raise ConflictError(
-            f"Pass {number} of {tool}, edge {wanted}, is stored with other content. "
-            "If the tool was changed, post that to /v1/tool-changes first; else mend the pass number.",
+            f"The id {arrival.call_id} of {tool} is stored with other content, as pass {named.number} of edge "
+            f"{named.edge}. Give each pass an id of its own, or void that pass first.",
+            "id",
+        )
+    holder = find_pass(connection, edge, number) if number <= edge.last_pass else None
+    if holder and _has_content(holder, arrival, digest):
+        return Repeat(answer_of(holder))
+    twin = None if arrival.call_id else connection.execute(_BY_DIGEST, {"digest": digest}).first()
+    if twin and _is_retry(connection, arrival, twin, edge, number_is_taken=holder is not None):
+        return Repeat(answer_of(twin))
+    if holder and not took_voided_place(connection, holder):
+        raise ConflictError(
+            f"Pass {number} of {tool}, edge {wanted}, is stored with other content. If the tool was changed, post "
+            "that to /v1/tool-changes first; else mend the pass number, or void the stored pass.",
             "pass",
         )
-    if last is None or wanted > last.edge:
-        return Place(replace(edge, running=True), last.ended("other") if last and last.running else None)
-    return Place(edge if edge.last_pass else edge.ended("other"))
-
-
-def place_measurement(database: Database, process: str, tool: str, edge: int | None, number: int | None) -> Edge:
-    with database.reading() as connection:
-        last = edges.last_cut(connection, process, tool)
-        if edge is not None:
-            if last and edge > last.edge + 1:
-                raise UnknownEdgeError(f"{tool} has no edge {edge}: its last is {last.edge}. Name that one.", "edge")
-            return edges.find(connection, process, tool, edge)
-        if last is None:
-            return edges.find(connection, process, tool, 1)
-        cut = sa.select(edge_rows.c.edge).filter_by(process=process, tool=tool).where(edge_rows.c.last_pass > 0)
-        choices = sorted(connection.scalars(cut.order_by(edge_rows.c.edge.desc()).limit(EDGES_OFFERED)))
-    # Starting wear is read before the first pass, so after a tool change it may well be the next edge's.
-    if number == 0 and not last.running:
-        choices.append(last.edge + 1)
-    if len(choices) > 1:
-        listed = ", ".join(map(str, choices))
-        raise WhichEdgeError(f"{tool} has had several edges. Name the one that was measured: {listed}.", choices)
-    return last
+    if last and wanted > last.edge:
+        _refuse_mistyped_edge(connection, arrival, last, wanted)
+    return Place(edge, number, last)
 
 
 def current(last: Edge | None) -> int:
@@ -108,11 +116,96 @@ def current(last: Edge | None) -> int:
     return 1 if last is None else last.edge + (not last.running)
 
 
-def _could_be_next(connection: sa.Connection, edge: Edge, earlier: int, number: int) -> bool:
-    """Whether a pass that an earlier edge has too may be this edge's next, and no late retry."""
-    if number <= edge.last_pass + 1 or earlier != edge.edge - 1:
+def find_pass(connection: sa.Connection, edge: Edge, number: int) -> sa.Row | None:
+    return connection.execute(_BY_NUMBER, edge.name | {"number": number}).first()
+
+
+def find_call(connection: sa.Connection, process: str, tool: str, call_id: str) -> sa.Row | None:
+    return connection.execute(_BY_CALL, {"process": process, "tool": tool, "call_id": call_id}).first()
+
+
+def took_voided_place(connection: sa.Connection, stored: sa.Row) -> journal.Entry | None:
+    """The voiding that made the server move this pass up to its number, if one did."""
+    if _as_sent(stored)["number"] != 0:
+        return None
+    void = journal.latest(
+        connection, stored.process, stored.tool, "pass_voided", edge=stored.edge, number=stored.number
+    )
+    return void if void and void.done_at > stored.received_at else None
+
+
+def _has_content(stored: sa.Row, arrival: Arrival, digest: bytes) -> bool:
+    if stored.digest == digest:
         return True
-    # It skips passes, which is to be expected only if the edge before it skipped the same ones.
-    recorded = connection.scalars(_NUMBERS, edge.name | {"of_edge": earlier}).all()
-    before = max((other for other in recorded if other < number), default=0)
-    return before == edge.last_pass and (before > 0 or 2 * number in recorded)
+    name_then = _as_sent(stored)["tool"]
+    return name_then != arrival.pass_.tool and stored.digest == arrival.digest(name_then)
+
+
+def _as_sent(stored: sa.Row) -> dict:
+    return msgspec.json.decode(stored.observation)["pass_"]
+
+
+def _is_retry(connection: sa.Connection, arrival: Arrival, twin: sa.Row, edge: Edge, *, number_is_taken: bool) -> bool:
+    """Whether a pass for `edge` is a retry of its twin: a pass with the same content that is stored elsewhere."""
+    if twin.tool != arrival.pass_.tool:  # The twin's tool was renamed, and a new tool may have its old name.
+        return arrival.is_unique()
+    if arrival.edge is not None and arrival.edge != twin.first_edge:
+        return False
+    if number_is_taken or edge.ended_at is not None or arrival.is_unique():
+        return True
+    return not _could_be_next(connection, arrival, edge, twin.edge)
+
+
+def _could_be_next(connection: sa.Connection, arrival: Arrival, edge: Edge, twin_edge: int) -> bool:
+    number = arrival.pass_.number
+    if number <= edge.last_pass + 1 or twin_edge < edge.edge - 1:
+        return True
+    if twin_edge >= edge.edge:  # A late change, or its undoing, has moved the twin.
+        return False
+    recorded = connection.scalars(_NUMBERS, edge.name | {"of_edge": twin_edge}).all()
+    if arrival.is_only_counted():
+        # Every counted pass has a twin. Were all taken for retries, one lost pass would stop the count for good.
+        return number != recorded[-1]
+    # It skips numbers, which is to be expected only if the edge before skipped the same ones.
+    previous = max((other for other in recorded if other < number), default=0)
+    is_every_nth = previous > 0 or 2 * number in recorded
+    return previous == edge.last_pass and is_every_nth
+
+
+def _refuse_mistyped_edge(connection: sa.Connection, arrival: Arrival, last: Edge, wanted: int) -> None:
+    """A higher edge number takes the running edge off every list, so the pass must look like an edge's beginning."""
+    number = arrival.pass_.number
+    if number == 0:
+        begins = wanted == current(last)
+    elif not last.running:
+        begins = True
+    elif wanted == last.edge + 1:
+        begins = number <= last.last_pass
+    else:
+        begins = number <= connection.scalars(_NUMBERS.limit(1), last.name).one()
+    if not begins:
+        raise ConflictError(
+            f"The pass names edge {wanted}, but {last.tool} is on edge {current(last)}, and nothing shows that a new "
+            "one has begun. Mend `edge`; or, if the tool was changed, post that to /v1/tool-changes first.",
+            "edge",
+        )
+
+
+def place_look(connection: sa.Connection, process: str, tool: str, edge: int | None, number: int | None) -> Edge:
+    """The edge that a reading or a judgement is of."""
+    last = edges.last_cut(connection, process, tool)
+    if edge is not None:
+        if last and edge > last.edge + 1:
+            raise UnknownEdgeError(f"{tool} has no edge {edge}: its last is {last.edge}. Name that one.", "edge")
+        return last if last and last.edge == edge else edges.find(connection, process, tool, edge)
+    if last is None:
+        return edges.find(connection, process, tool, 1)
+    cut = sa.select(edge_rows.c.edge).filter_by(process=process, tool=tool).where(edge_rows.c.last_pass > 0)
+    choices = sorted(connection.scalars(cut.order_by(edge_rows.c.edge.desc()).limit(EDGES_OFFERED)))
+    # Starting wear is read before the first pass, so after a tool change it may well be the next edge's.
+    if number == 0 and not last.running:
+        choices.append(last.edge + 1)
+    if len(choices) > 1:
+        listed = ", ".join(map(str, choices))
+        raise WhichEdgeError(f"{tool} has had several edges. Name the one that was measured: {listed}.", choices)
+    return last

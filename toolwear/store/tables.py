@@ -32,9 +32,6 @@ models = sa.Table(
     sa.Column("mae_um", sa.Double),
     sa.Column("data_hash", sa.Text, nullable=False),
     sa.Column("verdict", sa.Text, nullable=False),
-    # What advises with this model under the rules that it was registered with, and why.
-    sa.Column("basis", sa.Text),
-    sa.Column("say", sa.Text),
 )
 
 edges = sa.Table(
@@ -57,9 +54,10 @@ edges = sa.Table(
     sa.Column("rival_edge", sa.Integer),
     # Whether retention has yet to look at the edge's signals.
     sa.Column("unswept", sa.Boolean, nullable=False),
-    # From here to `latest_at`, the fields of `timelines.Tally`.
+    # From here to `latest_at`, the fields of `edges.Tally`.
     sa.Column("last_pass", sa.Integer, nullable=False),
     sa.Column("last_measured", sa.Integer, nullable=False),
+    sa.Column("last_call_id", sa.Text),
     sa.Column("last_noted", sa.Integer, nullable=False, server_default="-1"),
     sa.Column("machine", sa.Text, nullable=False),
     sa.Column("age_s", sa.Double),

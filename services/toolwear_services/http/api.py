@@ -1,121 +1,94 @@
-"""The calls under /v1. Each reads its body on the event loop, and leaves all other work to a thread."""
+"""The calls under /v1 that change something. Each reads its body on the event loop, and does all else in a thread."""
 
-import dataclasses
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
 
-from toolwear.errors import BundleError
-from toolwear.store import lists, registry
 from toolwear_services import calls, logs
-from toolwear_services.http import bodies
+from toolwear_services.http import assets, bodies, listing, openapi
 from toolwear_services.http.openapi import described
+from toolwear_services.http.replies import Assessment, Change, Renaming
 from toolwear_services.http.schemas import (
-    Assessment,
-    Assessments,
-    Change,
     ChangeBody,
+    EdgeQuery,
+    GapBody,
     MeasurementBody,
-    Paging,
     PassBody,
-    PassesQuery,
-    Processes,
-    ToolsQuery,
+    RenameBody,
+    VoidQuery,
 )
 from toolwear_services.runtime import Runtime
 
-router = APIRouter(prefix="/v1")
+Call = TypeVar("Call", bound=BaseModel)
+
+router = APIRouter()
 
 
-@router.post("/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
+@router.post("/v1/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
 async def post_pass(request: Request, explain: bool = False) -> Response:
     """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer."""
-    runtime, data = _runtime(request), await request.body()
+    runtime, data = request.app.state.runtime, await request.body()
 
-    def work() -> Response:
+    def work(expanded_bytes: int) -> Response:
         body, upload = bodies.read_pass(request.headers.get("content-type", ""), data)
         logs.note(process=body.process, tool=body.tool, **{"pass": body.number})
         assessor = runtime.assessors.of(body.process)
         logs.note(model=assessor.model.version)
-        arrival = bodies.arrival_of(body, upload, assessor.model.process)
+        arrival = bodies.arrival_of(body, upload, assessor.model.process, expanded_bytes)
         created, answer = runtime.ledger.take_pass(assessor, arrival, upload, explain=explain)
-        return _json(answer, 201 if created else 200)
+        return Response(answer, 201 if created else 200, media_type="application/json")
 
-    return await runtime.write(work)
-
-
-@router.get("/passes", **described("List the answers as they were given", {200: Assessments}))
-async def get_passes(request: Request, query: Annotated[PassesQuery, Query()]) -> Response:
-    """By process, tool, edge and pass."""
-    runtime = _runtime(request)
-
-    def work() -> Response:
-        if query.process is not None:
-            registry.serving(runtime.store, query.process)
-        return _listed(lists.answers(runtime.store.database, query.filters(), query.cursor, query.limit))
-
-    return await runtime.read(work)
+    return await runtime.write_pass(work, len(data))
 
 
-@router.get("/tools", **described("List each running edge's assessment as of now", {200: Assessments}))
-async def get_tools(request: Request, query: Annotated[ToolsQuery, Query()]) -> Response:
-    """By process and tool. Measurements, late passes and a new model or limit are all taken into account."""
-    runtime = _runtime(request)
-
-    def work() -> Response:
-        # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
-        runtime.carry_over(query.process)
-        return _listed(lists.running(runtime.store.database, query.filters(), query.cursor, query.limit))
-
-    return await runtime.read(work)
+@router.delete("/v1/passes", **described("Void a pass", {200: Assessment}))
+async def delete_pass(request: Request, query: Annotated[VoidQuery, Query()]) -> Response:
+    """It goes to the journal and counts for nothing. Later passes that the server numbered move up by one."""
+    return await _written(request, calls.void_pass, query)
 
 
-@router.post("/measurements", **described("Store measured wear", {200: Assessment}, MeasurementBody))
+@router.post("/v1/measurements", **described("Store a reading or a judgement", {200: Assessment}, MeasurementBody))
 async def post_measurement(request: Request) -> Response:
-    """Replies with the edge's assessment as of now. A repeat replaces the reading, and null withdraws it."""
-    runtime = _runtime(request)
-    body = bodies.read_json(MeasurementBody, request.headers.get("content-type", ""), await request.body())
-    return _json(await runtime.write(lambda: calls.measure(runtime, body)))
+    """Replies with the edge's assessment as of now. Another for the same pass replaces it, and null withdraws it."""
+    return await _written(request, calls.measure, await _body(request, MeasurementBody))
 
 
-@router.post("/tool-changes", **described("End an edge", {200: Change}, ChangeBody))
+@router.post("/v1/gaps", **described("Report passes that may have gone uncounted", {200: Assessment}, GapBody))
+async def post_gap(request: Request) -> Response:
+    """The gap is noted on the tool's current edge, whose count may now be too low."""
+    return await _written(request, calls.report_gap, await _body(request, GapBody))
+
+
+@router.post("/v1/tool-changes", **described("End an edge", {200: Change}, ChangeBody))
 async def post_tool_change(request: Request) -> Response:
-    """Does nothing to an edge that has ended or has no passes. Name `edge`, and a retry is safe however late."""
-    runtime = _runtime(request)
-    body = bodies.read_json(ChangeBody, request.headers.get("content-type", ""), await request.body())
-    return _json(msgspec.json.encode(await runtime.write(lambda: calls.change_tool(runtime, body))))
+    """Does nothing to an edge that has ended or has no passes. With `edge` or `id`, a retry is safe however late."""
+    return await _written(request, calls.change_tool, await _body(request, ChangeBody))
 
 
-@router.get("/processes", **described("List what each process needs, and its model", {200: Processes}))
-async def get_processes(request: Request, query: Annotated[Paging, Query()]) -> Response:
-    runtime, cursor, limit = _runtime(request), query.cursor, query.limit
-
-    def work() -> Response:
-        names = [name for name in registry.names(runtime.store) if name > (cursor or "")]
-        items = [item for name in names[:limit] for item in _described_process(runtime, name)]
-        return _json(msgspec.json.encode({"items": items, "next": names[limit - 1] if names[limit:] else None}))
-
-    return await runtime.read(work)
+@router.delete("/v1/tool-changes", **described("Undo a tool change", {200: Change}))
+async def delete_tool_change(request: Request, query: Annotated[EdgeQuery, Query()]) -> Response:
+    """The passes since the change continue the edge that it ended."""
+    return await _written(request, calls.undo_change, query)
 
 
-def _described_process(runtime: Runtime, name: str) -> list[dict[str, Any]]:
-    try:
-        model = runtime.assessors.of(name).model
-    except BundleError:
-        return []  # The log has the cause, and the other processes are still served.
-    bundle, process = model.bundle, model.process
-    facts = {"model": model.version, "trained": bundle.estimator is not None, "needs": bundle.needs}
-    return [{"process": name, **facts, "limit_um": process.severe_above_um, **dataclasses.asdict(process)}]
+@router.post("/v1/tool-renames", **described("Rename a tool", {200: Renaming}, RenameBody))
+async def post_tool_rename(request: Request) -> Response:
+    """All its edges, passes and readings go with it."""
+    return await _written(request, calls.rename_tool, await _body(request, RenameBody))
 
 
-def _runtime(request: Request) -> Runtime:
-    return request.app.state.runtime
+for other in (listing.router, assets.router, openapi.router):
+    router.include_router(other)
 
 
-def _json(content: str | bytes, status: int = 200) -> Response:
-    return Response(content, status, media_type="application/json")
+async def _body(request: Request, kind: type[Call]) -> Call:
+    return bodies.read_json(kind, request.headers.get("content-type", ""), await request.body())
 
 
-def _listed(page: lists.Page) -> Response:
-    return _json(msgspec.json.encode({"items": [msgspec.Raw(item) for item in page.items], "next": page.next}))
+async def _written(request: Request, call: Callable[[Runtime, Call], str | dict[str, Any]], given: Call) -> Response:
+    runtime = request.app.state.runtime
+    reply = await runtime.write(lambda: call(runtime, given))
+    return Response(reply if isinstance(reply, str) else msgspec.json.encode(reply), media_type="application/json")

@@ -17,7 +17,7 @@ from python_multipart.multipart import Field, File, parse_options_header
 
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.signal_files import read_signals, signals_from
-from toolwear.passes import Signals, make_pass
+from toolwear.passes import Signals, extras_of, make_pass
 from toolwear.process import Process
 from toolwear.store.measured import REQUEST_SUFFIX
 from toolwear.store.placing import Arrival
@@ -86,21 +86,25 @@ def validate(kind: type[Body], fields: dict[str, Any]) -> Body:
         raise invalid(error.errors(), [field.alias or name for name, field in kind.model_fields.items()]) from None
 
 
-def arrival_of(body: PassBody, upload: Upload | None, process: Process) -> Arrival:
+def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Arrival:
+    values = {"settings": body.settings or {}, "indicators": body.indicators or {}}
     pass_ = make_pass(
         process,
         tool=body.tool,
-        number=body.number,
-        settings=body.settings or {},
-        indicators=body.indicators or {},
+        number=body.number or 0,
+        **values,
         tool_age_s=body.tool_age_s,
         machine=body.machine,
         ended_at=body.ended_at,
+        cut_s=body.cut_s,
+        next_cut_s=body.next_cut_s,
     )
-    return Arrival(body.process, pass_, _signals(body, upload, process), body.edge)
+    signals = _signals(body, upload, process, expanded_bytes)
+    sample_rate_hz = None if signals is None else process.sample_rate_hz or body.sample_rate_hz
+    return Arrival(body.process, pass_, signals, body.edge, body.id, extras_of(pass_, **values), sample_rate_hz)
 
 
-def _signals(body: PassBody, upload: Upload | None, process: Process) -> Signals | None:
+def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Signals | None:
     if upload is None:
         if process.channels and not (process.indicators and body.indicators):
             wanted = ", ".join(process.channels)
@@ -110,10 +114,10 @@ def _signals(body: PassBody, upload: Upload | None, process: Process) -> Signals
         return None
     if not process.channels:
         field = "signals" if body.signals else "file"
-        raise InputError(f"The process {body.process} has no channels. Send only its indicators.", field)
+        raise InputError(f"The process {body.process} has no channels. Send the pass without signals.", field)
     if body.signals:
         return signals_from(body.signals, process, body.sample_rate_hz)
-    return read_signals(upload.data, upload.name, process, body.sample_rate_hz)
+    return read_signals(upload.data, upload.name, process, body.sample_rate_hz, expanded_bytes=expanded_bytes)
 
 
 def _is_json(content_type: str) -> bool:

@@ -12,7 +12,15 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.routing import Match, Mount
 
 from toolwear.errors import BundleError, InputError, TooLargeError, ToolwearError
-from toolwear.store.errors import ConflictError, UnavailableError, UnknownEdgeError, UnknownProcessError, WhichEdgeError
+from toolwear.store.errors import (
+    ConflictError,
+    OvertakenError,
+    UnavailableError,
+    UnknownEdgeError,
+    UnknownPassError,
+    UnknownProcessError,
+    WhichEdgeError,
+)
 from toolwear.text.names import suggestion
 from toolwear_services import logs
 from toolwear_services.page.errors import error_page
@@ -39,9 +47,10 @@ KINDS = {
     "not-found": Kind(404, "There is no such call", "See /docs for the calls."),
     "unknown-process": Kind(404, "There is no such process", "Name one that GET /v1/processes lists."),
     "unknown-edge": Kind(404, "There is no such edge", "Name the edge that the tool's answers give."),
+    "unknown-pass": Kind(404, "There is no such pass", "Name one that GET /v1/passes lists."),
     "method-not-allowed": Kind(405, "The call takes another method", "Use one that the Allow header lists."),
     "timeout": Kind(408, "The body stopped arriving", "Send the call again."),
-    "conflict": Kind(409, "The pass is stored with other content", "Post the tool change, or mend the pass number."),
+    "conflict": Kind(409, "The call contradicts what is stored", "Do as `detail` says."),
     "which-edge": Kind(409, "The measurement needs its edge", "Send it again with one of `edges` as `edge`."),
     "too-large": Kind(413, "The call is past a limit", "Send a shorter record, or a binary file such as .npy."),
     "unsupported-type": Kind(415, "The body is of another type", "Send `Content-Type: application/json`."),
@@ -56,7 +65,9 @@ _KIND_OF = {
     WhichEdgeError: "which-edge",
     UnknownProcessError: "unknown-process",
     UnknownEdgeError: "unknown-edge",
+    UnknownPassError: "unknown-pass",
     TooLargeError: "too-large",
+    OvertakenError: "busy",
     UnavailableError: "unavailable",
     BundleError: "unavailable",
 }

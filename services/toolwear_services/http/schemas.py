@@ -1,12 +1,24 @@
-"""The bodies of calls and replies, for validation and for the OpenAPI document."""
+"""The bodies and queries of calls, for validation and for the OpenAPI document."""
 
-from typing import Annotated, Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from toolwear.errors import InputError
-from toolwear.passes import LAST_PASS, LONGEST_NAME, read_name
-from toolwear.words import Action, ChangeReason
+from toolwear.passes import LAST_PASS, LONGEST_NAME, read_name, read_time
+from toolwear.words import Action, ChangeReason, Judged
+
+LONGEST_CUT_S = 10_000_000
 
 
 def _name(text: str, info: ValidationInfo) -> str:
@@ -14,6 +26,13 @@ def _name(text: str, info: ValidationInfo) -> str:
         return read_name(info.field_name or "name", text)
     except InputError as error:
         raise ValueError(str(error).rstrip(".")) from None
+
+
+def _time(text: str) -> str:
+    try:
+        return read_time(text)
+    except InputError:
+        raise ValueError("Write a date as 2027-01-31, or a time as 2027-01-31T06:12:09Z") from None
 
 
 def _digits_as_text(value: Any) -> Any:
@@ -37,13 +56,14 @@ MaybeName = Annotated[Name | None, BeforeValidator(_blank_as_none)]
 Count = Annotated[int, Field(ge=1, le=LAST_PASS), BeforeValidator(_not_a_flag)]
 CountFromZero = Annotated[int, Field(ge=0, le=LAST_PASS), BeforeValidator(_not_a_flag)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
+Seconds = Annotated[float, Field(ge=0, le=LONGEST_CUT_S), BeforeValidator(_not_a_flag)]
+Time = Annotated[str, AfterValidator(_time)]
 
 
-def _example(example: dict[str, Any]) -> ConfigDict:
-    return ConfigDict(extra="forbid", json_schema_extra={"examples": [example]})
+class Strict(BaseModel):
+    """An unknown field is usually a misspelling, and a misspelt filter would list more than was meant."""
 
-
-_TOOL = {"process": "demo-milling", "tool": "mill-3/T17"}
+    model_config = ConfigDict(extra="forbid")
 
 
 class ToolBody(BaseModel):
@@ -52,14 +72,16 @@ class ToolBody(BaseModel):
     edge: Count | None = Field(None, description="Which life of the tool. Left out, the current one.")
 
 
-class PassBody(ToolBody):
-    model_config = _example(
-        _TOOL
-        | {"pass": 12, "machine": "mill-3", "tool_age_s": 450, "settings": {"rake_deg": 12, "spindle_rpm": 1061}}
-        | {"signals": {"bending_x": [0.1, 0.3], "bending_y": [0.2, 0.1]}}
+class PassBody(ToolBody, Strict):
+    number: Count | None = Field(
+        None, alias="pass", description="Counted from 1 on a new edge, recorded or not. Left out, the server counts."
     )
-    number: Count = Field(alias="pass", description="Counted from 1 on a new edge, recorded or not.")
-    machine: MaybeName = None
+    id: MaybeName = Field(
+        None, description="Unique for the tool, and needed without `pass`. The same again is a repeat."
+    )
+    cut_s: Seconds | None = Field(None, description="This cut's own seconds. The server adds them up to the age.")
+    next_cut_s: Seconds | None = Field(None, description="The outlook is for a next cut of this length.")
+    machine: MaybeName = Field(None, description="Left out, the tool stays on its last machine.")
     ended_at: str | None = Field(None, description="RFC 3339.", json_schema_extra={"format": "date-time"})
     tool_age_s: Amount | None = Field(None, description="Seconds that the edge has cut, this pass included.")
     sample_rate_hz: Amount | None = Field(None, description="If given, it must be the process's.")
@@ -75,132 +97,108 @@ class PassBody(ToolBody):
         json_schema_extra={"additionalProperties": {"type": "array", "items": {"type": ["number", "null"]}}},
     )
 
+    @model_validator(mode="after")
+    def _require_a_name(self) -> Self:
+        if self.number is None and self.id is None:
+            raise InputError("The field pass is missing. Add it, or send an id and let the server count.", "pass")
+        return self
 
-class MeasurementBody(ToolBody):
-    model_config = _example(_TOOL | {"edge": 1, "pass": 12, "wear_um": 240})
+
+class MeasurementBody(ToolBody, Strict):
     number: CountFromZero | None = Field(None, alias="pass", description="Left out, the edge's last. 0 is before any.")
-    wear_um: list[Amount] | None = Field(description="One reading, or one a flute. Null withdraws it.")
+    wear_um: list[Amount] | None = Field(None, description="One reading, or one a flute. Null withdraws it.")
+    judged: Judged | None = Field(None, description="In place of `wear_um`: how the edge looked. Null withdraws it.")
+    confirm: bool = Field(False, description="The reading is right, however far below the estimate it lies.")
 
     @field_validator("wear_um", mode="before", json_schema_input_type=Amount | list[Amount] | None)
     @classmethod
     def _as_flutes(cls, value: Any) -> Any:
         return value if value is None or isinstance(value, list) else [value]
 
+    @model_validator(mode="after")
+    def _require_one_kind(self) -> Self:
+        given = self.model_fields_set & {"wear_um", "judged"}
+        if not given:
+            raise InputError("The field wear_um is missing. Add it, or send judged: good, worn or broken.", "wear_um")
+        if len(given) > 1 and (self.wear_um is None) == (self.judged is None):
+            raise InputError("The call has both wear_um and judged. Send each in a call of its own.", "judged")
+        return self
 
-class ChangeBody(ToolBody):
-    model_config = _example(_TOOL | {"edge": 1, "reason": "worn"})
+    @property
+    def is_judgement(self) -> bool:
+        return self.judged is not None or "wear_um" not in self.model_fields_set
+
+
+class ChangeBody(ToolBody, Strict):
     reason: ChangeReason
+    after_pass: Count | None = Field(None, description="For a change that is posted late: the old edge's last pass.")
+    id: MaybeName = Field(None, description="Unique among the tool's changes. The same again does nothing.")
 
 
-class Paging(BaseModel):
-    # A misspelt filter would otherwise list more than was meant.
-    model_config = ConfigDict(extra="forbid")
+class GapBody(Strict):
+    process: Name
+    tool: Name
+    id: MaybeName = Field(None, description="Unique among the tool's gaps. The same again does nothing.")
+    missed_s: Amount | None = Field(None, description="How long nothing was heard from the machine.")
+
+
+class RenameBody(Strict):
+    process: Name
+    tool: Name
+    to: Name = Field(description="The new name, which no other tool of the process may have.")
+
+
+class EdgeQuery(Strict):
+    process: Name
+    tool: Name
+    edge: Count = Field(description="The edge that the change ended.")
+
+
+class VoidQuery(ToolBody, Strict):
+    number: Count | None = Field(None, alias="pass")
+    id: MaybeName = Field(None, description="The pass's id, in place of `edge` and `pass`.")
+
+    @model_validator(mode="after")
+    def _require_a_name(self) -> Self:
+        if self.number is None and self.id is None:
+            raise InputError("The field pass is missing. Name the pass to void, by pass or by id.", "pass")
+        return self
+
+
+class Paging(Strict):
     cursor: str | None = Field(None, description="`next` of the page before.")
     limit: int = Field(100, ge=1, le=1000, description="Items a page.")
+    format: Literal["json", "csv"] | None = Field(
+        None, description="`csv` gives the whole list, unless `limit` is set."
+    )
 
     def filters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"cursor", "limit"})
+        return self.model_dump(exclude={"cursor", "limit", "format", "order"})
 
 
-class PassesQuery(Paging):
+class ToolFilters(Paging):
     process: MaybeName = None
     tool: MaybeName = None
+
+
+class PassesQuery(ToolFilters):
     edge: Count | None = None
+    number: Count | None = Field(None, alias="pass")
 
 
-class ToolsQuery(Paging):
-    process: MaybeName = None
-    tool: MaybeName = None
+class ToolsQuery(ToolFilters):
     machine: MaybeName = None
+    search: MaybeName = Field(None, description="A part of the machine's or the tool's name, in any letter case.")
     action: Annotated[Action | None, BeforeValidator(_blank_as_none)] = None
+    order: Literal["name", "urgency"] = "name"
 
 
-class Interval(BaseModel):
-    """The median, and the 5th and 95th percentiles."""
+class EdgesQuery(ToolFilters):
+    machine: MaybeName = None
+    search: MaybeName = Field(None, description="A part of the machine's or the tool's name, in any letter case.")
+    since: Annotated[Time | None, BeforeValidator(_blank_as_none)] = Field(
+        None, description="A date or an RFC 3339 time. Edges that ended, or last cut, before it are left out."
+    )
 
-    estimate: float | None
-    low: float | None
-    high: float | None
-
-
-class Condition(BaseModel):
-    label: Literal["minor", "medium", "severe"]
-    probabilities: dict[str, float]
-
-
-class NextPass(BaseModel):
-    wear_um: Interval | None
-    condition: Condition | None
-
-
-class Reason(BaseModel):
-    code: str
-    message: str
-
-
-class Assessment(BaseModel):
-    process: str
-    tool: str
-    edge: int
-    number: int = Field(alias="pass", description="As of now, the last pass that was recorded or measured.")
-    machine: str | None
-    ended_at: str | None
-    received_at: str | None
-    model: str
-    limit_um: float
-    action: Action
-    reasons: list[Reason]
-    wear_um: Interval | None
-    condition: Condition | None
-    next_pass: NextPass | None
-    remaining_passes: Interval | None
-    rise: Any = Field(None, description="How far signals and indicators have risen over the edge's own beginning.")
-    explain: Any = Field(None, description="With `?explain=true`: what each member of the model said, and its weight.")
-
-
-class Assessments(BaseModel):
-    items: list[Assessment]
-    next: str | None = Field(description="Send it as `cursor` for the next page. Null on the last.")
-
-
-class Change(BaseModel):
-    process: str
-    tool: str
-    changed: bool = Field(description="False if the edge had ended before, or has no passes.")
-    edge: int | None = Field(description="The edge that has ended, now or before.")
-    reason: ChangeReason | None
-    current_edge: int = Field(description="Where the tool's next pass goes.")
-
-
-class ProcessItem(BaseModel):
-    """Also holds the other keys of `process.yaml`."""
-
-    model_config = ConfigDict(extra="allow")
-    process: str
-    model: str
-    trained: bool
-    needs: list[str] = Field(description="What is lacking before a model can be trained.")
-    limit_um: float
-    sample_rate_hz: float | None
-    channels: list[str]
-    indicators: list[str]
-    settings: list[str]
-    simulated: bool
-
-
-class Processes(BaseModel):
-    items: list[ProcessItem]
-    next: str | None
-
-
-class Problem(BaseModel):
-    """RFC 9457."""
-
-    type: str = Field(examples=["urn:toolwear:problem:invalid"])
-    title: str
-    status: int
-    detail: str
-    field: str | None
-    remedy: str
-    request_id: str | None
-    edges: list[int] = Field([], description="With `which-edge`: those to choose from.")
+    def filters(self) -> dict[str, Any]:
+        return super().filters() | {"since": self.since and datetime.fromisoformat(self.since).timestamp()}

@@ -20,7 +20,6 @@ def _add_columns() -> None:
     op.execute("ALTER TABLE edges RENAME COLUMN basis TO assessed_by")
     added = {
         "processes": [_flag("removed")],
-        "models": [sa.Column("basis", sa.Text()), sa.Column("say", sa.Text())],
         "measurements": [
             _flag("confirmed"),
             sa.Column("posted_after", sa.Integer()),
@@ -31,6 +30,7 @@ def _add_columns() -> None:
             sa.Column("ended_after", sa.Integer()),
             _flag("superseded"),
             sa.Column("rival_edge", sa.Integer()),
+            sa.Column("last_call_id", sa.Text()),
             sa.Column("last_noted", sa.Integer(), nullable=False, server_default="-1"),
             sa.Column("age_s", sa.Double()),
             sa.Column("aged_pass", sa.Integer(), nullable=False, server_default="0"),

@@ -1,0 +1,173 @@
+"""The steps of every call that changes an edge: open a stretch of its events, fold it as changed, and save it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from toolwear.assessment.answer import answer
+from toolwear.assessment.graph import advance
+from toolwear.assessment.state import EdgeState, dump_state
+from toolwear.store import Store, checkpoints, edges, outbox, timelines
+from toolwear.store.checkpoints import Checkpoint, Stretch
+from toolwear.store.edges import Edge
+from toolwear.store.timelines import Recorded, Timeline
+from toolwear.words import ACTIONS
+from toolwear_services.assessors import Assessor
+from toolwear_services.turns import Turns
+
+LONG_FOLD_PASSES = 200
+"""A fold of more is long work, which gives way to the calls of other tools."""
+
+Assessment = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """An edge with its stretch of events as changed, ready to be saved."""
+
+    stretch: Stretch
+    timeline: Timeline
+    edge: Edge
+    state: EdgeState
+    checkpoints: Sequence[Checkpoint]
+    latest_answer: Assessment | None
+    """To the pass that arrived last, from only what came before it. None if that pass is not in the stretch."""
+    after_latest: EdgeState | None
+
+
+@dataclass(frozen=True)
+class Books:
+    store: Store
+    announcing: bool
+    """Whether each change of a running edge's action goes into the outbox."""
+    turns: Turns = field(default_factory=Turns)
+
+    def open(self, by: Assessor, edge: Edge, number: int) -> Stretch:
+        """The edge's events from this pass number on, or from before it."""
+        with self.store.database.reading() as connection:
+            return checkpoints.stretch_from(connection, edge, by.label, number)
+
+    def fold(self, by: Assessor, stretch: Stretch, timeline: Timeline, edge: Edge, *, explain: bool = False) -> Folded:
+        """`timeline` takes the place of the stretch's, and `edge` of its row."""
+        tally = timelines.tallied(stretch.before, timeline)
+        latest = next((each for each in timeline.passes if each.number == tally.latest_pass), None)
+        with self.turns.at_length() if len(timeline.passes) > LONG_FOLD_PASSES else nullcontext():
+            state, after_latest, made = self._states(by, stretch, timeline, latest)
+        edge = replace(edge, **vars(tally))
+
+        latest_answer = None
+        if latest and after_latest:
+            latest_answer = answer(by.model, after_latest, explain=explain)
+            latest_answer = _named(edge, latest.call_id, latest.received_at, latest_answer)
+        if latest_answer and after_latest is state:
+            now = _unexplained(latest_answer)
+        else:
+            now = _named(edge, edge.last_call_id, edge.received_at, answer(by.model, state))
+            if latest and latest_answer and _is_calmer(now, latest_answer) and not _looked_since(latest, timeline):
+                now = _unexplained(latest_answer)
+        if edge.rival_edge is not None:
+            now = with_rival(now, edge.rival_edge)
+
+        has_ended = edge.ended_at is not None
+        edge = replace(edge, assessed_by=by.label, state=b"" if has_ended else dump_state(state), unswept=has_ended)
+        return Folded(stretch, timeline, edge.listing(by.model.process, now), state, made, latest_answer, after_latest)
+
+    def refold(self, by: Assessor, read: Edge, edge: Edge | None = None) -> Folded:
+        """With no change to its events. `edge` takes the place of the row that was read."""
+        stretch = self.open(by, read, read.latest_pass)
+        return self.fold(by, stretch, stretch.timeline, edge or read)
+
+    def save(self, connection: sa.Connection, folded: Folded) -> None:
+        edge_id = self.save_row(connection, folded.stretch.edge, folded.edge)
+        checkpoints.replace_from(connection, edge_id, folded.stretch, folded.checkpoints)
+        if folded.edge.ended_at is not None:
+            checkpoints.thin_out(connection, edge_id, folded.edge.last_pass)
+        timelines.rewrite(connection, folded.edge, folded.stretch.timeline, folded.timeline)
+
+    def save_row(self, connection: sa.Connection, read: Edge, edge: Edge) -> int:
+        """Returns the edge's id."""
+        edge_id = edges.save(connection, read, edge)
+        previous_action = read.action if read.running else None
+        if self.announcing and edge.running and edge.action != previous_action:
+            data = msgspec.json.decode(edge.assessment) | {"previous_action": previous_action}
+            message = {"type": "edge.action_changed", "timestamp": as_time(time.time()), "data": data}
+            outbox.add(connection, edge.process, edge.tool, msgspec.json.encode(message).decode())
+        if read.running and not edge.running:
+            checkpoints.thin_out(connection, edge_id, edge.last_pass)
+        return edge_id
+
+    def _states(
+        self, by: Assessor, stretch: Stretch, timeline: Timeline, latest: Recorded | None
+    ) -> tuple[EdgeState, EdgeState | None, list[Checkpoint]]:
+        """The state at the end, the state just after the latest pass, and the checkpoints on the way."""
+        state, tally, after_latest, made = stretch.state or EdgeState(), stretch.before, None, []
+        for start, part in _parts(stretch.before.last_pass, timeline):
+            if start is not None:
+                made.append(Checkpoint(start, tally, dump_state(state)))
+                self.turns.give_way()
+            events = part.events(by.model.process)
+            if latest and any(each is latest for each in part.passes):
+                count = 1 + sum(event.number < latest.number for event in events)
+                state = after_latest = advance(by.graph, by.model, state, events[:count])
+                events = events[count:]
+            if events:
+                state = advance(by.graph, by.model, state, events)
+            tally = timelines.tallied(tally, part)
+        return state, after_latest, made
+
+
+def _parts(last_pass: int, timeline: Timeline) -> Iterator[tuple[int | None, Timeline]]:
+    """The timeline cut where checkpoints are due, each part with its first pass number. The first part has None."""
+    numbers = [last_pass, *(each.number for each in timeline.passes)]
+    cuts = [place for place, (before, number) in enumerate(pairwise(numbers)) if checkpoints.is_due(before, number)]
+    notes, first, start = sorted(timeline.notes, key=lambda note: -note.number), 0, None
+    for cut in cuts:
+        next_start, noted = timeline.passes[cut].number, []
+        while notes and notes[-1].number < next_start:
+            noted.append(notes.pop())
+        yield start, Timeline(timeline.passes[first:cut], noted)
+        first, start = cut, next_start
+    yield start, Timeline(timeline.passes[first:], notes[::-1])
+
+
+def _is_calmer(assessment: Assessment, than: Assessment) -> bool:
+    return ACTIONS.index(assessment["action"]) > ACTIONS.index(than["action"])
+
+
+def _looked_since(pass_: Recorded, timeline: Timeline) -> bool:
+    """Only a look may make the list calmer than the last reply: a reading or a pass with a mistyped number may not."""
+    return any(
+        note.is_look and note.number >= pass_.number and note.received_at > pass_.received_at for note in timeline.notes
+    )
+
+
+def with_rival(assessment: Assessment, rival_edge: int) -> Assessment:
+    message = (
+        f"Passes still come for edge {rival_edge}, so edge {assessment['edge']} may be mistyped. "
+        "If it is, void its passes."
+    )
+    others = [reason for reason in assessment["reasons"] if reason["code"] != "edge_doubted"]
+    doubt = {"code": "edge_doubted", "message": message}
+    if assessment["action"] == "change_now":
+        return assessment | {"reasons": [*others, doubt]}
+    return assessment | {"action": "inspect", "reasons": [doubt, *others]}
+
+
+def _unexplained(assessment: Assessment) -> Assessment:
+    return {name: value for name, value in assessment.items() if name != "explain"}
+
+
+def _named(edge: Edge, call_id: str | None, received_at: float | None, assessment: Assessment) -> Assessment:
+    return edge.key | ({"id": call_id} if call_id else {}) | {"received_at": as_time(received_at)} | assessment
+
+
+def as_time(seconds: float | None) -> str | None:
+    """RFC 3339, from seconds since 1970."""
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

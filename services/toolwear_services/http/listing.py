@@ -1,0 +1,172 @@
+"""The lists under /v1, each as pages of JSON or as CSV."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated, Any
+
+import msgspec
+import sqlalchemy as sa
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from toolwear.store import journal, lists, registry, summaries
+from toolwear.store.lists import Page
+from toolwear.store.summaries import EdgeSummary
+from toolwear_services import calls
+from toolwear_services.books import as_time
+from toolwear_services.http import csv_lists, replies
+from toolwear_services.http.openapi import described
+from toolwear_services.http.schemas import EdgesQuery, Paging, PassesQuery, ToolFilters, ToolsQuery
+from toolwear_services.runtime import Runtime
+
+CSV_ROWS_AT_ONCE = 1000
+
+Fetch = Callable[[str | None, int], Page[Any]]
+"""From a cursor and a limit. An item is JSON text, or what encodes to it."""
+
+router = APIRouter(prefix="/v1")
+
+
+@router.get("/passes", **described("List the answers as they were given", {200: replies.Assessments}))
+async def get_passes(request: Request, query: Annotated[PassesQuery, Query()]) -> Response:
+    """By process, tool, edge and pass. Voided passes are in the journal."""
+    runtime = request.app.state.runtime
+
+    def fetch(cursor: str | None, limit: int) -> Page[str]:
+        _require_history(runtime, query.process)
+        return lists.answers(runtime.store.database, query.filters(), cursor, limit)
+
+    return await _listed(request, query, replies.Assessment, fetch)
+
+
+@router.get("/tools", **described("List each running edge's assessment as of now", {200: replies.Assessments}))
+async def get_tools(request: Request, query: Annotated[ToolsQuery, Query()]) -> Response:
+    """Readings, late passes and a new model or limit are all taken into account."""
+    runtime = request.app.state.runtime
+
+    def fetch(cursor: str | None, limit: int) -> Page[str]:
+        # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
+        runtime.carry_over(query.process)
+        by_urgency = query.order == "urgency"
+        found = lists.running(runtime.store.database, query.filters(), cursor, limit, by_urgency=by_urgency)
+        labels = calls.serving_labels(runtime, query.process)
+        return Page([_marked(row, labels) for row in found.items], found.next)
+
+    return await _listed(request, query, replies.Assessment, fetch)
+
+
+@router.get("/edges", **described("List every edge, ended ones too", {200: replies.Edges}))
+async def get_edges(request: Request, query: Annotated[EdgesQuery, Query()]) -> Response:
+    """By process, tool and edge."""
+    runtime = request.app.state.runtime
+
+    def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
+        _require_history(runtime, query.process)
+        found = summaries.page(runtime.store.database, query.filters(), cursor, limit)
+        return Page([_edge_item(each) for each in found.items], found.next)
+
+    return await _listed(request, query, replies.EdgeItem, fetch)
+
+
+@router.get("/journal", **described("List tool changes, gaps and corrections", {200: replies.Journal}))
+async def get_journal(request: Request, query: Annotated[ToolFilters, Query()]) -> Response:
+    """Oldest first. Each correction holds what it took back."""
+    runtime = request.app.state.runtime
+
+    def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
+        _require_history(runtime, query.process)
+        found = lists.entries(runtime.store.database, query.filters(), cursor, limit)
+        return Page([_journal_item(row) for row in found.items], found.next)
+
+    return await _listed(request, query, replies.JournalItem, fetch)
+
+
+@router.get("/processes", **described("List what each process needs, and its model", {200: replies.Processes}))
+async def get_processes(request: Request, query: Annotated[Paging, Query()]) -> Response:
+    runtime = request.app.state.runtime
+
+    def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
+        names = [name for name in registry.names(runtime.store) if name > (cursor or "")]
+        items = [item for name in names[:limit] if (item := calls.describe_process(runtime, name))]
+        return Page(items, names[limit - 1] if names[limit:] else None)
+
+    return await _listed(request, query, replies.ProcessItem, fetch)
+
+
+def _require_history(runtime: Runtime, process: str | None) -> None:
+    """A process that was removed keeps its history. For one that never was, the registry has the refusal."""
+    if process is not None and not lists.was_registered(runtime.store.database, process):
+        registry.serving(runtime.store, process)
+
+
+def _marked(row: sa.Row, labels: dict[str, str]) -> str:
+    if row.assessed_by == labels.get(row.process):
+        return row.assessment
+    return msgspec.json.encode(msgspec.json.decode(row.assessment) | {"stale": True}).decode()
+
+
+def _edge_item(edge: EdgeSummary) -> dict[str, Any]:
+    shown = ("wear_um", "confirmed", "doubted", "estimate_um")
+    return {name: getattr(edge, name) for name in replies.EdgeItem.model_fields} | {
+        "started_at": as_time(edge.started_at),
+        "ended_at": as_time(edge.ended_at),
+        "readings": [{"pass": each.number} | {name: getattr(each, name) for name in shown} for each in edge.readings],
+        "judgements": [{"pass": each.number, "judged": each.judged} for each in edge.judgements],
+    }
+
+
+def _journal_item(row: sa.Row) -> dict[str, Any]:
+    entry = journal.entry_of(row)
+    return {
+        "done_at": as_time(entry.done_at),
+        "kind": entry.kind,
+        "process": row.process,
+        "tool": row.tool,
+        "edge": entry.edge,
+        "pass": entry.number,
+        "id": entry.call_id,
+        "detail": entry.detail,
+    }
+
+
+async def _listed(request: Request, query: Paging, item: type[BaseModel], fetch: Fetch) -> Response:
+    runtime, headers = request.app.state.runtime, {"Vary": "Accept"}
+
+    def as_json() -> Response:
+        page = fetch(query.cursor, query.limit)
+        items = [msgspec.Raw(each) if isinstance(each, str) else each for each in page.items]
+        return Response(msgspec.json.encode({"items": items, "next": page.next}), 200, headers, "application/json")
+
+    if not _wants_csv(request, query):
+        return await runtime.read(as_json)
+
+    columns, is_whole = csv_lists.columns_of(item), "limit" not in request.query_params
+
+    async def part(cursor: str | None) -> tuple[str, str | None]:
+        def work() -> tuple[str, str | None]:
+            page = fetch(cursor, CSV_ROWS_AT_ONCE if is_whole else query.limit)
+            items = [msgspec.json.decode(each) if isinstance(each, str) else each for each in page.items]
+            return csv_lists.rows(columns, items), page.next
+
+        return await runtime.read(work)
+
+    async def whole(text: str, cursor: str | None) -> AsyncIterator[str]:
+        yield csv_lists.header(columns) + text
+        while is_whole and cursor:
+            text, cursor = await part(cursor)
+            yield text
+
+    # The first part is read before the reply begins, so that a refusal still has its status.
+    text, cursor = await part(query.cursor)
+    headers["Content-Disposition"] = f'attachment; filename="{request.url.path.rpartition("/")[2]}.csv"'
+    if cursor and not is_whole:
+        headers["Link"] = f'<?{request.url.include_query_params(cursor=cursor).query}>; rel="next"'
+    return StreamingResponse(whole(text, cursor), 200, headers, "text/csv")
+
+
+def _wants_csv(request: Request, query: Paging) -> bool:
+    """By `format` or, without it, by which of the two the Accept header names first."""
+    if query.format:
+        return query.format == "csv"
+    accepted = request.headers.get("accept", "").lower().partition("application/json")[0]
+    return "text/csv" in accepted

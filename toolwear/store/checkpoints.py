@@ -1,0 +1,94 @@
+"""Where a fold can start, so that an event near the end of a long edge costs what it does on a short one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import sqlalchemy as sa
+
+from toolwear.assessment.state import EdgeState, load_state
+from toolwear.store import edges, timelines
+from toolwear.store.edges import Edge, Tally
+from toolwear.store.tables import checkpoints
+from toolwear.store.timelines import Timeline
+
+EVERY_PASSES = 16
+"""Folding half this many costs about as much as the rest of a call."""
+
+_OF_EDGE = checkpoints.c.edge_id == sa.bindparam("edge_id")
+_NUMBER = sa.bindparam("number")
+_LAST_UP_TO = (
+    sa.select(checkpoints).where(_OF_EDGE, checkpoints.c.number <= _NUMBER).order_by(checkpoints.c.number.desc())
+).limit(1)
+_FORGET_FROM = checkpoints.delete().where(_OF_EDGE, checkpoints.c.number >= _NUMBER)
+_FORGET_BELOW = checkpoints.delete().where(_OF_EDGE, checkpoints.c.number < _NUMBER)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What all the events before pass `number` come to."""
+
+    number: int
+    tally: Tally
+    state: bytes
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """An edge as it was read: its events from pass `start` on, and what those before it come to."""
+
+    edge: Edge
+    start: int
+    before: Tally
+    state: EdgeState | None
+    timeline: Timeline
+
+
+def is_due(last_pass: int, number: int) -> bool:
+    """Whether to keep one between these two passes."""
+    return last_pass > 0 and number // EVERY_PASSES > last_pass // EVERY_PASSES
+
+
+def tip(edge: Edge, label: str) -> Stretch | None:
+    """For an event that comes after all the others. It reads nothing. None unless this assessor left a state."""
+    state = _loaded(edge.state) if edge.assessed_by == label and edge.last_pass else None
+    return state and Stretch(edge, edge.last_pass + 1, edge.tally, state, Timeline())
+
+
+def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int) -> Stretch:
+    """The shortest that holds this pass number."""
+    if edge.assessed_by == label and number >= EVERY_PASSES:
+        row = connection.execute(_LAST_UP_TO, {"edge_id": edge.id, "number": number}).first()
+        if row and (state := _loaded(row.state)):
+            before = msgspec.json.decode(row.tally, type=Tally)
+            return Stretch(edge, row.number, before, state, timelines.read(connection, edge, row.number))
+    earlier = edges.last_cut(connection, edge.process, edge.tool, below=edge.edge) if edge.edge > 1 else None
+    timeline = Timeline() if edge.id is None else timelines.read(connection, edge)
+    return Stretch(edge, 0, Tally(machine=earlier.machine if earlier else ""), None, timeline)
+
+
+def replace_from(connection: sa.Connection, edge_id: int, stretch: Stretch, made: Sequence[Checkpoint]) -> None:
+    """Keep those that the fold of this stretch made, in place of those that lay in it."""
+    if stretch.edge.last_pass >= max(stretch.start, EVERY_PASSES):
+        connection.execute(_FORGET_FROM, {"edge_id": edge_id, "number": stretch.start})
+    if made:
+        rows = [vars(each) | {"edge_id": edge_id, "tally": msgspec.json.encode(each.tally)} for each in made]
+        connection.execute(checkpoints.insert(), rows)
+
+
+def thin_out(connection: sa.Connection, edge_id: int, last_pass: int) -> None:
+    """An edge that has ended keeps only those near its end, where it is most often measured."""
+    if last_pass >= 2 * EVERY_PASSES:
+        connection.execute(_FORGET_BELOW, {"edge_id": edge_id, "number": last_pass - EVERY_PASSES + 1})
+
+
+def forget(connection: sa.Connection, edge: Edge) -> None:
+    connection.execute(_FORGET_FROM, {"edge_id": edge.id, "number": 0})
+
+
+def _loaded(state: bytes) -> EdgeState | None:
+    """None if there is none, or a toolwear that lays it out differently left it. The events then give it anew."""
+    try:
+        return load_state(state)
+    except msgspec.DecodeError:
+        return None
