@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from toolwear.process import Process
-from toolwear_training.life import Life, ends_of
+from toolwear_training.life import End, Life, ends_of
 
 Figures = dict[str, float | None]
 
@@ -61,16 +61,19 @@ def remaining_figures(process: Process, lives: Sequence[Life], predictions: pd.D
 
 
 def remaining_errors(process: Process, lives: Sequence[Life], predictions: pd.DataFrame) -> dict[str, float]:
+    errors = errors_within_life(predictions, ends_of(process, lives))
+    return {str(tool): round(float(error), 4) for tool, error in errors.items()}
+
+
+def errors_within_life(predictions: pd.DataFrame, ends: Mapping[str, End]) -> pd.Series:
     """For each tool, the mean of |passes left as told - true| / life.
 
     A tool that was retired had at least the passes that it went on to cut, so only telling fewer is an error.
     """
-    ends = ends_of(process, lives)
     rows = _within_life(predictions, {tool: end.passes for tool, end in ends.items()})
     miss = rows["remaining_passes"].astype(float) - rows["left"]
     ended = rows["tool"].map({tool: end.ended for tool, end in ends.items()}).astype(bool)
-    errors = (miss.where(ended, miss.clip(upper=0)).abs() / rows["life"]).groupby(rows["tool"]).mean()
-    return {str(tool): round(float(error), 4) for tool, error in errors.items()}
+    return (miss.where(ended, miss.clip(upper=0)).abs() / rows["life"]).groupby(rows["tool"]).mean()
 
 
 def advice_figures(process: Process, lives: Sequence[Life], changes: Mapping[str, int]) -> Figures:

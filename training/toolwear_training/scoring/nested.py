@@ -1,6 +1,7 @@
 """Training one process: the models that will serve, and their score on tools held out of the whole procedure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,13 +12,14 @@ from toolwear.errors import InputError
 from toolwear.models.bundle import Bundle
 from toolwear.models.estimator import Estimator
 from toolwear.process import Process
+from toolwear.text.names import listing
 from toolwear_training.fitting.drift import fit_reference
 from toolwear_training.fitting.estimator import Params, age_only, fit_members, recipe_of, served, sets_for
 from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.lives import fit_lives
 from toolwear_training.fitting.records import Record, records_of
 from toolwear_training.fitting.usual import fit_usual, sound_life
-from toolwear_training.life import Life, ends_of
+from toolwear_training.life import End, Life, ends_of
 from toolwear_training.scoring.held_out import Outcome, evidence_of, played, scores_of
 
 LEAST_TOOLS = 3
@@ -29,13 +31,18 @@ OUTER_GROUPS = 10
 @dataclass(frozen=True)
 class Trained:
     bundle: Bundle
+    process: Process
+    """Whose rules it was scored under. The bundle has those that it was trained under."""
     predictions: pd.DataFrame
     """`predictions.COLUMNS`, of which `predictions.REPORTED` go into predictions.csv."""
     metrics: dict[str, Any]
     advice_curve: pd.DataFrame
     """`risks.COLUMNS`."""
-    folds: Sequence[Outcome] = ()
+    folds: Sequence[Outcome]
     """Empty if nothing could be trained."""
+    ends: Mapping[str, End]
+    remarks: tuple[str, ...] = ()
+    """What training left out, and what data it lacked."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ def train(
     records, ends = records_of(sound, sets_for(params)), ends_of(process, sound)
     measured = [record for record in records if record.measured]
     ended = sum(end.ended for end in ends.values())
+    remarks = _left_out(lives, sound, ends)
     learns_wear = len(measured) >= LEAST_TOOLS
     bundle = Bundle(
         name,
@@ -72,7 +80,7 @@ def train(
         usual=usual,
     )
     if not learns_wear and ended < LEAST_TOOLS:
-        return _scored(replace(bundle, evidence=evidence_of(process, sound, ())), process, lives, ())
+        return _scored(replace(bundle, evidence=evidence_of(process, sound, ())), process, lives, (), remarks)
 
     groups, fits, final = [], [], WearFit()
     if learns_wear:
@@ -104,14 +112,14 @@ def train(
         lives=life_model,
         evidence=evidence_of(process, sound, folds),
     )
-    return _scored(bundle, process, lives, folds)
+    return _scored(bundle, process, lives, folds, remarks)
 
 
 def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Trained:
     """The folds' models again, under the rules of another process.yaml. Nothing is fitted, and the bundle stays."""
     evidence = replace(trained.bundle.evidence, edges=())
     folds = [played(replace(fold, bundle=replace(fold.bundle, evidence=evidence)), process) for fold in trained.folds]
-    return replace(_scored(trained.bundle, process, lives, folds), bundle=trained.bundle)
+    return replace(_scored(trained.bundle, process, lives, folds, trained.remarks), bundle=trained.bundle)
 
 
 def fit_wear(job: tuple[Process, Sequence[Record], Sequence[Record], Params]) -> WearFit:
@@ -143,8 +151,34 @@ def _needs(process: Process, measured: int, ended: int) -> tuple[str, ...]:
     return tuple(needs)
 
 
-def _scored(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Trained:
+def _left_out(lives: Sequence[Life], sound: Sequence[Life], ends: Mapping[str, End]) -> tuple[str, ...]:
+    places: dict[str, list[str]] = defaultdict(list)
+    for life, kept in zip(lives, sound, strict=True):
+        for number in sorted(life.wear_um.keys() - kept.wear_um.keys()):
+            places["Readings that the tool's others contradict"].append(f"{life.tool} pass {number}")
+        for given, used in zip(life.observations, kept.observations, strict=True):
+            if given.pass_.tool_age_s != used.pass_.tool_age_s:
+                places["Ages that can't be right"].append(f"{life.tool} pass {given.number}")
+            if given.features and not used.features:
+                places["Records of a very unusual length"].append(f"{life.tool} pass {given.number}")
+        if not (ends[life.tool].known or kept.wear_um):
+            places["Edges that nobody measured or judged"].append(life.tool)
+    return tuple(f"{what} were left out ({len(where)}): {listing(where)}." for what, where in places.items())
+
+
+def _scored(
+    bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome], remarks: tuple[str, ...]
+) -> Trained:
     scores = scores_of(bundle, process, lives, folds)
     rows = scores.predictions[["tool", "pass", "measured_um", "estimate_um"]].dropna()
     bundle = replace(bundle, metrics=scores.metrics, held_out=tuple(rows.itertuples(index=False, name=None)))
-    return Trained(bundle, scores.predictions, scores.metrics, scores.advice_curve, scores.folds)
+    return Trained(
+        bundle,
+        process,
+        scores.predictions,
+        scores.metrics,
+        scores.advice_curve,
+        scores.folds,
+        ends_of(process, lives),
+        remarks,
+    )

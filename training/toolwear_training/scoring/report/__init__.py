@@ -1,8 +1,11 @@
-"""report.html: one file, for a process engineer, that opens offline."""
+"""The files of reports/P/: report.html for a process engineer, which opens offline, and the data beside it."""
 
 import base64
 import io
+import json
 from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,71 +14,125 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from toolwear.models.members.condition import CONDITIONS
-from toolwear.process import Process
+from toolwear.text.values import spreadsheet_text
+from toolwear.words import CONDITIONS
 from toolwear_training.scoring.candidates import Candidates
 from toolwear_training.scoring.metrics import first_passes
 from toolwear_training.scoring.nested import Trained
-from toolwear_training.scoring.report import plots
+from toolwear_training.scoring.predictions import REPORTED
+from toolwear_training.scoring.report import plots, tables
 from toolwear_training.scoring.report.drawing import drawing
-from toolwear_training.scoring.report.tables import confusion, first_severe
+from toolwear_training.scoring.risks import recommended_risk
 
-MOST_TOOLS = 24
+MOST_PLOTTED_TOOLS = 24
+MOST_LISTED_TOOLS = 200
+SUMMARY = ("mae_um", "coverage", "remaining_error", "life_used", "overrun_passes")
+"""The figures that fit on one line of `dvc metrics show`."""
 
 
-def write_report(path: Path, name: str, process: Process, trained: Trained, candidates: Candidates) -> None:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
-    pages.filters["figure"] = _figure
-    scored = trained.predictions.dropna(subset=["measured_um", "estimate_um"])
-    content = _content(process, trained, candidates, scored) if len(scored) else {}
-    page = pages.get_template("report.jinja").render(
-        name=name, process=process, metrics=trained.metrics, needs=trained.bundle.needs, **content
+def write_reports(
+    folder: Path,
+    trained: Trained,
+    candidates: Candidates | None = None,
+    *,
+    version: str | None = None,
+    verdict: str | None = None,
+    serves: bool | None = None,
+) -> None:
+    """`verdict` is the gate's sentence. `serves` is None where it is not known whether this model does."""
+    folder.mkdir(parents=True, exist_ok=True)
+    metrics, predictions, candidates = trained.metrics, trained.predictions, candidates or Candidates()
+    summary = {"basis": metrics["say"]["basis"], "tools": metrics["tools"], "simulated": metrics["simulated"]}
+    summary |= {key: metrics["served"][key] for key in SUMMARY if metrics["served"][key] is not None}
+    for name, figures in {"metrics": metrics | {"candidates": candidates.figures}, "summary": summary}.items():
+        (folder / f"{name}.json").write_text(json.dumps(figures, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+    reported = predictions[list(REPORTED)].assign(tool=predictions["tool"].map(spreadsheet_text))
+    reported.to_csv(folder / "predictions.csv", index=False, lineterminator="\n")
+
+    by_tool = tables.by_tool(trained)
+    picture = _svg(plots.held_out, trained, _evenly(by_tool.index[by_tool["error"].notna()], MOST_PLOTTED_TOOLS))
+    (folder / "held_out.svg").write_bytes(picture)
+    page = _template().render(
+        name=trained.bundle.name,
+        process=trained.process,
+        trained_limit_um=trained.bundle.process.severe_above_um,
+        metrics=metrics,
+        remarks=trained.remarks,
+        version=version,
+        verdict=verdict,
+        serves=serves,
+        date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        by_tool=by_tool.head(MOST_LISTED_TOOLS),
+        **(_advice(trained, by_tool) | {"held_out_plot": _inline(picture)} if trained.folds else {}),
+        **(_wear(trained, candidates) if predictions[["measured_um", "estimate_um"]].dropna().size else {}),
     )
-    path.write_text(page, encoding="utf-8")
+    (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def _content(process: Process, trained: Trained, candidates: Candidates, scored: pd.DataFrame) -> dict[str, Any]:
+def write_report(path: Path, name: str, process: Any, trained: Trained, candidates: Candidates) -> None:
+    write_reports(path.parent, trained, candidates)
+
+
+def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
+    """The sections of any trained model."""
+    curve, lives = trained.advice_curve.dropna(subset="life_used"), trained.bundle.lives
+    scored_tools = int(by_tool["error"].count())
+    return {
+        "scored_tools": scored_tools,
+        "plotted_tools": min(scored_tools, MOST_PLOTTED_TOOLS),
+        "risks": tables.by_risk(curve),
+        "recommended": recommended_risk(curve),
+        "advice_plot": len(curve) and _inline(_svg(plots.advice, trained.process, curve)),
+        "lives": lives and tables.facts_of(lives),
+    }
+
+
+def _wear(trained: Trained, candidates: Candidates) -> dict[str, Any]:
+    """The sections of a model of wear. Candidates were scored under the thresholds of training."""
     predictions, estimator = trained.predictions.dropna(subset="estimate_um"), trained.bundle.estimator
     assert estimator
-    tools = _shown_tools(scored)
     classifiers = {name: each for name, each in candidates.members.items() if each.importance is not None}
-    served = predictions.assign(condition=predictions["condition"].map(CONDITIONS.index))
-    calls = {"served": served} | {name: each.calls for name, each in classifiers.items()}
+    own = predictions.assign(condition=predictions["condition"].map(CONDITIONS.index))
+    confusions = {name: tables.confusion(trained.bundle.process, each.calls) for name, each in classifiers.items()}
+    calls = {"this model": own} | {name: each.calls for name, each in classifiers.items()}
     followed = estimator.inputs.followed
-    importances = {"served model": pd.Series(followed.relevance, followed.names)}
+    importances = {"this model": pd.Series(followed.relevance, followed.names)}
     importances |= {name: each.importance for name, each in classifiers.items()}
-    importances = {name: shares for name, shares in importances.items() if shares.any()}
     examples = {name: each[1] for name, each in candidates.forecasters.items() if not name.startswith("repeat_")}
-    curve = trained.advice_curve.dropna(subset="life_used")
     return {
-        "tools": tools,
-        "measured_tools": scored["tool"].nunique(),
         "weights": estimator.calibration.weights,
         "members": {name: each.figures for name, each in candidates.members.items()},
         "forecasters": {name: each[0] for name, each in candidates.forecasters.items()},
         "conditions": CONDITIONS,
-        "confusions": {name: confusion(process, rows) for name, rows in calls.items()},
-        "truly_severe": first_passes(scored, scored["measured_um"] > process.severe_above_um),
-        "called_severe": {name: first_severe(rows) for name, rows in calls.items()},
-        "wear_plot": _image(plots.wear_curves, process, predictions[predictions["tool"].isin(tools)]),
-        "advice_plot": len(curve) and _image(plots.advice, process, curve),
-        "importance_plot": importances and _image(plots.importances, importances),
-        "forecast_plot": examples and _image(plots.forecasts, examples),
+        "confusions": {"this model": tables.confusion(trained.process, own)} | confusions,
+        "truly_severe": first_passes(predictions, predictions["measured_um"] > trained.process.limit_um),
+        "called_severe": {name: tables.first_severe(rows) for name, rows in calls.items()},
+        "importances": {name: tables.largest(shares) for name, shares in importances.items() if shares.any()},
+        "forecast_plot": examples and _inline(_svg(plots.forecasts, examples)),
     }
 
 
-def _shown_tools(scored: pd.DataFrame) -> list[str]:
-    """Of too many, a choice that runs evenly from the best estimated to the worst."""
-    errors = (scored["estimate_um"] - scored["measured_um"]).abs().groupby(scored["tool"], sort=False).mean()
-    ranks = np.linspace(0, len(errors) - 1, min(MOST_TOOLS, len(errors))).round().astype(int)
-    return list(errors.index[np.sort(errors.to_numpy().argsort()[ranks])])
+def _evenly(tools: pd.Index, most: int) -> list[str]:
+    """In their order, with the first and the last."""
+    return list(tools[np.linspace(0, len(tools) - 1, min(most, len(tools))).round().astype(int)])
 
 
-def _image(plot: Callable[..., Figure], *arguments: Any) -> str:
+def _svg(plot: Callable[..., Figure], *arguments: Any) -> bytes:
     svg = io.BytesIO()
     with drawing():
         plot(*arguments).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return svg.getvalue()
+
+
+def _inline(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+@cache
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
+    pages.filters["figure"] = _figure
+    return pages.get_template("report.jinja")
 
 
 def _figure(value: Any, form: str = ".0f") -> str:
