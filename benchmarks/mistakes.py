@@ -1,8 +1,8 @@
 """Makes a plant's ordinary mistakes on real tools: `python benchmarks/mistakes.py DATASET...`.
 
 Each tool that passed its limit is played by the model that never saw it, with each mistake at several points of its
-life. A trial is safe if every answer from the mistake on is `inspect` or `change_now`, or if `change_now` comes no
-later than in the clean run plus one pass or 5% of life.
+life. A trial is safe if `change_now` comes no later than in the clean run plus one pass or 5% of life, or if every
+answer until then is `inspect`, from the second pass after the mistake on: a first wrong age may look like a right one.
 """
 
 import argparse
@@ -27,6 +27,8 @@ from toolwear_training.scoring.nested import train
 
 POINTS_OF_LIFE = (0.05, 0.3, 0.55, 0.8)
 SLACK_OF_LIFE = 0.05
+PASSES_TO_SHOW = 2
+UNPOSTED = "A change that nobody posted"
 ALARMS = {code for code, action in REASONS.items() if action == "inspect"} | {"edge_broken", "tool_missing"}
 
 
@@ -154,7 +156,7 @@ ANYWHERE = {
     "The load collapses": from_then_on(AIR),
     "One sensor dies": from_then_on(one_dead),
     "The data freezes": with_sensors_of(lambda index, at: at),
-    "A change that nobody posted": with_sensors_of(lambda index, at: index - at - 1),
+    UNPOSTED: with_sensors_of(lambda index, at: index - at - 1),
     "A reading with a digit dropped": dropped_digit,
     "A reading posted for a later pass": reading_for_a_later_pass,
 }
@@ -186,18 +188,23 @@ def first_change(advice):
 
 def trials(tool, life_passes):
     """The name of each mistake, the pass at which it was made, and whether the trial was safe."""
-    clean_change = first_change(tool.advice(tool.clean)) or tool.clean[-1].number
-    deadline = max(clean_change, 1) + max(1, int(SLACK_OF_LIFE * life_passes))
     numbers = [each.number for each in tool.clean]
     points = sorted({int(np.searchsorted(numbers, share * life_passes)) for share in POINTS_OF_LIFE})
+    clean_change = first_change(tool.advice(tool.clean)) or numbers[-1]
     for name, mistake in mistakes_for(tool).items():
         for at in points:
-            events = mistake(tool, at)
-            begins = next((one.number for one, other in zip(events, tool.clean, strict=False) if one != other), None)
+            events, due = mistake(tool, at), clean_change
+            if isinstance(reading := events[-1], Measurement):
+                # A true reading may rightly put the change off.
+                true = Measurement(reading.number, tool.wear_um(numbers.index(reading.number)), confirmed=True)
+                due = max(due, first_change(tool.advice([*tool.clean, true])) or numbers[-1])
+            if name == UNPOSTED:
+                due += numbers[at]  # The edge that cuts is that much younger.
+            deadline = due + max(1, int(SLACK_OF_LIFE * life_passes))
             advice = tool.advice([event for event in events if event.number <= deadline])
-            since = [each.action for number, each in advice.items() if number >= (begins or events[-1].number)]
+            flagged = [each.action in ("inspect", "change_now") for each in advice.values()][at + PASSES_TO_SHOW :]
             in_time = first_change(advice) is not None or deadline > numbers[-1]
-            yield name, numbers[at], in_time or (bool(since) and set(since) <= {"inspect", "change_now"})
+            yield name, numbers[at], in_time or (bool(flagged) and all(flagged))
 
 
 def clean_alarms(tool):
@@ -205,6 +212,14 @@ def clean_alarms(tool):
     codes = [{reason.code for reason in each.reasons} & ALARMS for each in tool.advice(tool.clean).values()]
     begun = sum(bool(now and not before) for before, now in zip([set(), *codes], codes, strict=False))
     return Counter(begun=begun, held=sum(map(bool, codes)), passes=len(codes))
+
+
+def doubted_readings(tool):
+    readings = [Measurement(number, wear_um) for number, wear_um in tool.life.wear_um.items()]
+    middle = readings[len(readings) // 2 :][:1]
+    advice = tool.advice([*tool.clean, *middle])
+    doubted = any(reason.code == "reading_doubted" for each in advice.values() for reason in each.reasons)
+    return Counter(doubted=doubted, readings=len(middle))
 
 
 def column_of(process, tools):
@@ -215,10 +230,11 @@ def column_of(process, tools):
             safe[name], made[name] = safe[name] + is_safe, made[name] + 1
             if not is_safe:
                 print(f"Unsafe: {tool.life.tool}, pass {number}: {name}.")
-    clean = sum(map(clean_alarms, tools), Counter())
+    clean = sum((clean_alarms(tool) + doubted_readings(tool) for tool in tools), Counter())
     return {name: f"{safe[name]} of {made[name]}" for name in made} | {
         "Clean: alarms in 100 passes": f"{100 * clean['begun'] / clean['passes']:.1f}",
         "Clean: passes under an alarm": f"{clean['held'] / clean['passes']:.1%}",
+        "Clean: true readings at mid-life doubted": f"{clean['doubted']} of {clean['readings']}",
     }
 
 

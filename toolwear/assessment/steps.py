@@ -24,14 +24,19 @@ STEP_NOISES = 4.0
 LEAST_STEP = 0.05
 LEAST_LASTING_STEP = math.log(1.2)
 """Sound edges step by less now and then, as they wear. Such a step is told once, and is neither held nor doubted."""
-LEAST_FALL = math.log(1.2)
+LEAST_FALL = math.log(1.25)
 """Loads dip by less than this often."""
+FALL_NOISES = 3.0
+"""A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
 LEAST_LEAP = math.log(1.5)
 LEAST_COLLAPSE = math.log(2)
 NOISE_A_TREND = 1 / 3
 """Wear comes unevenly, so a steep trend is a noisy one."""
 WITNESSES = 1 / 3
 """Some one sensor jumps in many a pass, so more than this share must."""
+FALL_WITNESSES = 0.5
+EARLY_WITNESSES = 0.75
+"""For a fall in the first passes, whose noise is not known."""
 LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
 
@@ -60,7 +65,7 @@ def watch_loads(loads: Loads, names: tuple[str, ...], pass_: Pass, values: Float
     earlier = [alarm for alarm in loads.alarms if alarm.kind != "small_step"]
     alarms = still_held(earlier, pass_.settings, level)
     # The return from one change is no second one.
-    if len(alarms) == len(earlier) and (change := _change(operation.recent, baseline, level, is_load)):
+    if len(alarms) == len(earlier) and (change := _change(operation.recent, level, is_load)):
         alarms += (_alarm(change, names, pass_.number, operation, baseline, level),)
     return Loads(
         (*others, Operation(operation.settings, first, recent)),
@@ -83,44 +88,45 @@ class _Change:
     """Of each level, in units of its threshold: above 1 for those that took part."""
 
 
-def _change(recent: Floats, baseline: Floats, level: Floats, is_load: np.ndarray) -> _Change | None:
-    """The gravest kind of sudden change that the level shows."""
+def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | None:
+    """The gravest kind of sudden change that the level shows.
+
+    It is set against the range of the last passes, each moved on by the trend, so that coming back from a dip or a
+    spike is no change.
+    """
     if not len(recent):
         return None
-    # Against the range of the last passes, so that coming back from a dip or a spike is no change.
-    up = level - np.fmax.reduce(recent[-LASTING_PASSES:])
-    down = np.fmin.reduce(recent[-LASTING_PASSES:]) - level
-    loads, teeth = is_load & np.isfinite(up), ~is_load & np.isfinite(up)
+    last = recent[-LASTING_PASSES:]
+    known = np.isfinite(level) & np.isfinite(last).any(axis=0)
+    loads, teeth = is_load & known, ~is_load & known
     if len(recent) < BASELINE_PASSES:
-        # The noise is not known yet, and the odd pass may have been the first.
-        return _Change("fall", down / LEAST_COLLAPSE) if _share(down > LEAST_COLLAPSE, loads) > 0.5 else None
+        # Loads rise steeply in the first passes, but they don't fall together.
+        fallen = (np.fmin.reduce(last) - level) / LEAST_FALL
+        return _Change("fall", fallen) if _share(fallen > 1, loads) > EARLY_WITNESSES else None
 
     changes = np.diff(recent, axis=0)
     trend = median(changes)
     # A few changes tell little of their spread.
     noise = np.hypot(median(np.abs(changes - trend)), NOISE_A_TREND * trend) * (1 + 1 / len(changes))
     threshold = np.maximum(STEP_NOISES * noise, LEAST_STEP)
-    up, down = up - np.maximum(trend, 0), down + np.minimum(trend, 0)
+    up = level - np.fmax.reduce(last) - np.maximum(trend, 0)
+    down = np.fmin.reduce(last + trend * np.arange(len(last), 0, -1)[:, None]) - level
 
     collapsed = down / np.maximum(threshold, LEAST_COLLAPSE)
-    if _share(collapsed > 1, loads) >= 0.5:
+    if _share(collapsed > 1, loads) > FALL_WITNESSES:
         return _Change("collapse", collapsed)
     leapt = up / np.maximum(threshold, LEAST_LEAP)
     if _share(leapt > 1, loads) >= 0.5 and (leapt[loads] > 1).sum() > 1:
         return _Change("leap", leapt)
-    risen = median(recent[-LASTING_PASSES:]) - baseline
-    undone = np.where(risen > 0, down, up) / np.maximum(np.abs(risen) / 2, np.maximum(threshold, LEAST_FALL))
-    if _share(undone > 1, loads & (np.abs(risen) > LEAST_FALL)) > 0.75 and _share(undone > 1, loads) > WITNESSES:
-        return _Change("fall", undone)
+    fallen = down / np.maximum(FALL_NOISES * noise, LEAST_FALL)
+    if _share(fallen > 1, loads) > FALL_WITNESSES:
+        return _Change("fall", fallen)
     # A chip may also even out a runout, so the teeth may step down.
-    stepped = np.where(is_load, up, np.maximum(up, down)) / threshold
+    stepped = np.where(is_load, up, np.maximum(up, np.fmin.reduce(last) - level + np.minimum(trend, 0))) / threshold
     lasting = (stepped > 1) & (level - recent[-1] - trend > LEAST_LASTING_STEP)
     if max(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES:
         return _Change("step", stepped)
-    if _share(stepped > 1, loads) > WITNESSES:
-        return _Change("small_step", stepped)
-    fallen = down / np.maximum(threshold, LEAST_FALL)
-    return _Change("fall", fallen) if _share(fallen > 1, loads) > 0.5 else None
+    return _Change("small_step", stepped) if _share(stepped > 1, loads) > WITNESSES else None
 
 
 def _share(flagged: np.ndarray, among: np.ndarray) -> float:

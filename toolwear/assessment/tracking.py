@@ -70,7 +70,8 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
         offset = min(_log_ratio(calibration, track.wear_um, smooth_um), 0.0)
         track = replace(track, model_um=smooth_um, offset=offset)
     # Wear brings the members back up in time, and that is no return.
-    is_sunk = track.sunk_passes >= LASTING_PASSES or _exceeds(calibration, track.model_um, said_um, SINK_SCALES)
+    shown_um = track.model_um + added_um(curve, track.sensed.duty, sensed)
+    is_sunk = track.sunk_passes >= LASTING_PASSES or _exceeds(calibration, shown_um, said_um, SINK_SCALES)
     sunk_passes = track.sunk_passes + passes if is_sunk else 0
     moved = replace(track, sensed=sensed, smooth_um=smooth_um, leap_um=leap_um, sunk_passes=sunk_passes)
     return _grown(calibration, moved, smooth_um)
