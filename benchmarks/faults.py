@@ -27,16 +27,20 @@ def watches(model, setup, tool, fault):
     return [state.watch for state in states_after(graph, model, None, observations)]
 
 
+def begun(watch):
+    return {alarm.kind for alarm in watch.alarms if alarm.passes == 1}
+
+
 def chips(setup):
     model = open_model(pack(untrained(setup, simulated_process(setup))))
-    sound = [bool(watch.steps) for tool in range(TOOLS) for watch in watches(model, setup, tool, None)]
+    sound = [bool(begun(watch)) for tool in range(TOOLS) for watch in watches(model, setup, tool, None)]
     cells = [f"{sum(sound) / len(sound):.1%} of passes"]
     for size_um in CHIPS_UM:
         chipped = [
             (watches(model, setup, tool, Chipping(5 + tool % 5, size_um)), 4 + tool % 5) for tool in range(TOOLS)
         ]
         hits = [life[at] for life, at in chipped if at < len(life)]
-        caught, broken = sum(bool(watch.steps) for watch in hits), sum(watch.broken for watch in hits)
+        caught, broken = sum(bool(begun(watch)) for watch in hits), sum("leap" in begun(watch) for watch in hits)
         cells.append(f"{caught / len(hits):.0%} ({broken / len(hits):.0%})")
     return cells
 

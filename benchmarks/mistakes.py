@@ -21,6 +21,7 @@ from toolwear.assessment.state import outlook
 from toolwear.datasets.dataset import read_dataset
 from toolwear.events import Measurement, in_order
 from toolwear.formats.signal_files import read_signals
+from toolwear.models.model import Model
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import lives_of
 from toolwear_training.scoring.nested import train
@@ -187,7 +188,7 @@ def first_change(advice):
 
 
 def trials(tool, life_passes):
-    """The name of each mistake, the pass at which it was made, and whether the trial was safe."""
+    """The name of each mistake, the pass at which it was made, whether it was safe, and whether it ended green."""
     numbers = [each.number for each in tool.clean]
     points = sorted({int(np.searchsorted(numbers, share * life_passes)) for share in POINTS_OF_LIFE})
     clean_change = first_change(tool.advice(tool.clean)) or numbers[-1]
@@ -202,9 +203,10 @@ def trials(tool, life_passes):
                 due += numbers[at]  # The edge that cuts is that much younger.
             deadline = due + max(1, int(SLACK_OF_LIFE * life_passes))
             advice = tool.advice([event for event in events if event.number <= deadline])
-            flagged = [each.action in ("inspect", "change_now") for each in advice.values()][at + PASSES_TO_SHOW :]
+            flagged = [each.action in ("inspect", "change_now") for each in advice.values()]
+            shown = flagged[min(at + PASSES_TO_SHOW, len(flagged) - 1) :]
             in_time = first_change(advice) is not None or deadline > numbers[-1]
-            yield name, numbers[at], in_time or (bool(flagged) and all(flagged))
+            yield name, numbers[at], in_time or all(shown), not in_time and not flagged[-1]
 
 
 def clean_alarms(tool):
@@ -224,14 +226,16 @@ def doubted_readings(tool):
 
 def column_of(process, tools):
     ends = lives_of(process, [tool.life for tool in tools])
-    safe, made = Counter(), Counter()
+    safe, made, green = Counter(), Counter(), 0
     for tool in (tool for tool in tools if ends.get(tool.life.tool)):
-        for name, number, is_safe in trials(tool, ends[tool.life.tool]):
+        for name, number, is_safe, is_green in trials(tool, ends[tool.life.tool]):
+            green += is_green
             safe[name], made[name] = safe[name] + is_safe, made[name] + 1
             if not is_safe:
                 print(f"Unsafe: {tool.life.tool}, pass {number}: {name}.")
     clean = sum((clean_alarms(tool) + doubted_readings(tool) for tool in tools), Counter())
     return {name: f"{safe[name]} of {made[name]}" for name in made} | {
+        "**Neither changed in time nor flagged by then**": f"{green} of {made.total()}",
         "Clean: alarms in 100 passes": f"{100 * clean['begun'] / clean['passes']:.1f}",
         "Clean: passes under an alarm": f"{clean['held'] / clean['passes']:.1%}",
         "Clean: true readings at mid-life doubted": f"{clean['doubted']} of {clean['readings']}",
@@ -242,7 +246,7 @@ def held_out_tools(folder):
     process, lives = load_lives([folder], PARAMS["features"])
     rows = [row for row in read_dataset(folder).rows if row.recorded]
     return process, [
-        Tool(fold.model, life, [row for row in rows if row.pass_.tool == life.tool])
+        Tool(Model("held-out", process, fold.bundle), life, [row for row in rows if row.pass_.tool == life.tool])
         for fold in train(folder.name, process, lives, PARAMS).folds
         for life in fold.held_out
     ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from toolwear.assessment.bounds import Bound, bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.doubts import doubts_of
-from toolwear.assessment.outlook import MEDIAN, Outlook
+from toolwear.assessment.outlook import LOW, MEDIAN, Outlook
 from toolwear.assessment.reasons import REASONS, Reason
 from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState
@@ -81,10 +81,12 @@ def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis
         yield Reason("limit_passed", f"{said}, past {limit_um:g} µm.")
     elif wear and wear.quantile_um(MEDIAN) > limit_um:
         said = f"The wear is estimated at {wear.wear_um:.0f} µm, past {limit_um:g} µm"
-        if basis == "fixed_life":
-            yield Reason("model_disagrees", f"{said}, by a model that doesn't advise yet.")
-        else:
+        if basis != "fixed_life":
             yield Reason("limit_passed", f"{said}.")
+        elif wear.quantile_um(LOW) > limit_um and not model.process.shadow and state.looked_at < state.number:
+            yield Reason("model_objects", f"{said}, with its whole interval. The fixed life may be too long.")
+        else:
+            yield Reason("model_disagrees", f"{said}, by a model that doesn't advise.")
     if judgement and judgement.judged != "good":
         said = f"The edge was judged {judgement.judged} after pass {judgement.number}"
         yield Reason(f"judged_{judgement.judged}", f"{said}.")

@@ -8,7 +8,9 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 
-Kind = Literal["small_step", "step", "leap", "fall", "collapse", "departure"]
+Kind = Literal["small_step", "early_step", "step", "leap", "fall", "collapse", "departure"]
+TOLD_ONCE = ("small_step", "early_step")
+"""Sound edges show these too, and a higher load makes no edge look fresher than it is. They are not held."""
 MOST_ALARMS = 8
 LASTING_PASSES = 3
 """A level that this many passes show is no accident of one of them."""

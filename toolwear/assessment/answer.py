@@ -7,7 +7,7 @@ import numpy as np
 
 from toolwear.assessment.advice import advise, seconds_of, shadow_advice
 from toolwear.assessment.bounds import fixed_bound
-from toolwear.assessment.lives import life_outlook
+from toolwear.assessment.lives import life_outlook, remaining_passes
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
 from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, outlook
@@ -75,7 +75,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str
         if bound := fixed_bound(model.process, state):
             passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
     elif ahead := life_outlook(model, state.life, wear):
-        passes = {key: ahead.passes_left(share) for key, share in _INTERVAL.items()}
+        passes = remaining_passes(ahead)
     if passes is None or not state.watch.ages.cut_s:
         return {"remaining_passes": passes, "remaining_s": None}
     seconds = {key: seconds_of(state, left) if exact_s is None else round(exact_s, 1) for key, left in passes.items()}

@@ -19,6 +19,9 @@ from toolwear.models.model import Model
 from toolwear.passes import Pass
 from toolwear.words import ACTIONS
 
+MOST_PASSES_AHEAD = 5
+"""A reading may overtake a few passes that wait in a queue. Beyond that, its number is more likely mistyped."""
+
 
 def after_pass(
     model: Model, state: EdgeState, pass_: Pass, watch: Watch, sensed: Sensed | None, life_values: Floats
@@ -69,10 +72,15 @@ def after_reading(model: Model, state: EdgeState, reading: Measurement) -> EdgeS
 
 
 def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
-    """Whether it lies far below the edge's last reading, or both far below the estimate and outside its interval."""
+    """Whether it lies far below the edge's last reading, or both far below the estimate and outside its interval.
+
+    One that was posted long before its pass is doubted as soon as it is lower, until it is posted again.
+    """
+    limit_um, wear = model.process.limit_um, outlook(model, state)
+    if wear and _passes_since(state, reading) > MOST_PASSES_AHEAD and reading.wear_um < wear.wear_um:
+        return True
     if reading.confirmed:
         return False
-    limit_um, wear = model.process.limit_um, outlook(model, state)
     doubted = bool(state.readings) and is_far_below(reading.wear_um, state.readings[-1].wear_um, limit_um)
     if wear and reading.wear_um < wear.quantile_um(LOW):
         doubted = doubted or is_far_below(reading.wear_um, wear.wear_um, limit_um)
@@ -81,10 +89,17 @@ def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
 
 def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Judgement | Measurement) -> bool:
     """Whether a look would calm the advice on passes that came only after it was posted: its number may be wrong."""
-    if look.posted_after is None or before.pass_ is None or before.pass_.number <= look.posted_after:
+    if not _passes_since(before, look):
         return False
     then, now = (ACTIONS.index(advise(model, each, outlook(model, each)).action) for each in (before, after))
     return now > then
+
+
+def _passes_since(state: EdgeState, look: Judgement | Measurement) -> int:
+    """How far the edge has cut since the look was posted, within the passes that it claims to follow."""
+    if look.posted_after is None or state.pass_ is None:
+        return 0
+    return max(state.pass_.number - look.posted_after, 0)
 
 
 def _moved_to(model: Model, state: EdgeState, number: int) -> EdgeState:

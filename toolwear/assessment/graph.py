@@ -158,6 +158,3 @@ def _classify(model: Model, question: Question) -> Reply:
         forecast = np.isfinite(question.windows[len(now) :]).all(axis=1)
         increment_um[forecast] = np.maximum(ahead - now, 0)[forecast]
     return Reply(wear_um, memory, increment_um)
-
-
-readings_of = matrix_of

@@ -25,6 +25,7 @@ REASONS: dict[str, Action] = {
     "signal_lost": "inspect",
     "signal_frozen": "inspect",
     "passes_missing": "inspect",
+    "model_objects": "inspect",
     "reading_due": "inspect",
     "unfamiliar_settings": "inspect",
     "unfamiliar_signals": "inspect",

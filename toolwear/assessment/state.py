@@ -49,10 +49,6 @@ class EdgeState:
     due_at: int | None = None
     """The passes from which `plan_change` and `change_now` hold."""
 
-    @property
-    def broken_at(self) -> int | None:
-        return next((alarm.since for alarm in self.watch.alarms if alarm.kind == "leap"), None)
-
 
 def outlook(model: Model, state: EdgeState) -> Outlook | None:
     estimator, cut_s = model.bundle.estimator, state.watch.ages.cut_s

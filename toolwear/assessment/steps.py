@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from toolwear.assessment.alarms import LASTING_PASSES, Alarm, Kind, still_held
+from toolwear.assessment.alarms import LASTING_PASSES, TOLD_ONCE, Alarm, Kind, still_held
 from toolwear.features.baseline import Operation, median, running_baseline, take_operation
 from toolwear.features.extract import channel_of
 from toolwear.models.member import Floats
@@ -23,11 +23,12 @@ STEP_NOISES = 4.0
 """A step exceeds the edge's own trend by this many median deviations of its pass-to-pass changes."""
 LEAST_STEP = 0.05
 LEAST_LASTING_STEP = math.log(1.2)
-"""Sound edges step by less now and then, as they wear. Such a step is told once, and is neither held nor doubted."""
+"""Sound edges step by less now and then, as they wear."""
 LEAST_FALL = math.log(1.25)
 """Loads dip by less than this often."""
 FALL_NOISES = 3.0
 """A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
+LEAST_EARLY_STEP = math.log(2.5)
 LEAST_LEAP = math.log(1.5)
 LEAST_COLLAPSE = math.log(2)
 NOISE_A_TREND = 1 / 3
@@ -36,7 +37,6 @@ WITNESSES = 1 / 3
 """Some one sensor jumps in many a pass, so more than this share must."""
 FALL_WITNESSES = 0.5
 EARLY_WITNESSES = 0.75
-"""For a fall in the first passes, whose noise is not known."""
 LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
 
@@ -62,7 +62,7 @@ def watch_loads(loads: Loads, names: tuple[str, ...], pass_: Pass, values: Float
     (baseline,), first = running_baseline(operation.first, sound[None])
     recent = np.concatenate([operation.recent[1 - RECENT_PASSES :], sound[None]])
 
-    earlier = [alarm for alarm in loads.alarms if alarm.kind != "small_step"]
+    earlier = [alarm for alarm in loads.alarms if alarm.kind not in TOLD_ONCE]
     alarms = still_held(earlier, pass_.settings, level)
     # The return from one change is no second one.
     if len(alarms) == len(earlier) and (change := _change(operation.recent, level, is_load)):
@@ -100,9 +100,7 @@ def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | Non
     known = np.isfinite(level) & np.isfinite(last).any(axis=0)
     loads, teeth = is_load & known, ~is_load & known
     if len(recent) < BASELINE_PASSES:
-        # Loads rise steeply in the first passes, but they don't fall together.
-        fallen = (np.fmin.reduce(last) - level) / LEAST_FALL
-        return _Change("fall", fallen) if _share(fallen > 1, loads) > EARLY_WITNESSES else None
+        return _early_change(last, level, loads)
 
     changes = np.diff(recent, axis=0)
     trend = median(changes)
@@ -127,6 +125,14 @@ def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | Non
     if max(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES:
         return _Change("step", stepped)
     return _Change("small_step", stepped) if _share(stepped > 1, loads) > WITNESSES else None
+
+
+def _early_change(last: Floats, level: Floats, loads: np.ndarray) -> _Change | None:
+    """In the first passes, whose noise is not known. Loads rise steeply in those, but they don't fall together."""
+    fallen, stepped = (np.fmin.reduce(last) - level) / LEAST_FALL, (level - np.fmax.reduce(last)) / LEAST_EARLY_STEP
+    if _share(fallen > 1, loads) > EARLY_WITNESSES:
+        return _Change("fall", fallen)
+    return _Change("early_step", stepped) if _share(stepped > 1, loads) > EARLY_WITNESSES else None
 
 
 def _share(flagged: np.ndarray, among: np.ndarray) -> float:

@@ -129,6 +129,3 @@ def _exceeds(calibration: Calibration, high_um: float, low_um: float, scales: fl
 
 def _log_ratio(calibration: Calibration, one_um: float, other_um: float) -> float:
     return math.log((one_um + calibration.shift_um) / (other_um + calibration.shift_um))
-
-
-followed = after_pass

@@ -46,10 +46,6 @@ class Watch:
     """The last pass broke with those before it. Its sensors count only if the next pass bears them out."""
 
     @property
-    def steps(self) -> bool:
-        return any(alarm.passes == 1 for alarm in self.alarms)
-
-    @property
     def alarms(self) -> tuple[Alarm, ...]:
         return self.loads.alarms + self.envelope.alarms
 
