@@ -119,15 +119,15 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
     trials = {rule: _against(process, edges, rule, "count") for rule in rules}
     rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
     if rule is None:
-        why = f"The best count advises, since {NAMES[rules[0]]} did worse than it{_figures(trials[rules[0]])}."
+        why = f"The best count advises, since {NAMES[rules[0]]} did worse on the whole{_figures(trials[rules[0]])}."
         return Say("lives", "count", why, (_MORE_ENDED,))
     trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
-    if trial.beyond_chance:
+    if trial.proves_itself:
         return Say(
             _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(trial)}."
         )
     if trial.edges:
-        why += f". It did no worse than the best count, which may be chance{_figures(trial)}."
+        why += f". On the whole it did no worse than the best count, but it has not proved itself{_figures(trial)}."
     else:
         why += ", since there is no fixed life. It has not been tried against a count."
     return Say(_BASES[rule], rule, why, (_MORE_ENDED,))
@@ -165,4 +165,5 @@ def _figures(trial: Comparison) -> str:
     return (
         f": on {trial.edges} held-out edges it used {own.life_used:.0%} of life against {rival.life_used:.0%}, "
         f"and overran {own.overruns} of them against {rival.overruns}"
+        + (f", by {own.overrun_passes} passes in all against {rival.overrun_passes}" if own.overruns else "")
     )

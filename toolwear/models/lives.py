@@ -102,8 +102,8 @@ class Gauge:
 class Count:
     """The age at which to change, for each of `RISKS`."""
 
-    settings: Settings | None
-    """None for the count that holds at any other settings."""
+    settings: Settings
+    """Empty for the count that holds at any other settings."""
     ages: np.ndarray
 
 
@@ -131,7 +131,7 @@ class LifeModel:
         return next(
             place
             for place, count in enumerate(self.counts)
-            if count.settings is None or same_operation(count.settings, settings)
+            if same_operation(count.settings, {name: settings.get(name, "") for name in count.settings})
         )
 
 

@@ -26,17 +26,37 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     records = [record for record in records if ends[record.life.tool].known]
     if sum(ends[record.life.tool].ended for record in records) < LEAST_ENDED:
         return None
-    clock = replace(fit_clock(process, records), prior_passes=PACE_PRIOR_PASSES, memory_passes=PACE_MEMORY_PASSES)
+    clock = fit_clock(process, records)
+    steady = _steady_settings(clock, records)
+    # An endless scale makes a setting's standardised value 0, whatever it is.
+    columns = tuple(each if each.name in steady else replace(each, scale=1e30) for each in clock.settings)
+    clock = replace(clock, settings=columns, prior_passes=PACE_PRIOR_PASSES, memory_passes=PACE_MEMORY_PASSES)
     lows, highs, settings = zip(*(_span(clock, record, ends[record.life.tool]) for record in records), strict=True)
     spans = Spans(np.array(lows), np.array(highs))
     regression = fit_regression(spans, np.array(settings))
+    firsts = [record.matrix.passes[0].settings for record in records]
     return LifeModel(
         clock,
         regression,
         float(spans.middle.max()),
         fit_gauge(clock, records, spans, [regression.lives(each) for each in settings]),
-        _counts([record.matrix.passes[0].settings for record in records], spans),
+        _counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
     )
+
+
+def _steady_settings(clock: Clock, records: Sequence[Record]) -> list[str]:
+    """Those that differ more between edges than within them.
+
+    The others, such as the operation of a tool that does several, have about the same mean over every life. Lives can't
+    show their effect, and a young edge's mean is far from any that was fitted.
+    """
+    values = [count_age(clock, None, record.matrix.passes).settings for record in records]
+    between = np.var([each.mean(axis=0) for each in values], axis=0)
+    within = np.mean([each.var(axis=0) for each in values], axis=0)
+    names = np.array([column.name for column in clock.settings])
+    return [
+        name for name in dict.fromkeys(names.tolist()) if between[names == name].sum() > within[names == name].sum()
+    ]
 
 
 def _span(clock: Clock, record: Record, end: End) -> tuple[float, float, Floats]:
@@ -66,4 +86,4 @@ def _counts(settings: Sequence[Settings], spans: Spans) -> tuple[Count, ...]:
     for group in groups if len(groups) > 1 else []:
         members = np.array([same_operation(each, group) for each in settings])
         counts.append(Count(group, count_ages(Spans(spans.low[members], spans.high[members]), np.array(RISKS))))
-    return (*counts, Count(None, count_ages(spans, np.array(RISKS))))
+    return (*counts, Count({}, count_ages(spans, np.array(RISKS))))
