@@ -35,11 +35,15 @@ class Model:
         return forecasting(estimator.lookahead.forecaster), runner_on(classifier, classifier.columns)
 
 
+def version_of(name: str, data: bytes) -> str:
+    return f"{name}:{hashlib.sha256(data).hexdigest()[:10]}"
+
+
 def open_model(data: bytes, process: Process | None = None) -> Model:
     """`process` is today's process.yaml. Its rules hold whatever the model was trained under; its sensors do not."""
     bundle = unpack(data)
     ruled = bundle.process.under_rules_of(process or bundle.process)
-    model = Model(f"{bundle.name}:{hashlib.sha256(data).hexdigest()[:10]}", ruled, bundle)
+    model = Model(version_of(bundle.name, data), ruled, bundle)
     # A member that can't be loaded is found now, and not by the first pass.
     _ = model.runners, model.lookahead
     return model
