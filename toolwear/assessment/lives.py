@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from toolwear.assessment.outlook import HIGH, LOW, MOST_PASSES, Outlook
+from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
@@ -17,8 +17,9 @@ from toolwear.models.model import Model
 from toolwear.passes import Pass
 
 QUARTILES = (0.25, 0.75)
-WEAR_ODDS = 1.0
-"""The weight of the wear outlook against that of lives, where both are equally sure."""
+LIVES_TO_MATCH_WEAR = 4.0
+"""With so many ended lives beyond the first, the model of lives weighs as much as an equally sure outlook of wear.
+Every reading teaches the model of wear, so with fewer it is the better informed."""
 
 _NORMAL = NormalDist()
 _QUARTILES_APART = 2 * _NORMAL.inv_cdf(0.75)
@@ -64,6 +65,18 @@ class ByAge:
         after_next = float(np.interp(share, self.chances, self.lives)) - self.state.age.age - self.state.next_cut
         return 1 + after_next / max(self.state.age.age_a_pass, 1e-9)
 
+    def estimate(self) -> int | None:
+        return self.passes_left(self.best_share)
+
+    @property
+    def best_share(self) -> float:
+        """The quantile with the least expected error as a share of the life: the median under weights of 1 / life.
+
+        For a log-normal life that is Φ(-spread). So it is near the median where the life is well known, and errs on the
+        short side where it is not.
+        """
+        return max(_NORMAL.cdf(-self.spread), LOW)
+
     @cached_property
     def spread(self) -> float:
         """The standard deviation of the log of the life, as its quartiles imply."""
@@ -82,39 +95,37 @@ class ByWear:
     limit_um: float
     horizon_passes: int
     partner: ByAge | None
+    ended_lives: int
+    """That the partner learned from."""
 
     def passes_left(self, share: float) -> int | None:
-        by_wear = self.wear.passes_within(self.limit_um, 1 - share)
-        if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
-            return by_wear
-        cut, weight = self.partner.state.age.number, self._wear_weight
-        by_lives = max(cut + self.partner.passes_to_end(share), cut)
-        left = _whole(self._life_by_wear(by_wear) ** weight * by_lives ** (1 - weight) - cut)
-        return left if left is None else max(left, self.horizon_passes)
+        return self._blended(share, share)
 
     def chance_ended(self, passes: int) -> float:
         """By wear alone."""
         return 1 - self.wear.chance_within(self.limit_um, passes)
 
-    @cached_property
-    def spread(self) -> float:
-        return math.sqrt(self._wear_weight / WEAR_ODDS) * self._wear_spread if self.partner else 0.0
+    def estimate(self) -> int | None:
+        return self._blended(MEDIAN, self.partner.best_share if self.partner else MEDIAN)
+
+    def _blended(self, wear_share: float, partner_share: float) -> int | None:
+        by_wear = self.wear.passes_within(self.limit_um, 1 - wear_share)
+        if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
+            return by_wear
+        cut, weight = self.partner.state.age.number, self._wear_weight
+        by_lives = cut + max(self.partner.passes_to_end(partner_share), 0)
+        left = _whole(_life(cut, by_wear) ** weight * by_lives ** (1 - weight) - cut)
+        return left if left is None else max(left, self.horizon_passes)
 
     @cached_property
     def _wear_weight(self) -> float:
         assert self.partner
-        odds = WEAR_ODDS * (self.partner.spread / self._wear_spread) ** 2
+        cut = self.partner.state.age.number
+        short, long = (_life(cut, self.wear.passes_within(self.limit_um, 1 - share)) for share in QUARTILES)
+        spread = math.log((long + 0.25) / (short - 0.25)) / _QUARTILES_APART  # Each quartile is known only to a pass.
+        inexperience = max(LIVES_TO_MATCH_WEAR / (self.ended_lives - 1), 1)
+        odds = (inexperience * self.partner.spread / spread) ** 2
         return odds / (1 + odds)
-
-    @cached_property
-    def _wear_spread(self) -> float:
-        short, long = (self._life_by_wear(self.wear.passes_within(self.limit_um, 1 - each)) for each in QUARTILES)
-        # Each quartile is known only to a pass.
-        return math.log((long + 0.25) / (short - 0.25)) / _QUARTILES_APART
-
-    def _life_by_wear(self, passes_left: int | None) -> float:
-        assert self.partner
-        return self.partner.state.age.number + (MOST_PASSES if passes_left is None else passes_left) + 0.5
 
 
 LifeOutlook = ByAge | ByWear
@@ -163,18 +174,14 @@ def outlook_by(rule: Rule, model: Model, state: LifeState | None, wear: Outlook 
     by_lives = lives and state and _by_lives(lives, state)
     if rule == "lives":
         return by_lives
-    return wear and ByWear(wear, model.process.limit_um, model.process.horizon_passes, by_lives)
+    return wear and ByWear(
+        wear, model.process.limit_um, model.process.horizon_passes, by_lives, lives.ended if lives else 0
+    )
 
 
 def remaining_passes(outlook: LifeOutlook) -> dict[str, int | None]:
-    """The estimate and its 90% interval.
-
-    The estimate has the least expected error as a share of the life: the median under weights of 1 / life. For a
-    log-normal life that is the quantile Φ(-spread). So it is near the median where the life is well known, and errs on
-    the short side where it is not.
-    """
-    shares = {"estimate": max(_NORMAL.cdf(-outlook.spread), LOW), "low": LOW, "high": HIGH}
-    return {key: outlook.passes_left(share) for key, share in shares.items()}
+    """The estimate and its 90% interval."""
+    return {"estimate": outlook.estimate(), "low": outlook.passes_left(LOW), "high": outlook.passes_left(HIGH)}
 
 
 def _by_lives(lives: LifeModel, state: LifeState) -> ByAge:
@@ -185,6 +192,11 @@ def _by_lives(lives: LifeModel, state: LifeState) -> ByAge:
 
 def _by_count(lives: LifeModel, state: LifeState) -> ByAge:
     return ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
+
+
+def _life(cut: int, passes_left: int | None) -> float:
+    """In passes. It ends some way into the first pass that is not within it."""
+    return cut + (MOST_PASSES if passes_left is None else passes_left) + 0.5
 
 
 def _whole(passes: float) -> int | None:

@@ -111,6 +111,8 @@ class Count:
 class LifeModel:
     clock: Clock
     regression: Regression
+    ended: int
+    """How many training edges did."""
     longest_age: float
     """That a training edge reached within its life."""
     gauge: Gauge | None

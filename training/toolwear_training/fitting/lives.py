@@ -24,7 +24,8 @@ MOST_COUNTS = 32
 def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, End]) -> LifeModel | None:
     """None if too few edges have ended."""
     records = [record for record in records if ends[record.life.tool].known]
-    if sum(ends[record.life.tool].ended for record in records) < LEAST_ENDED:
+    ended = sum(ends[record.life.tool].ended for record in records)
+    if ended < LEAST_ENDED:
         return None
     clock = fit_clock(process, records)
     steady = _steady_settings(clock, records)
@@ -38,6 +39,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     return LifeModel(
         clock,
         regression,
+        ended,
         float(spans.middle.max()),
         fit_gauge(clock, records, spans, [regression.lives(each) for each in settings]),
         _counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
