@@ -149,7 +149,10 @@ class Client:
 
     def undo_change(self, process: str, tool: str, edge: int) -> dict[str, Any]:
         """Undo the change that ended this edge. The passes since then continue it."""
-        return self._call("DELETE", "/v1/tool-changes", params={"process": process, "tool": tool, "edge": edge})
+        # Its last pass is looked up first, so that a retry can't undo the change after it.
+        after_pass = next((each["passes"] for each in self.edges(process, tool=tool) if each["edge"] == edge), None)
+        query = _given(process=process, tool=tool, edge=edge, after_pass=after_pass)
+        return self._call("DELETE", "/v1/tool-changes", params=query)
 
     def rename_tool(self, process: str, tool: str, to: str) -> dict[str, Any]:
         return self._post("/v1/tool-renames", {"process": process, "tool": tool, "to": to})

@@ -143,9 +143,10 @@ def _is_calmer(assessment: Assessment, than: Assessment) -> bool:
 
 def _looked_since(pass_: Recorded, timeline: Timeline) -> bool:
     """Only a look may make the list calmer than the last reply: a reading or a pass with a mistyped number may not."""
-    return any(
-        note.is_look and note.number >= pass_.number and note.received_at > pass_.received_at for note in timeline.notes
-    )
+    # A pass that only fills a hole was cut before the looks that follow it, however late it came.
+    fills_hole = any(each.number == pass_.number + 1 for each in timeline.passes)
+    looks = [note for note in timeline.notes if note.is_look and note.number >= pass_.number]
+    return any(look.received_at > pass_.received_at or (fills_hole and not look.is_ahead) for look in looks)
 
 
 def with_rival(assessment: Assessment, rival_edge: int) -> Assessment:

@@ -48,7 +48,7 @@ def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
 
 def undo_change(runtime: Runtime, query: EdgeQuery) -> dict[str, Any]:
     by = _assessor(runtime, query.process, query.tool)
-    return corrections.undo_change(runtime.books, by, query.process, query.tool, query.edge)
+    return corrections.undo_change(runtime.books, by, query.process, query.tool, query.edge, query.after_pass)
 
 
 def void_pass(runtime: Runtime, query: VoidQuery) -> str:

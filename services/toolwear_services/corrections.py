@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from toolwear.errors import InputError
 from toolwear.store import checkpoints, edges, journal, outbox, placing, timelines, undoing
 from toolwear.store.checkpoints import Stretch
-from toolwear.store.edges import Edge
+from toolwear.store.edges import Edge, Tally
 from toolwear.store.errors import ConflictError, OvertakenError, UnknownEdgeError, UnknownPassError
 from toolwear.store.journal import Entry
 from toolwear.store.timelines import Timeline
@@ -39,6 +39,8 @@ def void_pass(
             left = replace(left, running=False)
             if earlier and earlier.superseded:  # Only the voided pass had ended it.
                 others.append(books.refold(by, earlier, earlier.resumed()))
+        elif last.edge > found.edge and left.machine != found.machine:
+            others += _on_machine(books, by, left)
         elif last.rival_edge == found.edge:
             others.append(books.refold(by, last, replace(last, rival_edge=None)))
         with edges.revising(books.store.database) as connection:
@@ -49,6 +51,19 @@ def void_pass(
         return left.assessment
 
     return books.turns.take(process, tool, attempt)
+
+
+def _on_machine(books: Books, by: Assessor, edge: Edge) -> list[Folded]:
+    """The later edges whose passes named no machine and so took this edge's, which has changed."""
+    with books.store.database.reading() as connection:
+        later = edges.of_tool(connection, edge.process, edge.tool, above=edge.edge)
+    refolded = []
+    for each in later:
+        stretch = replace(books.open(by, each, 0), before=Tally(machine=edge.machine))
+        refolded.append(books.fold(by, stretch, timelines.filled_in(stretch.before, stretch.timeline), each))
+        if refolded[-1].edge.machine == each.machine:
+            break
+    return refolded
 
 
 def _pass_to_void(
@@ -137,7 +152,7 @@ def _edge_to_split(connection: sa.Connection, process: str, tool: str, last: Edg
     return found
 
 
-def undo_change(books: Books, by: Assessor, process: str, tool: str, edge: int) -> dict[str, Any]:
+def undo_change(books: Books, by: Assessor, process: str, tool: str, edge: int, after_pass: int | None) -> dict[str, Any]:
     """The next edge's events continue this one, and each edge after that moves down by one."""
 
     def attempt() -> dict[str, Any]:
@@ -150,8 +165,10 @@ def undo_change(books: Books, by: Assessor, process: str, tool: str, edge: int) 
             raise UnknownEdgeError(f"{tool} has no edge {edge}: its last is {last.edge}. Name that one.", "edge")
         if found.ended_at is None:
             return change_reply(found, last, f"Nothing was undone. Edge {edge} of {tool} has not ended.", changed=False)
-        if undone and undone.is_recent and undone.done_at > found.ended_at:
-            return change_reply(found, last, f"A change of edge {edge} of {tool} was just undone.", changed=False)
+        is_retry = undone and undone.is_recent and undone.done_at > found.ended_at
+        if is_retry if after_pass is None else after_pass != found.last_pass:
+            why = f"Edge {edge} of {tool} ends at pass {found.last_pass}. To undo that, give it as after_pass."
+            return change_reply(found, last, f"Nothing more was undone. {why}", changed=False)
         successor = later.pop(0) if later else Edge(process, tool, edge + 1)
         folded, entry = _joined(books, by, found, successor)
         with edges.revising(books.store.database) as connection:

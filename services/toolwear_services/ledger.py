@@ -103,7 +103,7 @@ class Ledger:
             old = next((note for note in notes if isinstance(note.event, look.kind) and note.number == number), None)
             event = look.seen and look.kind(number, **look.seen, posted_after=edge.last_pass)
             replaced = None
-            if old and event and _is_repeat(event, old.event):
+            if old and event and _is_repeat(event, old):
                 event = None
             elif old:
                 notes.remove(old)
@@ -215,10 +215,10 @@ def _running_edge_after(by: Assessor, place: Place, running: Edge) -> Edge | Non
     return None
 
 
-def _is_repeat(new: Measurement | Judgement, old: Any) -> bool:
+def _is_repeat(new: Measurement | Judgement, old: Note) -> bool:
     """A retry must not pass for a fresh look. But one that was posted ahead of its pass may have been made since."""
-    was_ahead = old.posted_after < min(old.number, new.posted_after or 0)
-    return replace(new, posted_after=old.posted_after) == old and not was_ahead
+    then, now = vars(old.event), vars(new)
+    return now == then or (not old.is_ahead and now | {"posted_after": then["posted_after"]} == then)
 
 
 def _replacement(edge: Edge, old: Note, seen: dict[str, Any] | None) -> Entry:

@@ -74,6 +74,8 @@ def test_any_order_of_passes_and_readings_gives_what_the_library_does(server, cl
             readings = {n: reading for n, reading in readings.items() if reading.wear_um}
             now = measure(server, tool, wear_um or None, **{"pass": number})
         expected = [folded(drilling_bundle, numbers, readings.values())]
+        if numbers and numbers[-1] + 1 in numbers:
+            looked_since |= {n for n, reading in readings.items() if reading.posted_after >= n}
         if numbers and not any(n >= numbers[-1] for n in looked_since & readings.keys()):
             expected.append(answer_to(numbers[-1]))
         assert essence(now) == min(expected, key=lambda each: ACTIONS.index(each["action"]))

@@ -70,6 +70,11 @@ class Note:
         """Somebody has seen the edge."""
         return not isinstance(self.event, Gap)
 
+    @property
+    def is_ahead(self) -> bool:
+        """It was posted before the pass that it claims to follow."""
+        return not isinstance(self.event, Gap) and (self.event.posted_after or 0) < self.number
+
 
 @dataclass(frozen=True)
 class Timeline:

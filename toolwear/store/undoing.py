@@ -111,11 +111,14 @@ def _shifts(old: Sequence[Recorded], new: Sequence[Recorded]) -> Shifts:
 def _shifted(notes: Sequence[Note], shifts: Shifts) -> list[Note]:
     starts = sorted(shifts)
 
-    def number_of(note: Note) -> int:
-        place = bisect_right(starts, note.number)
-        return note.number + (shifts[starts[place - 1]] if place else 0)
+    def shifted(note: Note) -> Note:
+        place, event = bisect_right(starts, note.number), note.event
+        shift = shifts[starts[place - 1]] if place else 0
+        if not isinstance(event, Gap):
+            event = replace(event, posted_after=(event.posted_after or 0) + shift)
+        return replace(note, event=replace(event, number=event.number + shift))
 
-    return [replace(note, event=replace(note.event, number=number_of(note))) for note in notes]
+    return [shifted(note) for note in notes]
 
 
 def _noted(before: Tally, timeline: Timeline, notes: Sequence[Note]) -> Timeline:
@@ -133,5 +136,7 @@ def _noted(before: Tally, timeline: Timeline, notes: Sequence[Note]) -> Timeline
             continue
         arrived = bisect_right(times, note.received_at)
         last = last_by_then[arrived - 1] if arrived else min(note.event.posted_after or 0, before.last_pass)
+        if not note.is_ahead:  # Its own pass may have been voided, to be sent again.
+            last = max(last, note.number)
         kept[type(note.event), note.number] = replace(note, event=replace(note.event, posted_after=last))
     return Timeline(timeline.passes, list(kept.values()))

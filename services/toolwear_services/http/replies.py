@@ -154,6 +154,7 @@ class ProcessItem(BaseModel):
     trained: bool
     basis: Basis | None = Field(description="What its advice rests on.")
     why: str = Field(description="Why that, and nothing else.")
+    proposed_life: dict[str, float] | None = Field(description="A better fixed life, as keys of `process.yaml`.")
     needs: list[str] = Field(description="What data or step would bring a model, or give it the say.")
     limit_um: float | None
     life_passes: int | None

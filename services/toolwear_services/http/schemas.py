@@ -152,6 +152,7 @@ class EdgeQuery(Strict):
     process: Name
     tool: Name
     edge: Count = Field(description="The edge that the change ended.")
+    after_pass: Count | None = Field(None, description="If given, it is undone only if the edge ends at this pass.")
 
 
 class VoidQuery(ToolBody, Strict):
