@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from toolwear.errors import InputError
 from toolwear.store import checkpoints, edges, journal, outbox, placing, timelines, undoing
-from toolwear.store.checkpoints import Stretch
 from toolwear.store.edges import Edge, Tally
 from toolwear.store.errors import ConflictError, OvertakenError, UnknownEdgeError, UnknownPassError
 from toolwear.store.journal import Entry
@@ -29,7 +28,7 @@ def void_pass(
             earlier = edges.last_cut(connection, process, tool, below=found.edge)
         if stored is None:
             return books.refold(by, found).edge.assessment
-        stretch = _open_to_rearrange(books, by, found, stored)
+        stretch = books.open(by, found, min(stored, found.latest_pass))
         voided = next(each for each in stretch.timeline.passes if each.number == stored)
         folded = books.fold(by, stretch, undoing.without_pass(stretch.before, stretch.timeline, voided), found)
         left, others = folded.edge, []
@@ -111,7 +110,8 @@ def change_late(books: Books, by: Assessor, process: str, tool: str, change: Lat
             successor = edges.find(connection, process, tool, found.edge + 1)
         if not found.running:
             return unchanged(found, last)
-        stretch, next_stretch = _open_to_rearrange(books, by, found, after_pass + 1), books.open(by, successor, 0)
+        stretch = books.open(by, found, min(after_pass, found.latest_pass))
+        next_stretch = books.open(by, successor, 0)
         staying, leaving = undoing.split(stretch.before, stretch.timeline, after_pass, next_stretch.timeline)
         ended = books.fold(by, stretch, staying, replace(found.ended(change.reason), ended_after=after_pass))
         if not ended.edge.last_pass:
@@ -152,7 +152,9 @@ def _edge_to_split(connection: sa.Connection, process: str, tool: str, last: Edg
     return found
 
 
-def undo_change(books: Books, by: Assessor, process: str, tool: str, edge: int, after_pass: int | None) -> dict[str, Any]:
+def undo_change(
+    books: Books, by: Assessor, process: str, tool: str, edge: int, after_pass: int | None
+) -> dict[str, Any]:
     """The next edge's events continue this one, and each edge after that moves down by one."""
 
     def attempt() -> dict[str, Any]:
@@ -243,13 +245,6 @@ def _rename_edge(connection: sa.Connection, edge: Edge, tool: str, number: int) 
     renamed = replace(edge.renamed(tool, number), rival_edge=edge.rival_edge if number == edge.edge else None)
     edges.save(connection, edge, renamed)
     timelines.rename(connection, edge, renamed)
-
-
-def _open_to_rearrange(books: Books, by: Assessor, edge: Edge, number: int) -> Stretch:
-    """For moving the passes from this number on. A look that was posted once they were in refers to them too."""
-    with books.store.database.reading() as connection:
-        start = timelines.first_look_posted_after(connection, edge, number)
-    return books.open(by, edge, min(start, edge.latest_pass))
 
 
 def _known(connection: sa.Connection, process: str, tool: str, *, or_voided: bool = False) -> Edge:

@@ -30,18 +30,16 @@ WRITERS = {8 * 2**20: 16, 48 * 2**20: 2, EXPANDED_BYTES: 1}
 """How many threads there are for uploads that expand to each size. Together they are the gateway's budget of memory."""
 UPKEEP_EVERY_S = 2
 WEBHOOK_EVERY_S = 0.25
-CARRY_OVER_FOR_S = 1
-"""A list that follows a promotion waits so long for its edges to be assessed anew. It marks the rest as stale."""
 
 
 class Runtime:
     def __init__(self, store: Store, links: Sequence[Link]) -> None:
         self.store = store
         self.assessors = Assessors(store, links)
+        self.background = Background()
         self.books = Books(store, announcing=settings.current().webhook_url is not None)
         self.ledger = Ledger(self.books)
-        self._carry_over = CarryOver(self.books, self.assessors)
-        self.background = Background()
+        self._carry_over = CarryOver(self.books, self.assessors, self.background.stopping)
         self._services = {f"{link.name} service": link.check for link in links if link.remote}
         pings = {"database": store.database.ping, "archive": store.archive.ping, **self._services}
         self._probes = {part: Probe(part, ping) for part, ping in pings.items()}
@@ -94,7 +92,7 @@ class Runtime:
 
     def carry_over(self, process: str | None = None) -> None:
         """Bring the running edges of one process, or of all, to its model and rules, as far as the time allows."""
-        self._carry_over.run(process, for_s=CARRY_OVER_FOR_S)
+        self._carry_over.wait_briefly(process)
 
     def _check_models(self) -> None:
         """One process that can't be served is no reason to take the gateway from all the others."""
@@ -109,8 +107,7 @@ class Runtime:
             raise refusals[0]
 
     def _keep_up(self) -> None:
-        while self._carry_over.run(None, for_s=UPKEEP_EVERY_S) and not self.background.stopping.is_set():
-            pass
+        self._carry_over.finish()
         self._sweep(until=time.monotonic() + UPKEEP_EVERY_S)
 
     def _sweep(self, until: float) -> None:

@@ -16,8 +16,8 @@ from toolwear_services.settings import is_loopback
 
 SHORTEST_KEY_BYTES = 16
 TIMEOUT_S = 5
-CLAIMED_FOR_S = 3 * TIMEOUT_S
-"""Connecting, sending and the reply may each take the time-out. If a gateway dies, another sends after this."""
+CLAIMED_FOR_S = 2 * TIMEOUT_S
+"""Connecting and the reply may each take the time-out. If a gateway dies, another sends after this."""
 FIRST_WAIT_S = 1
 LONGEST_WAIT_S = 30
 """Advice goes stale quickly, so a receiver that is back should not wait long for it."""

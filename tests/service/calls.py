@@ -18,6 +18,10 @@ def hole(tool, number, seed=0, **more):
     return {"process": "drilling", "tool": tool, "pass": number} | values | more
 
 
+def counted(tool, name, **more):
+    return {"process": "turning", "tool": tool, "id": name, "cut_s": 30} | more
+
+
 @functools.cache
 def milled(index=7):
     return list(simulate_tool("demo-milling", index, seed=0, passes=10, samples=4000))

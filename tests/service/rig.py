@@ -1,6 +1,8 @@
 """Real servers on loopback, for the tests and the benchmarks: toolwear, PostgreSQL and S3."""
 
+import base64
 import contextlib
+import http.server
 import io
 import json
 import os
@@ -10,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from unittest import mock
@@ -168,6 +171,44 @@ class Server:
 
     def log(self):
         return [json.loads(line) for line in self.log_file.read_text().splitlines()]
+
+
+class Receiver:
+    """A webhook. It answers with `status`, and keeps the headers and the body of each call."""
+
+    def __init__(self):
+        self.status, self.taken, self.refused = 204, [], []
+        receiver = self
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                status, length = receiver.status, int(self.headers["content-length"])
+                body = self.rfile.read(length)
+                if len(body) == length:  # Its sender may have been killed.
+                    (receiver.taken if status < 300 else receiver.refused).append((dict(self.headers), body))
+                    with contextlib.suppress(OSError):
+                        self.send_response_only(status)
+                        self.end_headers()
+
+        self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}/advice"
+        self.secret = f"whsec_{base64.b64encode(os.urandom(24)).decode()}"
+        self.settings = {"TOOLWEAR_WEBHOOK_URL": self.url, "TOOLWEAR_WEBHOOK_SECRET": self.secret}
+
+    def __enter__(self):
+        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.server.shutdown()
+        self.server.server_close()
+
+    def verified(self):
+        """Each message once, in the order in which they first came."""
+        from standardwebhooks import Webhook
+
+        messages = {headers["webhook-id"]: Webhook(self.secret).verify(body, headers) for headers, body in self.taken}
+        return list(messages.values())
 
 
 class Postgres:

@@ -14,10 +14,10 @@ import pytest
 import sqlalchemy as sa
 
 from tests.service import rig
-from tests.service.calls import CHANNELS, essence, folded, hole, milled
+from tests.service.calls import CHANNELS, counted, essence, folded, hole, milled, post
 from toolwear import Client
 from toolwear.models.bundle import pack, unpack
-from toolwear.store import registry, tables
+from toolwear.store import outbox, registry, tables
 
 FULL_SIZE = bool(os.environ.get("TOOLWEAR_TEST_FULL_SIZE"))
 pytestmark = pytest.mark.slow
@@ -39,40 +39,83 @@ def play(url, tool, edges, pause):
     return answers
 
 
+def count(url, tool, edges, pause):
+    """The same for passes that the server counts, with a mistake of each kind and its undoing."""
+    answers = []
+    with Client(url, patience_s=300) as client:
+        for edge in range(1, edges + 1):
+            for number in range(1, 7):
+                answers.append(client.send_pass("turning", tool, id=f"{edge}.{number}", cut_s=140))
+                pause()
+            client.void_pass("turning", tool, 2, edge=edge)
+            client.report_gap("turning", tool, id=f"gap {edge}")
+            client.judge("turning", tool, "good", edge=edge)
+            client.change_tool("turning", tool, "other", after_pass=3, id=f"wrong {edge}")
+            client.undo_change("turning", tool, edge)
+            pause()
+            client.rename_tool("turning", tool, f"{tool} mistyped")
+            client.rename_tool("turning", f"{tool} mistyped", tool)
+            if edge < edges:
+                client.change_tool("turning", tool, "worn", id=f"right {edge}")
+    return answers
+
+
 def timeless(answers):
     return [each | {"received_at": None} for each in answers]
 
 
-def test_kill_9_loses_and_doubles_nothing(new_plant, server, tool):
-    kills, edges = (20, 12) if FULL_SIZE else (2, 2)
-    tools, answered, draw = [f"{tool}/{n}" for n in range(8)], threading.Semaphore(0), random.Random(0)
-    with ThreadPoolExecutor(8) as threads:
-        undisturbed = list(threads.map(lambda name: play(server.url, name, edges, lambda: None), tools))
-        with new_plant().serve() as shaken:
-            running = [threads.submit(play, shaken.url, name, edges, answered.release) for name in tools]
-            for _ in range(kills):
-                for _ in range(draw.randrange(8, 20)):
-                    assert answered.acquire(timeout=120)
-                time.sleep(draw.uniform(0, 0.02))
-                assert not all(each.done() for each in running)
-                shaken.kill()
-                while answered.acquire(blocking=False):
-                    pass
-                shaken.start()
-            acknowledged = [each.result() for each in running]
+def done_to(client, tool):
+    return [(entry["kind"], entry["edge"], entry["pass"]) for entry in client.journal("turning", tool)]
 
-            with Client(shaken.url) as after, Client(server.url) as calm, shaken.plant.store() as store:
-                for name, given, expected in zip(tools, acknowledged, undisturbed, strict=True):
-                    assert after.passes("demo-milling", name) == given
-                    assert timeless(given) == timeless(expected)
-                    assert timeless(after.tools(tool=name)) == timeless(calm.tools(tool=name))
-                with store.database.reading() as connection:
-                    keys = connection.scalars(sa.select(tables.passes.c.signals)).all()
-                    assert connection.scalar(sa.select(sa.func.count()).select_from(tables.measurements)) == 8 * edges
-                assert len(set(keys)) == 8 * edges * 6 == len(list(shaken.plant.folder.glob("**/*-request.json")))
-                assert all(store.archive.get(key).endswith(b"]}}") for key in keys)
-            repeats = sum(line["message"] == "POST /v1/passes" and line["status"] == 200 for line in shaken.log())
-            print(f"{kills} kills, {len(keys)} passes, {repeats} retries found their pass stored")
+
+def announced(receiver, tool):
+    changes = [each["data"] for each in receiver.verified() if each["data"]["tool"] == tool]
+    return [(each["edge"], each["pass"], each["previous_action"], each["action"]) for each in changes]
+
+
+def test_kill_9_loses_and_doubles_nothing(new_plant):
+    """Eight tools do the same on one server twice: undisturbed, and then, under other names, while it is killed."""
+    kills, edges = (20, 12) if FULL_SIZE else (2, 2)
+    answered, draw, callers = threading.Semaphore(0), random.Random(0), [play] * 4 + [count] * 4
+
+    def start(name, pause):
+        return [threads.submit(call, server.url, f"{name}/{n}", edges, pause) for n, call in enumerate(callers)]
+
+    def nameless(answers):
+        return [each | {"tool": None} for each in timeless(answers)]
+
+    with rig.Receiver() as receiver, new_plant(**receiver.settings).serve() as server, ThreadPoolExecutor(8) as threads:
+        undisturbed = [each.result() for each in start("calm", lambda: None)]
+        running = start("shaken", answered.release)
+        for _ in range(kills):
+            for _ in range(draw.randrange(8, 20)):
+                assert answered.acquire(timeout=120)
+            time.sleep(draw.uniform(0, 0.02))
+            assert not all(each.done() for each in running)
+            server.kill()
+            while answered.acquire(blocking=False):
+                pass
+            server.start()
+        acknowledged = [each.result() for each in running]
+
+        with Client(server.url) as client, server.plant.store() as store:
+            rig.until(lambda: outbox.backlog(store.database)[0] == 0, "the outbox to empty")
+            for n, (given, expected) in enumerate(zip(acknowledged, undisturbed, strict=True)):
+                calm, shaken, process = f"calm/{n}", f"shaken/{n}", given[0]["process"]
+                assert nameless(given) == nameless(expected)
+                assert nameless(client.passes(process, shaken)) == nameless(client.passes(process, calm))
+                assert nameless(client.tools(tool=shaken)) == nameless(client.tools(tool=calm))
+                assert done_to(client, shaken) == done_to(client, calm)
+                assert announced(receiver, shaken) == announced(receiver, calm) != []
+            assert client.passes("demo-milling", "shaken/0") == acknowledged[0]
+            with store.database.reading() as connection:
+                keys = connection.scalars(sa.select(tables.passes.c.signals).filter_by(process="demo-milling")).all()
+                assert connection.scalar(sa.select(sa.func.count()).select_from(tables.measurements)) == 8 * edges
+            assert len(set(keys)) == 8 * edges * 6 == len(list(server.plant.folder.glob("**/*-request.json")))
+            assert all(store.archive.get(key).endswith(b"]}}") for key in keys)
+        repeats = sum(line["message"] == "POST /v1/passes" and line["status"] == 200 for line in server.log())
+        twice = len(receiver.taken) - len(receiver.verified())
+        print(f"{kills} kills; {repeats} retries found their pass stored; {twice} messages came twice, under one id")
 
 
 @pytest.mark.parametrize("options", [(), ("--split",)], ids=["one process", "split"])
@@ -120,3 +163,14 @@ def test_two_gateways_share_one_postgresql(postgres, tmp_path, bundles):
         for gateway in (left, right):
             states = gateway.http.get("/v1/tools").json()["items"]
             assert [essence(state) for state in states] == [folded(bundles["drilling"], range(1, 16))] * 4
+
+        # Passes that the server numbers race each other, and the voiding of every third.
+        def count_and_void(number):
+            with Client((left, right)[number % 2].url) as client:
+                client.send_pass("turning", "C", id=str(number), cut_s=10)
+                if number % 3 == 0:
+                    client.void_pass("turning", "C", id=str(number))
+
+        list(threads.map(count_and_void, range(24)))
+        stored = post(left, counted("C", "last", cut_s=10))
+        assert (stored["pass"], stored["tool_age_s"]) == (17, 170)

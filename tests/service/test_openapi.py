@@ -7,7 +7,8 @@ import jsonschema_rs
 import pytest
 from openapi_spec_validator import validate
 
-from tests.service.calls import change, cut, hole, measure, post
+from tests.service.calls import change, counted, cut, hole, measure, post
+from toolwear.words import ACTIONS
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
@@ -15,9 +16,12 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 def test_the_document_is_valid_and_its_examples_are_taken(plain_server):
     document = plain_server.http.get("/v1/openapi.json").json()
     validate(document)
-    for path, body in {"passes": "PassBody", "measurements": "MeasurementBody", "tool-changes": "ChangeBody"}.items():
-        reply = plain_server.http.post(f"/v1/{path}", json=document["components"]["schemas"][body]["examples"][0])
-        assert reply.is_success, reply.text
+    bodies = {"passes": "Pass", "measurements": "Measurement", "gaps": "Gap", "tool-changes": "Change"}
+    for path, body in (bodies | {"tool-renames": "Rename"}).items():
+        (example,) = document["components"]["schemas"][f"{body}Body"]["examples"]
+        reply = plain_server.http.post(f"/v1/{path}", json=example)
+        assert reply.is_success and example["process"] == "day-one", reply.text
+    assert all(f"`{action}`" in document["info"]["description"] for action in ACTIONS)
 
 
 def test_real_answers_fit_the_document(plain_server, tool):
@@ -27,6 +31,10 @@ def test_real_answers_fit_the_document(plain_server, tool):
         ("Assessment", post(plain_server, hole(tool, 1, process="day-one"))),
         ("Assessment", measure(plain_server, tool, 20, **{"pass": 0})),
         ("Change", change(plain_server, tool)),
+        ("Assessment", post(plain_server, counted(tool, "a"))),
+        ("Assessment", post(plain_server, {"process": "turning", "tool": tool}, 200, "/v1/gaps")),
+        ("Edges", plain_server.http.get("/v1/edges").json()),
+        ("Journal", plain_server.http.get("/v1/journal").json()),
         ("Processes", plain_server.http.get("/v1/processes").json()),
     ]
     for name, answer in answers:
@@ -49,7 +57,7 @@ def before_call(context, case, kwargs):
     for part in (case.body, case.query):
         if isinstance(part, dict) and isinstance(part.get("process"), str) and len(part["process"]) % 4:
             part["process"] = ("drilling", "day-one", "demo-milling")[len(part["process"]) % 4 - 1]
-            if "pass" in part and "wear_um" not in part and case.media_type == "application/json":
+            if case.path == "/v1/passes" and part is case.body and case.media_type == "application/json":
                 for field, names in NAMES.items():
                     if isinstance(given := part.get(field) or {}, dict):
                         part[field] = dict(zip(names, [*given.values(), *[USUAL[field]] * 2]))

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from tests.service import rig
@@ -66,6 +68,17 @@ def three_edges(server, tool):
         post(server, cut(tool, 1, index=edge, edge=edge))
     post(server, {"process": "demo-milling", "tool": tool, "edge": 1, "wear_um": 50}, 200, "/v1/measurements")
     return archived(server.plant, "demo-milling", tool)
+
+
+def test_retention_spares_what_a_model_of_lives_can_learn_from(server, client, tool):
+    for edge, reason in enumerate(("worn", "broken", "scheduled", "scheduled"), 1):
+        post(server, cut(tool, 1, index=edge))
+        client.change_tool("demo-milling", tool, reason)
+    client.judge("demo-milling", tool, "good", edge=3)
+    with server.plant.store() as store:
+        while retention.sweep_one(store, ended_before=time.time()):
+            pass
+    assert [edge for edge, key in sorted(archived(server.plant, "demo-milling", tool).items()) if key] == [1, 2, 3]
 
 
 def test_retention_spares_running_measured_and_recent_edges(server, client, tool):
@@ -135,11 +148,34 @@ def test_a_backup_of_a_running_server_restores(server, new_plant, tool, tmp_path
         assert post(restored, cut(tool, 3)) | {"received_at": None} == third | {"received_at": None}
 
 
-def test_a_store_of_the_first_format_is_served(tmp_path):
+def copy_at_the_first_schema(file, url):
+    source, target = sa.create_engine(f"sqlite:///{file}"), sa.create_engine(url.replace(":", "+psycopg:", 1))
+    settings, schema = Config(), sa.MetaData()
+    settings.set_main_option("script_location", "toolwear.store:migrations")
+    with source.connect() as old, target.begin() as new:
+        settings.attributes["connection"] = new
+        command.upgrade(settings, "0001")
+        schema.reflect(old, only=["processes", "models", "edges", "passes", "measurements"])
+        for table in schema.tables.values():
+            new.execute(table.insert(), [dict(row) for row in old.execute(table.select()).mappings()])
+        for name in ("edges", "passes"):
+            new.exec_driver_sql(f"SELECT setval('{name}_id_seq', (SELECT max(id) FROM {name}))")
+    source.dispose(), target.dispose()
+
+
+def test_a_store_of_the_first_format_is_served(new_plant, tmp_path):
     """Simulated: T1 has a measured first edge of one pass, and a running second of two. Never make it again."""
     with zipfile.ZipFile(Path(__file__).parent / "fixtures/simulated-store-1.zip") as fixture:
         fixture.extractall(tmp_path / ".toolwear")
-    with rig.Plant(tmp_path, {}).serve() as server, Client(server.url) as client, server.plant.store() as store:
+    settings = {"TOOLWEAR_DATABASE_URL": new_plant.postgres.new_database()} if new_plant.postgres else {}
+    if settings:
+        copy_at_the_first_schema(tmp_path / ".toolwear/toolwear.db", *settings.values())
+    plant = rig.Plant(tmp_path, {}, **settings)
+    with plant.serve() as server, Client(server.url) as client, plant.store() as store:
+        rig.until(lambda: "stale" not in client.tools()[0], "the edge to be assessed anew")
+        assert [(each["edge"], each["basis"], each["tool_age_s"]) for each in client.tools()] == [(2, "wear", 50.3)]
+        summed = [(each["passes"], each["tool_age_s"], len(each["readings"])) for each in client.edges()]
+        assert summed == [(1, 37.7, 1), (2, 50.3, 0)]
         given = client.passes("demo-milling", "T1")
         assert [(each["edge"], each["pass"]) for each in given] == [(1, 1), (2, 1), (2, 2)]
         assert [dict(edge.wear_um).keys() for edge in measured_edges(store, "demo-milling")] == [{1}]
@@ -157,3 +193,5 @@ def test_a_store_of_the_first_format_is_served(tmp_path):
 
         third = [client.send_pass("demo-milling", **fields | {"tool": tool, "number": 3}) for tool in ("T1", "T2")]
         assert (third[0]["edge"], third[0]["wear_um"]) == (2, pytest.approx(third[1]["wear_um"], rel=0.05))
+        client.undo_change("demo-milling", "T1", 1)
+        assert [(each["edge"], each["passes"]) for each in client.edges(tool="T1")] == [(1, 4)]

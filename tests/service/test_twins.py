@@ -8,12 +8,12 @@ import pytest
 
 from tests.service import rig
 from toolwear import Client
-from toolwear.events import Observation
+from toolwear.events import Gap, Observation
 from toolwear.process import process_from
 from toolwear.store import edges, timelines
 
-SEEDS = 40 if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else 2
-STEPS = 60
+SEEDS = 40 if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else 1
+STEPS = 80
 PROCESS = "drilling"
 
 
@@ -176,16 +176,19 @@ class Shift:
         self.undoings["name", true_name] = lambda: rename(true_name)
 
 
+def compared(event):
+    """A correction is posted later than what it corrects. What counts is only whether a look came before its pass."""
+    if isinstance(event, Observation):
+        return replace(event.pass_, tool="")
+    return event if isinstance(event, Gap) else replace(event, posted_after=min(event.posted_after, event.number))
+
+
 def state_of(store, caller):
     """All that is stored of the tool and listed for it, but for its name, the times, and the answers of the past."""
     process, state = process_from(rig.DRILLING, "the rig"), []
     with store.database.reading() as connection:
         for edge in edges.of_tool(connection, PROCESS, caller.tool):
-            events = [
-                replace(event.pass_, tool="") if isinstance(event, Observation) else event
-                for event in timelines.read(connection, edge).events(process)
-            ]
-            if events:
+            if events := [compared(event) for event in timelines.read(connection, edge).events(process)]:
                 state += [*events, (edge.edge, edge.running, edge.end_reason, edge.last_pass, edge.age_s, edge.machine)]
     listed = caller.client.tools(PROCESS, tool=caller.tool)
     return state + [each | {"tool": "", "received_at": None} for each in listed]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from toolwear.events import Judgement
 from toolwear.store.database import Database
+from toolwear.store.edges import Edge
 from toolwear.store.lists import Filters, Page, paged
 from toolwear.store.tables import CONDEMNING, CONDEMNING_IN_SHADOW, edges, judgements, measurements, models, passes
 from toolwear.words import JUDGED
@@ -110,6 +111,14 @@ def page(database: Database, filters: Filters, cursor: str | None, limit: int) -
     return Page([_summary(row, readings[row.id], judged[row.id]) for row in found.items], found.next)
 
 
+def looks_of(database: Database, edge: Edge) -> tuple[tuple[Reading, ...], tuple[Judgement, ...]]:
+    """Also of an edge that has no pass yet."""
+    if edge.id is None:
+        return (), ()
+    readings, judged = (_by_edge(database, query, [edge.id])[edge.id] for query in (_READINGS, _JUDGEMENTS))
+    return tuple(map(_reading, readings)), tuple(map(_judgement, judged))
+
+
 def learnable_since_training(database: Database, process: str) -> int:
     """How many edges have had a reading, a judgement, or a change for wear or breakage, since its last model came."""
     trained_at = sa.select(sa.func.max(models.c.registered_at)).where(models.c.process == process).scalar_subquery()
@@ -134,7 +143,7 @@ def _by_edge(database: Database, query: sa.Select, ids: Sequence[int]) -> dict[i
 
 
 def _summary(row: sa.Row, readings: Sequence[sa.Row], judged: Sequence[sa.Row]) -> EdgeSummary:
-    condemned = [look.posted_after for look in (*readings, *judged) if look.action == "change_now"]
+    condemned = [min(look.posted_after, row.last_pass) for look in (*readings, *judged) if look.action == "change_now"]
     return EdgeSummary(
         process=row.process,
         tool=row.tool,
@@ -151,8 +160,14 @@ def _summary(row: sa.Row, readings: Sequence[sa.Row], judged: Sequence[sa.Row]) 
         shadowed=row.shadow_action is not None,
         first_change_now=min(filter(None, (row.first_change_now, *condemned)), default=None),
         first_shadow_change_now=row.first_shadow_change_now,
-        readings=tuple(
-            Reading(**{field.name: getattr(each, field.name) for field in fields(Reading)}) for each in readings
-        ),
-        judgements=tuple(Judgement(each.number, each.judged, each.posted_after) for each in judged),
+        readings=tuple(map(_reading, readings)),
+        judgements=tuple(map(_judgement, judged)),
     )
+
+
+def _reading(row: sa.Row) -> Reading:
+    return Reading(**{field.name: getattr(row, field.name) for field in fields(Reading)})
+
+
+def _judgement(row: sa.Row) -> Judgement:
+    return Judgement(row.number, row.judged, row.posted_after)

@@ -131,16 +131,6 @@ def _notes(connection: sa.Connection, wanted: dict[str, Any]) -> Iterator[Note]:
         yield Note(reading, row.received_at, row.action, row.doubted)
 
 
-def first_look_posted_after(connection: sa.Connection, edge: Edge, number: int) -> int:
-    """The lowest pass with a reading or a judgement that was posted once this pass was in; at most this pass."""
-    lowest = (
-        sa.select(sa.func.min(table.c.number)).where(of_edge(table), table.c.posted_after >= number)
-        for table in (judgements, measurements)
-    )
-    found = [connection.scalar(query, edge.name) for query in lowest]
-    return min(each for each in (number, *found) if each is not None)
-
-
 def filled_in(before: Tally, timeline: Timeline) -> Timeline:
     """With the numbers, ages and machines that callers left to the server, each from the pass before it."""
     number, machine, aged_pass, known_age_s = before.last_pass, before.machine, before.aged_pass, before.age_s or 0.0

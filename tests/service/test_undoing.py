@@ -1,0 +1,133 @@
+"""Mistakes, how they show, and how each is taken back. `test_twins.py` mixes them at random."""
+
+import pytest
+
+from tests.service.calls import change, counted, cut, essence, folded, hole, kind_of, measure, post
+from toolwear.client import ServiceError
+
+
+def delete(server, path, status=200, **query):
+    reply = server.http.delete(path, params=query)
+    assert reply.status_code == status, reply.text
+    return reply.json()
+
+
+def places(client, process, tool):
+    return [(each["edge"], each["pass"]) for each in client.passes(process, tool)]
+
+
+def test_a_voided_pass_stays_on_record_and_its_number_is_free(server, client, tool, drilling_bundle):
+    given = [post(server, hole(tool, number, seed=9 * (number == 3))) for number in range(1, 6)]
+    name = {"process": "drilling", "tool": tool, "edge": 1}
+    for _ in range(2):
+        assert essence(delete(server, "/v1/passes", **name, **{"pass": 3})) == folded(drilling_bundle, [1, 2, 4, 5])
+    (entry,) = client.journal("drilling", tool)
+    assert (entry["kind"], entry["pass"], entry["detail"]["answer"]) == ("pass_voided", 3, given[2])
+    post(server, hole(tool, 3))
+    assert essence(client.tools("drilling", tool=tool)[0]) == folded(drilling_bundle, range(1, 6))
+    assert kind_of(server.http.delete("/v1/passes", params=name | {"pass": 9})) == "unknown-pass"
+    assert delete(server, "/v1/passes", 422, **name)["field"] == "pass"
+    assert "ever seen" in delete(server, "/v1/passes", 404, **name | {"tool": "nobody", "pass": 1})["detail"]
+
+
+def test_passes_that_the_server_numbered_close_up_once(server, client, tool):
+    for name, cut_s in zip("abcd", (1, 10, 100, 200), strict=True):
+        post(server, counted(tool, name, cut_s=cut_s))
+    for _ in range(2):
+        now = delete(server, "/v1/passes", process="turning", tool=tool, edge=1, **{"pass": 2})
+        assert (now["pass"], now["tool_age_s"]) == (3, 301)
+    assert [each["id"] for each in client.passes("turning", tool)] == ["a", "c", "d"]
+    assert client.send_pass("turning", tool, 2, cut_s=20)["tool_age_s"] == 21
+    assert [each.get("id") for each in client.passes("turning", tool)] == ["a", None, "c", "d"]
+    for _ in range(2):
+        now = client.void_pass("turning", tool, id="c")
+        assert (now["pass"], now["tool_age_s"]) == (3, 221)
+
+
+def test_a_late_change_moves_the_passes_since(server, client, tool):
+    sent = [cut(tool, number) for number in range(1, 7)]
+    for body in sent:
+        post(server, body)
+    client.measure("demo-milling", tool, 70, number=5)
+    assert [change(server, tool, "demo-milling", after_pass=2)["changed"] for _ in range(2)] == [True, False]
+    assert places(client, "demo-milling", tool) == [(1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (2, 4)]
+    old, new = client.edges("demo-milling", tool=tool)
+    assert (old["reason"], old["readings"], new["readings"][0]["pass"]) == ("worn", [], 3)
+    assert new["tool_age_s"] == pytest.approx(sent[5]["tool_age_s"] - sent[1]["tool_age_s"])
+    assert [post(server, sent[5] | edge, 200)["pass"] for edge in ({}, {"edge": 1})] == [4, 4]
+
+    assert client.undo_change("demo-milling", tool, 1)["current_edge"] == 1
+    (whole,) = client.edges("demo-milling", tool=tool)
+    assert (whole["passes"], whole["tool_age_s"], whole["readings"][0]["pass"]) == (6, sent[5]["tool_age_s"], 5)
+
+
+def test_a_late_change_that_cannot_be_right_is_refused(server, client, tool):
+    for number in range(1, 4):
+        post(server, hole(tool, number))
+    body = {"process": "drilling", "tool": tool, "reason": "worn"}
+    assert post(server, body | {"after_pass": 30}, 422, "/v1/tool-changes")["field"] == "after_pass"
+    change(server, tool)
+    assert "Undo" in post(server, body | {"after_pass": 2}, 409, "/v1/tool-changes")["detail"]
+
+
+def test_a_retry_undoes_no_second_change(server, client, tool):
+    for _ in range(3):
+        client.send_pass("turning", tool)
+        client.change_tool("turning", tool, "other")
+    name = {"process": "turning", "tool": tool, "edge": 1}
+    assert [delete(server, "/v1/tool-changes", **name)["changed"] for _ in range(2)] == [True, False]
+    assert places(client, "turning", tool) == [(1, 1), (1, 2), (2, 1)]
+    assert client.undo_change("turning", tool, 1)["changed"]
+    assert places(client, "turning", tool) == [(1, 1), (1, 2), (1, 3)]
+
+
+def test_the_starting_wear_of_an_edge_that_never_was_calms_nothing(server, client, tool):
+    last = [post(server, hole(tool, number)) for number in range(1, 22)][-1]
+    change(server, tool)
+    measure(server, tool, 10, edge=2, **{"pass": 0})
+    client.undo_change("drilling", tool, 1)
+    assert client.tools("drilling", tool=tool) == [last]
+    assert client.journal("drilling", tool)[-1]["detail"]["withdrawn"][0]["wear_um"] == 10
+
+
+def test_a_renamed_tool_keeps_its_history_and_its_retries(server, client, tool):
+    first, better = post(server, cut(tool, 1)), f"{tool}/better"
+    assert [client.rename_tool("demo-milling", tool, better)["changed"] for _ in range(2)] == [True, False]
+    assert client.tools(tool=better) == client.passes("demo-milling", better) == [first | {"tool": better}]
+    assert [post(server, cut(name, 1), 200)["tool"] for name in (tool, better)] == [better] * 2
+    assert post(server, cut(better, 2))["edge"] == post(server, cut(tool, 1, index=8))["edge"] == 1
+    with pytest.raises(ServiceError, match="already") as refused:
+        client.rename_tool("demo-milling", tool, better)
+    assert refused.value.status == 409
+
+
+@pytest.mark.parametrize("mistyped", [{"edge": 11, "pass": 22}, {"edge": 2, "pass": 22}, {"edge": 11, "pass": 12}])
+def test_a_mistyped_edge_in_mid_life_is_refused(server, client, tool, mistyped):
+    last = [post(server, hole(tool, number, edge=1)) for number in (1, 11, 21)][-1]
+    assert post(server, hole(tool, 22) | mistyped, 409)["field"] == "edge"
+    assert post(server, hole(tool, 22, id="a") | mistyped | {"pass": None}, 409)["field"] == "edge"
+    assert client.tools("drilling", tool=tool) == [last]
+
+
+@pytest.mark.parametrize("earlier", [(), (1, 2)], ids=["on a new tool", "on a running edge"])
+def test_a_mistyped_edge_that_looks_new_is_flagged_until_it_is_voided(server, client, tool, earlier):
+    for number in earlier:
+        post(server, hole(tool, number, edge=1))
+    post(server, hole(tool, 1, edge=11))
+    last = [post(server, hole(tool, number, edge=1)) for number in (3, 4)][-1]
+    (listed,) = client.tools("drilling", tool=tool)
+    assert (listed["edge"], listed["action"], listed["reasons"][0]["code"]) == (11, "inspect", "edge_doubted")
+    client.void_pass("drilling", tool, 1, edge=11)
+    assert client.tools("drilling", tool=tool) == [last]
+    assert post(server, hole(tool, 5))["edge"] == 1
+
+
+@pytest.mark.parametrize("mistake", ["a reading ahead", "a pass ahead, and its reading"])
+def test_the_list_is_never_calmer_than_the_last_reply(server, client, tool, mistake):
+    for number in range(1, 9):
+        post(server, hole(tool, number))
+    if mistake != "a reading ahead":
+        post(server, hole(tool, 9) | {"pass": 90})
+    measure(server, tool, 120, confirm=True, **{"pass": 90})
+    last = [post(server, hole(tool, number)) for number in range(9, 23)][-1]
+    assert last["action"] == client.tools("drilling", tool=tool)[0]["action"] == "change_now"
