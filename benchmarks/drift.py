@@ -14,13 +14,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from toolwear.assessment.graph import matrix_of
 from toolwear.datasets.dataset import read_dataset
 from toolwear.datasets.simulator import HarderMaterial, simulate_tool, simulated_process
-from toolwear.drift.check import Verdict, check
-from toolwear.drift.reference import WINDOW_PASSES, Reference, reference_from, values_of
+from toolwear.drift.check import check
+from toolwear.drift.reference import WINDOW_PASSES, Reference, reference_of
+from toolwear.drift.verdict import Verdict
+from toolwear.drift.window import Window
 from toolwear.events import Observation
 from toolwear.features.extract import extract
 from toolwear.formats.signal_files import read_signals
+from toolwear.models.bundle import Bundle
 from toolwear.passes import Pass, Signals
 from toolwear.process import Process
 from toolwear_training.fitting.drift import fit_reference
@@ -45,13 +49,13 @@ class Plant:
 
     def _without(self, tools: frozenset[str]) -> Reference | None:
         lives = [life_of([self.sound[i] for i in self.passes_of([tool])]) for tool in self.tools if tool not in tools]
-        return reference_from(fit_reference(self.process, lives))
+        return fitted(self.process, lives)
 
     def passes_of(self, tools: Sequence[str]) -> np.ndarray:
         return np.concatenate([np.flatnonzero(self.tool == tool) for tool in tools])
 
     def check(self, window: Sequence[Observation]) -> Verdict:
-        return check(self.without(frozenset(each.pass_.tool for each in window)), self.process, window)
+        return check(self.without(frozenset(each.pass_.tool for each in window)), self.process, Window(window))
 
     def windows(self, tools: Sequence[str]) -> Iterator[list[Observation]]:
         played = [self.sound[index] for index in self.passes_of(tools)]
@@ -83,18 +87,23 @@ class Plant:
         for tool in self.tools:
             reference, life = self.without(frozenset([tool])), [self.sound[i] for i in self.passes_of([tool])]
             own = [column for column in reference.columns if column.channel == channel]
-            column = max(own, key=lambda each: abs(np.nanmedian(values_of(self.sound, channel, each.quantity))))
-            life = [each for each in life if reference.conditions.cover(each.pass_) and channel not in each.faults]
-            if len(life) >= 3:
-                expected = np.array([reference.conditions.terms(each.pass_) for each in life]) @ column.weights
-                ratios = values_of(life, channel, column.quantity) / (column.scale * np.sinh(expected))
-                offsets.append(np.log(np.median(ratios)))
+            table = matrix_of(life, tuple(column.feature for column in own)).values
+            design = reference.conditions.design([each.pass_ for each in life])
+            rows = design.covered & np.isfinite(table).all(axis=1)
+            if rows.sum() >= 3:
+                larger = np.abs(np.median(table[rows], axis=0)).argmax()
+                expected = own[larger].scale * np.sinh(design.terms[rows] @ own[larger].weights)
+                offsets.append(np.log(np.median(table[rows, larger] / expected)))
         return float(np.sqrt(np.mean(np.square(offsets))))
 
 
 def observe(process: Process, pass_: Pass, signals: Signals | None) -> Observation:
     features = extract(process, pass_, signals, ["statistics"])
     return Observation(pass_, features.values, features.faults)
+
+
+def fitted(process: Process, lives: Sequence[Life]) -> Reference | None:
+    return reference_of(Bundle("benchmark", process, drift=fit_reference(process, lives)))
 
 
 def life_of(observations: Sequence[Observation]) -> Life:
@@ -190,12 +199,14 @@ def harder_material(setup: str, seeds: int) -> dict[str, object]:
 
     alarms, delays = [], {factor: [] for factor in (1.3, 1.5)}
     for seed in range(seeds):
-        reference = reference_from(fit_reference(process, [life_of(passes(tool, seed)) for tool in range(8)]))
+        reference = fitted(process, [life_of(passes(tool, seed)) for tool in range(8)])
         sound = [each for tool in range(8, 16) for each in passes(tool, seed)]
-        alarms += [check(reference, process, sound[:end]).status for end in range(WINDOW_PASSES, len(sound) + 1)]
+        alarms += [
+            check(reference, process, Window(sound[:end])).status for end in range(WINDOW_PASSES, len(sound) + 1)
+        ]
         for factor, found in delays.items():
             hard = [each for tool in range(16, 22) for each in passes(tool, seed, HarderMaterial(1, factor))]
-            statuses = [check(reference, process, sound + hard[: n + 1]).status for n in range(WINDOW_PASSES)]
+            statuses = [check(reference, process, Window(sound + hard[: n + 1])).status for n in range(WINDOW_PASSES)]
             found.append(statuses.index("drifting") + 1 if "drifting" in statuses else None)
     false = f"{alarms.count('drifting') / len(alarms):.1%}"
     return {"simulated": setup, "false alarms": false} | {f"{f} times as hard": caught(d) for f, d in delays.items()}

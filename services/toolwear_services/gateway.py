@@ -1,6 +1,5 @@
 """The public service. It alone has state, and it composes the other three."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolwear.store import open_store
 from toolwear_services import logs, settings
-from toolwear_services.http import api, openapi, problems
+from toolwear_services.http import api, problems
 from toolwear_services.http.middleware import Front
 from toolwear_services.inner import QUIET, SERVICES, Classify, Featurizer, Forecast
 from toolwear_services.links import Link
@@ -28,14 +27,7 @@ SWAGGER_FILES = Path(bentoml.__file__).parent / "_internal/server/static_content
 SOCKETS: dict[str, str] = {}
 """The addresses of the inner services that `--split` has started."""
 
-app = FastAPI(
-    description="After every pass: how worn the tool is, what its next pass will bring, and when to change it.",
-    openapi_url="/v1/openapi.json",
-    docs_url=None,
-    redoc_url=None,
-    redirect_slashes=False,
-)
-app.openapi = functools.cache(lambda: openapi.document(app))  # type: ignore[method-assign]
+app = FastAPI(openapi_url=None, redirect_slashes=False)
 for router in (api.router, monitoring.router, page.router):
     app.include_router(router)
 app.mount("/swagger", StaticFiles(directory=SWAGGER_FILES))

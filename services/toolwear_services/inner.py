@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from toolwear.errors import ToolwearError
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 from toolwear_services import logs, wire
 from toolwear_services.http.guard import GatewayOnly
 from toolwear_services.http.problems import problem
@@ -28,9 +28,9 @@ QUIET: dict[str, Any] = {
 }
 
 
-def run(step: str, basis: Basis, request: Any) -> Any:
-    """One step of the graph, on the model that `basis` names."""
-    return getattr(load(basis).graph, step)(request)
+def run(step: str, edition: Edition, request: Any) -> Any:
+    """One step of the graph, on the model that `edition` names."""
+    return getattr(load(edition).graph, step)(request)
 
 
 def _endpoint(service: str, step: str) -> Starlette:
@@ -47,11 +47,11 @@ def _endpoint(service: str, step: str) -> Starlette:
         except ValueError as error:
             return problem("malformed", f"It is no call of {step}: {error}. Run the same toolwear as the gateway.")
         try:
-            outcome = wire.encode_reply(run(step, call.basis, call.request))
+            outcome = wire.encode_reply(run(step, call.edition, call.request))
         except ToolwearError as error:
             outcome = wire.encode_error(error)
         took_ms = round(1000 * (time.perf_counter() - started), 1)
-        fields = {"request_id": call.request_id, "service": service, "model": call.basis.version, "ms": took_ms}
+        fields = {"request_id": call.request_id, "service": service, "model": call.edition.version, "ms": took_ms}
         logs.log.info(step, extra={"fields": fields})
         return Response(outcome, media_type=wire.MEDIA_TYPE)
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import httpx
 
 from toolwear.store.errors import UnavailableError
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 from toolwear_services import inner, logs, settings, wire
 
 PATIENCE = httpx.Timeout(60, connect=2)
@@ -23,12 +23,12 @@ class Link:
         self._http = _client(url) if url else None
         self._calls = itertools.count(1)
 
-    def call(self, basis: Basis, request: Any) -> Any:
+    def call(self, edition: Edition, request: Any) -> Any:
         started = time.perf_counter()
         try:
             if not self.remote:
-                return inner.run(self.step, basis, request)
-            data = self._exchange("POST", wire.encode_call(wire.Call(basis, logs.request_id(), request)))
+                return inner.run(self.step, edition, request)
+            data = self._exchange("POST", wire.encode_call(wire.Call(edition, logs.request_id(), request)))
             return wire.decode_reply(self.step, data)
         finally:
             logs.add_time(f"{self.name}_ms", time.perf_counter() - started)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from toolwear.assessment.graph import Graph, local_graph
 from toolwear.models.model import Model
 from toolwear.store import archive_of, registry
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 from toolwear_services import settings
 
 KEPT_A_PROCESS = 2
 """Passes on the old model are still under way when the new one arrives."""
 
-_open: dict[Basis, "Loaded"] = {}
+_open: dict[Edition, "Loaded"] = {}
 _opening = threading.Lock()
 _archive = functools.cache(archive_of)
 
@@ -24,14 +24,14 @@ class Loaded:
     graph: Graph
 
 
-def load(basis: Basis) -> Loaded:
-    if found := _open.get(basis):
+def load(edition: Edition) -> Loaded:
+    if found := _open.get(edition):
         return found
     with _opening:
-        if basis not in _open:
-            model = registry.load_model(_archive(settings.current().workspace), basis)
-            _open[basis] = Loaded(model, local_graph(model))
-            siblings = [other for other in _open if other.process == basis.process]
+        if edition not in _open:
+            model = registry.load_model(_archive(settings.current().workspace), edition)
+            _open[edition] = Loaded(model, local_graph(model))
+            siblings = [other for other in _open if other.process == edition.process]
             for other in siblings[:-KEPT_A_PROCESS]:
                 del _open[other]
-        return _open[basis]
+        return _open[edition]

@@ -14,7 +14,7 @@ import numpy as np
 from toolwear.assessment.graph import Graph
 from toolwear.errors import BundleError, InputError, TooLargeError, ToolwearError
 from toolwear.store.errors import UnavailableError
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 
 MEDIA_TYPE = "application/msgpack"
 ERRORS = {kind.__name__: kind for kind in (TooLargeError, InputError, BundleError, UnavailableError, ToolwearError)}
@@ -23,7 +23,7 @@ ERRORS = {kind.__name__: kind for kind in (TooLargeError, InputError, BundleErro
 
 @dataclass(frozen=True)
 class Call:
-    basis: Basis
+    edition: Edition
     request_id: str | None
     request: Any
 
@@ -47,7 +47,7 @@ def encode_call(call: Call) -> bytes:
 
 def decode_call(step: str, data: bytes) -> Call:
     call = msgspec.msgpack.decode(data, type=Call)
-    return Call(call.basis, call.request_id, _typed(call.request, _signature(step)[0]))
+    return Call(call.edition, call.request_id, _typed(call.request, _signature(step)[0]))
 
 
 def encode_reply(reply: Any) -> bytes:

@@ -14,10 +14,13 @@ import yaml
 
 from tests.service.rig import free_port, until
 from toolwear.datasets.dataset import Row, write_passes
+from toolwear.drift.reference import reference_of
 from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, extract
+from toolwear.models.bundle import Bundle, pack, unpack
 from toolwear.passes import Pass
 from toolwear.process import process_from, write_process
+from toolwear_training.fitting.drift import fit_reference
 from toolwear_training.life import Life
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -60,6 +63,11 @@ def played(*seeds, **options):
 def lives(tools=TOOLS):
     wear_um = [{pass_.number: wear for pass_, _, wear in cuts(seed)} for seed in range(tools)]
     return [Life(f"T{seed}", tuple(played(seed)), wear_um[seed], (None,) * LIFE) for seed in range(tools)]
+
+
+def fitted(training, process=FACING):
+    """A reference, as it comes out of a bundle."""
+    return reference_of(unpack(pack(Bundle("facing", process, drift=fit_reference(process, training)))))
 
 
 def write_dataset(folder, edges):
@@ -123,7 +131,8 @@ def prometheus(folder, gateways, key, alertmanagers=()):
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
     config["alerting"]["alertmanagers"][0]["static_configs"] = [{"targets": list(alertmanagers)}]
-    (job,) = config["scrape_configs"]
+    job, _ = config["scrape_configs"]
+    config["scrape_configs"] = [job]
     del job["dns_sd_configs"]
     job["static_configs"] = [{"targets": [f"127.0.0.1:{port}" for port in gateways]}]
     job["authorization"]["credentials_file"] = "key"

@@ -1,19 +1,23 @@
 import dataclasses
-import json
 
 import numpy as np
 import pytest
 
-from tests.monitoring.plant import FACING, cuts, lives, observed, played, with_indicators
-from toolwear.drift.check import check, combined
+from tests.monitoring.plant import FACING, LIFE, cuts, fitted, lives, observed, played, with_indicators
+from toolwear.drift import check as checking
 from toolwear.drift.real_error import Checked, real_error
-from toolwear.drift.reference import reference_from
 from toolwear.drift.report import html_report
-from toolwear_training.fitting.drift import fit_reference
+from toolwear.drift.verdict import combined
+from toolwear.drift.window import Window
 
 
-def fitted(training, process=FACING):
-    return reference_from(json.loads(json.dumps(fit_reference(process, training), allow_nan=False)))
+def check(reference, process, passes, machine=None, past_limit=()):
+    worn = {(each.pass_.tool, each.number) for each in past_limit}
+    return checking.check(reference, process, Window(passes, machine, worn))
+
+
+def training_of(passes_of):
+    return [dataclasses.replace(life, observations=passes_of(seed)) for seed, life in enumerate(lives())]
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +44,18 @@ def test_a_gain_error_is_named_and_sized(reference, channel, gain, direction):
     assert verdict.features[0].observed / verdict.features[0].expected == pytest.approx(gain, rel=0.08)
 
 
-def test_an_indicator_that_falls_to_zero_has_moved(reference):
-    assert named(check(reference, FACING, with_indicators(played(100, 101), power=0.0))) == {("power", "down")}
+@pytest.mark.parametrize("value", [0.0, 55.5])
+def test_an_indicator_that_stands_still_is_dead_and_no_shift(reference, value):
+    verdict = check(reference, FACING, with_indicators(played(100, 101), power=value))
+    assert named(verdict) == {("power", "dead")}
+
+
+def test_a_coarse_indicator_that_stands_still_at_another_level_has_moved():
+    def rounded(seed):
+        return [with_indicators([each], power=10.0 + each.number // 6)[0] for each in played(seed)]
+
+    verdict = check(fitted(training_of(rounded)), FACING, with_indicators(played(100, 101), power=30.0))
+    assert named(verdict) == {("power", "up")}
 
 
 def test_swapped_channels_are_both_named(reference):
@@ -49,12 +63,50 @@ def test_swapped_channels_are_both_named(reference):
     assert {each.channel for each in check(reference, FACING, swapped).features} == {"force", "vibration"}
 
 
-def test_a_dead_sensor_is_a_bad_signal_and_no_shift(reference):
-    verdict = check(reference, FACING, played(100) + played(101, gains=(1, 0)))
+@pytest.mark.parametrize("gain", [0, 0.01], ids=["a flat line", "the amplifier's noise"])
+def test_a_dead_sensor_is_a_bad_signal_and_no_shift(reference, gain):
+    assert named(check(reference, FACING, played(100, 101, gains=(1, gain)))) == {("vibration", "dead")}
+    verdict = check(reference, FACING, played(100) + played(101, gains=(1, gain)))
     assert verdict.status == "drifting"
     assert [(each.kind, each.channel, each.fault, each.share) for each in verdict.features] == [
         ("bad_signal", "vibration", "dead", 0.6)
     ]
+
+
+def test_a_sensor_that_was_dead_for_two_training_tools_is_still_missed():
+    reference = fitted(training_of(lambda seed: played(seed, gains=(1, seed > 1))))
+    assert named(check(reference, FACING, played(100, 101, gains=(1, 0)))) == {("vibration", "dead")}
+
+
+def clipped(*seeds, gain=1, **options):
+    """The vibration's range ends where heavy cuts reach it."""
+    edges = [cuts(seed, gains=(1, gain), **options) for seed in seeds]
+    return [observed(pass_, signals.clip(max=[[np.inf], [2.2]])) for edge in edges for pass_, signals, _ in edge]
+
+
+def test_clipping_counts_only_where_training_had_none():
+    reference = fitted(training_of(lambda seed: clipped(seed, feed=0.1 if seed < 3 else 0.2)))
+    assert reference.usual_faults["vibration"]["clipped"].worst_share > 0.75
+    assert check(reference, FACING, clipped(100, 101, feed=0.2)).features == ()
+    verdict = check(reference, FACING, clipped(100, 101, feed=0.1, gain=2))
+    assert named(verdict) == {("vibration", "clipped")}
+    assert "vibration" in verdict.not_compared[0]
+
+
+def long_lived(seed, **options):
+    return played(seed, passes=5 * LIFE, feed=0.1, **{"pace": 0.2} | options)
+
+
+def test_an_edge_that_cuts_on_past_its_limit_is_wear_and_a_gain_that_says_so_is_not():
+    reference, worn_out = fitted(training_of(long_lived)), long_lived(100, pace=0.6)
+    assert check(reference, FACING, worn_out).status == "drifting"
+    verdict = check(reference, FACING, worn_out, past_limit=worn_out[19:])
+    assert (verdict.status, "past its limit" in verdict.not_counted[0]) == ("stable", True)
+
+    young = long_lived(100, gains=(3, 1))[:30]
+    assert named(check(reference, FACING, young, past_limit=young)) == {("force", "up")}
+    from_the_start = long_lived(100, gains=(2, 2))
+    assert check(reference, FACING, from_the_start, past_limit=from_the_start[50:]).status == "drifting"
 
 
 def test_a_few_wild_passes_are_no_drift(reference):
@@ -64,6 +116,7 @@ def test_a_few_wild_passes_are_no_drift(reference):
 def test_one_odd_edge_among_sound_ones_is_no_drift(reference):
     verdict = check(reference, FACING, played(100) + played(101, passes=15, gains=(2, 1)))
     assert verdict.scores["force"] > 1
+    assert "The mean of force has moved, but only one edge shows it." in verdict.not_counted
     assert verdict.status == "stable"
 
 
@@ -81,7 +134,11 @@ def test_new_settings_are_reported_and_not_compared(reference, setting, value):
 
 
 def test_an_edge_far_older_than_any_in_training_is_not_compared(reference):
-    assert check(reference, FACING, played(100, passes=60)).status == "too_few_passes"
+    verdict = check(reference, FACING, played(100, passes=60))
+    assert (verdict.status, verdict.not_compared[0]) == (
+        "too_few_passes",
+        "Only 0 of the last 20 passes are at ages and settings that training saw.",
+    )
 
 
 @pytest.mark.parametrize("passes", [0, 1, 5, 19])
@@ -101,8 +158,8 @@ def test_columns_that_were_always_empty_constant_or_dead_raise_nothing():
     def passes(*seeds):
         return with_indicators(played(*seeds, gains=(1, 0)), coolant=1.0)
 
-    training = [dataclasses.replace(life, observations=passes(seed)) for seed, life in enumerate(lives())]
-    verdict = check(fitted(training, process), process, passes(100, 101))
+    verdict = check(fitted(training_of(passes), process), process, passes(100, 101))
+    assert verdict.not_watched == ("vibration", "power", "coolant")
     assert (verdict.status, verdict.missing, list(verdict.scores)) == ("stable", (), ["force"])
 
 
@@ -143,8 +200,9 @@ def test_a_name_can_not_put_markup_into_the_report():
     def passes(*seeds):
         return [with_indicators([each], **{name: each.pass_.indicators["power"]})[0] for each in played(*seeds)]
 
-    training = [dataclasses.replace(life, observations=passes(seed)) for seed, life in enumerate(lives())]
-    page = html_report(fitted(training, dataclasses.replace(FACING, indicators=(name,))), passes(100, 101))
+    process = dataclasses.replace(FACING, indicators=(name,))
+    verdict = check(fitted(training_of(passes), process), process, passes(100, 101), machine=name)
+    page = html_report(verdict, process=name, model=name, machine=name)
     assert "b>power" in page
     assert "<b>power" not in page
 

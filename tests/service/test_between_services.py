@@ -15,12 +15,12 @@ from toolwear.assessment.graph import Graph, advance, local_graph, observe
 from toolwear.errors import BundleError, InputError, TooLargeError
 from toolwear.models.model import open_model
 from toolwear.store.errors import ConflictError
-from toolwear.store.registry import Basis
+from toolwear.store.registry import Edition
 from toolwear_services import wire
 from toolwear_services.inner import SERVICES
 from toolwear_services.links import CALLS_A_CONNECTION, Link
 
-BASIS = Basis("drilling:0123456789", "{}")
+EDITION = Edition("drilling:0123456789", "{}")
 
 
 def test_every_step_gives_through_the_wire_what_it_gives_in_place(milling_bundle):
@@ -30,7 +30,7 @@ def test_every_step_gives_through_the_wire_what_it_gives_in_place(milling_bundle
     def wired(step):
         def call(request):
             taken.add(step)
-            arrived = wire.decode_call(step, wire.encode_call(wire.Call(BASIS, "id", request)))
+            arrived = wire.decode_call(step, wire.encode_call(wire.Call(EDITION, "id", request)))
             return wire.decode_reply(step, wire.encode_reply(getattr(graph, step)(arrived.request)))
 
         return call

@@ -1,117 +1,74 @@
-"""The verdict on one machine's latest passes."""
+"""The verdict on a machine's latest passes, and on a process's machines. The server and the command both use it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Reference, faults_of
-from toolwear.drift.shifts import Comparison, comparisons, drift_score, lasts
-from toolwear.events import Observation
+from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Column, Reference, UsualFault, faults_of
+from toolwear.drift.shifts import Comparison, comparisons, why_no_drift
+from toolwear.drift.verdict import BadSignal, Direction, NewSetting, Shift, Verdict, combined, on_machine
+from toolwear.drift.window import Screened, Window, read
 from toolwear.features.quality import FAULTS
+from toolwear.models.settings import unfamiliar
 from toolwear.process import Process
+from toolwear.text.names import listing
 
-Status = Literal["drifting", "stable", "too_few_passes"]
-Direction = Literal["up", "down"]
-
-FAULT_MARGIN = 0.25
+MARGIN_OVER_WORST = 0.25
 """A fault is reported once its share of a window is this much above that of the worst window in training."""
+MARGIN_OVER_EXPECTED = 0.4
+"""Or this much above what training had at the same ages and settings, which is known less surely."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shift:
-    """A column that has moved. `observed` and `expected` are medians over the window, in the channel's unit."""
-
-    kind: Literal["shift"] = "shift"
-    machine: str | None
-    channel: str
-    quantity: str
-    direction: Direction
-    observed: float
-    expected: float
-    score: float
-    message: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class BadSignal:
-    """A channel or indicator that has one fault in `share` of the window."""
-
-    kind: Literal["bad_signal"] = "bad_signal"
-    machine: str | None
-    channel: str
-    fault: str
-    share: float
-    message: str
-
-
-@dataclass(frozen=True)
-class NewSetting:
-    """Passes with such a setting are compared with nothing. `value` is the latest."""
-
-    machine: str | None
-    setting: str
-    value: float | str | None
-    passes: int
-
-
-@dataclass(frozen=True)
-class Verdict:
-    status: Status
-    passes: int
-    features: tuple[Shift | BadSignal, ...] = ()
-    """All that makes the status `drifting`."""
-    missing: tuple[BadSignal, ...] = ()
-    """What has stopped arriving. No value is no drift."""
-    new_settings: tuple[NewSetting, ...] = ()
-    scores: Mapping[str, float] = field(default_factory=dict)
-    """Of each channel that was compared: its largest distance, in thresholds."""
-
-
-def check(
-    reference: Reference | None, process: Process, passes: Sequence[Observation], machine: str | None = None
-) -> Verdict:
-    """`passes` are in the order in which they were cut, and each edge among them has a tool name of its own."""
-    window = passes[-WINDOW_PASSES:]
-    bad = list(_bad_signals(reference, process, window, machine))
-    shifts, scores = [], dict[str, float]()
-    for comparison in comparisons(reference, window) if reference and len(window) == WINDOW_PASSES else ():
-        channel, score = comparison.column.channel, drift_score(comparison)
-        scores[channel] = max(scores.get(channel, 0), round(score, 3))
-        if score >= 1 and lasts(comparison):
-            shifts.append(_shift(comparison, score, machine))
-    shifts.sort(key=lambda shift: -shift.score)
-    features: tuple[Shift | BadSignal, ...] = (*(each for each in bad if each.fault != "missing"), *shifts)
-    status: Status = "drifting" if features else "stable" if scores else "too_few_passes"
-    missing = tuple(each for each in bad if each.fault == "missing")
-    new = tuple(_new_settings(reference, window, machine)) if reference else ()
-    return Verdict(status, len(window), features, missing, new, scores)
-
-
-def combined(verdicts: Sequence[Verdict]) -> Verdict:
-    """Several machines drift if any one does."""
-    statuses = {verdict.status for verdict in verdicts}
-    scores = sorted((pair for verdict in verdicts for pair in verdict.scores.items()), key=lambda pair: pair[1])
+def check(reference: Reference | None, process: Process, window: Window) -> Verdict:
+    passes, machine = read(reference, process, window), window.machine
+    count = len(passes.matrix.passes)
+    compared = list(comparisons(reference, passes)) if reference and count == WINDOW_PASSES else []
+    bad = {(each.channel, each.fault): each for each in _bad_signals(reference, process, passes, machine)}
+    moved = sorted((each for each in compared if each.score >= 1), key=lambda each: -each.score)
+    # A resultant moves with its parts, so it is no second witness.
+    alone = len({each.column.channel for each in moved} - set(process.resultants)) <= 1
+    shifts, not_counted = [], []
+    for each in moved:
+        if each.stuck:
+            bad[each.column.channel, "dead"] = _stuck(each, machine)
+        elif why := why_no_drift(each, alone=alone):
+            not_counted.append(on_machine(machine, f"{_title(each.column)} has moved, but {why}."))
+        else:
+            shifts.append(_shift(each, machine))
+    watched = dict.fromkeys(column.channel for column in reference.columns) if reference else {}
     return Verdict(
-        "drifting" if "drifting" in statuses else "stable" if "stable" in statuses else "too_few_passes",
-        sum(verdict.passes for verdict in verdicts),
-        tuple(each for verdict in verdicts for each in verdict.features),
-        tuple(each for verdict in verdicts for each in verdict.missing),
-        tuple(each for verdict in verdicts for each in verdict.new_settings),
-        dict(scores),
+        count,
+        features=(*(each for each in bad.values() if each.fault != "missing"), *shifts),
+        missing=tuple(each for each in bad.values() if each.fault == "missing"),
+        new_settings=tuple(_new_settings(reference, passes, machine)) if reference else (),
+        not_counted=tuple(not_counted),
+        not_compared=tuple(on_machine(machine, each) for each in _not_compared(list(watched), passes, compared)),
+        not_watched=tuple(name for name in (*process.channels, *process.indicators) if name not in watched),
+        compared=[(machine, each) for each in compared],
     )
 
 
-def _shift(comparison: Comparison, score: float, machine: str | None) -> Shift:
+def of_process(of_machines: Sequence[Verdict], pooled: Callable[[], Verdict]) -> Verdict:
+    """`pooled` checks the latest passes of all machines together. Those may be enough while no one machine's are."""
+    verdict = combined(of_machines)
+    if verdict.status != "too_few_passes" or len(of_machines) == 1:
+        return verdict
+    together = pooled()
+    return replace(together, missing=verdict.missing or together.missing)
+
+
+def _title(column: Column) -> str:
+    return column.channel if column.quantity == "value" else f"The {column.quantity} of {column.channel}"
+
+
+def _shift(comparison: Comparison, machine: str | None) -> Shift:
     column = comparison.column
     direction: Direction = "up" if comparison.direction > 0 else "down"
-    observed, expected = (
-        float(f"{column.scale * np.sinh(np.median(values)):.4g}")
-        for values in (comparison.expected + comparison.residuals, comparison.expected)
-    )
-    name = column.channel if column.quantity == "value" else f"The {column.quantity} of {column.channel}"
+    observed = float(f"{np.median(comparison.values):.4g}")
+    expected = float(f"{column.scale * np.sinh(np.median(comparison.expected)):.4g}")
+    usual = f"where {expected:g} is usual at these ages and settings"
     return Shift(
         machine=machine,
         channel=column.channel,
@@ -119,25 +76,56 @@ def _shift(comparison: Comparison, score: float, machine: str | None) -> Shift:
         direction=direction,
         observed=observed,
         expected=expected,
-        score=round(score, 3),
-        message=f"{name} is {direction}: {observed:g}, where {expected:g} is usual at these ages and settings.",
+        score=round(comparison.score, 3),
+        message=f"{_title(column)} is {direction}: {observed:g}, {usual}.",
     )
 
 
+def _stuck(comparison: Comparison, machine: str | None) -> BadSignal:
+    channel, value = comparison.column.channel, comparison.values[-1]
+    count = int(np.sum(comparison.values == value))
+    message = f"{channel} is stuck at {value:g} in {count} of the last {WINDOW_PASSES} passes."
+    return BadSignal(machine=machine, channel=channel, fault="dead", share=count / WINDOW_PASSES, message=message)
+
+
 def _bad_signals(
-    reference: Reference | None, process: Process, window: Sequence[Observation], machine: str | None
+    reference: Reference | None, process: Process, window: Screened, machine: str | None
 ) -> Iterator[BadSignal]:
-    counts = Counter(pair for each in window for pair in faults_of(each, process))
-    for (channel, fault), count in counts.items():
-        usual = reference.usual_faults.get(channel, {}).get(fault, 0) if reference else 0
-        if count >= max(FEWEST_VALUES, (usual + FAULT_MARGIN) * WINDOW_PASSES):
-            message = f"{channel} {FAULTS[fault]} in {count} of the last {len(window)} passes."
-            yield BadSignal(machine=machine, channel=channel, fault=fault, share=count / len(window), message=message)
+    for (channel, fault), faulty in faults_of(window.matrix, process).items():
+        usual = reference.usual_faults.get(channel, {}).get(fault) if reference else None
+        count = int(faulty.sum())
+        if count >= FEWEST_VALUES and (usual is None or _is_unusual(count / WINDOW_PASSES, usual, window)):
+            message = f"{channel} {FAULTS[fault]} in {count} of the last {len(faulty)} passes."
+            yield BadSignal(machine=machine, channel=channel, fault=fault, share=count / len(faulty), message=message)
 
 
-def _new_settings(reference: Reference, window: Sequence[Observation], machine: str | None) -> Iterator[NewSetting]:
-    values: dict[str, list[float | str | None]] = {}
-    for each in window:
-        for name in reference.conditions.new_settings(each.pass_):
-            values.setdefault(name, []).append(each.pass_.settings.get(name))
-    return (NewSetting(machine, name, seen[-1], len(seen)) for name, seen in values.items())
+def _is_unusual(share: float, usual: UsualFault, window: Screened) -> bool:
+    if round(share - usual.worst_share, 6) >= MARGIN_OVER_WORST:
+        return True
+    if not usual.weights:  # Format 1 has none. More than halfway from its worst window to every pass will do.
+        return share > (1 + usual.worst_share) / 2
+    assert window.design
+    chance = np.where(window.design.covered, np.clip(window.design.terms @ usual.weights, 0, 1), usual.worst_share)
+    return share - float(chance.mean()) >= MARGIN_OVER_EXPECTED
+
+
+def _new_settings(reference: Reference, window: Screened, machine: str | None) -> Iterator[NewSetting]:
+    counts, latest = Counter[str](), {}
+    for pass_ in window.matrix.passes:
+        for name in unfamiliar(reference.conditions.clock.settings, pass_.settings):
+            counts[name] += 1
+            latest[name] = pass_.settings[name]
+    return (NewSetting(machine, name, latest[name], count) for name, count in counts.items())
+
+
+def _not_compared(watched: Sequence[str], window: Screened, compared: Sequence[Comparison]) -> Iterator[str]:
+    count = len(window.matrix.passes)
+    lacking = [name for name in watched if all(each.column.channel != name for each in compared)]
+    if not lacking or not window.design:
+        return
+    if count < WINDOW_PASSES:
+        yield f"Only {count} of {WINDOW_PASSES} passes have come."
+    elif (covered := window.design.covered.sum()) < FEWEST_VALUES:
+        yield f"Only {covered} of the last {count} passes are at ages and settings that training saw."
+    else:
+        yield f"Fewer than {FEWEST_VALUES} comparable passes have a sound value of {listing(lacking)}."

@@ -7,54 +7,64 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.events import Observation
+from toolwear.models.bundle import Bundle
+from toolwear.models.clock import Clock, count_age
+from toolwear.models.matrix import INDICATOR, FeatureMatrix
 from toolwear.models.member import Floats
+from toolwear.models.screen import Screen
+from toolwear.models.settings import SettingColumn, unfamiliar, word_of
 from toolwear.passes import Pass
 from toolwear.process import Process
 
 WINDOW_PASSES = 20
 FEWEST_VALUES = WINDOW_PASSES // 2
-OLDEST = 1.25
+OLDEST_RATIO = 1.25
 """An edge older than this many times the oldest in training has nothing to be compared with."""
+AGE_TERMS = 3
+"""The regression's terms begin with 1, the stage of life and its square. The rest are the settings'."""
+CLIP_THRESHOLDS = 1.5
+"""Residuals are cut off here, so that two thirds of a window must move: a few wild passes are no drift."""
+
+
+@dataclass(frozen=True)
+class Design:
+    """Where some passes lie among the ages and settings of training."""
+
+    age: Floats
+    terms: Floats
+    """Shape (passes, terms): the design matrix of every column's regression."""
+    covered: np.ndarray
+    """Whether training saw the like of the pass's age and settings. If not, the pass is compared with nothing."""
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """The ages and settings that training saw."""
+    """The ages and settings that training saw. They are counted, and judged familiar, as the models do it."""
 
-    in_seconds: bool
+    clock: Clock
     oldest: float
-    numbers: Mapping[str, tuple[float, float]]
-    """The lowest and the highest value of each setting that is a number."""
-    words: Mapping[str, tuple[float | str, ...]]
-    """The values of each other setting."""
+    shortest: float
+    """The ages at which the longest and the shortest life of training ended."""
 
-    def age(self, pass_: Pass) -> float | None:
-        return pass_.tool_age_s if self.in_seconds else pass_.number
+    def design(self, passes: Sequence[Pass]) -> Design:
+        """The terms are 1, t, t², each setting x, and each t·x. All lie near -1 to 1.
 
-    def new_settings(self, pass_: Pass) -> list[str]:
-        """Words never seen, and numbers that lie further outside the training range than it is wide."""
-        new = [name for name, words in self.words.items() if pass_.settings.get(name) not in words]
-        for name, (low, high) in self.numbers.items():
-            value, span = pass_.settings.get(name), _span(low, high)
-            if value is None or isinstance(value, str) or not low - span <= value <= high + span:
-                new.append(name)
-        return new
-
-    def cover(self, pass_: Pass) -> bool:
-        age = self.age(pass_)
-        return age is not None and age <= OLDEST * self.oldest and not self.new_settings(pass_)
-
-    def terms(self, pass_: Pass) -> list[float]:
-        """1, the stage of life and its square, each setting, and each setting times the stage. All lie near -1 to 1."""
-        stage = 2 * min((self.age(pass_) or 0) / self.oldest, 1) ** 0.5 - 1
+        t = 2·√(age / oldest) - 1 is the stage of life. The root gives the quick run-in of an edge its share of the
+        range. Each edge among the passes has a tool name of its own.
+        """
+        columns, tools = self.clock.settings, np.array([each.tool for each in passes])
+        age, encoded = np.empty(len(passes)), np.empty((len(passes), len(columns)))
+        for tool in set(tools):
+            rows = np.flatnonzero(tools == tool)
+            counted = count_age(self.clock, None, [passes[row] for row in rows])
+            age[rows], encoded[rows] = counted.age, counted.encoded
+        stage = 2 * np.sqrt(np.minimum(age / self.oldest, 1)) - 1
         settings = [
-            (2 * float(pass_.settings[name]) - low - high) / _span(low, high)
-            for name, (low, high) in sorted(self.numbers.items())
-            if high > low
+            _term(each, values) for each, values in zip(columns, encoded.T, strict=True) if each.high > each.low
         ]
-        settings += [pass_.settings[name] == word for name, words in sorted(self.words.items()) for word in words]
-        return [1, stage, stage**2, *settings, *(stage * setting for setting in settings)]
+        terms = np.column_stack([stage**0, stage, stage**2, *settings, *(stage * each for each in settings)])
+        familiar = np.array([not unfamiliar(columns, each.settings) for each in passes], bool)
+        return Design(age, terms, familiar & (age <= OLDEST_RATIO * self.oldest))
 
 
 @dataclass(frozen=True)
@@ -66,44 +76,84 @@ class Column:
     """A statistic of the channel's steady cut, or `value` for an indicator."""
     scale: float
     weights: tuple[float, ...]
-    """Of `Conditions.terms`."""
+    """Of `Design.terms`."""
     usual: tuple[float, ...]
     """Evenly spaced quantiles of the residuals of held-out training tools."""
     threshold: float
     """The Wasserstein distance from `usual` above which a window has moved."""
+    coarse: bool = True
+    """Whether its values may repeat from pass to pass with a sound sensor, as a load in whole percent does."""
+
+    @property
+    def feature(self) -> str:
+        return feature_of(self.channel, self.quantity)
+
+
+@dataclass(frozen=True)
+class UsualFault:
+    """How often a channel had one fault in training."""
+
+    worst_share: float
+    """Of any one window."""
+    weights: tuple[float, ...] = ()
+    """Of `Design.terms`: its chance at an age and settings. A range may be too narrow for heavy cuts alone."""
 
 
 @dataclass(frozen=True)
 class Reference:
     conditions: Conditions
     columns: tuple[Column, ...]
-    usual_faults: Mapping[str, Mapping[str, float]]
-    """By channel and fault, its share of the worst window in training."""
+    usual_faults: Mapping[str, Mapping[str, UsualFault]]
+    """By channel and fault."""
+    screen: Screen | None
 
 
-def reference_from(stored: Mapping[str, Any] | None) -> Reference | None:
-    """From `Bundle.drift`."""
-    return msgspec.convert(stored, Reference | None)
+def reference_of(bundle: Bundle) -> Reference | None:
+    """None if it was trained on fewer than two tools."""
+    if bundle.drift and "clock" not in bundle.drift["conditions"]:
+        return _from_format_1(bundle.drift, bundle.estimator.screen if bundle.estimator else None)
+    return msgspec.convert(bundle.drift, Reference | None)
 
 
-def values_of(observations: Sequence[Observation], channel: str, quantity: str) -> Floats:
-    """NaN where a pass lacks the value."""
-    if quantity == "value":
-        return np.array([each.pass_.indicators.get(channel, np.nan) for each in observations])
-    return np.array([each.features.get(f"statistics/{channel}/{quantity}", np.nan) for each in observations])
+def feature_of(channel: str, quantity: str) -> str:
+    return INDICATOR + channel if quantity == "value" else f"statistics/{channel}/{quantity}"
 
 
-def faults_of(observation: Observation, process: Process) -> list[tuple[str, str]]:
-    """Each bad channel or empty indicator, with its fault."""
-    empty = [(name, "missing") for name in process.indicators if name not in observation.pass_.indicators]
-    return [*observation.faults.items(), *empty]
+def faults_of(matrix: FeatureMatrix, process: Process) -> dict[tuple[str, str], np.ndarray]:
+    """By channel or indicator and fault, which of the passes have it. An empty indicator is `missing`."""
+    found: dict[tuple[str, str], np.ndarray] = {}
+    for row, (pass_, faults) in enumerate(zip(matrix.passes, matrix.faults, strict=True)):
+        empty = {name: "missing" for name in process.indicators if name not in pass_.indicators}
+        for key in {**empty, **faults}.items():
+            found.setdefault(key, np.zeros(len(matrix.passes), bool))[row] = True
+    return found
 
 
-def tamed(residuals: Floats | Sequence[float], threshold: float) -> Floats:
-    """Residuals cut off at 1.5 thresholds, so that most of a window must move: a few wild passes are no drift."""
-    return np.clip(residuals, -1.5 * threshold, 1.5 * threshold)
+def winsorised(residuals: Floats | Sequence[float], threshold: float) -> Floats:
+    return np.clip(residuals, -CLIP_THRESHOLDS * threshold, CLIP_THRESHOLDS * threshold)
 
 
-def _span(low: float, high: float) -> float:
-    # The next of evenly spaced values lies exactly one width outside, and rounding must not decide on it.
-    return 1.001 * max(high - low, abs(high) / 8)
+def _term(column: SettingColumn, values: Floats) -> Floats:
+    """A word is 0 or 1, and a number -1 to 1 over its range."""
+    if column.word is not None:
+        return values
+    # A range under an eighth of the value counts as an eighth, or the least change would look like a large one.
+    span = max(column.high - column.low, abs(column.high) / 8)
+    return (2 * values - column.low - column.high) / span
+
+
+def _from_format_1(stored: Mapping[str, Any], screen: Screen | None) -> Reference:
+    """It has ranges and words in place of a clock. Its weights go by name, the numbers' first."""
+    old = stored["conditions"]
+    numbers = [SettingColumn(name, None, low, high, low) for name, (low, high) in sorted(old["numbers"].items())]
+    words = [
+        SettingColumn(name, word_of(word), 0, 1, 0) for name, seen in sorted(old["words"].items()) for word in seen
+    ]
+    # It knows neither the pace nor the shortest life. With an endless pace, a pass without an age is not compared.
+    clock = Clock(old["in_seconds"], 2 * old["oldest"], (*numbers, *words))
+    faults = {
+        channel: {fault: UsualFault(share) for fault, share in shares.items()}
+        for channel, shares in stored["usual_faults"].items()
+    }
+    columns = msgspec.convert(stored["columns"], tuple[Column, ...])
+    return Reference(Conditions(clock, old["oldest"], old["oldest"] / 2), columns, faults, screen)

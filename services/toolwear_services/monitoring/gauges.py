@@ -1,24 +1,33 @@
-"""What the monitor last found, as Prometheus gauges. They are built anew for each scrape, so what has ended is gone."""
+"""The plant's state as Prometheus gauges. They are built anew for each scrape, so what has ended is gone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import TypeVar, get_args
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from toolwear.drift.check import BadSignal, Shift, Status
-from toolwear_services.http.schemas import Action
-from toolwear_services.monitoring.monitor import Health, Monitor, Tools
+from toolwear.drift.verdict import BadSignal, Shift, Status
+from toolwear.store import Store, outbox, recent, registry
+from toolwear.words import ACTIONS
+from toolwear_services.monitoring.monitor import Health, Monitor
+
+Finding = TypeVar("Finding")
 
 MOST_MACHINES = 20
 """Callers name machines, so only this many of a process become labels at a time. The rest are `other`."""
 
 GAUGES = {
-    "model_info": "The model that serves.",
     "tools": "Running edges, by their action as of now.",
-    "tools_cutting_past_limit": "Edges that were past the limit and have cut again within the last hour.",
+    "tools_cutting_past_limit": "Edges that were worn out or past their life, and have cut again within the last hour.",
+    "next_change_passes": "The fewest passes that any running edge can still cut before change_now.",
+    "next_change_seconds": "The same in seconds of cutting.",
+    "edges_ended": "Edges that ended within the last day.",
+    "edges_ended_unwarned": "Of those, the ones that came out worn or broken though their last pass got continue.",
+    "model_info": "The model that serves.",
+    "basis_info": "What the advice rests on.",
     "drift_status": "1 for the status that holds.",
     "drift_score": "A channel's largest distance from the training data on any machine, in thresholds.",
     "drifting_channels": "Channels that have moved.",
@@ -28,6 +37,9 @@ GAUGES = {
     "wear_error_expected_um": "The same on held-out training tools.",
     "wear_error_threshold_um": "The error above which it counts as rising.",
     "coverage_ratio": "The share of measurements within the interval that was answered.",
+    "drift_check_timestamp_seconds": "When the monitor last went through every process.",
+    "webhook_waiting": "Messages that the webhook's receiver has yet to take.",
+    "webhook_oldest_waiting_seconds": "How long the oldest of them has waited.",
 }
 
 Sample = tuple[str, Mapping[str, str], float]
@@ -35,29 +47,55 @@ Sample = tuple[str, Mapping[str, str], float]
 
 @dataclass(frozen=True)
 class Gauges(Collector):
-    monitor: Monitor
+    samples: Sequence[Sample]
 
     def collect(self) -> Iterator[Metric]:
         families = {name: GaugeMetricFamily(f"toolwear_{name}", meaning) for name, meaning in GAUGES.items()}
-        for process, (health, tools) in self.monitor.latest.copy().items():
-            for name, labels, value in (*_of_tools(tools), *_of_health(health)):
-                families[name].add_sample(families[name].name, {"process": process, **labels}, value)
+        for name, labels, value in self.samples:
+            families[name].add_sample(families[name].name, dict(labels), value)
         yield from families.values()
-        meaning = "When the monitor last went through every process."
-        yield GaugeMetricFamily("toolwear_drift_check_timestamp_seconds", meaning, self.monitor.checked_at)
 
 
-def _of_tools(tools: Tools) -> Iterator[Sample]:
-    for action in get_args(Action):
-        yield "tools", {"action": action}, tools.by_action.get(action, 0)
-    for machine, counts in _by_machine(tools.past_limit.items()).items():
-        yield "tools_cutting_past_limit", {"machine": machine}, sum(counts)
+def of_store(store: Store) -> list[Sample]:
+    """Read for each scrape, so that no gauge is calmer than the last reply."""
+    running, past_limit = _by_process(recent.running(store.database)), recent.cutting_past_limit(store.database)
+    ended = {each.process: each for each in recent.ended(store.database)}
+    waiting, oldest_at = outbox.backlog(store.database)
+    samples: list[Sample] = [("webhook_waiting", {}, waiting)]
+    samples.append(("webhook_oldest_waiting_seconds", {}, time.time() - oldest_at if oldest_at else 0))
+    for process in registry.names(store):
+        machines = [machine for name, machine in past_limit if name == process]
+        samples += _labelled(process, _of_edges(running.get(process, []), machines, ended.get(process)))
+    return samples
+
+
+def of_monitor(monitor: Monitor) -> list[Sample]:
+    """As of its last check."""
+    samples: list[Sample] = [("drift_check_timestamp_seconds", {}, monitor.checked_at)]
+    for process, health in monitor.latest.copy().items():
+        samples += _labelled(process, _of_health(health))
+    return samples
+
+
+def _of_edges(running: list[recent.Running], past_limit: list[str], ended: recent.Ended | None) -> Iterator[Sample]:
+    for action in ACTIONS:
+        yield "tools", {"action": action}, sum(each.edges for each in running if each.action == action)
+    for machine, found in _by_machine((machine, 1) for machine in past_limit).items():
+        yield "tools_cutting_past_limit", {"machine": machine}, len(found)
+    for machine, groups in _by_machine((each.machine, each) for each in running).items():
+        if passes := [each.change_in_passes for each in groups if each.change_in_passes is not None]:
+            yield "next_change_passes", {"machine": machine}, min(passes)
+        if seconds := [each.change_in_s for each in groups if each.change_in_s is not None]:
+            yield "next_change_seconds", {"machine": machine}, min(seconds)
+    yield "edges_ended", {}, ended.edges if ended else 0
+    yield "edges_ended_unwarned", {}, ended.unwarned if ended else 0
 
 
 def _of_health(health: Health) -> Iterator[Sample]:
     verdict, error = health.verdict, health.error
     yield "model_info", {"version": health.model}, 1
-    for status in get_args(Status):
+    yield "basis_info", {"basis": health.basis or "none"}, 1
+    for status in get_args(Status) if health.sensed else ():
         yield "drift_status", {"status": status}, status == verdict.status
     for channel, score in verdict.scores.items():
         yield "drift_score", {"channel": channel}, score
@@ -65,11 +103,12 @@ def _of_health(health: Health) -> Iterator[Sample]:
     for machine, channels in moved.items():
         yield "drifting_channels", {"machine": machine}, len(set(channels))
     bad = [each for each in verdict.features + verdict.missing if isinstance(each, BadSignal)]
-    for machine, found in _by_machine((each.machine, (each.channel, each.share)) for each in bad).items():
-        for channel, share in dict(sorted(found)).items():
+    for machine, found in _by_machine((each.machine, each) for each in bad).items():
+        for channel in {each.channel for each in found}:
+            share = max(each.share for each in found if each.channel == channel)
             yield "failed_signal_ratio", {"machine": machine, "channel": channel}, share
-    at_new = dict(sorted((each.machine or "", each.passes) for each in verdict.new_settings))
-    yield "new_settings_ratio", {}, sum(at_new.values()) / max(verdict.passes, 1)
+    by_machine = _by_machine((each.machine, each.passes) for each in verdict.new_settings)
+    yield "new_settings_ratio", {}, sum(map(max, by_machine.values())) / max(verdict.passes, 1)
     if error:
         yield "wear_error_um", {}, error.mae_um
         yield "wear_error_expected_um", {}, error.expected_mae_um
@@ -78,8 +117,19 @@ def _of_health(health: Health) -> Iterator[Sample]:
             yield "wear_error_threshold_um", {}, error.threshold_um
 
 
-def _by_machine(findings: Iterable[tuple[str | None, object]]) -> dict[str, list]:
-    groups: dict[str, list] = {}
+def _labelled(process: str, samples: Iterable[Sample]) -> list[Sample]:
+    return [(name, {"process": process, **labels}, value) for name, labels, value in samples]
+
+
+def _by_process(running: Iterable[recent.Running]) -> dict[str, list[recent.Running]]:
+    groups: dict[str, list[recent.Running]] = {}
+    for each in running:
+        groups.setdefault(each.process, []).append(each)
+    return groups
+
+
+def _by_machine(findings: Iterable[tuple[str | None, Finding]]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
     for name, finding in sorted(findings, key=lambda pair: pair[0] or ""):
         label = (name or "") if (name or "") in groups or len(groups) < MOST_MACHINES else "other"
         groups.setdefault(label, []).append(finding)

@@ -1,5 +1,6 @@
 """What the gateway counts as it works. Every label comes from the code or from a registered process, never a caller."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -23,9 +24,17 @@ SIGNAL_FAULTS = Counter("toolwear_signal_faults", "Bad signals in assessed passe
 
 
 def count_call(method: str, route: str, status: int, seconds: float) -> None:
-    method = method if method in ("GET", "POST", "DELETE") else "other"
-    REQUESTS.labels(method, route, status).inc()
-    REQUEST_SECONDS.labels(method, route).observe(seconds)
+    calls, times = _series(method if method in ("GET", "POST", "DELETE") else "other", route, status)
+    calls.inc()
+    times.observe(seconds)
+
+
+@functools.cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    # Prometheus sees no increase in a series' first sample. Where calls are few, that one may be all there is.
+    for failure in (500, 503):
+        REQUESTS.labels(method, route, failure)
+    return REQUESTS.labels(method, route, status), REQUEST_SECONDS.labels(method, route)
 
 
 def timed(service: str, call: Callable[[Request], Reply]) -> Callable[[Request], Reply]:

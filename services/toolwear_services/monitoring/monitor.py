@@ -3,15 +3,19 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from toolwear.drift.check import Verdict, check, combined
+from toolwear.assessment.say import say_of
+from toolwear.drift.check import check, of_process
 from toolwear.drift.real_error import RealError, real_error
-from toolwear.drift.reference import reference_from
+from toolwear.drift.reference import Reference, reference_of
+from toolwear.drift.verdict import Verdict
 from toolwear.errors import BundleError
 from toolwear.models.model import Model
 from toolwear.store import Store, recent, registry
+from toolwear.store.errors import UnavailableError, UnknownProcessError
+from toolwear.words import Basis
+from toolwear_services.logs import log
 
 CHECK_EVERY_S = 30
 
@@ -21,23 +25,29 @@ class Health:
     """Of one process, or of one of its machines."""
 
     model: str
+    basis: Basis | None
+    sensed: bool
+    """Whether the process has channels or indicators, and so anything that could drift."""
     verdict: Verdict
     error: RealError | None
 
 
-@dataclass(frozen=True)
-class Tools:
-    by_action: Mapping[str, int]
-    past_limit: Mapping[str, int]
-    """By machine, those that are past the limit and still cutting."""
+@dataclass
+class _Checked:
+    """What is known of a process under one model."""
+
+    model: Model
+    reference: Reference | None
+    verdicts: dict[str | None, tuple[int, Verdict]] = field(default_factory=dict)
+    """By machine, with the stamp of the window. None stands for all machines together."""
 
 
 class Monitor:
     def __init__(self, store: Store, serving: Callable[[str], Model]) -> None:
         self.store, self.serving = store, serving
-        self.latest: dict[str, tuple[Health, Tools]] = {}
+        self.latest: dict[str, Health] = {}
         self.checked_at = time.time()
-        self._verdicts: dict[str, dict[str | None, tuple[tuple[str, int], Verdict]]] = {}
+        self._checked: dict[str, _Checked] = {}
         # Checks take turns, so that however many callers ask, they compete with passes as one thread.
         self._turn = threading.Lock()
 
@@ -46,39 +56,53 @@ class Monitor:
         database = self.store.database
         with self._turn:
             model = self.serving(process)
+            if process not in self._checked or self._checked[process].model is not model:
+                self._checked[process] = _Checked(model, reference_of(model.bundle))
             stamps = recent.machines(database, process)
             if machine is None:
-                verdict = self._of_process(process, model, stamps)
+                verdict = self._of_process(process, stamps)
             else:
-                verdict = self._verdict(process, model, machine, stamps.get(machine))
+                verdict = self._verdict(process, machine, stamps.get(machine))
             error = real_error(recent.checked_answers(database, process, model.version, machine), model.bundle.held_out)
-            health = Health(model.version, verdict, error)
+            sensed = bool(model.process.channels or model.process.indicators)
+            health = Health(model.version, say_of(model).basis, sensed, verdict, error)
             if machine is None:
-                past_limit = recent.cutting_past_limit(database, process, model.process.limit_um)
-                self.latest[process] = health, Tools(recent.tools_by_action(database, process), past_limit)
+                self.latest[process] = health
         return health
 
-    def _of_process(self, process: str, model: Model, stamps: Mapping[str, int]) -> Verdict:
-        known = self._verdicts.get(process, {})
-        self._verdicts[process] = {name: found for name, found in known.items() if name is None or name in stamps}
-        verdict = combined([self._verdict(process, model, name, stamp) for name, stamp in sorted(stamps.items())])
-        if verdict.status == "too_few_passes" and len(stamps) > 1:
-            # No machine has enough passes yet, but together they may.
-            return self._verdict(process, model, None, sum(stamps.values()))
-        return verdict
-
-    def _verdict(self, process: str, model: Model, machine: str | None, stamp: int | None) -> Verdict:
-        known = self._verdicts.setdefault(process, {})
-        if machine in known and known[machine][0] == (model.version, stamp):
-            return known[machine][1]
-        window = recent.window(self.store.database, process, machine)
-        verdict = check(reference_from(model.bundle.drift), model.process, window, machine or None)
-        if stamp is not None:
-            known[machine] = (model.version, stamp), verdict
-        return verdict
-
     def check_all(self) -> None:
-        for process in registry.names(self.store):
-            with suppress(BundleError):  # It is in the log, and the other processes go on.
+        """One process's trouble keeps no other from its check, but an unforeseen one lets `checked_at` go stale."""
+        served, complete = registry.names(self.store), True
+        with self._turn:
+            for removed in self._checked.keys() - served:
+                del self._checked[removed]
+                self.latest.pop(removed, None)
+        for process in served:
+            try:
                 self.health(process)
-        self.checked_at = time.time()
+            except (BundleError, UnknownProcessError):
+                continue  # The one is in the log already, and the other was removed just now.
+            except UnavailableError:
+                raise
+            except Exception:  # noqa: BLE001
+                log.exception("The drift check failed. It runs again.", extra={"fields": {"process": process}})
+                complete = False
+        if complete:
+            self.checked_at = time.time()
+
+    def _of_process(self, process: str, stamps: Mapping[str, int]) -> Verdict:
+        known = self._checked[process].verdicts
+        for idle in known.keys() - {None, *stamps}:
+            del known[idle]
+        of_machines = [self._verdict(process, name, stamp) for name, stamp in sorted(stamps.items())]
+        return of_process(of_machines, lambda: self._verdict(process, None, sum(stamps.values())))
+
+    def _verdict(self, process: str, machine: str | None, stamp: int | None) -> Verdict:
+        checked = self._checked[process]
+        if machine in checked.verdicts and checked.verdicts[machine][0] == stamp:
+            return checked.verdicts[machine][1]
+        window = recent.window(self.store.database, process, checked.model.process, machine)
+        verdict = check(checked.reference, checked.model.process, window)
+        if stamp is not None:
+            checked.verdicts[machine] = stamp, verdict
+        return verdict

@@ -1,79 +1,183 @@
-"""What a bundle remembers of its training passes, for the drift check."""
+"""What a bundle remembers of its training passes, for the drift check.
 
-from collections import Counter, defaultdict
+Each watched column is regressed on age and settings. What is usual is the residuals of tools that were held out of
+that regression, and the threshold comes from how far their own windows lie from that.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from toolwear.assessment.graph import matrix_of
 from toolwear.drift.reference import (
+    AGE_TERMS,
     FEWEST_VALUES,
     WINDOW_PASSES,
     Column,
     Conditions,
+    Design,
     Reference,
+    UsualFault,
     faults_of,
-    tamed,
-    values_of,
+    feature_of,
+    winsorised,
 )
-from toolwear.events import Observation
+from toolwear.models.clock import count_age
+from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.member import Floats
-from toolwear.passes import Pass
+from toolwear.models.screen import screened
 from toolwear.process import Process
+from toolwear_training.fitting.curve import fit_clock
+from toolwear_training.fitting.inputs import fit_screen
+from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
+
+MOST_INDICATORS = 16
+"""Each further column raises the thresholds of all."""
+LINEAR_SHARE_OF_RMS = 0.25
+"""A channel's scale. An offset or a ripple that is much smaller than the signal then counts for little."""
+ONE_SIDED_SHARE = 0.98
+"""An indicator that keeps its sign this often is compared by ratio, and any other by difference."""
+COARSE_SHARE = 0.05
+"""A column that repeats its last value more often than this may stand still with a sound sensor."""
+
+AGE_PENALTIES = (1e-6, 0.1, 1)
+"""The ridge leaves the level free, and holds the bend more firmly than the slope."""
+SETTING_PENALTIES = (0.3, 3, 30, 3000)
+"""From settings that act freely to settings that don't count. Held-out tools choose."""
+MILD_PENALTY = 3
+MOST_FOLDS = 20
+WILD_SPREADS = 4
+"""A value further from the fit than this many typical residuals is pulled in to there."""
 
 EXCEEDANCE = 0.1
 """The share of sound windows in which any column may pass its threshold. Few of those shifts also last."""
 SMALLEST_SHIFT = 0.18
 """A change of less than a fifth is never drift, however steady the column."""
-MOST_INDICATORS = 16
-MOST_WORDS = 50
-FOLDS = 20
-PENALTIES = (0.3, 3, 30, 3000)
+OVER_WORST_WINDOW = 1.2
+"""Nor is one that a window of training came near."""
+PRIOR_TOOLS = 2
+"""Added to the degrees of freedom, since Student's t with one or two has tails that no shift would pass."""
+LARGEST_SPREAD = 0.4
+"""Tools seldom differ by more, however far age and settings move the column."""
 QUANTILES = 2 * WINDOW_PASSES
+MOST_WINDOWS = 2000
+ROUNDS = 20
+"""Of the threshold's iteration, which settles in about five."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    weights: Floats
+    """From all tools."""
+    residuals: Floats
+    """Each under weights that never saw its tool."""
 
 
 def fit_reference(process: Process, lives: Sequence[Life]) -> dict[str, Any] | None:
     """A `Reference` as plain data, or None if there are too few tools to say what is usual."""
-    lives = [life for life in lives if life.observations]
-    if len(lives) < 2:
+    records = records_of([life for life in lives if life.observations], ["statistics"])
+    if len(records) < 2:
         return None
-    observations = [each for life in lives for each in life.observations]
-    conditions = _conditions(process, [each.pass_ for each in observations])
-    covered = [[each for each in life.observations if conditions.cover(each.pass_)] for life in lives]
-    kept = [each for life in covered for each in life]
-    tool = np.repeat(np.arange(len(lives)), [len(life) for life in covered])
-    terms = np.array([conditions.terms(each.pass_) for each in kept])
-    varied = sum(high > low for low, high in conditions.numbers.values())
-    varied += sum(len(words) > 1 for words in conditions.words.values())
-    scales, columns = _scales(process, kept, tool), []
+    clock, screen = fit_clock(process, records), fit_screen(process, records)
+    ends = [float(count_age(clock, None, record.matrix.passes).age.max()) for record in records]
+    conditions = Conditions(clock, max(ends), min(ends))
+
+    observations = [each for record in records for each in record.life.observations]
+    matrix = screened(process, screen, matrix_of(observations, records[0].matrix.names))
+    tool = np.repeat(np.arange(len(records)), [len(record.number) for record in records])
+    design = conditions.design(matrix.passes)
+    matrix = replace(matrix, values=np.where(design.covered[:, None], matrix.values, np.nan))
+    # Each setting that varies uses up one tool's evidence.
+    varied = sum(len({each.settings.get(name) for each in matrix.passes} - {None}) > 1 for name in process.settings)
+    scales, columns = _scales(process, matrix, tool), []
     for (channel, quantity), scale in scales.items():
-        values = np.arcsinh(values_of(kept, channel, quantity) / scale)
-        known = np.isfinite(values)
-        weights, residuals = _regress(terms[known], values[known], tool[known])
-        usual = np.quantile(residuals, (np.arange(QUANTILES) + 0.5) / QUANTILES)
-        # Each setting that varies uses up one tool's evidence.
-        tools = max(len(set(tool[known])) - varied, 2)
-        threshold = _threshold(residuals, usual, _spread(values[known]), tools, EXCEEDANCE / len(scales))
-        columns.append(Column(channel, quantity, scale, tuple(weights.tolist()), tuple(usual.tolist()), threshold))
-    return asdict(Reference(conditions, tuple(columns), _usual_faults(process, observations)))
+        values = _values(matrix, channel, quantity)
+        rows = np.isfinite(values)
+        scaled = np.arcsinh(values[rows] / scale)
+        fit = held_out_ridge(design.terms[rows], robust_targets(design.terms[rows], scaled), scaled, tool[rows])
+        usual = np.quantile(fit.residuals, (np.arange(QUANTILES) + 0.5) / QUANTILES)
+        tools = max(len(set(tool[rows])) - varied, 2)
+        threshold = threshold_of(
+            fit.residuals, usual, spread=_spread(scaled), tools=tools, chance=EXCEEDANCE / len(scales)
+        )
+        coarse = bool(np.mean(np.diff(values[rows]) == 0) > COARSE_SHARE)
+        weights = tuple(fit.weights.tolist())
+        columns.append(Column(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse))
+    reference = Reference(conditions, tuple(columns), _usual_faults(process, matrix, design), screen)
+    return asdict(reference, dict_factory=_plain)
 
 
-def _conditions(process: Process, passes: Sequence[Pass]) -> Conditions:
-    seconds = [each.tool_age_s for each in passes if each.tool_age_s]
-    numbers, words = {}, {}
-    for name in process.settings:
-        values = [each.settings[name] for each in passes if name in each.settings]
-        if any(isinstance(value, str) for value in values):
-            words[name] = tuple(word for word, _ in Counter(values).most_common(MOST_WORDS))
-        elif values:
-            numbers[name] = (float(min(values)), float(max(values)))
-    return Conditions(bool(seconds), max(seconds or [each.number for each in passes]), numbers, words)
+def robust_targets(terms: Floats, values: Floats) -> Floats:
+    """The values, with wild ones pulled in so that they don't bend the curve: Huber's winsorising, in three rounds."""
+    reach = WILD_SPREADS * _spread(values)
+    targets = np.clip(values, np.median(values) - reach, np.median(values) + reach)
+    for _ in range(2):
+        fitted = terms @ _ridge(terms, targets)
+        reach = WILD_SPREADS * np.median(np.abs(values - fitted))
+        targets = np.clip(targets, fitted - reach, fitted + reach)
+    return targets
 
 
-def _scales(process: Process, observations: Sequence[Observation], tool: np.ndarray) -> dict[tuple[str, str], float]:
+def held_out_ridge(terms: Floats, targets: Floats, values: Floats, tool: np.ndarray) -> Fit:
+    """Ridge regression, w = (XᵀX + Λ)⁻¹ Xᵀy, with the settings' penalty that errs least on held-out tools.
+
+    A fold is left out by taking its own XᵀX and Xᵀy from the totals. The residuals are those of `values`.
+    """
+    penalties = np.array([_penalties(terms, each) for each in SETTING_PENALTIES])
+    gram, moment = terms.T @ terms, terms.T @ targets
+    fold = np.unique(tool, return_inverse=True)[1] % MOST_FOLDS
+    predicted = np.empty((len(targets), len(penalties)))
+    for each in range(fold.max() + 1):
+        out = terms[fold == each]
+        weights = np.linalg.solve(gram - out.T @ out + penalties, moment - out.T @ targets[fold == each])
+        predicted[fold == each] = out @ weights.T
+    best = np.argmin(np.square(targets[:, None] - predicted).sum(axis=0))
+    return Fit(np.linalg.solve(gram + penalties[best], moment), values - predicted[:, best])
+
+
+def threshold_of(residuals: Floats, usual: Floats, *, spread: float, tools: int, chance: float) -> float:
+    """The distance that a window of an unseen tool passes with this chance, and beyond any that training has shown.
+
+        threshold = max(SMALLEST_SHIFT,  t · √(mean(d²) + luck²),  OVER_WORST_WINDOW · max(d))
+
+    d are the distances of training's windows, and t is the two-sided quantile of Student's t. Passes of one tool err
+    together, so tools are its degrees of freedom. A few tools may also agree by luck, most of all on a column with a
+    wide `spread` over age and settings: luck is half of that spread for two tools, and falls as tools^-1.5.
+    """
+    student_t = stats.t.isf(chance / 2, tools + PRIOR_TOOLS)
+    luck = min(spread, LARGEST_SPREAD) / 2 * (2 / tools) ** 1.5
+    threshold = np.inf
+    # The threshold sets where residuals are cut off, which sets the threshold. From above, this settles.
+    for _ in range(ROUNDS):
+        distances = window_distances(winsorised(residuals, threshold), winsorised(usual, threshold))
+        by_chance = student_t * np.sqrt(np.mean(distances**2) + luck**2)
+        before, threshold = threshold, max(SMALLEST_SHIFT, by_chance, OVER_WORST_WINDOW * distances.max())
+        if threshold == before:
+            break
+    return float(threshold)
+
+
+def window_distances(residuals: Floats, usual: Floats) -> Floats:
+    """Each window's Wasserstein distance from the `QUANTILES` usual values: the mean gap between like quantiles."""
+    quantiles = np.sort(residuals[_windows(len(residuals))], axis=1).repeat(QUANTILES // WINDOW_PASSES, axis=1)
+    return np.abs(quantiles - usual).mean(axis=1)
+
+
+def _plain(fields: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in fields}
+
+
+def _values(matrix: FeatureMatrix, channel: str, quantity: str) -> Floats:
+    name = feature_of(channel, quantity)
+    return matrix.values[:, matrix.names.index(name)] if name in matrix.names else np.full(len(matrix.passes), np.nan)
+
+
+def _scales(process: Process, matrix: FeatureMatrix, tool: np.ndarray) -> dict[tuple[str, str], float]:
     """The scale of each column worth watching: of channels, resultants and the indicators that follow wear best."""
 
     def usable(values: Floats) -> bool:
@@ -82,19 +186,19 @@ def _scales(process: Process, observations: Sequence[Observation], tool: np.ndar
 
     scales = {}
     for channel in process.channels:
-        if usable(rms := values_of(observations, channel, "rms")):
-            # An offset or a ripple that is small beside the signal counts for little.
-            scales[channel, "mean"] = scales[channel, "std"] = float(np.nanmedian(rms)) / 4
+        if usable(rms := _values(matrix, channel, "rms")):
+            scales[channel, "mean"] = scales[channel, "std"] = LINEAR_SHARE_OF_RMS * float(np.nanmedian(rms))
     for name, parts in process.resultants.items():
-        if usable(rms := values_of(observations, name, "rms")):
-            scales[name, "rms"] = float(np.nanmedian(rms)) / 4
+        if usable(rms := _values(matrix, name, "rms")):
+            scales[name, "rms"] = LINEAR_SHARE_OF_RMS * float(np.nanmedian(rms))
             # A tool that is mounted at another angle shares the same load differently between the parts.
             scales |= {key: float(np.nanmedian(rms)) for key in scales if key[0] in parts}
-    found = {name: values for name in process.indicators if usable(values := values_of(observations, name, "value"))}
+    found = {name: values for name in process.indicators if usable(values := _values(matrix, name, "value"))}
     for name in sorted(found, key=lambda name: -_trend(found[name], tool))[:MOST_INDICATORS]:
         values = found[name][np.isfinite(found[name])]
         size = float(np.median(np.abs(values[values != 0])))
-        one_sided = max(np.mean(values > 0), np.mean(values < 0)) > 0.98
+        one_sided = max(np.mean(values > 0), np.mean(values < 0)) > ONE_SIDED_SHARE
+        # asinh(x / scale) is a logarithm far above the scale, and a straight line below it.
         scales[name, "value"] = size / 100 if one_sided else 2 * size
     return scales
 
@@ -106,61 +210,29 @@ def _trend(values: Floats, tool: np.ndarray) -> float:
     return abs(sum(np.corrcoef(rank, np.arange(len(rank)))[0, 1] for rank in ranks)) / len(lives)
 
 
-def _regress(terms: Floats, values: Floats, tool: np.ndarray) -> tuple[Floats, Floats]:
-    """Ridge weights from all tools, and each pass's residual under weights that never saw its tool.
-
-    Settings count only as far as they help on held-out tools.
-    """
-    settings = np.ones(terms.shape[1] - 3)
-    ridges = np.array([np.diag([1e-6, 0.1, 1, *penalty * settings]) for penalty in PENALTIES])
-    fold = np.unique(tool, return_inverse=True)[1] % FOLDS
-    gram, reach = terms.T @ terms, 4 * _spread(values)
-    target = np.clip(values, np.median(values) - reach, np.median(values) + reach)
-    for _ in range(2):
-        # Wild passes are pulled in, so that they do not bend the curve.
-        fitted = terms @ np.linalg.solve(gram + ridges[1], terms.T @ target)
-        reach = 4 * np.median(np.abs(values - fitted))
-        target = np.clip(target, fitted - reach, fitted + reach)
-    moment, expected = terms.T @ target, np.empty((len(values), len(ridges)))
-    for each in range(fold.max() + 1):
-        out = terms[fold == each]
-        others = moment - out.T @ target[fold == each]
-        expected[fold == each] = out @ np.linalg.solve(gram - out.T @ out + ridges, others).T
-    best = np.argmin(np.square(target[:, None] - expected).sum(axis=0))
-    return np.linalg.solve(gram + ridges[best], moment), values - expected[:, best]
+def _usual_faults(process: Process, matrix: FeatureMatrix, design: Design) -> dict[str, dict[str, UsualFault]]:
+    """The chance of a fault is a linear probability model: the ridge regression of 0 or 1."""
+    usual: dict[str, dict[str, UsualFault]] = defaultdict(dict)
+    for (channel, fault), faulty in faults_of(matrix, process).items():
+        worst_share = float(faulty[_windows(len(faulty))].mean(axis=1).max())
+        weights = _ridge(design.terms[design.covered], faulty[design.covered].astype(float))
+        usual[channel][fault] = UsualFault(worst_share, tuple(weights.tolist()))
+    return dict(usual)
 
 
-def _threshold(residuals: Floats, usual: Floats, spread: float, tools: int, chance: float) -> float:
-    """The distance that a window of an unseen tool passes with this chance, and beyond any that training has shown.
+def _ridge(terms: Floats, targets: Floats) -> Floats:
+    return np.linalg.solve(terms.T @ terms + _penalties(terms, MILD_PENALTY), terms.T @ targets)
 
-    Passes of one tool err together, so tools are the degrees of freedom. A few tools may also agree by luck, most of
-    all on a column with a wide `spread` over age and settings.
-    """
-    windows = np.sort(residuals[_windows(len(residuals))], axis=1).repeat(QUANTILES // WINDOW_PASSES, axis=1)
-    reach, doubt = stats.t.isf(chance / 2, tools + 2), min(spread, 0.4) * (2 / tools) ** 1.5 / 2
-    threshold = np.inf
-    # The threshold sets where residuals are cut off, which sets the threshold. From above, this settles.
-    for _ in range(20):
-        distances = np.abs(tamed(windows, threshold) - tamed(usual, threshold)).mean(axis=1)
-        threshold = max(SMALLEST_SHIFT, reach * np.sqrt(np.mean(distances**2) + doubt**2), 1.2 * distances.max())
-    return float(threshold)
+
+def _penalties(terms: Floats, of_settings: float) -> Floats:
+    return np.diag([*AGE_PENALTIES, *[of_settings] * (terms.shape[1] - AGE_TERMS)])
 
 
 def _spread(values: Floats) -> float:
+    """A standard deviation that wild values don't move."""
     return float(stats.iqr(values, scale="normal"))
 
 
 def _windows(passes: int) -> np.ndarray:
     """Shape (windows, WINDOW_PASSES): the passes of each window, as if one machine ran the tools in a ring."""
-    return (np.arange(0, passes, passes // 2000 + 1)[:, None] + np.arange(WINDOW_PASSES)) % passes
-
-
-def _usual_faults(process: Process, observations: Sequence[Observation]) -> dict[str, dict[str, float]]:
-    seen: dict[tuple[str, str], Floats] = defaultdict(lambda: np.zeros(len(observations)))
-    for index, observation in enumerate(observations):
-        for key in faults_of(observation, process):
-            seen[key][index] = 1
-    usual: dict[str, dict[str, float]] = {}
-    for (channel, fault), where in seen.items():
-        usual.setdefault(channel, {})[fault] = float(where[_windows(len(where))].mean(axis=1).max())
-    return usual
+    return (np.arange(0, passes, passes // MOST_WINDOWS + 1)[:, None] + np.arange(WINDOW_PASSES)) % passes
