@@ -9,6 +9,8 @@ docker:
   python_version: "3.12"
   system_packages: [libgomp1]
 envs:
+  # For the container, whose loopback nobody can reach. Without keys the gateway still answers no other machine.
+  - {name: BENTOML_HOST, value: 0.0.0.0}
   - {name: BENTOML_DO_NOT_TRACK, value: "True"}
   - {name: OMP_NUM_THREADS, value: "1"}
   - {name: OPENBLAS_NUM_THREADS, value: "1"}

@@ -45,12 +45,15 @@ services:
     command: [toolwear, serve, --host, 0.0.0.0, --port, "3000"]
     environment:
       <<: *store
-      TOOLWEAR_API_KEYS: ${TOOLWEAR_API_KEYS:?Set it in deploy/.env},${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env}
+      TOOLWEAR_API_KEYS: ${TOOLWEAR_API_KEYS:?Set it in deploy/.env}
+      TOOLWEAR_READ_KEYS: ${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env},${TOOLWEAR_READ_KEYS:-}
       TOOLWEAR_SERVICE_KEY: ${TOOLWEAR_SERVICE_KEY:?Set it in deploy/.env}
       TOOLWEAR_FEATURIZER_URL: http://featurizer:3000
       TOOLWEAR_FORECAST_URL: http://forecast:3000
       TOOLWEAR_CLASSIFY_URL: http://classify:3000
       TOOLWEAR_KEEP_SIGNALS_DAYS: ${TOOLWEAR_KEEP_SIGNALS_DAYS:-}
+      TOOLWEAR_WEBHOOK_URL: ${TOOLWEAR_WEBHOOK_URL:-}
+      TOOLWEAR_WEBHOOK_SECRET: ${TOOLWEAR_WEBHOOK_SECRET:-}
     ports: ["${TOOLWEAR_LISTEN:-127.0.0.1}:3000:3000"]
     networks: [default, inner, store]
     depends_on:
@@ -68,6 +71,22 @@ services:
   classify:
     <<: *inner
     command: [toolwear, serve, --service, classify, --host, 0.0.0.0, --port, "3000"]
+
+  # It starts once deploy/.env has COMPOSE_PROFILES=collector, and reads deploy/collector/machines.yaml.
+  collector:
+    <<: *serving
+    profiles: [collector]
+    image: toolwear-collector:0.1.0
+    build: {context: .., dockerfile: deploy/Dockerfile, target: collector}
+    command:
+      [toolwear, collect, /config/machines.yaml, --url, "http://gateway:3000", --state, /state,
+       --metrics-host, 0.0.0.0, --metrics-port, "3001"]
+    environment:
+      TOOLWEAR_API_KEYS: ${TOOLWEAR_API_KEYS:?Set it in deploy/.env}
+    volumes: ["./collector:/config:ro", "collector:/state"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:3001/metrics')"]
+      interval: 10s
 
   migrate:
     <<: *serving
@@ -130,6 +149,9 @@ services:
     image: prom/prometheus:v3.5.0
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     secrets: [metrics_key]
+    # Prometheus reads the secret. Compose makes a container anew for a changed variable, but not for a changed secret.
+    environment:
+      TOOLWEAR_MONITOR_KEY: ${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env}
     ports: ["127.0.0.1:9090:9090"]
 
   alertmanager:
@@ -161,7 +183,8 @@ networks:
   inner: {internal: true}
   store: {internal: true}
 
-volumes: {archive: {}, postgres: {}, workspace: {}, prefect: {}, prometheus: {}, alertmanager: {}, grafana: {}}
+volumes:
+  {archive: {}, postgres: {}, workspace: {}, collector: {}, prefect: {}, prometheus: {}, alertmanager: {}, grafana: {}}
 
 secrets:
   metrics_key: {environment: TOOLWEAR_MONITOR_KEY}

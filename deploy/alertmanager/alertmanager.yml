@@ -13,7 +13,7 @@ route:
 
 inhibit_rules:
   - source_matchers: [alertname = ServiceSilent]
-    target_matchers: [alertname = PassesStopped]
+    target_matchers: ['alertname =~ "PassesStopped|CollectorBacklog"']
 
 # Until a receiver is given an address, its alerts show on Alertmanager's own page and go nowhere else. For example:
 #   webhook_configs: [{url: "http://andon.plant.example/alerts"}]

@@ -40,9 +40,9 @@ def tiles(title: str, legend: str, query: str, *, unit: str = "short", red_from:
     )
 
 
-def now(metric: str, by: str = "process") -> str:
+def now(metric: str, by: str = "process", worst: str = "max") -> str:
     """State that every replica reports alike."""
-    return f"max by ({by}) ({metric}{{{CHOSEN}}})"
+    return f"{worst} by ({by}) ({metric}{{{CHOSEN}}})"
 
 
 def rate(counter: str, by: str) -> str:
@@ -67,6 +67,9 @@ def board(uid: str, title: str, panels: list, *, by_process: bool = True) -> das
 def tool_health() -> dashboard.Dashboard:
     tools = now("toolwear_tools", "process, action")
     past_limit = now("toolwear_tools_cutting_past_limit", "process, machine")
+    seconds = now("toolwear_next_change_seconds", "process, machine", "min")
+    passes_left = now("toolwear_next_change_passes", "process, machine", "min")
+    bases = now("toolwear_basis_info", "process, basis")
     failed = now("toolwear_failed_signal_ratio", "process, machine, channel")
     passes = f"toolwear_passes_total{{{CHOSEN}}}"
     faults = rate(f"toolwear_signal_faults_total{{{CHOSEN}}}", "process, channel, fault")
@@ -74,6 +77,9 @@ def tool_health() -> dashboard.Dashboard:
         tiles("Tools by action", "{{action}}", f"sum by (action) ({tools})"),
         tiles("Past the limit and still cutting", "{{process}} {{machine}}", past_limit, red_from=1),
         tiles("Failed sensors", "{{machine}} {{channel}}", failed, unit="percentunit", red_from=0),
+        tiles("Next change, in cutting time", "{{process}} {{machine}}", f"bottomk(6, {seconds})", unit="s"),
+        tiles("Next change, in passes", "{{process}} {{machine}}", f"bottomk(6, {passes_left})"),
+        tiles("Processes by the basis of their advice", "{{basis}}", f"sum by (basis) ({bases})"),
         graph("Tools by process and action", "short", {"{{process}} {{action}}": tools}),
         graph("Passes a minute by action", "short", {"{{action}}": f"60 * {rate(passes, 'action')}"}),
         graph("Passes a minute by process", "short", {"{{process}}": f"60 * {rate(passes, 'process')}"}),
@@ -91,6 +97,10 @@ def model_quality() -> dashboard.Dashboard:
         "{{process}} on held-out tools": now("toolwear_wear_error_expected_um"),
         "{{process}} alert threshold": now("toolwear_wear_error_threshold_um"),
     }
+    ended = {
+        "{{process}} all": now("toolwear_edges_ended"),
+        "{{process}} worn or broken after continue": now("toolwear_edges_ended_unwarned"),
+    }
     panels = [
         tiles("Drift", "{{process}}: {{status}}", f"{status} == 1", unit=""),
         tiles("Channels that moved", "{{process}} {{machine}}", drifting, red_from=1),
@@ -99,6 +109,7 @@ def model_quality() -> dashboard.Dashboard:
         graph("Passes at new settings", "percentunit", {"{{process}}": now("toolwear_new_settings_ratio")}),
         graph("Error against measurements", "suffix: µm", errors),
         graph("Measurements within the 90% interval", "percentunit", {"{{process}}": now("toolwear_coverage_ratio")}),
+        graph("Edges that ended within a day", "short", ended),
     ]
     return board("toolwear-model", "Drift and model quality", panels)
 
@@ -116,6 +127,9 @@ def service_health() -> dashboard.Dashboard:
         graph("Time to answer a pass", "s", {"median": quantile(0.5, passes), "99%": quantile(0.99, passes)}),
         graph("Time in each service, 95%", "s", {"{{service}}": services}),
         graph("Failures of each service", "reqps", {"{{service}}": rate("toolwear_service_failures_total", "service")}),
+        graph("Messages that wait for the webhook's receiver", "short", {"waiting": "max(toolwear_webhook_waiting)"}),
+        graph("Silent machines", "short", {"{{machine}}": "max by (machine) (toolwear_machine_silent)"}),
+        graph("Queued in the collector", "short", {"{{machine}}": "sum by (machine) (toolwear_collector_queued)"}),
     ]
     return board("toolwear-service", "Service health", panels, by_process=False)
 

@@ -1,4 +1,4 @@
-# promtool test rules deploy/prometheus/alerts.test.yml
+# promtool test rules deploy/prometheus/*.test.yml
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
@@ -14,7 +14,7 @@ tests:
         exp_alerts:
           - exp_labels: {process: p, machine: m, severity: critical, audience: shop-floor}
             exp_annotations:
-              summary: A tool of p is past its wear limit and still cutting.
+              summary: A tool of p is past its wear limit or its life, and still cutting.
               runbook: docs/runbooks.md#toolcuttingpastlimit
       - {alertname: ToolCuttingPastLimit, eval_time: 4m}
 
@@ -78,6 +78,37 @@ tests:
           - exp_labels: {severity: critical, audience: engineering}
             exp_annotations: {summary: 20% of calls fail., runbook: docs/runbooks.md#requestsfailing}
 
+  - name: a pass every seven minutes fails twice among many reads, where once raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_requests_total{method="GET", route="/v1/tools", status="200"}', values: 0+12x90}
+      - {series: 'toolwear_requests_total{method="POST", route="/v1/passes", status="201"}', values: 5x90}
+      - {series: 'toolwear_requests_total{method="POST", route="/v1/passes", status="503"}', values: 0x4 1x39 2x6 3x6 4x6}
+    alert_rule_test:
+      - {alertname: RequestsFailing, eval_time: 20m}
+      - alertname: RequestsFailing
+        eval_time: 58m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: engineering}
+            exp_annotations: {summary: 100% of calls fail., runbook: docs/runbooks.md#requestsfailing}
+
+  - name: a pass every seven minutes is slow twice, where once raises nothing
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="1.0"}', values: 0x90}
+      - series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="5.0"}'
+        values: &slow 0x4 1x39 2x6 3x6 4x6 5x6
+      - {series: 'toolwear_request_seconds_bucket{method="POST", route="/v1/passes", le="+Inf"}', values: *slow}
+    alert_rule_test:
+      - {alertname: AnswersSlow, eval_time: 20m}
+      - alertname: AnswersSlow
+        eval_time: 64m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: engineering}
+            exp_annotations:
+              summary: One pass in twenty waits more than a second for its answer.
+              runbook: docs/runbooks.md#answersslow
+
   - name: answers turn slow
     interval: 1m
     input_series:
@@ -109,21 +140,6 @@ tests:
               summary: No gateway answers. The fixed tool life applies.
               runbook: docs/runbooks.md#servicesilent
 
-  - name: passes stop at an hour that was busy a week ago
-    interval: 5m
-    input_series:
-      - {series: 'toolwear_passes_total{process="stopped"}', values: 0+5x2039 10195x40}
-      - {series: 'toolwear_passes_total{process="running"}', values: 0+5x2080}
-      - {series: 'toolwear_passes_total{process="idle"}', values: 7x2080}
-    alert_rule_test:
-      - alertname: PassesStopped
-        eval_time: 172h
-        exp_alerts:
-          - exp_labels: {process: stopped, severity: warning, audience: engineering}
-            exp_annotations:
-              summary: No pass of stopped has arrived for an hour.
-              runbook: docs/runbooks.md#passesstopped
-
   - name: one replica's monitor stops
     interval: 1m
     input_series:
@@ -136,5 +152,75 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, audience: engineering}
             exp_annotations:
-              summary: Drift, sensors and tools have not been checked for more than 10 minutes.
+              summary: Drift and sensors have not been checked for more than 10 minutes.
               runbook: docs/runbooks.md#monitorstale
+
+  - name: edges that fail unwarned count if they are several, and more than one in five
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_edges_ended{process="failing"}', values: 10x20}
+      - {series: 'toolwear_edges_ended_unwarned{process="failing"}', values: 3x20}
+      - {series: 'toolwear_edges_ended{process="busy"}', values: 100x20}
+      - {series: 'toolwear_edges_ended_unwarned{process="busy"}', values: 5x20}
+      - {series: 'toolwear_edges_ended{process="unlucky"}', values: 2x20}
+      - {series: 'toolwear_edges_ended_unwarned{process="unlucky"}', values: 2x20}
+    alert_rule_test:
+      - alertname: EdgesFailUnwarned
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {process: failing, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Within a day, 3 edges of failing came out worn or broken after `continue`.
+              runbook: docs/runbooks.md#edgesfailunwarned
+
+  - name: messages and passes wait
+    interval: 1m
+    input_series:
+      - {series: toolwear_webhook_oldest_waiting_seconds, values: 0+60x10}
+      - {series: 'toolwear_collector_oldest_queued_seconds{machine="m"}', values: 0+60x10}
+    alert_rule_test:
+      - {alertname: WebhookBacklog, eval_time: 4m}
+      - {alertname: CollectorBacklog, eval_time: 4m}
+      - alertname: WebhookBacklog
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Advice has waited 6m 0s for the webhook's receiver.
+              runbook: docs/runbooks.md#webhookbacklog
+      - alertname: CollectorBacklog
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {machine: m, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: A pass of m has waited 6m 0s for the server.
+              runbook: docs/runbooks.md#collectorbacklog
+
+  - name: one machine falls silent
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_machine_silent{machine="quiet"}', values: 0 1x5}
+      - {series: 'toolwear_machine_silent{machine="cutting"}', values: 0x6}
+    alert_rule_test:
+      - alertname: MachineSilent
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {machine: quiet, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Nothing is heard from quiet, so its passes are not counted.
+              runbook: docs/runbooks.md#machinesilent
+
+  - name: a collector is missed only once there has been one
+    interval: 1m
+    input_series:
+      - {series: 'up{job="collector", instance="a"}', values: _x10 1x5 stale}
+    alert_rule_test:
+      - {alertname: CollectorDown, eval_time: 9m}
+      - {alertname: CollectorDown, eval_time: 14m}
+      - alertname: CollectorDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, audience: engineering}
+            exp_annotations:
+              summary: The collector doesn't answer, so no machine's passes are counted.
+              runbook: docs/runbooks.md#collectordown

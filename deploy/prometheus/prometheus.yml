@@ -13,3 +13,6 @@ scrape_configs:
     authorization: {credentials_file: /run/secrets/metrics_key}
     # Each replica counts its own traffic, so each is a target.
     dns_sd_configs: [{names: [gateway], type: A, port: 3000}]
+  - job_name: collector
+    # Where no collector runs, the name gives no target.
+    dns_sd_configs: [{names: [collector], type: A, port: 3001}]

@@ -14,12 +14,12 @@ SECRETS = {name: f"secret-{index}" for index, name in enumerate(PASSWORDS + KEYS
 
 
 def render_compose(secrets):
-    command = [program("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "*", "config", "--format", "json"]
     return subprocess.run(command, cwd=DEPLOY, env=secrets, capture_output=True, text=True, check=False)
 
 
-def compose():
-    rendered = render_compose(SECRETS)
+def compose(**changed):
+    rendered = render_compose(SECRETS | changed)
     assert rendered.returncode == 0, rendered.stderr
     return json.loads(rendered.stdout)
 

@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from tests.monitoring.plant import DEPLOY, listening
@@ -25,6 +26,7 @@ def test_the_built_bento_serves_from_an_environment_with_no_training_framework(
 
     run(sys.executable, "-m", "bentoml", "build", "--version", "test", folder=DEPLOY.parent)
     requirements = Path(settings["BENTOML_HOME"], "bentos/toolwear/test/env/python/requirements.txt")
+    assert "ARG BENTOML_HOST=0.0.0.0" in (requirements.parents[1] / "docker/Dockerfile").read_text()
     run(uv, "venv", "--quiet", "--python", sys.executable, "serving")
     run(uv, "pip", "install", "--quiet", "--python", "serving", "-r", requirements)
     installed = run(uv, "pip", "freeze", "--python", "serving")
@@ -32,9 +34,11 @@ def test_the_built_bento_serves_from_an_environment_with_no_training_framework(
 
     port = rig.free_port()
     url, rows = f"http://127.0.0.1:{port}", [row for row in read_dataset(simulated_milling).rows if row.recorded][:20]
-    command = [tmp_path / "serving/bin/bentoml", "serve", "toolwear:test", "--host", "127.0.0.1", "--port", str(port)]
+    command = [tmp_path / "serving/bin/bentoml", "serve", "toolwear:test", "--port", str(port)]
     serving = listening(command, f"{url}/readyz", tmp_path / "bento.log", cwd=tmp_path, env=environment)
-    with serving, Client(url) as client:
+    with serving as process, Client(url) as client:
+        listened = {each.laddr.ip for each in psutil.Process(process.pid).net_connections() if each.laddr.port == port}
+        assert listened == {"127.0.0.1"}
         answers = [client.send_pass("demo-milling", file=row.file, **vars(row.pass_)) for row in rows]
         assert client.drift("demo-milling")["status"] == "stable"
         pages = {path: httpx.get(url + path, trust_env=False) for path in ("/", "/v1/openapi.json", "/metrics")}

@@ -18,6 +18,8 @@ from toolwear import Client
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not rig.POSTGRES, reason="PostgreSQL is not installed")]
 
+MACHINES = "lathe: {folder: exports, processes: {1: facing}}"
+
 
 @dataclass(frozen=True)
 class Container:
@@ -56,11 +58,12 @@ def from_kubernetes(stack, folder, database_url):
 def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, facing_bundle):
     with ExitStack() as stack:
         found, changes = read(stack, tmp_path, stack.enter_context(rig.Postgres()).new_database())
+        collector = found.get("collector")
         ports = {name: rig.free_port() for name, each in found.items() if "--port" in each.command}
         changes |= {f"//{name}:3000": f"//127.0.0.1:{port}" for name, port in ports.items()}
         changes |= {f"//{host}:4200/": f"//127.0.0.1:{ports['prefect']}/" for host in ("prefect", "127.0.0.1")}
         changes["0.0.0.0"] = "127.0.0.1"
-        for mount in ("archive", "workspace", "prefect", "tmp"):
+        for mount in ("archive", "workspace", "prefect", "tmp", "config", "state"):
             (tmp_path / mount).mkdir()
         base = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}", "HOME": str(tmp_path / "tmp")}
 
@@ -70,7 +73,7 @@ def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, fa
             assert "://" not in text or re.search(r"[/@]127\.0\.0\.1:|^s3://", text), (
                 f"No service has the address {text}"
             )
-            return re.sub(r"^/(?=archive|workspace|prefect|tmp)", f"{tmp_path}/", text)
+            return re.sub(r"^/(?=archive|workspace|prefect|tmp|config|state)", f"{tmp_path}/", text)
 
         def how(name):
             command = [local(word) for word in found[name].command]
@@ -106,3 +109,10 @@ def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, fa
         with Client(urls["gateway"], key=environment["TOOLWEAR_API_KEYS"]) as client:
             assert client.drift("facing")["passes"] == 3
         assert httpx.get(f"{urls['gateway']}/v1/tools", trust_env=False).status_code == 401
+
+        if collector:
+            (tmp_path / "config/exports").mkdir()
+            (tmp_path / "config/machines.yaml").write_text(MACHINES)
+            collector.command[-1] = port = str(rig.free_port())
+            start("collector", metrics_url := f"http://127.0.0.1:{port}/metrics")
+            assert 'toolwear_machine_silent{machine="lathe"}' in httpx.get(metrics_url, trust_env=False).text

@@ -1,3 +1,4 @@
+import math
 import re
 import subprocess
 import tomllib
@@ -11,8 +12,10 @@ from packaging.utils import canonicalize_name
 from deploy.grafana import dashboards
 from tests.deploy.manifests import SECRETS, compose, containers, kubernetes, pods, render_compose
 from tests.monitoring.plant import DEPLOY, program
+from toolwear.store.database import POSTGRESQL_CONNECTIONS
 
 ROOT = DEPLOY.parent
+CASES = sorted(DEPLOY.glob("prometheus/*.test.yml"))
 
 
 def text(path):
@@ -26,13 +29,13 @@ def alerts():
 
 
 def test_the_alert_rules_pass_their_cases():
-    command = [program("promtool"), "test", "rules", DEPLOY / "prometheus/alerts.test.yml"]
+    command = [program("promtool"), "test", "rules", *CASES]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
 
 def test_every_alert_has_a_case_and_a_runbook():
-    cases, runbooks = text(DEPLOY / "prometheus/alerts.test.yml"), text(ROOT / "docs/runbooks.md")
+    cases, runbooks = "".join(map(text, CASES)), text(ROOT / "docs/runbooks.md")
     for rule in alerts():
         assert f"- alertname: {rule['alert']}\n" in cases
         assert f"\n## {rule['alert']}\n" in runbooks
@@ -61,6 +64,32 @@ def test_compose_publishes_on_loopback_alone_and_no_inner_service():
     services = compose()["services"]
     published = {name: port["host_ip"] for name, service in services.items() for port in service.get("ports", [])}
     assert published == dict.fromkeys(["gateway", "prefect", "prometheus", "alertmanager", "grafana"], "127.0.0.1")
+
+
+def test_the_monitors_key_only_reads_and_a_new_one_restarts_prometheus():
+    before, after = compose()["services"], compose(TOOLWEAR_MONITOR_KEY="new")["services"]
+    gateway = after["gateway"]["environment"]
+    assert ("new" in gateway["TOOLWEAR_READ_KEYS"], "new" in gateway["TOOLWEAR_API_KEYS"]) == (True, False)
+    assert before["prometheus"] != after["prometheus"]
+
+
+def test_prometheus_scrapes_the_collector_where_compose_runs_it():
+    jobs = yaml.safe_load(text(DEPLOY / "prometheus/prometheus.yml"))["scrape_configs"]
+    ((target,),) = [job["dns_sd_configs"] for job in jobs if job["job_name"] == "collector"]
+    command = compose()["services"][target["names"][0]]["command"]
+    assert command[:2] == ["toolwear", "collect"]
+    assert command[command.index("--metrics-port") + 1] == str(target["port"])
+
+
+def test_a_gateway_pod_stays_in_service_while_a_shared_part_is_down():
+    (gateway,) = containers(pods(kubernetes())["gateway"])
+    assert [gateway[probe]["httpGet"]["path"] for probe in ("startupProbe", "readinessProbe")] == ["/readyz", "/livez"]
+
+
+def test_the_most_gateways_fit_in_the_default_connections_of_postgresql():
+    (scaler,) = [each for each in kubernetes() if "maxReplicas" in str(each) and each["metadata"]["name"] == "gateway"]
+    in_a_rollout, worker_and_migration, reserved = math.ceil(1.25 * scaler["spec"]["maxReplicas"]), 2, 3
+    assert (in_a_rollout + worker_and_migration) * POSTGRESQL_CONNECTIONS <= 100 - reserved
 
 
 def test_images_are_pinned_and_ours_carry_this_version():
