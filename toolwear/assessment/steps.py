@@ -30,13 +30,18 @@ FALL_NOISES = 3.0
 """A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
 LEAST_EARLY_STEP = math.log(2.5)
 LEAST_LEAP = math.log(1.5)
-LEAST_COLLAPSE = math.log(2)
+LEAST_COLLAPSE = math.log(1.5)
+"""Below the edge's own beginning, where no change of tool would take it."""
+LEAST_RISE = math.log(1.15)
+UNDONE_SHARE = 2 / 3
+UNDONE_CHANGES = 1.5
+"""Times the largest recent change, since a load that wanders comes back to its beginning by chance."""
 NOISE_A_TREND = 1 / 3
 """Wear comes unevenly, so a steep trend is a noisy one."""
 WITNESSES = 1 / 3
 """Some one sensor jumps in many a pass, so more than this share must."""
 FALL_WITNESSES = 0.5
-EARLY_WITNESSES = 0.75
+NEARLY_ALL = 0.75
 LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
 
@@ -65,7 +70,7 @@ def watch_loads(loads: Loads, names: tuple[str, ...], pass_: Pass, values: Float
     earlier = [alarm for alarm in loads.alarms if alarm.kind not in TOLD_ONCE]
     alarms = still_held(earlier, pass_.settings, level)
     # The return from one change is no second one.
-    if len(alarms) == len(earlier) and (change := _change(operation.recent, level, is_load)):
+    if len(alarms) == len(earlier) and (change := _change(operation.recent, baseline, level, is_load)):
         alarms += (_alarm(change, names, pass_.number, operation, baseline, level),)
     return Loads(
         (*others, Operation(operation.settings, first, recent)),
@@ -88,7 +93,7 @@ class _Change:
     """Of each level, in units of its threshold: above 1 for those that took part."""
 
 
-def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | None:
+def _change(recent: Floats, baseline: Floats, level: Floats, is_load: np.ndarray) -> _Change | None:
     """The gravest kind of sudden change that the level shows.
 
     It is set against the range of the last passes, each moved on by the trend, so that coming back from a dip or a
@@ -110,15 +115,17 @@ def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | Non
     up = level - np.fmax.reduce(last) - np.maximum(trend, 0)
     down = np.fmin.reduce(last + trend * np.arange(len(last), 0, -1)[:, None]) - level
 
-    collapsed = down / np.maximum(threshold, LEAST_COLLAPSE)
-    if _share(collapsed > 1, loads) > FALL_WITNESSES:
-        return _Change("collapse", collapsed)
     leapt = up / np.maximum(threshold, LEAST_LEAP)
     if _share(leapt > 1, loads) >= 0.5 and (leapt[loads] > 1).sum() > 1:
         return _Change("leap", leapt)
     fallen = down / np.maximum(FALL_NOISES * noise, LEAST_FALL)
+    if _share((fallen > 1) & (level < baseline - LEAST_COLLAPSE), loads) > FALL_WITNESSES:
+        return _Change("collapse", fallen)
     if _share(fallen > 1, loads) > FALL_WITNESSES:
         return _Change("fall", fallen)
+    undone = _undone(median(last) - baseline, down, changes, loads)
+    if _share(undone > 1, loads) > WITNESSES:
+        return _Change("fall", undone)
     # A chip may also even out a runout, so the teeth may step down.
     stepped = np.where(is_load, up, np.maximum(up, np.fmin.reduce(last) - level + np.minimum(trend, 0))) / threshold
     lasting = (stepped > 1) & (level - recent[-1] - trend > LEAST_LASTING_STEP)
@@ -127,12 +134,20 @@ def _change(recent: Floats, level: Floats, is_load: np.ndarray) -> _Change | Non
     return _Change("small_step", stepped) if _share(stepped > 1, loads) > WITNESSES else None
 
 
+def _undone(risen: Floats, down: Floats, changes: Floats, loads: np.ndarray) -> Floats:
+    """A new edge gives up what the old one had risen by. The size of that in each load, or 0 unless nearly all do."""
+    wildest = np.fmax.reduce(np.abs(changes))
+    has_risen = loads & (risen > LEAST_RISE)
+    undone = down / np.fmax(UNDONE_CHANGES * wildest, np.maximum(UNDONE_SHARE * risen, LEAST_RISE))
+    return np.where(has_risen, undone, 0) if _share(undone > 1, has_risen) > NEARLY_ALL else np.zeros_like(down)
+
+
 def _early_change(last: Floats, level: Floats, loads: np.ndarray) -> _Change | None:
     """In the first passes, whose noise is not known. Loads rise steeply in those, but they don't fall together."""
     fallen, stepped = (np.fmin.reduce(last) - level) / LEAST_FALL, (level - np.fmax.reduce(last)) / LEAST_EARLY_STEP
-    if _share(fallen > 1, loads) > EARLY_WITNESSES:
+    if _share(fallen > 1, loads) > NEARLY_ALL:
         return _Change("fall", fallen)
-    return _Change("early_step", stepped) if _share(stepped > 1, loads) > EARLY_WITNESSES else None
+    return _Change("early_step", stepped) if _share(stepped > 1, loads) > NEARLY_ALL else None
 
 
 def _share(flagged: np.ndarray, among: np.ndarray) -> float:

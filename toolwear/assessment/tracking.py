@@ -17,6 +17,8 @@ LEAP_SCALES = 1.5
 """A pass that says more than expected by this many half-widths of the interval waits for the next to bear it out."""
 SINK_SCALES = 1.0
 """Passes that say less than the edge has shown, by this many half-widths, are no longer of the same edge or sensor."""
+NOISE_SCALES = 0.5
+"""The members fall back by less than this from pass to pass."""
 STRANGE_SHARE = 0.5
 """With more than this share of the features far outside training, the signals are unfamiliar."""
 
@@ -41,7 +43,7 @@ class Track:
     smooth_um: float
     """The members' weighted mean, exponentially smoothed along the life curve."""
     model_um: float
-    """The highest `smooth_um` since the last reading."""
+    """The highest `smooth_um` so far: the estimate, had there been no reading."""
     first_prior_um: float
     """What the life curve had added before the edge was first seen."""
     wear_um: float
@@ -65,7 +67,7 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
     if track.leap_um is None and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
         leap_um, said_um = said_um, expected_um
     smooth_um = said_um + (1 - calibration.gain) ** passes * (expected_um - said_um)
-    if track.offset < 0 and _exceeds(calibration, track.model_um, smooth_um, SINK_SCALES / 2):
+    if track.offset < 0 and _has_come_down(calibration, track.model_um, smooth_um):
         # A reading showed the model too high, and it has come down since. That must not be taken off twice.
         offset = min(_log_ratio(calibration, track.wear_um, smooth_um), 0.0)
         track = replace(track, model_um=smooth_um, offset=offset)
@@ -86,12 +88,14 @@ def after_unrecorded(curve: Curve, calibration: Calibration, track: Track, passe
 
 
 def after_reading(calibration: Calibration, track: Track, measured_um: float) -> Track:
-    """A reading reveals the edge's offset from what the model says now, whatever it said before."""
-    model_um = track.smooth_um
+    """A reading reveals the edge's offset from the model: from its highest so far, unless it has left that behind."""
+    smooth_um, model_um = track.smooth_um, track.model_um
+    if _has_come_down(calibration, model_um, smooth_um):
+        model_um = smooth_um
     if track.leap_um is not None and measured_um > (model_um + track.leap_um) / 2:
-        model_um = track.leap_um
+        smooth_um = model_um = track.leap_um
     offset = _log_ratio(calibration, measured_um, model_um)
-    return Track(track.sensed, model_um, model_um, track.first_prior_um, measured_um, offset, MICROSCOPE**2)
+    return Track(track.sensed, smooth_um, model_um, track.first_prior_um, measured_um, offset, MICROSCOPE**2)
 
 
 def added_um(curve: Curve, since_duty: float, sensed: Sensed) -> float:
@@ -120,6 +124,10 @@ def _grown(calibration: Calibration, track: Track, to_um: float) -> Track:
     offset = kept * track.offset
     wear_um = max(track.wear_um, (model_um + shift_um) * math.exp(offset) - shift_um)
     return replace(track, model_um=model_um, wear_um=wear_um, offset=offset, unknown=1 - kept**2 * (1 - track.unknown))
+
+
+def _has_come_down(calibration: Calibration, highest_um: float, now_um: float) -> bool:
+    return _exceeds(calibration, highest_um, now_um, NOISE_SCALES)
 
 
 def _exceeds(calibration: Calibration, high_um: float, low_um: float, scales: float) -> bool:

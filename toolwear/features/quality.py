@@ -50,7 +50,8 @@ def is_clipped(samples: Samples) -> bool:
             rest = np.abs(few[~at_rail] - rail)
             if not len(rest):
                 return True
-            beside, usual = np.count_nonzero(rest <= 1.001 * rest.min()), len(rest) / len(np.unique(rest))
+            repeats = np.unique(rest, return_counts=True)[1]
+            beside, usual = np.count_nonzero(rest <= 1.001 * rest.min()), np.median(repeats.repeat(repeats))
             if at_rail.sum() > 10 * max(beside, usual):
                 return True
     return False

@@ -1,0 +1,88 @@
+"""Sudden changes in the signals, which need no model."""
+
+import numpy as np
+import pytest
+
+from tests.assessment.edges import LOADS, actions, day_one, loaded
+from tests.model.playing import answers, codes
+from toolwear.assessment.graph import local_graph, observe
+from toolwear.events import Judgement, in_order
+from toolwear.models.bundle import pack, untrained
+from toolwear.models.model import open_model
+from toolwear.passes import Pass
+from toolwear_training.pipeline.loading import load_lives
+
+MODEL = day_one(indicators=LOADS, life_passes=1000)
+STROKES = day_one(channels=("torque", "power"), sample_rate_hz=100, life_s=1e6)
+
+
+@pytest.mark.parametrize(
+    ("factor", "code", "course"),
+    [
+        (1.35, "step", ["inspect"] * 30),
+        (0.7, "change_suspected", ["inspect"] * 30),
+        (2, "edge_broken", ["change_now"] * 30),
+        (0.2, "tool_missing", ["inspect"] + ["change_now"] * 29),
+        (0, "tool_missing", ["inspect"] + ["change_now"] * 29),
+    ],
+)
+def test_an_alarm_holds_while_the_level_stays(factor, code, course):
+    given = answers(MODEL, loaded([1] * 10 + [factor] * 30 + [1] * 5))
+    assert actions(given) == ["continue"] * 10 + course + ["continue"] * 5
+    assert code in codes(given[39]) and "pass 11" in given[39]["reasons"][0]["message"]
+
+
+def test_wear_that_brings_a_fallen_load_back_up_lifts_no_alarm():
+    assert set(actions(answers(MODEL, loaded([1] * 10 + [0.7] * 80, rise_a_pass=0.01)))[10:]) == {"inspect"}
+
+
+def test_good_acknowledges_an_alarm_but_not_the_next_one():
+    given = answers(MODEL, in_order([*loaded([1] * 10 + [1.35] * 10 + [1.35**2] * 2), Judgement(12, "good")]))
+    assert actions(given)[10:] == ["inspect"] * 2 + ["continue"] * 9 + ["inspect"] * 2
+
+
+def test_a_spike_on_top_of_a_step_leaves_the_step_held():
+    given = answers(MODEL, loaded([1] * 10 + [1.35] * 5 + [4] + [1.35] * 5))
+    assert actions(given)[14:] == ["inspect", "change_now"] + ["inspect"] * 5
+
+
+def test_a_small_step_is_told_once():
+    assert actions(answers(MODEL, loaded([1] * 10 + [1.12] * 5)))[9:] == ["continue", "inspect"] + ["continue"] * 4
+
+
+def strokes(count, spoil=lambda number, signals: signals, cut_s=10):
+    random, along = np.random.default_rng(0), np.linspace(0, 1, 960)
+    for number in range(1, count + 1):
+        signals = (10 + 3 * np.sin(np.pi * along)) * [[1], [0.3]] * random.lognormal(0, 0.02, (2, 960))
+        pass_ = Pass("T", number, tool_age_s=cut_s * number)
+        yield observe(local_graph(STROKES), STROKES, pass_, spoil(number, signals))
+
+
+def test_a_dip_in_one_part_of_a_repeating_cut_is_found_and_placed():
+    def dip(number, signals):
+        signals[:, 680:720] *= 0.7 if number >= 12 else 1
+        return signals * (1.04 if number == 9 else 1)
+
+    given = answers(STROKES, list(strokes(15, dip)))
+    assert actions(given) == ["continue"] * 11 + ["inspect"] * 4
+    assert codes(given[-1]) == {"envelope"} and "73% of the way" in given[-1]["reasons"][0]["message"]
+
+
+@pytest.mark.parametrize("spoil", [lambda signals: np.tile(signals, 12), lambda signals: signals[:, 450:500]])
+def test_a_record_far_from_the_edges_own_length_is_a_bad_signal(spoil):
+    given = answers(STROKES, list(strokes(5, lambda number, signals: spoil(signals) if number == 4 else signals)))
+    assert ["bad_signal" in codes(each) for each in given] == [False, False, False, True, False]
+
+
+def test_an_age_that_grows_by_less_than_the_record_lasts_is_doubted():
+    assert {code for each in answers(STROKES, list(strokes(4, cut_s=10 / 60))) for code in codes(each)} == {
+        "age_doubted"
+    }
+
+
+def test_the_real_broach_raises_an_alarm_when_its_teeth_break(public_data):
+    process, (life,) = load_lives([public_data / "broach"], [])
+    given = answers(open_model(pack(untrained("broach", process))), list(life.observations))
+    alarmed = [each["pass"] for each in given if each["action"] != "no_advice"]
+    assert alarmed[-3:] == [71, 72, 73] and len(alarmed) <= 4
+    assert not any("clipped" in each.faults.values() for each in life.observations)
