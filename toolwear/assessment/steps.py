@@ -34,7 +34,7 @@ LEAST_COLLAPSE = math.log(1.5)
 """Below the edge's own beginning, where no change of tool would take it."""
 LEAST_RISE = math.log(1.15)
 UNDONE_SHARE = 2 / 3
-UNDONE_CHANGES = 1.5
+UNDONE_CHANGES = 2.0
 """Times the largest recent change, since a load that wanders comes back to its beginning by chance."""
 NOISE_A_TREND = 1 / 3
 """Wear comes unevenly, so a steep trend is a noisy one."""

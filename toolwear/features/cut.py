@@ -38,7 +38,7 @@ def steady_cut(signals: Signals, process: Process, pass_: Pass) -> tuple[Cut, di
     span = _steady_span(list(sound.values())) if sound else slice(0)
     channels = {}
     for name, samples in sound.items():
-        if is_clipped(samples[span]):
+        if is_clipped(samples, span):
             found[name] = "clipped"
         elif np.ptp(samples[span]) == 0:
             found[name] = "dead"

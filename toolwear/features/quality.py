@@ -7,6 +7,8 @@ Samples = NDArray[np.float64]
 
 MIN_SAMPLES = 32
 LARGEST_VALUE = 1e15
+PILE_UP = 10
+"""A rail holds this many times the samples of an ordinary value."""
 
 FAULTS = {
     "not_finite": "has empty or infinite samples",
@@ -37,21 +39,27 @@ def record_fault(samples: Samples) -> str | None:
     return "absurd_scale" if 0 < top - bottom < (high - low) / 300 else None
 
 
-def is_clipped(samples: Samples) -> bool:
-    """Whether a twentieth of the samples pile up at one rail.
+def is_clipped(record: Samples, cut: slice) -> bool:
+    """Whether a twentieth of the cut's samples pile up at one rail.
 
     A coarse converter also repeats its extreme, but no more often than the step beside it; and a control that holds
     each value for a while repeats it no more often than any other. Zero is no rail, since rectified signals rest there.
     """
-    few = samples[:: len(samples) // 4096 + 1]
+    stride = len(record[cut]) // 4096 + 1
+    few = record[cut][::stride]
     for rail in (few.max(), few.min()):
         at_rail = few == rail
         if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):
             rest = np.abs(few[~at_rail] - rail)
             if not len(rest):
                 return True
-            repeats = np.unique(rest, return_counts=True)[1]
-            beside, usual = np.count_nonzero(rest <= 1.001 * rest.min()), np.median(repeats.repeat(repeats))
-            if at_rail.sum() > 10 * max(beside, usual):
+            beside = np.count_nonzero(rest <= 1.001 * rest.min())
+            if at_rail.sum() > PILE_UP * max(beside, _usual_hold(record[::stride], rail)):
                 return True
     return False
+
+
+def _usual_hold(samples: Samples, rail: float) -> float:
+    """For how many samples in a row a value stays the same, away from the rail."""
+    free = samples[samples != rail]
+    return len(free) / (1 + int(np.count_nonzero(np.diff(free))))
