@@ -1,7 +1,7 @@
 """An edge under the model of lives: its state, and the passes that it has left. docs/lives.md has the formulae."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -32,11 +32,13 @@ class LifeState:
     """The place in `LifeModel.counts` of the edge's first settings."""
     next_cut: float
     """The age that the next pass adds."""
-    survived_age: float = 0.0
+    survived_age: float
     """The age at which it was last seen within its life."""
-    operations: tuple[Operation, ...] = ()
-    indices: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    operations: tuple[Operation, ...]
+    indices: np.ndarray
     """For each of the latest sensed passes: the health index, the age, and the age of its baseline."""
+    posterior: np.ndarray
+    """`LifeModel.posterior` of all the above. It is read several times for each answer."""
 
 
 @dataclass(frozen=True)
@@ -139,21 +141,22 @@ def lived(lives: LifeModel, state: LifeState | None, pass_: Pass, values: Floats
     """After one more pass, whose `values` are those of `feature_names`, NaN where missing."""
     ages = count_age(lives.clock, state.age if state else None, [pass_])
     next_cut = (pass_.next_cut_s if lives.clock.in_seconds else None) or ages.last.age_a_pass
-    state = state or LifeState(ages.last, lives.count_at(pass_.settings), next_cut)
-    operations, indices = state.operations, state.indices
+    count, survived_age = (state.count, state.survived_age) if state else (lives.count_at(pass_.settings), 0.0)
+    operations, indices = (state.operations, state.indices) if state else ((), np.empty((0, 3)))
     if gauge := lives.gauge:
-        risen, baseline_age, operations = rises(
-            operations, gauge.window_passes, [pass_.settings], ages.age, values[None]
-        )
+        window = gauge.window_passes
+        risen, baseline_age, operations = rises(operations, window, [pass_.settings], ages.age, values[None])
         index = float(gauge.index(risen)[0])
         if math.isfinite(index):
-            indices = np.concatenate([indices, [[index, ages.last.age, baseline_age[0]]]])[-gauge.window_passes :]
-    return LifeState(ages.last, state.count, next_cut, state.survived_age, operations, indices)
+            indices = np.concatenate([indices, [[index, ages.last.age, baseline_age[0]]]])[-window:]
+    posterior = _posterior(lives, ages.last, survived_age, indices)
+    return LifeState(ages.last, count, next_cut, survived_age, operations, indices, posterior)
 
 
 def survived(lives: LifeModel, state: LifeState) -> LifeState:
     """After a judgement of `good`, or a reading within the limit."""
-    return replace(state, survived_age=state.age.age)
+    age = state.age
+    return replace(state, survived_age=age.age, posterior=_posterior(lives, age, age.age, state.indices))
 
 
 def life_outlook(model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
@@ -170,8 +173,8 @@ def advising_outlook(model: Model, state: LifeState | None, wear: Outlook | None
 def outlook_by(rule: Rule, model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
     lives = current_lives(model)
     if rule == "count":
-        return lives and state and _by_count(lives, state)
-    by_lives = lives and state and _by_lives(lives, state)
+        return lives and state and ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
+    by_lives = lives and state and ByAge(state, *state.posterior)
     if rule == "lives":
         return by_lives
     return wear and ByWear(
@@ -184,14 +187,9 @@ def remaining_passes(outlook: LifeOutlook) -> dict[str, int | None]:
     return {"estimate": outlook.estimate(), "low": outlook.passes_left(LOW), "high": outlook.passes_left(HIGH)}
 
 
-def _by_lives(lives: LifeModel, state: LifeState) -> ByAge:
-    by_age = state.age.settings_by_age
-    sensed = median(state.indices) if len(state.indices) else None
-    return ByAge(state, *lives.posterior(by_age[:-1] / by_age[-1], state.survived_age, sensed))
-
-
-def _by_count(lives: LifeModel, state: LifeState) -> ByAge:
-    return ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
+def _posterior(lives: LifeModel, age: Age, survived_age: float, indices: Floats) -> Floats:
+    mean_settings = age.settings_by_age[:-1] / age.settings_by_age[-1]
+    return np.array(lives.posterior(mean_settings, survived_age, median(indices) if len(indices) else None))
 
 
 def _life(cut: int, passes_left: int | None) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from toolwear.models.lives import RISKS, TriedEdge
+from toolwear.models.lives import RISKS, Rule, TriedEdge
 from toolwear.models.member import Floats
 from toolwear.process import Process
 
@@ -15,7 +15,10 @@ LEAST_Z = 2.0
 """Chance alone gets this far at most about one time in forty. It takes five edges, however large their gains."""
 STEP = 0.1
 """A longer fixed life is proposed so much at a time."""
-CONFIDENCE = 0.95
+SURE_TO_LENGTHEN, SURE_TO_SHORTEN = 0.95, 0.8
+"""The confidence that a proposal takes. An overrun costs more than an early change."""
+
+_LEARNED_FROM_LIVES: tuple[Rule, ...] = ("lives", "count")
 
 
 @dataclass(frozen=True)
@@ -104,11 +107,11 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     reached = ~short & (passes + bool(process.life_s) >= fixed)
     good = int((reached & (ended | seen_good)).sum())
     odds = _odds_of_ending(passes / fixed, short) if reached.any() else math.inf
-    if good and betaincinv(odds * good + 1, good, CONFIDENCE) <= process.risk:
+    if good and betaincinv(odds * good + 1, good, SURE_TO_LENGTHEN) <= process.risk:
         found = f"{good} edges came out good at the fixed life, and {short.sum()} ended before it"
         return _proposed(process, min(1 + STEP, _safe_reach(process, edges)), found, longer=True)
     failures = odds * reached.sum() if reached.any() else short.sum()
-    if failures and betaincinv(failures, reached.sum() + 1, 1 - CONFIDENCE) > process.risk:
+    if failures and betaincinv(failures, reached.sum() + 1, 1 - SURE_TO_SHORTEN) > process.risk:
         found = (
             f"{short.sum()} edges ended before the fixed life and {reached.sum()} reached it, which is past the risk"
         )
@@ -123,13 +126,11 @@ def _odds_of_ending(reach: Floats, short: np.ndarray) -> float:
 
 
 def _safe_reach(process: Process, edges: Sequence[TriedEdge]) -> float:
-    """The count that half the risk allows, over the fixed life. The other half is for what a count can't foresee."""
-    reaches = [
-        np.interp(process.risk / 2, RISKS, edge.stops["count"]) / fixed_stop(process, edge.cut_s)
-        for edge in edges
-        if "count" in edge.stops
-    ]
-    return float(np.median(reaches)) if reaches else math.inf
+    """The life that was learned for half the risk, over the fixed life. The other half is for the step's own error."""
+    tried = [edge for edge in edges if "count" in edge.stops]
+    fixed = np.array([fixed_stop(process, edge.cut_s) for edge in tried])
+    stops = ([np.interp(process.risk / 2, RISKS, edge.stops[rule]) for edge in tried] for rule in _LEARNED_FROM_LIVES)
+    return min(float(np.median(each / fixed)) for each in stops) if tried else math.inf
 
 
 def _proposed(process: Process, factor: float, found: str, *, longer: bool) -> Proposal | None:

@@ -55,17 +55,21 @@ class Scores:
 
 
 def played(fold: Outcome, process: Process) -> Outcome:
-    """With what its model says of the held-out tools when no fixed life is in the way; and the same with no sensors."""
-    free = replace(process, life_passes=None, life_s=None, shadow=False)
+    """With what its model says of the held-out tools; and what it says with no sensors and no fixed life."""
     bundle = fold.bundle
-    seeing = blind = play(Model("held-out", free, bundle), fold.held_out)
-    if process.channels or process.indicators:
-        bundle = replace(
-            bundle, estimator=fold.blind_estimator, lives=bundle.lives and replace(bundle.lives, gauge=None)
-        )
-        blind = play(Model("age_only", free, bundle), [blinded(life) for life in fold.held_out], [_first_rule(bundle)])
+    seeing = play(Model("held-out", process, bundle), fold.held_out)
+    if not (bundle.estimator or process.channels or process.indicators):
+        return replace(fold, served=seeing.predictions, stops=seeing.stops)  # It is its own `age_only`.
+    lives = bundle.lives and replace(bundle.lives, gauge=None)
+    blind = replace(bundle, estimator=fold.blind_estimator, lives=lives, evidence=replace(bundle.evidence, edges=()))
+    free = replace(process, life_passes=None, life_s=None, shadow=False)
+    unseeing = play(Model("age_only", free, blind), [blinded(life) for life in fold.held_out], [_first_rule(blind)])
     return replace(
-        fold, served=seeing.predictions, stops=seeing.stops, age_only=blind.predictions, age_only_stops=blind.stops
+        fold,
+        served=seeing.predictions,
+        stops=seeing.stops,
+        age_only=unseeing.predictions,
+        age_only_stops=unseeing.stops,
     )
 
 
@@ -108,10 +112,11 @@ def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Se
 def _under_the_say(fold: Outcome, trained: Model) -> Outcome:
     """The fold's model advising by the rule that will serve. It is played again only if that changes the rule."""
     bundle = replace(fold.bundle, evidence=trained.bundle.evidence)
-    model = Model("held-out", trained.process, bundle)
-    if not trained.process.has_fixed_life and say_of(model).rule == _first_rule(bundle):
+    before, after = (Model("held-out", trained.process, each) for each in (fold.bundle, bundle))
+    was, now = say_of(before), say_of(after)
+    if was.basis == now.basis and (now.basis == "fixed_life" or was.rule == now.rule):
         return replace(fold, bundle=bundle)
-    return replace(fold, bundle=bundle, served=predictions_of(model, fold.held_out))
+    return replace(fold, bundle=bundle, served=predictions_of(after, fold.held_out))
 
 
 def _first_rule(bundle: Bundle) -> Rule:
@@ -122,7 +127,9 @@ def _first_rule(bundle: Bundle) -> Rule:
 def _baselines(
     process: Process, lives: Sequence[Life], folds: Sequence[Outcome], predictions: pd.DataFrame
 ) -> dict[str, Figures]:
-    baselines = {"age_only": served_figures(process, lives, _joined(lives, [fold.age_only for fold in folds]))}
+    baselines = {}
+    if folds[0].age_only_stops:
+        baselines["age_only"] = served_figures(process, lives, _joined(lives, [fold.age_only for fold in folds]))
     if predictions["estimate_um"].notna().any():
         baselines["same_as_now"] = next_figures(process, predictions, "estimate_um")
     ends = lives_of(process, lives)
@@ -148,9 +155,9 @@ def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[Outcome])
                 counts[tool] = stops.get("count", (plain,) * len(RISKS))
                 if first in stops:
                     learned[tool] = stops["lives" if rule == "lives" and "lives" in stops else first]
-                    blind[tool] = fold.age_only_stops[tool][first]
+            blind |= {tool: stops[first] for tool, stops in fold.age_only_stops.items() if first in stops}
         for policy, stops_by_tool in {"served": learned, "age_only": blind, "fixed_count": counts}.items():
-            rows += risks.risk_rows(process, lives, policy, stops_by_tool)
+            rows += risks.risk_rows(process, lives, policy, stops_by_tool) if stops_by_tool else []
     if process.has_fixed_life:
         fixed = {life.tool: fixed_stop(process, _cut_s(life)) for life in lives}
         rows.append({"policy": "fixed_life", "risk": None, **risks.stop_figures(process, lives, fixed)})

@@ -117,8 +117,7 @@ def train(
 
 def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Trained:
     """The folds' models again, under the rules of another process.yaml. Nothing is fitted, and the bundle stays."""
-    evidence = replace(trained.bundle.evidence, edges=())
-    folds = [played(replace(fold, bundle=replace(fold.bundle, evidence=evidence)), process) for fold in trained.folds]
+    folds = [played(fold, process) for fold in trained.folds]
     return replace(_scored(trained.bundle, process, lives, folds, trained.remarks), bundle=trained.bundle)
 
 
