@@ -185,8 +185,7 @@ def _take_asset(state: MachineState, asset: Asset, items: Items) -> Iterator[Fin
     stands_in_spindle = visit and visit.tool == asset.tool and not is_running(state, items)
     if stands_in_spindle and before and _has_more_life(asset, before):
         yield from _interrupt(state, items, goes_on=True)  # What it has cut so far, the old edge has.
-    named_in_cut = bool({"sister", "asset"} & items.roles.keys())
-    yield from take_asset(state.magazine, asset, state.now_us or 0, named_in_cut=named_in_cut)
+    yield from take_asset(state.magazine, asset, state.now_us or 0, named_in_cut="asset" in items.roles)
 
 
 def _has_more_life(asset: Asset, before: Asset) -> bool:
@@ -243,6 +242,7 @@ def _joined(remainder: Visit | None, visit: Visit) -> Visit:
 
 def _break_off(state: MachineState, items: Items, *, lost: bool) -> Iterator[Finding]:
     """Forgets every value, because the source has lost some, or because a recording has ended."""
+    yield from _end_outage(state, items)
     in_cut = is_running(state, items) and bool({"execution", "cutting"} & items.roles.keys())
     if lost and state.last_known:
         outage = _begin_outage(state, items)

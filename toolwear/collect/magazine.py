@@ -58,7 +58,7 @@ class Magazine(Struct):
 
 
 def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: bool) -> list[Finding]:
-    """Notes what the tool list says. `named_in_cut` says that the control also shows which sister is cutting."""
+    """Notes what the tool list says. `named_in_cut` says that the control also shows which asset is cutting."""
     before = magazine.assets.get(asset.id)
     if asset.removed:  # That alone is no change: some controls remove an asset at each update.
         if before:
@@ -95,7 +95,10 @@ def identify(
     `sister`, `asset_id` and `life` are what the control showed during the pass, where it shows them.
     """
     tools = magazine.tools.setdefault(number, [])
-    asset = _asset_in_cut(magazine, number, asset_id) if asset_id or not sister else None
+    # A suffix doesn't say which of several assets it is.
+    listed = sum(asset.tool == number and not asset.removed for asset in magazine.assets.values())
+    is_plain = not sister or (listed == 1 and all(tool.sister in ("", sister) for tool in tools))
+    asset = _asset_in_cut(magazine, number, asset_id) if asset_id or is_plain else None
     tool, findings = _by_sister(tools, sister) if sister or not asset else None, []
     if asset and tool and tool.asset and tool.asset.id != asset.id:
         findings = _replaced(number, tool, asset, time_us)
@@ -128,7 +131,9 @@ def touched(magazine: Magazine, program: str | None, time_us: int, missed_s: flo
 
 def _asset_in_cut(magazine: Magazine, number: str, asset_id: str) -> Asset | None:
     if asset_id:
-        return magazine.assets.get(asset_id, Asset(asset_id))
+        # An agent puts the item's value in capitals, and leaves the asset's own id as it is.
+        spelt = (asset for asset in magazine.assets.values() if asset.id.upper() == asset_id.upper())
+        return magazine.assets.get(asset_id) or next(spelt, Asset(asset_id))
     listed = [asset for asset in magazine.assets.values() if asset.tool == number]
     usable = [asset for asset in listed if not _is_spent(asset)]
     tools = magazine.tools[number]

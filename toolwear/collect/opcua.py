@@ -29,6 +29,8 @@ _SAMPLE_EVERY_MS = 100
 _QUEUED_A_NODE = 10_000
 _STRAGGLERS_S = 0.6
 """Each node's changes come together. They are held this long, so that those of all nodes can be put in order."""
+_HISTORY_LAGS_S = (0, 0.2, 1)
+"""How long to wait, in turn, for a history that has not yet reached the present value."""
 _MOST_NODES = 20_000
 _NODES_A_CALL = 100
 _LIST_TOOLS_EVERY_S = 5
@@ -228,17 +230,26 @@ class Session:
                 return None
             # Of a load that kept no history, the last value has to do for all that time.
             (changes if history or umati.is_in_tool(now.path) else standing).append(now)
-        return standing, changes
+        # A value that was only written again is announced to nobody, so it may be older than the last that was.
+        heard_us = max(marks.values())
+        earlier = [each for each in changes if each.time_us < heard_us]
+        return standing + earlier, [each for each in changes if each.time_us >= heard_us]
 
     async def _history(self, now: Sample, since_us: int) -> list[Sample]:
         """From the value that was last seen. Nothing if the server no longer has that, or keeps no history."""
         node = self._client.get_node(self._variables[now.path])
-        try:
-            kept = await node.read_raw_history(moment_of(since_us), moment_of(now.time_us + 1), return_bounds=False)
-        except ua.UaStatusCodeError:
-            return []
-        history = [_sample(now.path, each) for each in kept]
-        return history if history and history[0].time_us == since_us < now.time_us else []
+        for wait_s in _HISTORY_LAGS_S:
+            await asyncio.sleep(wait_s)
+            try:
+                kept = await node.read_raw_history(moment_of(since_us), moment_of(now.time_us + 1), return_bounds=False)
+            except ua.UaStatusCodeError:
+                return []
+            history = [_sample(now.path, each) for each in kept]
+            if not history or not history[0].time_us == since_us < now.time_us:
+                return []
+            if history[-1].value == now.value:
+                return history
+        return []
 
     async def _list_tools(self, tool_list: ua.NodeId) -> None:
         """Tools come and go as nodes."""

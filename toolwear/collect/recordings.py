@@ -55,7 +55,4 @@ def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> 
         return logs.read_adapter_log(data)
     from toolwear.collect import sampled, tables
 
-    is_table = is_text(data) or path.suffix.lower() in (".xlsx", ".xls", ".ods")
-    if is_table and (recording := tables.read_table(path, head, is_text(data), choice, rate_hz)):
-        return recording
-    return sampled.read_signal_file(data, str(path), rate_hz)
+    return tables.read_table(path, data, choice, rate_hz) or sampled.read_signal_file(data, str(path), rate_hz)

@@ -35,9 +35,7 @@ def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> Recording
         return sampled_recording(channels, times_us, dated=clock.values.dtype.kind == "M")
     if clock and not rate_hz and (timed := times_of(clock.values, clock.unit or time_unit(clock.name))):
         return sampled_recording([each for each in channels if each.name != clock.name], timed[0], dated=timed[1])
-    # A clock that only counts the samples shows a rate of 1 Hz.
-    rate_hz = rate_hz or (next((each.sample_rate_hz for each in channels), None) if clock else found.sample_rate_hz)
-    return sampled_recording(channels, even_times(found.samples, rate_hz), dated=False)
+    return sampled_recording(channels, even_times(found.samples, rate_hz or found.sample_rate_hz), dated=False)
 
 
 def is_time_heading(heading: str) -> bool:
@@ -51,12 +49,12 @@ def time_unit(heading: str) -> str | None:
 
 
 def times_of(numbers: np.ndarray, unit: str | None) -> tuple[np.ndarray, bool] | None:
-    """Numbers as microseconds, and whether they are dates. None if they only count the rows."""
+    """Numbers as microseconds, and whether they are dates. None for whole numbers with no unit, which may be any."""
     times = numbers.astype(float)
     if not (np.abs(times) < 1e19).all():
         raise InputError("its time column has an empty cell. Give every row its time.")
     epoch_unit = next((each for each in ("s", "ms", "us", "ns") if 9e8 < times[0] * SECONDS[each] < 4.2e9), None)
-    if not unit and not epoch_unit and (np.diff(times) == 1).all():
+    if not unit and not epoch_unit and not (times % 1).any():
         return None
     step_s = SECONDS.get(unit_key(unit or ""), SECONDS[epoch_unit or "s"])
     if np.abs(times).max() * step_s > 1e11:
@@ -66,7 +64,10 @@ def times_of(numbers: np.ndarray, unit: str | None) -> tuple[np.ndarray, bool] |
 
 def even_times(samples: int, rate_hz: float | None) -> np.ndarray:
     if not rate_hz:
-        raise InputError("it states no sample rate, and no times with a unit. Give --rate-hz, or rate_hz for a folder.")
+        raise InputError(
+            "it states no sample rate, and no times with a unit as in `time [ms]`. "
+            "Give --rate-hz, or rate_hz in machines.yaml."
+        )
     return np.rint(np.arange(samples) * (SECOND_US / rate_hz)).astype(np.int64)
 
 

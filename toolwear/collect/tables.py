@@ -4,6 +4,7 @@ import contextlib
 import csv
 import functools
 import re
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, time
 from pathlib import Path
@@ -12,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from toolwear.collect.items import Choice, Item, Items, as_word, choose_items
-from toolwear.collect.recordings import Recording
+from toolwear.collect.recordings import HEAD_BYTES, Recording, is_text
 from toolwear.collect.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
 from toolwear.datasets.sheets import Sheet, read_sheet
 from toolwear.errors import InputError
-from toolwear.formats.column import Column
+from toolwear.formats.column import Column, require_room
 from toolwear.text.names import key, quoted
 from toolwear.text.units import split_heading
 from toolwear.text.values import Notation, as_number, as_utf8, is_number, notation_of
@@ -28,22 +29,60 @@ _VALUE = re.compile(r"value|val|result|reading|wert")
 _LOCAL_TIME = re.compile(
     r"(?i)(?:(\d{1,4})([-./])(\d\d?)[-./](\d{1,4})[T, ]*)?(?:(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?"
 )
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+_CELL_BYTES, _LARGEST_CELLS_BYTES = 64, 2**30
+"""What a cell takes in memory, and the limit for all of a table's."""
+_LONGEST_USUAL_STEP_S = 50
+"""Values in a long table come more often. Times with no unit that are further apart are probably not seconds."""
 _DAY_US = 86_400 * SECOND_US
 
 
-def read_table(path: Path, head: bytes, is_text: bool, choice: Choice, rate_hz: float | None) -> Recording | None:
-    """None for a text file that holds only numbers below its header, which the signal reader takes far quicker."""
+def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> Recording | None:
+    """None for a file that is no table, or holds only numbers, which the signal reader takes far quicker."""
     is_header = functools.partial(_is_header, choice=choice)
-    if is_text and not _needs_cells(head, is_header):
+    if data.startswith(b"PAR1"):
+        sheet = _parquet_with_words(data)
+    elif path.suffix.lower() in _WORKBOOKS or (is_text(data) and _needs_cells(data[:HEAD_BYTES], is_header)):
+        sheet = _sheet(path, data, is_header)
+    else:
+        sheet = None
+    if sheet is None:
         return None
-    sheet = read_sheet(path, is_header)
     if not sheet.rows:
         raise InputError("it has a header and no rows. Export it again.")
-    rows = [(number, cells) for number, cells in sheet.rows if not is_header(list(map(str, cells)))]
+    rows = [(number, cells) for number, cells in sheet.rows if cells != sheet.headings]
     sheet = Sheet(sheet.headings, rows, sheet.separator)
     if long := _long_columns(sheet.headings):
         return _long_table(sheet, *long)
     return _wide_table(sheet, rate_hz)
+
+
+def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> Sheet:
+    """From the bytes at hand, since the file may be packed, or have grown since."""
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder) / "table").write_bytes(data)
+        try:
+            return read_sheet(copy, is_header)
+        except InputError as error:
+            if "no header" in str(error):
+                raise InputError("it has no header with a tool column, or with time, name and value.") from None
+            raise type(error)(str(error).replace(str(copy), str(path))) from None
+
+
+def _parquet_with_words(data: bytes) -> Sheet | None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+        if not any("string" in str(kind) for kind in file.schema_arrow.types):
+            return None
+        require_room(file.metadata.num_rows * file.metadata.num_columns * _CELL_BYTES, _LARGEST_CELLS_BYTES)
+        table = file.read()
+    except (pa.ArrowException, OSError):
+        return None  # The signal reader says what is wrong with it.
+    columns = (["" if cell is None else cell for cell in column.to_pylist()] for column in table.columns)
+    return Sheet(table.column_names, list(enumerate(map(list, zip(*columns, strict=True)), 1)), ",")
 
 
 def _is_header(headings: list[str], choice: Choice) -> bool:
@@ -83,7 +122,7 @@ def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
     rows = [(number, cells) for number, cells in sheet.rows if cells[name_at] != ""]
     timed = _times(Sheet(sheet.headings, rows, sheet.separator), rows_are_samples=False)
     if not timed:
-        raise InputError("it has no rows with a time, a name and a value. Export it again.")
+        raise InputError("it has no times with a known unit. Put the unit in the heading, as in `time [ms]`.")
     times_us, dated = timed
     names, cells = [str(cells[name_at]) for _, cells in rows], [cells[value_at] for _, cells in rows]
     notation = _notation(cells, sheet)
@@ -148,14 +187,17 @@ def _times(sheet: Sheet, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] |
         cells = [f"{row[columns[0]]} {row[columns[1]]}" for _, row in sheet.rows]
     if isinstance(cells[0], int | float) or is_number(str(cells[0])):
         notation = _notation(cells, sheet)
-        numbers = [_number(cell, notation, row, heading) for cell, (row, _) in zip(cells, sheet.rows, strict=True)]
-        return times_of(
-            np.array(numbers), time_unit(heading) or (None if rows_are_samples or numbers[0] > 9e8 else "s")
-        )
+        numbers = np.array([_number(row[columns[0]], notation, number, heading) for number, row in sheet.rows])
+        return times_of(numbers, time_unit(heading) or (None if rows_are_samples else _unit_of_long_table(numbers)))
     texts = [cell.isoformat() if isinstance(cell, datetime | time) else str(cell) for cell in cells]
     if None not in (times_us := [parse_time(text) for text in texts]):
         return np.array(times_us), True
     return _local_times(texts, [row for row, _ in sheet.rows], heading)
+
+
+def _unit_of_long_table(times: np.ndarray) -> str | None:
+    steps = np.diff(np.unique(times))
+    return "s" if times[0] < 9e8 and (not len(steps) or np.median(steps) < _LONGEST_USUAL_STEP_S) else None
 
 
 def _local_times(texts: Sequence[str], rows: Sequence[int], heading: str) -> tuple[np.ndarray, bool]:

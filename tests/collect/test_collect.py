@@ -1,0 +1,108 @@
+"""The collector with a real server, its file of machines, and its probe."""
+
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.collect.shop import Collector, log_of, plant_with, shift
+from tests.service.rig import free_port, until
+from toolwear import Client
+from toolwear.cli.main import main
+from toolwear.collect.machines import read_machines
+from toolwear.collect.queue import Queue
+from toolwear.collect.simulated import SimulatedAgent
+from toolwear.errors import InputError
+from toolwear.process import read_process
+
+
+def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp_path):
+    plant = plant_with(tmp_path / "plant", rough={"life_passes": 3}, finish={"indicators": ["Sload_mean", "Yload_max"]})
+    values = shift(6)
+    with SimulatedAgent(["lathe"]) as agent, socket.create_server(("127.0.0.1", 0)) as mute, plant.serve() as server:
+        processes = {"poll_s": 0.05, "processes": {1: "rough", 3: "finnish"}}
+        dead = processes | {"silent_after_s": 0.1}
+        machines = {
+            "mute": {"mtconnect": f"http://127.0.0.1:{mute.getsockname()[1]}"} | dead,
+            "off": {"mtconnect": f"http://me:secret@127.0.0.1:{free_port()}"} | dead,
+            "unmounted": {"folder": "nowhere"} | dead,
+            "lathe": {"mtconnect": agent.url} | processes,
+        }
+        agent.report("lathe", values[: len(values) // 2 + 2])
+        with Collector(tmp_path, machines, server.url) as collector, Client(server.url) as client:
+            until(lambda: len(client.passes("rough")) == 3, "the tool with a known process")
+            assert [(each["tool"], each["machine"], each["action"]) for each in client.tools()] == [
+                ("lathe/T1", "lathe", "change_now")
+            ]
+            until(lambda: collector.metric("toolwear_collector_queued")["lathe"] == 3, "the refused passes")
+            assert collector.metric("toolwear_machine_silent") == {"mute": 1, "off": 1, "unmounted": 1, "lathe": 0}
+            assert collector.metric("toolwear_collector_unassigned_passes_total")["lathe"] == 3
+            assert "finnish" in collector.log() and "secret" not in collector.log()
+
+            collector.kill()
+            agent.restart()
+            agent.report("lathe", values[-len(values) // 3 :])
+            collector.machines = {"lathe": machines["lathe"] | {"processes": {1: "rough", 3: "finish"}}}
+            collector.start()
+            until(lambda: len(client.passes("finish")) == 5, "the passes that waited")
+            for tool in client.tools():
+                assert "passes_missed" in [reason["code"] for reason in tool["reasons"]]
+            collector.process.terminate()
+            assert collector.process.wait(30) == 0
+
+
+def test_a_second_collector_is_refused(tmp_path):
+    first = Queue(tmp_path / "queue.db")
+    with pytest.raises(InputError, match="Another collector"):
+        Queue(tmp_path / "queue.db")
+    first.close()
+
+
+@pytest.mark.parametrize("source", ["mtconnect", "folder"])
+def test_a_probe_drafts_an_entry_and_processes_that_can_be_used(source, tmp_path, capsys):
+    (drop := tmp_path / "Lathe 3").mkdir()
+    (drop / "monday.log").write_text(log_of(shift(2)))
+    with SimulatedAgent(["Lathe 3"]) as agent:
+        agent.report("Lathe 3", shift(2))
+        address = f"{agent.url}/Lathe%203" if source == "mtconnect" else str(drop)
+        assert main(["collect", "--probe", address, "--out", str(tmp_path / "drafts")]) == 0
+    (tmp_path / "machines.yaml").write_text(capsys.readouterr().out)
+    (machine,) = read_machines(tmp_path / "machines.yaml")
+    assert (machine.name, machine.source, machine.address) == ("Lathe-3", source, address)
+    assert (machine.choice.roles["tool"], list(machine.choice.loads)) == ("Tool_number", ["Sload", "Zload"])
+    assert machine.processes == {tool: f"Lathe-3-T{tool}" for tool in "135"}
+    process = read_process(tmp_path / "drafts" / "Lathe-3-T5" / "process.yaml")
+    assert (process.indicators[0], process.settings) == ("Sload_mean", ("program",))
+
+
+def test_a_probe_of_nothing_says_so(capsys):
+    assert main(["collect", "--probe", f"http://127.0.0.1:{free_port()}"]) == 2
+    assert "gives no reply" in capsys.readouterr().err
+
+
+def test_a_file_as_people_write_it_is_read(tmp_path):
+    text = "007: &lathe\n\tfolder: exports\n\tloads: A, B\n\tprocesses: {T03: rough}\nno:\n  <<: *lathe\n  folder: /b\n"
+    (path := tmp_path / "machines.yaml").write_text(text, encoding="utf-16")
+    first, second = read_machines(path)
+    assert (first.name, Path(first.address), list(first.choice.loads)) == ("007", tmp_path / "exports", ["A", "B"])
+    assert (second.name, second.address, second.processes) == ("no", "/b", {"3": "rough"})
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "lists no machine"),
+        ("a: {folder: x}", "a: it has no processes"),
+        ("a: {processes: {1: p}}", "exactly one of"),
+        ("a: {folder: x, procesess: {1: p}}", "Did you mean processes"),
+        ("a: {mtconnect: 'file:///x', processes: {1: p}}", "mtconnect is no address"),
+        ("a: {folder: x, poll_s: 0, processes: {1: p}}", "poll_s is '0'"),
+        ("a: {folder: x, processes: {1: p, T01: q}}", "twice"),
+        ("a: {folder: x, processes: {1: p}}\na: {folder: y}", "line 2: a is given twice"),
+        ("folder: x\nprocesses: {1: p}", "Write its name"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(text, message, tmp_path):
+    (path := tmp_path / "machines.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_machines(path)

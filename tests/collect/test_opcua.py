@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from tests.collect.shop import START_US, OpcServer, Reader, at, cuts_of
+from tests.service.rig import until
+from toolwear.collect.machines import machine_from
+from toolwear.collect.values import SECOND_US, Change, Missed, moment_of
+from toolwear.errors import InputError
+
+
+
+def reader(server, **entry):
+    lathe = Reader(machine_from("lathe", {"opcua": server.url} | entry, Path()))
+    lathe.step()
+    return lathe
+
+
+def heard(lathe, time_us):
+    until(lambda: lathe.step() and lathe.state.now_us == time_us, "the last value")
+
+
+def test_a_break_is_a_gap_only_if_the_tool_or_the_state_changed_in_it():
+    with OpcServer() as server:
+        load = server.nodes["Monitoring/Spindle/Sload"].nodeid.to_string()
+        with pytest.raises(InputError, match="no node ns=2;s=Sload"):
+            reader(server, loads=["ns=2;s=Sload"])
+        with reader(server, loads={"spindle": load}, tool="Channel 1/ActiveTool", node="Lathe") as lathe:
+            server.send(at(0, execution="ACTIVE", Tool_number="3", Sload="10"))
+            heard(lathe, START_US)
+            lathe.disconnect()
+            lathe.step()
+            server.send(at(10, Sload="20") + at(20, Tool_number="5"))
+            (whole,) = lathe.until_passes(1)
+            assert (whole.cut_s, whole.indicators["spindle_mean"]) == (20, 15)
+
+            lathe.disconnect()
+            server.send(at(50, Tool_number="3") + at(70, Tool_number="5"))
+            assert lathe.catch_up()[1:] == [Missed("3", "T3", START_US + 70 * SECOND_US, 50)]
+
+
+def test_the_tool_list_shows_the_tool_in_use_its_sisters_and_its_changes(monkeypatch):
+    monkeypatch.setattr("toolwear.collect.opcua._LIST_TOOLS_EVERY_S", 0)
+
+    def tool(name, second, **nodes):
+        server.write(second, {f"Equipment/Tools/{name}/{path.replace('_', '/')}": each for path, each in nodes.items()})
+
+    def use(name, second):
+        tool(name, second, LastUsage=moment_of(START_US + second * SECOND_US))
+        server.send(at(second, execution="ACTIVE") + at(second + 10, execution="READY"))
+
+    with OpcServer(items=["execution", "mode"]) as server:
+        tool("a", 0, ControlIdentifier1=3, ControlIdentifier2=1, ToolLife_Parts=7, LastUsage=moment_of(0))
+        with reader(server) as lathe:
+            tool("b", 0, ControlIdentifier1=3, ControlIdentifier2=2, ToolLife_Parts=0, LastUsage=moment_of(0))
+            until(lambda: lathe.step() and "3.2" in lathe.state.magazine.assets, "the new tool")
+            use("a", 10)
+            use("b", 30)
+            tool("a", 45, ToolLife_Parts=0)
+            use("a", 50)
+            findings = lathe.until_passes(3)
+    assert [each.name for each in cuts_of(findings)] == ["T3", "T3-3.2", "T3"]
+    assert [(each.name, each.reason) for each in findings if isinstance(each, Change)] == [("T3", "scheduled")]
