@@ -14,13 +14,11 @@ import httpx
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.service.rig import Plant, free_port, until
+from tests.service.rig import Plant, counted_bundle, free_port, until
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import Items
 from toolwear.collect.simulated import simulated_parts
 from toolwear.collect.values import ENDED, SECOND_US, Cut, Value, microseconds, moment_of, time_text
-from toolwear.models.bundle import Bundle, pack
-from toolwear.process import process_from
 
 START_US = microseconds(datetime(2026, 3, 2, 6, tzinfo=UTC))
 LATHE = Items(
@@ -86,7 +84,7 @@ class Reader:
 
 def plant_with(folder, **processes):
     """A workspace that serves these processes, with no model."""
-    return Plant(folder, {name: pack(Bundle(name, process_from(keys, name))) for name, keys in processes.items()})
+    return Plant(folder, {name: counted_bundle(name, **keys) for name, keys in processes.items()})
 
 
 class Collector:
@@ -128,7 +126,9 @@ class Collector:
             assert self.process.poll() is None, self.log()
             return _text(f"http://127.0.0.1:{self.port}/metrics")
 
-        samples = (each for family in text_string_to_metric_families(until(scrape, "metrics")) for each in family.samples)
+        samples = (
+            each for family in text_string_to_metric_families(until(scrape, "metrics")) for each in family.samples
+        )
         return {each.labels["machine"]: each.value for each in samples if each.name == name}
 
 

@@ -46,7 +46,7 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
             collector.start()
             until(lambda: len(client.passes("finish")) == 5, "the passes that waited")
             for tool in client.tools():
-                assert "passes_missed" in [reason["code"] for reason in tool["reasons"]]
+                assert "passes_missing" in [reason["code"] for reason in tool["reasons"]]
             collector.process.terminate()
             assert collector.process.wait(30) == 0
 

@@ -12,7 +12,11 @@ import pytest
 from tests.collect.shop import Collector, OpcServer, ReferenceAgent, cuts_of, found_in, log_of, plant_with, shift
 from tests.service.rig import until
 from toolwear import Client
+from toolwear.cli.main import main
 from toolwear.collect.simulated import SimulatedAgent
+from toolwear.events import Gap
+from toolwear.process import Process
+from toolwear.store import edges, timelines
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +53,9 @@ def day(tmp_path_factory):
             feeds.append(lambda step: mazak.send(share(lines, step)))
         options = {"poll_s": 0.1, "settle_s": 0.1, "processes": dict.fromkeys(range(1, 11), "turning")}
         server = stack.enter_context(plant.serve())
-        collector = stack.enter_context(Collector(folder, {n: each | options for n, each in sources.items()}, server.url))
+        collector = stack.enter_context(
+            Collector(folder, {n: each | options for n, each in sources.items()}, server.url)
+        )
         # An OPC UA server's history is read only from where the collector has been.
         until(lambda: all(collector.metric("toolwear_machine_up").values()), "every source")
         for step in range(KILLS + 1):
@@ -70,14 +76,12 @@ def day(tmp_path_factory):
 
 
 def stored_passes(store, answers):
-    from toolwear.events import Gap
-    from toolwear.process import Process
-    from toolwear.store import edges, timelines
-
     found = {}
     for tool, edge in sorted({(answer["tool"], answer["edge"]) for answer in answers}):
-        with store.database.engine.connect() as connection:
-            events = timelines.read(connection, edges.Edge("turning", tool, edge)).events(Process())
+        with store.database.reading() as connection:
+            events = timelines.read(connection, edges.Edge("turning", tool, edge)).events(
+                Process(indicators=INDICATORS)
+            )
         assert not any(isinstance(event, Gap) for event in events), tool
         machine, name = tool.split("/")
         found.setdefault(machine, {}).setdefault(name, []).extend(
@@ -97,8 +101,6 @@ def test_a_simulated_day_arrives_whole_and_once(day, machine):
 
 
 def test_the_mazak_day_through_the_reference_agent_gives_the_passes_of_split(public_machines, day, capsys):
-    from toolwear.cli.main import main
-
     main(["split", str(next((public_machines / "mazak").glob("*.txt"))), "--json"])
     expected = {}
     for each in map(json.loads, capsys.readouterr().out.splitlines()):

@@ -9,7 +9,6 @@ from toolwear.collect.values import SECOND_US, Change, Missed, moment_of
 from toolwear.errors import InputError
 
 
-
 def reader(server, **entry):
     lathe = Reader(machine_from("lathe", {"opcua": server.url} | entry, Path()))
     lathe.step()
