@@ -7,19 +7,8 @@ import pytest
 import scipy.io
 import scipy.stats
 
-from toolwear.cli.main import main
 from toolwear.datasets.check import checked_dataset
 from toolwear.formats.signal_files import read_signals
-
-
-@pytest.fixture
-def toolwear(capsys):
-    def run(*words):
-        status = main([str(word) for word in words])
-        printed = capsys.readouterr()
-        return status, printed.out + printed.err
-
-    return run
 
 
 def export(path, seed=0, unit="N", step_s=0.001):
@@ -44,7 +33,7 @@ def test_new_drafts_a_dataset_that_passes_the_check(toolwear, exports):
     status, printed = toolwear("new", exports, "--limit-um", 240)
     assert status == 0
     assert "notes.txt" in printed
-    assert "T2 are numbered with gaps" in printed
+    assert "T2: 3 files, passes 1 to 10, numbered as in their names" in printed
     dataset = checked_dataset(exports)
     assert (dataset.process.severe_above_um, dataset.process.sample_rate_hz) == (240, 1000)
     assert dataset.process.units == {"Force X": "N", "$y^": "N"}
@@ -52,7 +41,7 @@ def test_new_drafts_a_dataset_that_passes_the_check(toolwear, exports):
         ("007", 1, "cut 1", None),
         ("T2", 1, "cut 1", None),
         ("T2", 2, "cut 2", None),
-        ("T2", 3, "cut 10", None),
+        ("T2", 10, "cut 10", None),
         ("T10", 1, "cut 1", None),
         ("T10", 2, "cut 2", None),
     ]
@@ -70,19 +59,22 @@ def test_new_overwrites_nothing(toolwear, exports):
 def test_new_keeps_the_place_of_a_damaged_export(toolwear, exports):
     (exports / "signals/T2/cut 2.csv").write_text("")
     toolwear("new", exports)
-    assert "T2,3,signals/T2/cut 10.csv" in (exports / "passes.csv").read_text()
+    assert "T2,2,signals/T2/cut 2.csv" in (exports / "passes.csv").read_text()
     assert toolwear("check", exports)[0] == 2
 
 
 def test_new_takes_the_wear_from_a_spreadsheet(toolwear, exports):
     readings = exports / "microscope.csv"
-    readings.write_text("Tool;Pass;VB [mm]\nt2;3;0,21\nT11;5;0,3\n")
+    readings.write_text("Tool;Pass;VB [mm]\nA;2;0,21\n")
     status, printed = toolwear("new", exports, "--wear", readings)
-    assert (status, "row 3: no subfolder is called T11" in printed) == (2, True)
-    readings.write_text("Tool;Pass;VB [mm]\nt2;3;0,21\nT10;5;0,3\n")
-    assert toolwear("new", exports, "--wear", readings)[0] == 0
+    assert (status, "None of the tools with readings (A) has a subfolder" in printed) == (2, True)
+    readings.write_text("Tool;Pass;VB [mm]\nt2;10;0,21\nT10;5;0,3\nT11;1;0,1\n")
+    status, printed = toolwear("new", exports, "--wear", readings)
+    assert status == 0
+    for shown in ("pass 10: 210 µm, cut 10.csv", "pass 5: 300 µm, no file", "T11 has readings and no files"):
+        assert shown in printed
     measured = [(row.pass_.tool, row.wear_um, row.recorded) for row in checked_dataset(exports).rows if row.wear_um]
-    assert measured == [("T2", 210, True), ("T10", 300, False)]
+    assert measured == [("T2", 210, True), ("T10", 300, False), ("T11", 100, False)]
 
 
 def test_check_lists_every_problem_at_once(toolwear, exports):

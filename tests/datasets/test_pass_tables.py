@@ -110,7 +110,11 @@ def test_a_workbook_with_a_title_merged_cells_and_another_sheet(folder):
     [
         ("", "is empty"),
         (b"PK\x03\x04 cut short", "is damaged"),
-        (CLEAN.replace("tool,", "cutter,"), "no header with the columns tool and pass"),
+        (CLEAN.replace("tool,", "gadget,"), "there is no column tool. The headings are gadget, pass, file"),
+        (
+            "tool,step,wear_um\nT1,1,40\n",
+            "Its headings seem to be tool, step, wear_um, which lack pass",
+        ),
         (CLEAN.replace("wear_um", "wear_mm"), "row 2: wear_mm is 210, which is more than a tool can wear"),
         (IN_MM, "row 2: wear_um is 0.21, which looks like mm"),
         (CLEAN.replace("210", "0.21"), "row 2: wear_um is 0.21, which looks like mm"),
@@ -118,7 +122,10 @@ def test_a_workbook_with_a_title_merged_cells_and_another_sheet(folder):
         (CLEAN.replace("210", "-1"), "never negative"),
         (CLEAN.replace("210", '"1,210"'), "may be 1.21 or 1210"),
         (CLEAN.replace("wear_um", "Wear"), "'Wear' does not state one known unit"),
-        (CLEAN.replace("wear_um", "Wear (inch)"), "does not state one known unit"),
+        (CLEAN.replace("wear_um", "Wear [m]"), "does not state one known unit"),
+        (CLEAN.replace("wear_um", "Wear [0.01 mm]"), "not clear whether 'Wear [0.01 mm]' is flank wear"),
+        (CLEAN.replace("210", "chipped"), "write good, worn or broken"),
+        (CLEAN.replace("210", ">100"), "Write the reading itself, or worn"),
         (CLEAN.replace("depth_mm", "depth (cm)"), "there is no column depth_mm"),
         (CLEAN.replace("007,2", "007,1"), "row 4: pass 1 of tool 007 is listed twice, first in row 3"),
         (CLEAN.replace("cuts/b.csv", "cuts\\C.csv"), "row 3: the file c.csv is used twice, first in row 2"),
@@ -140,7 +147,7 @@ def test_a_mistake_names_its_row_and_cause(folder, table, cause):
 
 
 def test_wear_columns_are_not_even_parsed_when_they_are_not_wanted(folder):
-    assert [row.wear_um for row in read(folder, CLEAN.replace("210", "broken"), wear=False)] == [None] * 4
+    assert [row.wear_um for row in read(folder, CLEAN.replace("210", "high"), wear=False)] == [None] * 4
 
 
 LOAD = Process(300, 100, indicators=("load",))
@@ -159,6 +166,8 @@ def test_wear_that_rises_from_a_fraction_of_a_micrometre_is_no_mm(folder):
         ("1/2/2027 6:00", "13/2/2027 6:00"),
         ("2/1/2027 6:00 AM", "2/13/2027 6:00 AM"),
         ("1 Feb 2027 06:00", "Feb 13, 2027 06:00"),
+        ("01.02.2027 07:00 GMT+1", "13.02.2027 00:30:00 UTC-05:30"),
+        ("1 Feb 2027 7:00 AM CET", "2027-02-13 15:00 JST"),
     ],
 )
 def test_times_and_ages_in_other_forms(folder, times):
@@ -170,6 +179,11 @@ def test_times_and_ages_in_other_forms(folder, times):
 def test_a_date_that_can_be_read_two_ways_is_refused(folder):
     with pytest.raises(InputError, match="day and month could swap"):
         read(folder, "tool,pass,load,ended_at\nT,1,1,01/02/2027 06:00\n", LOAD)
+
+
+def test_a_zone_with_several_meanings_is_refused(folder):
+    with pytest.raises(InputError, match="zone is unknown or has several meanings"):
+        read(folder, "tool,pass,load,ended_at\nT,1,1,13 Feb 2027 06:00 CST\n", LOAD)
 
 
 def test_only_a_bare_process_may_lack_its_table(tmp_path):

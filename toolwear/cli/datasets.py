@@ -2,9 +2,18 @@
 
 import argparse
 import sys
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from toolwear.text.names import counted, listing
 from toolwear.text.values import read_encoding
+
+if TYPE_CHECKING:
+    from toolwear.datasets.dataset import Row
+
+_READINGS_SHOWN = 3
+"""At either end of a tool's life."""
 
 
 def add_encoding_argument(parser: argparse.ArgumentParser) -> None:
@@ -17,28 +26,64 @@ def add_encoding_argument(parser: argparse.ArgumentParser) -> None:
 def new_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, help="the exports: a subfolder a tool, a file a pass")
     parser.add_argument("--limit-um", type=float, default=300, help="the wear limit (default: 300)")
-    parser.add_argument("--wear", type=Path, metavar="TABLE", help="take the wear from a table of tool, pass and wear")
+    parser.add_argument(
+        "--wear", type=Path, action="append", default=[], metavar="TABLE", help="a sheet of readings; may be repeated"
+    )
+    parser.add_argument("--wear-unit", choices=["um", "mm", "inch"], help="of readings whose headings state none")
+    parser.add_argument(
+        "--number-by",
+        choices=["names", "order"],
+        help="take a file's pass from the number in its name, or count a tool's files from 1",
+    )
+    add_encoding_argument(parser)
 
 
 def run_new(arguments: argparse.Namespace) -> None:
     from toolwear.datasets.drafts import draft_dataset
-    from toolwear.text.names import listing
 
     folder = arguments.folder
-    draft = draft_dataset(folder, limit_um=arguments.limit_um, readings=arguments.wear)
-    for note in draft.notes:
-        print(note, file=sys.stderr)
-    tools = {row.pass_.tool for row in draft.rows}
-    print(
-        f"Drafted {folder}: {len(tools)} tools, {len(draft.rows)} passes, channels {listing(draft.process.channels)}."
+    draft = draft_dataset(
+        folder,
+        limit_um=arguments.limit_um,
+        readings=arguments.wear,
+        wear_unit=arguments.wear_unit,
+        number_by=arguments.number_by,
+        encoding=arguments.encoding,
     )
+    for note in draft.notes:
+        print(f"Note: {note}", file=sys.stderr)
+    tools = {tool: list(rows) for tool, rows in groupby(draft.rows, lambda row: row.pass_.tool)}
+    for tool, rows in tools.items():
+        files = [row for row in rows if row.file]
+        span = f", passes {files[0].pass_.number} to {files[-1].pass_.number}, numbered" if files else ""
+        print(f"{tool}: {counted(len(files), 'file')}{span} {draft.numbering.get(tool, '')}".rstrip())
+        print(*_join_shown(rows), sep="", end="")
+    process = draft.process
+    counts = f"{counted(len(tools), 'tool')}, {counted(len(draft.rows), 'pass')}"
+    print(f"Drafted {folder}: {counts}, channels {listing(process.channels)}.")
+    limit = [f"the limit ({process.severe_above_um:g} µm)"] if process.severe_above_um else []
+    rate = f"the rate ({process.sample_rate_hz:g} Hz)" if process.sample_rate_hz else "the rate (not known)"
+    settings = [f"the settings ({listing(process.settings)})"] if process.settings else []
     steps = [
-        f"In {folder / 'process.yaml'}, confirm the limit ({draft.process.limit_um:g} µm) and the channels.",
+        f"In {folder / 'process.yaml'}, confirm {', '.join([*limit, rate, *settings])} and the channels.",
         *([] if arguments.wear else [f"In {folder / 'passes.csv'}, fill in wear_um where it was measured."]),
         f"Run: toolwear check {folder}",
     ]
     for number, step in enumerate(steps, 1):
         print(f"{number}. {step}")
+
+
+def _join_shown(rows: list["Row"]) -> list[str]:
+    """A line for each reading of a tool, with the file that it was joined to."""
+    lines = [
+        f"  pass {row.pass_.number}: {row.judged if row.wear_um is None else f'{row.wear_um:g} µm'}, "
+        f"{row.file.name if row.file else 'no file'}\n"
+        for row in rows
+        if row.wear_um is not None or row.judged
+    ]
+    if len(lines) > 2 * _READINGS_SHOWN + 1:
+        lines[_READINGS_SHOWN:-_READINGS_SHOWN] = [f"  and {len(lines) - 2 * _READINGS_SHOWN} more\n"]
+    return lines
 
 
 def import_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,16 +113,15 @@ def check_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_check(arguments: argparse.Namespace) -> None:
     from toolwear.datasets.check import check_dataset
-    from toolwear.datasets.dataset import Row
     from toolwear.features.cut import steady_cut
     from toolwear.features.quality import FAULTS
     from toolwear.passes import Signals
     from toolwear.process import Process
 
-    def judge(signals: Signals, process: Process, row: Row) -> dict[str, str]:
+    def find_faults(signals: Signals, process: Process, row: "Row") -> dict[str, str]:
         return {channel: FAULTS[fault] for channel, fault in steady_cut(signals, process, row.pass_)[1].items()}
 
-    findings = check_dataset(arguments.dataset, judge)
+    findings = check_dataset(arguments.dataset, find_faults)
     for note in findings.notes:
         print(f"Note: {note}", flush=True)
     dataset = findings.require_sound()

@@ -2,24 +2,24 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from tqdm import tqdm
 
-from toolwear.datasets.dataset import Dataset, Row, find_file, find_table
-from toolwear.datasets.pass_table import examine_table
+from toolwear.datasets.dataset import TABLE_NAMES, Dataset, Row, find_file, find_table, visible_files
+from toolwear.datasets.oddities import oddities
+from toolwear.datasets.pass_table import Table, examine_table
 from toolwear.errors import InputError
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
 from toolwear.passes import Signals
 from toolwear.process import Process, examine_process
-from toolwear.text.names import key, listing
+from toolwear.text.names import counted, listing
 from toolwear.text.units import unit_key
 
-Judge = Callable[[Signals, Process, Row], Mapping[str, str]]
+FindFaults = Callable[[Signals, Process, Row], Mapping[str, str]]
 """Says in words what is wrong with each bad channel of a pass."""
 
 
@@ -33,7 +33,7 @@ class Findings:
 
     def require_sound(self) -> Dataset:
         if self.problems:
-            count = f"{len(self.problems)} problem{'s' * (len(self.problems) > 1)}"
+            count = counted(len(self.problems), "problem")
             raise InputError("\n".join([*self.problems, f"{self.dataset.folder} has {count}."]))
         return self.dataset
 
@@ -43,33 +43,34 @@ def checked_dataset(folder: Path) -> Dataset:
     return check_dataset(folder).require_sound()
 
 
-def check_dataset(folder: Path, judge: Judge | None = None) -> Findings:
-    folder = table = Path(folder)
-    rows: list[Row] = []
-    path = find_file(folder, "process.yaml")
+def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> Findings:
+    folder = path = Path(folder)
+    described, table = find_file(folder, "process.yaml"), Table()
     try:
-        process, problems = examine_process(path)
+        process, problems = examine_process(described)
     except InputError as error:
         process, problems = Process(300, 100), [str(error)]
     try:
         if found := find_table(folder):
-            table = found
-            rows, more = examine_table(table, process)
-            problems += more
+            path = found
+            table = examine_table(path, process)
     except InputError as error:
         problems.append(str(error))
-    findings = Findings(Dataset(folder, process, tuple(rows)), problems, [])
-    findings.notes.extend(f"{table}{note}" for note in _oddities(rows, process))
-    _check_files(findings, table, judge)
+    findings = Findings(Dataset(folder, process, tuple(table.rows)), problems + table.problems, table.notes)
+    if not table.problems and (table.rows or not problems):
+        findings.notes.extend(f"{path}{note}" for note in oddities(table.rows, process))
+    if any(row.file for row in table.rows) and (unlisted := _unlisted(folder, table.rows)):
+        findings.notes.append(f"{path}: no row names these files, so they are left out: {listing(unlisted, 6)}.")
+    _check_files(findings, path, find_faults)
     return findings
 
 
-def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
+def _check_files(findings: Findings, table: Path, find_faults: FindFaults | None) -> None:
     process = findings.dataset.process
     contents: dict[bytes, Row] = {}
     units: dict[str, dict[Path, str]] = defaultdict(dict)
     rates_hz: dict[Path, float] = {}
-    faults: dict[tuple[str, str], list[int]] = defaultdict(list)
+    remarks: dict[str, list[Row]] = defaultdict(list)
     files = [(row, row.file) for row in findings.dataset.rows if row.file]
     for row, file in tqdm(files, desc="Reading signals", unit="file", disable=None, leave=False):
         try:
@@ -77,23 +78,25 @@ def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
             columns = read_columns(data, str(file), process.encoding)
             channels = choose_from(columns, str(file), process)
         except InputError as error:
-            findings.problems.append(f"{table}, row {row.line}: {error}")
+            findings.problems.append(f"{table}, {row.place}: {error}")
             continue
         first = contents.setdefault(hashlib.sha1(data, usedforsecurity=False).digest(), row)
         if first.file != file:
-            findings.notes.append(f"{table}, row {row.line}: {file} is a copy of {first.file}. Is it the right export?")
+            findings.notes.append(f"{table}, {row.place}: {file} is a copy of {first.file}. Is it the right export?")
         for name, column in zip(process.channels, channels, strict=True):
             if column.unit and name not in process.units:
                 units[name][file] = column.unit
-        if not process.sample_rate_hz and (rate_hz := sort_out(columns).sample_rate_hz):
-            rates_hz[file] = rate_hz
-        for fault in judge(stack(channels), process, row).items() if judge else ():
-            faults[fault].append(row.line)
+        recording, chosen = sort_out(columns), {id(column.values) for column in channels}
+        if not process.sample_rate_hz and recording.sample_rate_hz:
+            rates_hz[file] = recording.sample_rate_hz
+        found = {f"in its file, {column.note}" for column in channels if column.note}
+        if others := [column.name for column in recording.channels if id(column.values) not in chosen]:
+            found.add(f"process.yaml does not list the channels {listing(others)}, so they are left out.")
+        faults = find_faults(stack(channels), process, row) if find_faults else {}
+        for remark in (*found, *(f"{channel} {fault}, and is left out there." for channel, fault in faults.items())):
+            remarks[remark].append(row)
 
-    findings.notes.extend(
-        f"{table}, row{'s' * (len(lines) > 1)} {listing(sorted(lines))}: {channel} {fault}, and is left out there."
-        for (channel, fault), lines in faults.items()
-    )
+    findings.notes.extend(f"{table}, {_places(rows)}: {remark}" for remark, rows in remarks.items())
     for name, stated in units.items():
         usual = _commonest(stated.values())
         findings.problems.extend(
@@ -109,34 +112,19 @@ def _check_files(findings: Findings, table: Path, judge: Judge | None) -> None:
     )
 
 
+def _places(rows: list[Row]) -> str:
+    if len(rows) == 1 or rows[0].sheet:
+        return listing((row.place for row in rows), 4)
+    return f"rows {listing(sorted(row.line for row in rows))}"
+
+
 def _commonest(values: Iterable[str]) -> str:
     return Counter(values).most_common(1)[0][0]
 
 
-def _oddities(rows: list[Row], process: Process) -> Iterator[str]:
-    """Each continues the table's name."""
-    if all(row.wear_um is None and row.judged is None for row in rows):
-        yield ": no wear and no judgement is given. The process can be served, but no model learns until some are."
-    spellings = defaultdict(set)
-    for row in rows:
-        spellings[key(row.pass_.tool)].add(row.pass_.tool)
-    for names in spellings.values():
-        if len(names) > 1:
-            yield f": {listing(sorted(names))} count as different tools. If they are one, spell it one way."
-    for name in process.settings:
-        words = [row for row in rows if isinstance(row.pass_.settings.get(name), str)]
-        if 0 < len(words) < len(rows) / 2 and any(isinstance(row.pass_.settings.get(name), float) for row in rows):
-            yield f", row {words[0].line}: {name} is the word {words[0].pass_.settings[name]} among numbers. A typo?"
-    for name in process.indicators:
-        if rows and not any(name in row.pass_.indicators for row in rows):
-            yield f": the indicator {name} is empty in every row. Fill it in, or take it out of process.yaml."
-    aged = [(row, row.pass_.tool_age_s) for row in rows if row.pass_.tool_age_s is not None]
-    for (before, before_s), (row, age_s) in pairwise(aged):
-        if before.pass_.tool == row.pass_.tool and age_s < before_s:
-            yield f", row {row.line}: tool_age_s falls from {before_s:g} to {age_s:g}. It is the edge's total so far."
-    measured = [(row, row.wear_um) for row in rows if row.wear_um is not None]
-    for (before, before_um), (row, wear_um) in pairwise(measured):
-        if before.pass_.tool == row.pass_.tool and before_um - wear_um > max(
-            before_um / 2, process.thresholds_um[0] / 2
-        ):
-            yield f", row {row.line}: wear falls from {before_um:g} to {wear_um:g} µm. A new edge needs a new name."
+def _unlisted(folder: Path, rows: list[Row]) -> list[str]:
+    """The files that no row names, among those of a kind that some row does."""
+    listed = {row.file for row in rows if row.file}
+    suffixes = {file.suffix.lower() for file in listed}
+    others = (path for path in visible_files(folder) if path not in listed and path.suffix.lower() in suffixes)
+    return [path.relative_to(folder).as_posix() for path in others if path.name.lower() not in TABLE_NAMES]

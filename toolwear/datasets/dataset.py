@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwear.datasets.pass_table import Row, examine_table
+from natsort import natsorted, ns
+
+from toolwear.datasets.pass_rows import Row
+from toolwear.datasets.pass_table import Table, examine_table
 from toolwear.errors import InputError
 from toolwear.process import Process, read_process
 from toolwear.text.values import spreadsheet_text
 
-__all__ = ["Dataset", "Row", "find_file", "find_table", "read_dataset", "write_passes"]
+__all__ = ["Dataset", "Row", "find_file", "find_table", "read_dataset", "visible_files", "write_passes"]
 
 TABLE_NAMES = ("passes.csv", "passes.xlsx")
 _PROBLEMS_SHOWN = 10
@@ -29,21 +32,34 @@ def read_dataset(folder: Path, process: Process | None = None, *, wear: bool = T
     """With `process` given, `process.yaml` is not read. With `wear` false, neither are wear and judgements."""
     folder = Path(folder)
     process = process or read_process(find_file(folder, "process.yaml"))
-    table = find_table(folder)
-    rows, problems = examine_table(table, process, wear=wear) if table else ([], [])
+    path = find_table(folder)
+    table = examine_table(path, process, wear=wear) if path else Table()
+    problems = table.problems
     if len(problems) > _PROBLEMS_SHOWN:
         problems[_PROBLEMS_SHOWN:] = [f"There are {len(problems)} problems. `toolwear check {folder}` lists them all."]
     if problems:
         raise InputError("\n".join(problems))
-    return Dataset(folder, process, tuple(rows))
+    return Dataset(folder, process, tuple(table.rows))
 
 
 def find_file(folder: Path, name: str) -> Path:
     """The folder's file of this name in any letter case, or where it should be."""
     try:
-        return next((path for path in sorted(folder.iterdir()) if path.name.lower() == name), folder / name)
+        return min((path for path in folder.iterdir() if path.name.lower() == name), default=folder / name)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Name the folder that holds the dataset.") from None
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """All files below a folder in natural order, without those that systems and editors leave behind."""
+    paths = natsorted(folder.rglob("*"), key=lambda path: path.as_posix(), alg=ns.PATH | ns.IGNORECASE)
+    return [
+        path
+        for path in paths
+        if path.is_file()
+        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
+        and path.name.lower() not in ("thumbs.db", "desktop.ini")
+    ]
 
 
 def find_table(folder: Path) -> Path | None:

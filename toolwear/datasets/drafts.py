@@ -3,22 +3,23 @@
 import re
 import statistics
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
-from natsort import natsorted, ns
 from tqdm import tqdm
 
-from toolwear.datasets.dataset import TABLE_NAMES, Row, find_file, write_passes
-from toolwear.datasets.pass_table import examine_table
+from toolwear.datasets.dataset import TABLE_NAMES, Row, find_file, visible_files, write_passes
+from toolwear.datasets.exports import NumberBy, by_tool
+from toolwear.datasets.joining import join, read_readings
 from toolwear.errors import InputError
 from toolwear.formats.signal_files import read_recording
-from toolwear.passes import Pass, read_name
 from toolwear.process import Process, process_from, read_process
 from toolwear.text.names import key, listing
 
 _OPTIONAL_KEYS = """\
+# life_passes: 120              # where you change a tool today
 # medium_above_um: 100          # default: a third of the limit
 # resultants: {force: [Fx, Fy]} # root sum of squares
 # settings: [feed_mm_per_rev]   # what differs between cuts; each is a column of passes.csv
@@ -32,6 +33,8 @@ _OPTIONAL_KEYS = """\
 class Draft:
     process: Process
     rows: list[Row]
+    numbering: dict[str, str]
+    """For each tool that has files, how they were numbered."""
     notes: list[str]
 
 
@@ -42,67 +45,88 @@ class _Export:
     sample_rate_hz: float | None
 
 
-def draft_dataset(folder: Path, *, limit_um: float = 300, readings: Path | None = None) -> Draft:
+def draft_dataset(
+    folder: Path,
+    *,
+    limit_um: float = 300,
+    readings: Sequence[Path] = (),
+    wear_unit: str | None = None,
+    number_by: NumberBy | None = None,
+    encoding: str | None = None,
+) -> Draft:
     """Writes the two files into the folder. A `process.yaml` that is there is kept, and no table is overwritten."""
     for name in TABLE_NAMES:
         if (table := find_file(folder, name)).exists():
             raise InputError(f"{table} is there already, and is left as it is. Move it away to draft a new one.")
-    exports, files, notes = _survey(folder, readings)
-    described = find_file(folder, "process.yaml")
-    process = read_process(described) if described.exists() else _process_of(exports, limit_um, notes)
-    rows = [
-        Row(Pass(tool, number), file, None, recorded=True)
-        for tool, paths in files.items()
-        for number, file in enumerate(paths, 1)
-    ]
-    notes += filter(None, (_gap_note(tool, paths) for tool, paths in files.items()))
-    if readings:
-        rows = _with_readings(rows, readings, process)
+    described, notes = find_file(folder, "process.yaml"), list[str]()
+    kept = read_process(described) if described.exists() else None
+    encoding = encoding or (kept.encoding if kept else None)
+    exports, paths = _survey(folder, readings, encoding, notes)
+    process = replace(kept or _process_of(exports, limit_um, notes), encoding=encoding)
+    files = by_tool(folder, paths, notes)
+    joined = join(files, read_readings(readings, files, process, wear_unit, notes), number_by, notes)
+    carried = tuple(dict.fromkeys([*process.settings, *(name for row in joined.rows for name in row.pass_.settings)]))
+    if not kept:
+        process = replace(process, settings=_usable(carried, joined.rows, notes))
+    elif unlisted := [name for name in carried if name not in process.settings]:
+        notes.append(f"{listing(unlisted)} went into passes.csv. To use them, list them as settings in process.yaml.")
     try:
-        write_passes(folder, process, rows)
-        if not described.exists():
+        write_passes(folder, replace(process, settings=carried), joined.rows)
+        if not kept:
             described.write_text(_described(process), encoding="utf-8")
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Copy the exports to a folder that can be written.") from None
-    return Draft(process, rows, notes)
+    return Draft(process, joined.rows, joined.numbering, notes)
 
 
-def _survey(folder: Path, readings: Path | None) -> tuple[list[_Export], dict[str, list[Path]], list[str]]:
-    paths = [
-        path
-        for path in natsorted(folder.rglob("*"), key=lambda path: path.as_posix(), alg=ns.PATH | ns.IGNORECASE)
-        if path.is_file()
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and path.name.lower() != "process.yaml"
-        and not (readings and path.resolve() == readings.resolve())
-    ]
-    exports, failures = {}, {}
+def _survey(
+    folder: Path, readings: Sequence[Path], encoding: str | None, notes: list[str]
+) -> tuple[list[_Export], list[Path]]:
+    """What the signal files hold, and the files that are passes."""
+    sheets = {path.resolve() for path in readings}
+    paths = [p for p in visible_files(folder) if p.name.lower() != "process.yaml" and p.resolve() not in sheets]
+    exports, failures, remarks = {}, {}, defaultdict(list)
     for path in tqdm(paths, desc="Reading signals", unit="file", disable=None, leave=False):
         try:
-            recording = read_recording(path)
-            exports[path] = _Export({each.name: each.unit for each in recording.channels}, recording.sample_rate_hz)
+            recording = read_recording(path, encoding)
         except InputError as error:
             failures[path] = str(error)
-    if any(path.parent != folder for path in exports):
-        failures |= {path: f"{path}: it is in no tool's subfolder." for path in paths if path.parent == folder}
+            continue
+        samples = recording.samples
+        units = {each.name: each.unit for each in recording.channels if len(each.values) == samples}
+        exports[path] = _Export(units, recording.sample_rate_hz)
+        others = [each.name for each in recording.channels if each.name not in units]
+        for remark in [*recording.notes, *[f"left out, as not as long as the rest: {listing(others)}."] * bool(others)]:
+            remarks[remark].append(path)
+    loose = [path for path in paths if path.parent == folder] if any(p.parent != folder for p in exports) else []
+    failures |= {path: f"{path}: it is in no tool's subfolder." for path in loose}
     exports = {path: export for path, export in exports.items() if path not in failures}
     if not exports:
         raise InputError(
             "\n".join([*list(failures.values())[:5], f"{folder} holds no signal files. Make a subfolder a tool."])
         )
 
-    # A damaged export was still a pass. Leaving it out would shift the number of each later one.
+    # A damaged export was still a pass. Leaving it out could shift the number of each later one.
     patterns = {_pattern(path) for path in exports}
-    kept = [path for path in paths if path in exports or (path.parent != folder and _pattern(path) in patterns)]
-    notes = [f"{'Listed, but unreadable' if path in kept else 'Left out'}: {why}" for path, why in failures.items()]
-    by_folder = defaultdict(list)
-    for path in kept:
-        by_folder[path.parent.relative_to(folder).parts or (folder.resolve().name,)].append(path)
-    shared = 0
-    while all(len(parts) > shared + 1 for parts in by_folder) and len({parts[shared] for parts in by_folder}) == 1:
-        shared += 1
-    files = {read_name("tool", "/".join(parts[shared:])): each for parts, each in by_folder.items()}
-    return list(exports.values()), files, notes
+    kept = {path for path in paths if path in exports or (path not in loose and _pattern(path) in patterns)}
+    notes += [f"{'Listed, but unreadable' if path in kept else 'Left out'}: {why}" for path, why in failures.items()]
+    for remark, (first, *more) in remarks.items():
+        notes.append(f"{first}{f' and {len(more)} more' if more else ''}: {remark}")
+    return list(exports.values()), [path for path in paths if path in kept]
+
+
+def _usable(settings: Sequence[str], rows: list[Row], notes: list[str]) -> tuple[str, ...]:
+    """Those that every file has, and that differ between files. Each pass that is posted will have to state them."""
+    usable = []
+    for name in settings:
+        values = {row.pass_.settings.get(name) for row in rows if row.recorded}
+        if None in values:
+            notes.append(f"{name} went into passes.csv. Fill it in for every file, then list it in settings.")
+        elif len(values) == 1:
+            notes.append(f"{name} went into passes.csv. It never differs, so it is not listed in settings.")
+        else:
+            usable.append(name)
+    return tuple(usable)
 
 
 def _pattern(path: Path) -> str:
@@ -136,36 +160,7 @@ def _described(process: Process) -> str:
         f"severe_above_um: {process.severe_above_um:g}  # the wear at which a tool must be changed\n{rate}\n"
         f"channels: {flow(list(process.channels))}"
         + (f"units: {flow(dict(process.units))}" if process.units else "")
+        + (f"settings: {flow(list(process.settings))}" if process.settings else "")
+        + (f"encoding: {process.encoding}\n" if process.encoding else "")
         + _OPTIONAL_KEYS
     )
-
-
-def _gap_note(tool: str, paths: list[Path]) -> str | None:
-    """Warns where the one number that varies among a tool's file names is not the pass number given."""
-    numbers = [re.findall(r"\d+", path.name) for path in paths]
-    varying = [list(map(int, each)) for each in zip(*numbers, strict=False) if len(set(each)) > 1]
-    if len(varying) == 1 and varying[0][-1] - varying[0][0] >= len(paths):
-        return f"The files of {tool} are numbered with gaps. If passes went unrecorded, correct the pass column."
-    return None
-
-
-def _with_readings(rows: list[Row], readings: Path, process: Process) -> list[Row]:
-    """The rows with the wear of another table, matched by tool and pass. A reading with no file gets its own row."""
-    measured, problems = examine_table(readings, Process(process.severe_above_um, process.medium_above_um))
-    tools = list(dict.fromkeys(row.pass_.tool for row in rows))
-    alike = {key(tool): tool for tool in tools}
-    merged = {(row.pass_.tool, row.pass_.number): row for row in rows}
-    for row in measured:
-        tool = row.pass_.tool if row.pass_.tool in tools else alike.get(key(row.pass_.tool))
-        if tool is None:
-            problems.append(
-                f"{readings}, row {row.line}: no subfolder is called {row.pass_.tool}. Use {listing(tools)}."
-            )
-        elif row.wear_um is not None:
-            file = merged[tool, row.pass_.number].file if (tool, row.pass_.number) in merged else None
-            merged[tool, row.pass_.number] = Row(Pass(tool, row.pass_.number), file, row.wear_um, file is not None)
-    if not problems and all(row.wear_um is None for row in measured):
-        problems.append(f"{readings} holds no wear. Name its column wear_um or wear_mm.")
-    if problems:
-        raise InputError("\n".join(problems))
-    return [merged[each] for each in natsorted(merged)]

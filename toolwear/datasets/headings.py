@@ -1,104 +1,185 @@
 """Which column of a pass table is which."""
 
+import functools
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from toolwear.process import Process
-from toolwear.text.names import key, quoted, suggestion
+from toolwear.text.names import key, listing, suggestion
 from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
 
-_OTHER_NAMES = {
-    "tool": ("toolid", "toolname", "toolno", "toolnumber", "tool#"),
-    "pass": ("passno", "passnr", "passnumber", "pass#", "cut", "run"),
-    "file": ("filename", "filepath", "signalfile", "path"),
-    "machine": ("machineid", "machinename"),
-    "ended_at": (),
-    "judged": ("judgement", "judgment"),
+_SPELLINGS = {
+    "tool": "tool werkzeug cutter insert drill endmill case edge cuttingedge",
+    "pass": "pass cut run passes cuts schnitt durchgang hole holes part parts workpiece cycle layer",
+    "file": "file filepath signalfile datafile path datei recording",
+    "machine": "machine maschine",
+    "ended_at": "endedat",
+    "judged": "judged judgement judgment",
+    "flute": "flute tooth",
 }
-_WEAR = re.compile(
-    r"(?:max)?(?:flank|tool)?(?:wear|vbb?)(?:vbb?)?(?:max)?(?:flute|tooth|edge|insert)?\d*(?:in(?=.))?(.*)"
+"""The first that a table has counts. Each may have `no.`, `ID` or the like with it."""
+_NUMBERING = re.compile(r"(?:numberof|noof|#of)?(.*?)(?:id|name|no|nr|num|number|nummer|index|count|#|n°)?")
+_BARE_NUMBER = ("no", "nr", "number", "#", "n°")
+"""The pass in a table of one tool. Beside a tool column it may as well count the rows."""
+
+_WEAR = r"wear|vb[a-cn]?|verschleiss(?:marken?)?|usure|desgaste|usura|磨损量?|摩耗[量幅]?"
+_FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|blade"
+_FILLER = (
+    r"max(?:imum)?|min(?:imum)?|flank|tool|width|land|mark|measure(?:d|ments?)|readings?|values?|of|on|per|avg|"
+    r"average|mean|notch|corner|nose|zone|cutting|no|left|right|inner|outer|breite|freiflächen|后刀面|逃げ面|[\d#,/-]"
 )
+_WORDS = rf"(?:{_WEAR}|{_FLUTE}|{_FILLER})*"
+_ONLY_WEAR_WORDS = re.compile(rf"{_WORDS}(?:[a-z]{_WORDS})?")
+"""One letter may stand among them, as in `VB A`. With any other word, such as rate or limit, it is no reading."""
+_MENTIONS_WEAR = re.compile(_WEAR)
+_NAMES_A_FLUTE = re.compile(rf"(?:{_FLUTE})(?:no|#)?(?:\d+|[a-rt-z])$")
+_OTHER_QUANTITY = re.compile(r"crater|^kt|runout|radius|rough|force|diameter|height|length|predict|estimat|limit|rate")
+_LENGTH_UNIT = re.compile(
+    r'(?:^|[\s_(\[/,])(?:in )?([uμ]m|mm|micro(?:n|met..)s?|millimet..s?|inch(?:es)?|in(?=[\])]|$)|")(?![\w/])|([uμm]m)$'
+)
+_SCALED_UNIT = re.compile(r"[(\[][^)\]]*\d[^)\]]*m[)\]]")
+"""Such as [0.01 mm]."""
 _AGE = re.compile(r"toolage(?:in(?=.))?(.*)")
+_CUTTING_DATA = re.compile(
+    r"(cutting|spindle|axial|radial|work(piece)?)?"
+    r"(feed(rate|pertooth)?|speed|rpm|depth(ofcut)?|widthofcut|doc|ap|ae|vc|vf|fz|fn?|material|coolant|rake(angle)?)"
+)
 
 
 @dataclass(frozen=True)
-class Columns:
+class Heading:
+    own: str
+    above: str = ""
+    """What a row higher up says of this column, often in a cell merged across several."""
+
+    def __str__(self) -> str:
+        return self.own if self.own or not self.above else self.above
+
+
+@dataclass(frozen=True)
+class Roles:
     named: dict[str, int] = field(default_factory=dict)
-    """Where tool, pass, file, machine, ended_at, judged and each setting and indicator stand."""
-    wear: dict[int, str] = field(default_factory=dict)
+    """Where each setting, each indicator and each column of `_SPELLINGS` stands."""
+    wear: dict[int, str | None] = field(default_factory=dict)
     """The unit of each wear column."""
-    age: dict[int, str] = field(default_factory=dict)
+    age: dict[int, str | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
-def is_header(headings: list[str]) -> bool:
-    keys = {key(heading) for heading in headings}
-    return all(keys & {name, *_OTHER_NAMES[name]} for name in ("tool", "pass"))
+def places_of(role: str, headings: Sequence[object], taken: Iterable[int] = ()) -> list[int]:
+    """The columns that bear the best spelling of a role, such as `pass`."""
+    texts = {i: str(heading) for i, heading in enumerate(headings) if i not in taken}
+    if exact := [i for i, text in texts.items() if key(text) == key(role)]:
+        return exact
+    stems = {i: _stem(text) for i, text in texts.items()}
+    for spelling in _SPELLINGS[role].split():
+        if places := [i for i, stem in stems.items() if stem == spelling]:
+            return sorted(places, key=lambda i: key(texts[i]) != spelling)[: 1 if role != "pass" else None]
+    if role == "pass" and not places_of("tool", headings, taken):
+        return [i for i, text in texts.items() if key(text) in _BARE_NUMBER]
+    return []
 
 
-def find_columns(headings: Sequence[str], process: Process, *, wear: bool) -> Columns:
-    columns = Columns()
-    keys = [key(heading) for heading in headings]
-    for name in (*process.settings, *process.indicators):
-        places = _places(name, headings, keys)
-        _take(columns, name, places)
-        if not places and not (name == "spindle_rpm" and process.spindle_rpm):
-            others = [heading for heading in headings if heading not in (*process.settings, *process.indicators)]
-            hint = suggestion(name, others).replace("Did you mean", "Is it")
-            columns.problems.append(f"there is no column {name}, which process.yaml lists.{hint} Add or rename it.")
-    if "spindle_rpm" not in process.settings and "spindlerpm" in keys and "spindle_rpm" not in columns.named:
-        columns.named["spindle_rpm"] = keys.index("spindlerpm")
-    taken = set(columns.named.values())
-    for name, spellings in _OTHER_NAMES.items():
-        for spelling in (key(name), *spellings):
-            if places := [i for i, each in enumerate(keys) if each == spelling and i not in taken]:
-                _take(columns, name, places)
-                break
+@functools.lru_cache(maxsize=4096)
+def _stem(heading: str) -> str:
+    match = _NUMBERING.fullmatch(key(heading).removesuffix("-"))
+    return match[1] if match else ""
+
+
+def without_length_unit(text: str) -> tuple[str, str | None]:
+    """The key of a heading without its unit of length, and that unit."""
+    folded = unicodedata.normalize("NFKC", text[:256]).casefold()
+    match = None if _SCALED_UNIT.search(folded) else _LENGTH_UNIT.search(folded)
+    if not match:
+        return key(text), None
+    unit = unit_key(match[1] or match[2])
+    return key(f"{folded[: match.start()]} {folded[match.end() :]}"), unit if unit in MICROMETRES else None
+
+
+def mentions_wear(text: str) -> bool:
+    return bool(_MENTIONS_WEAR.search(key(text)))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_wear(heading: Heading) -> bool:
+    """Whether a column holds flank wear: `VB max`, `Flute 2`, or a mere `2` below `Flank wear`."""
+    own, above = without_length_unit(heading.own)[0], without_length_unit(heading.above)[0]
+    if not _ONLY_WEAR_WORDS.fullmatch(own) or _OTHER_QUANTITY.match(above):
+        return False
+    below_wear = mentions_wear(above) and bool(_ONLY_WEAR_WORDS.fullmatch(above))
+    is_part = not re.fullmatch("[f-z]", own)  # Flutes are lettered from A, and f is the feed.
+    return (below_wear and is_part) or mentions_wear(own) or bool(_NAMES_A_FLUTE.search(own))
+
+
+@functools.lru_cache(maxsize=4096)
+def setting_name(heading: str) -> str:
+    """`Feed (mm/rev)` as `feed_mm_per_rev`."""
+    return re.sub(r"\W+", "_", heading.casefold().replace("μ", "u").replace("°", "deg").replace("/", " per ")).strip(
+        "_"
+    )
+
+
+def is_cutting_data(heading: str) -> bool:
+    """Whether a heading is that of a usual setting, such as the feed."""
+    stem, unit = split_heading(heading)[0], unit_of(heading)
+    return bool(_CUTTING_DATA.fullmatch(key(stem).removesuffix(as_suffix(unit or ""))))
+
+
+def find_roles(headings: Sequence[Heading], process: Process, *, wear: bool) -> Roles:
+    """A wear or age column that states no unit has None for it. A missing column is no problem yet."""
+    roles = Roles()
+    texts = [str(heading) for heading in headings]
+    for name in dict.fromkeys((*process.settings, *process.indicators, "spindle_rpm")):
+        _take(roles, name, _places_by_name(name, texts))
+    for role in _SPELLINGS:
+        _take(roles, role, places_of(role, texts, set(roles.named.values())))
     if not wear:
-        columns.named.pop("judged", None)
-    needed = ("tool", "pass", *(["file"] if process.channels else []))
-    columns.problems.extend(f"there is no column {name}. Add it." for name in needed if name not in columns.named)
+        roles.named.pop("judged", None)
+    free = {i: heading for i, heading in enumerate(headings) if i not in roles.named.values()}
+    for i, heading in free.items():
+        if match := _AGE.fullmatch(key(str(heading))):
+            unit = {"mmss": "min", "hmm": "h", "hhmm": "h"}.get(match[1], unit_key(match[1].strip("/,")))
+            roles.age[i] = unit if unit in SECONDS else None
+        elif wear and is_wear(heading):
+            stated = without_length_unit(heading.own)[1]
+            roles.wear[i] = stated or without_length_unit(heading.above if mentions_wear(heading.above) else "")[1]
+    if len(roles.age) > 1:
+        roles.problems.append("there are several columns for tool_age_s. Keep one.")
+    return roles
 
-    free = {i: heading for i, heading in enumerate(headings) if i not in taken}
-    if wear:
-        columns.wear.update(_with_units(columns, free, _WEAR, MICROMETRES, "wear_um or wear_mm"))
-    columns.age.update(_with_units(columns, free, _AGE, SECONDS, "tool_age_s"))
-    if len(columns.age) > 1:
-        columns.problems.append("there are several columns for tool_age_s. Keep one.")
-    return columns
+
+def missing(name: str, headings: Sequence[Heading], process: Process) -> str:
+    """The message for a column that a table lacks."""
+    found = [text for heading in headings if (text := str(heading))]
+    if name not in (*process.settings, *process.indicators):
+        return f"there is no column {name}. The headings are {listing(found)}. Add it, or head the right one {name}."
+    others = [text for text in found if text not in (*process.settings, *process.indicators)]
+    hint = suggestion(name, others).replace("Did you mean", "Is it")
+    return f"there is no column {name}, which process.yaml lists.{hint} Add or rename it."
 
 
-def _places(name: str, headings: Sequence[str], keys: Sequence[str]) -> list[int]:
+def _places_by_name(name: str, headings: Sequence[str]) -> list[int]:
     """By the name itself, else by its key, else as `Feed (mm/rev)` for `feed` or `feed_mm_per_rev`."""
     wanted, unit = key(name), unit_of(name)
-    places = [i for i, each in enumerate(headings) if each == name] or [i for i, k in enumerate(keys) if k == wanted]
-    if places:
-        return places
-    for i, (stem, typed) in enumerate(map(split_heading, headings)):
-        if typed and unit in (None, unit_key(typed)) and wanted in (key(stem), key(stem + as_suffix(typed))):
-            places.append(i)
-    return places
 
+    def has_unit_apart(heading: str) -> bool:
+        stem, typed = split_heading(heading)
+        if not typed or unit not in (None, unit_key(typed)):
+            return False
+        return wanted in (key(stem), key(stem + as_suffix(typed)))
 
-def _take(columns: Columns, name: str, places: list[int]) -> None:
-    if places:
-        columns.named[name] = places[0]
-    if len(places) > 1:
-        columns.problems.append(f"columns {places[0] + 1} and {places[1] + 1} are both {name}. Keep one.")
-
-
-def _with_units(
-    columns: Columns, headings: dict[int, str], pattern: re.Pattern[str], units: dict[str, float], usual: str
-) -> dict[int, str]:
-    """The columns that a pattern finds. One that it finds without a known unit is a problem, unless others have one."""
-    rests = {
-        i: unit_key(match[1].strip("/,")) for i, text in headings.items() if (match := pattern.fullmatch(key(text)))
-    }
-    found = {i: unit for i, unit in rests.items() if unit in units}
-    columns.problems.extend(
-        f"the column {quoted(headings[i])} does not state one known unit. Name it {usual}."
-        for i, rest in rests.items()
-        if i not in found and (not rest or not found)
+    tests: tuple[Callable[[str], bool], ...] = (
+        name.__eq__,
+        lambda heading: key(heading) == wanted,
+        lambda heading: has_unit_apart(heading) or setting_name(heading) == name,
     )
-    return found
+    return next((places for fits in tests if (places := [i for i, each in enumerate(headings) if fits(each)])), [])
+
+
+def _take(roles: Roles, name: str, places: list[int]) -> None:
+    if places:
+        roles.named[name] = places[0]
+    if len(places) > 1:
+        roles.problems.append(f"columns {places[0] + 1} and {places[1] + 1} are both {name}. Keep one.")

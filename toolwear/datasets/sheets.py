@@ -1,32 +1,70 @@
-"""A pass table's cells, from a CSV file or a workbook, and the row that heads them."""
+"""The cells of a CSV file or of a workbook's sheets."""
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+import re
+import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from toolwear.errors import InputError
-from toolwear.text.names import key, listing
-from toolwear.text.values import decode, from_spreadsheet_text
+from toolwear.text.values import Decoded, decode, from_spreadsheet_text
 
 Cells = list[Any]
-"""Text without the spaces around it. A workbook also gives numbers, truth values and times."""
+"""Text without the spaces around it. A workbook also gives numbers, truth values, times and the two marks below."""
+
+MERGED = "\0merged"
+"""A cell that is merged with the one above it."""
+UNCOMPUTED = "\0formula"
+"""A formula whose value was never stored, as in a workbook that a script wrote."""
 
 LARGEST_TABLE_BYTES = 256 * 2**20
-_ROWS_ABOVE_HEADER = 100
+ROWS_ABOVE_HEADER = 100
+_HEAD_CHARACTERS = 2**17
+
+_FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>')
+"""A formula cell that stores nothing, or 0."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """All the cells of a CSV file or of one sheet."""
+
+    name: str
+    """Empty for a CSV file."""
+    rows: list[Cells]
+    separator: str = ""
+    hidden: bool = False
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A plain table below one row of headings."""
+
     headings: list[str]
     rows: list[tuple[int, Cells]]
     """Each row that is not empty, at least as wide as the headings, with its number as a spreadsheet shows it."""
     separator: str = ""
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
+def read_sheet(path: Path, is_header: Callable[[list[str]], bool], encoding: str | None = None) -> Sheet:
+    """The first such table of a file. A pass table may be laid out in more ways, which `blocks` takes apart."""
+    for grid in read_grids(path, encoding, is_header)[0]:
+        for at, cells in enumerate(grid.rows[:ROWS_ABOVE_HEADER], 1):
+            if is_header(headings := [str(cell) for cell in cells]):
+                below = ([cell if cell != MERGED else "" for cell in row] for row in grid.rows[at:])
+                rows = [(n, row) for n, row in enumerate(below, at + 1) if row.count("") < len(row)]
+                return Sheet(headings, [(n, row + [""] * (len(cells) - len(row))) for n, row in rows], grid.separator)
+    raise InputError(f"{path} has no row of headings that names the columns. Add it above the rows.")
+
+
+def read_grids(
+    path: Path, encoding: str | None, is_header: Callable[[Cells], bool]
+) -> tuple[list[Grid], Decoded | None]:
+    """Also how a text was decoded. Its separator is the one that parts a row which `is_header`."""
     try:
         if path.stat().st_size > LARGEST_TABLE_BYTES:
             raise InputError(f"{path} is larger than 256 MiB, the limit for a pass table. Keep fewer passes in it.")
@@ -36,45 +74,38 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet:
     if not data.strip():
         raise InputError(f"{path} is empty. It needs a header with tool and pass, then a row a pass.")
     if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
-        tables = _workbook(path, data)
-        found = {name: sheet for name, rows in tables.items() if (sheet := _below_header(iter(rows), is_header))}
-        sheets = [sheet for name, sheet in found.items() if key(name) == "passes"] or list(found.values())
-        if len(sheets) > 1:
-            raise InputError(f"{path} has passes on several sheets: {listing(found)}. Name the right one passes.")
-    else:
-        text = decode(data).utf8.decode()
-        sheets = [sheet for mark in ",;\t|" if (sheet := _below_header(_csv_rows(path, text, mark), is_header, mark))]
-    if not sheets:
-        raise InputError(f"{path} has no header with the columns tool and pass. Add it above the rows.")
-    return sheets[0]
+        return _workbook(path, data), None
+    decoded = decode(data, encoding)
+    text = decoded.utf8.decode().replace("\0", "")
+
+    start = text[:_HEAD_CHARACTERS].splitlines()[:ROWS_ABOVE_HEADER]
+
+    def fitness(separator: str) -> tuple[int, int]:
+        """The width of the header that it gives, then how often it occurs."""
+        rows = ([cell.strip(' "') for cell in line.split(separator)] for line in start if separator in line)
+        return next((len(row) for row in rows if is_header(row)), 0), "".join(start).count(separator)
+
+    separator = max(",;\t|", key=fitness)
+    return [Grid("", _csv_rows(path, text, separator), separator)], decoded
 
 
-def _below_header(rows: Iterator[Cells], is_header: Callable[[list[str]], bool], separator: str = "") -> Sheet | None:
-    numbered = enumerate(rows, 1)
-    for number, cells in numbered:
-        headings = [str(cell) for cell in cells]
-        if is_header(headings):
-            filled = [(number, row) for number, row in numbered if any(cell != "" for cell in row)]
-            return Sheet(headings, [(n, row + [""] * (len(headings) - len(row))) for n, row in filled], separator)
-        if number > _ROWS_ABOVE_HEADER:
-            break
-    return None
-
-
-def _csv_rows(path: Path, text: str, separator: str) -> Iterator[Cells]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _csv_rows(path: Path, text: str, separator: str) -> list[Cells]:
+    if '"' not in text and "'" not in text:
+        return [list(map(str.strip, line.split(separator))) for line in re.split(r"\r\n?|\n", text)]
+    reader, rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), []
     try:
         for row in reader:
             # A stray quote takes the following rows into one cell, and they would be lost without a word.
             if any("\n" in cell and cell.count(separator) >= max(len(row) - 1, 2) + 1 for cell in row):
                 raise csv.Error("a quote is not closed")
-            yield [from_spreadsheet_text(cell.strip()) if "'" in cell else cell.strip() for cell in row]
+            rows.append([from_spreadsheet_text(cell.strip()) if "'" in cell else cell.strip() for cell in row])
     except csv.Error as error:
         raise InputError(f"{path}, up to line {reader.line_num}: {error}. Look for a stray quote.") from None
+    return rows
 
 
-def _workbook(path: Path, data: bytes) -> dict[str, list[Cells]]:
-    from python_calamine import CalamineError, CalamineWorkbook, CellError
+def _workbook(path: Path, data: bytes) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     def plain(cell: Any) -> Any:
         if isinstance(cell, CellError):
@@ -83,18 +114,60 @@ def _workbook(path: Path, data: bytes) -> dict[str, list[Cells]]:
             return int(cell)
         return from_spreadsheet_text(cell.strip()) if isinstance(cell, str) else cell
 
-    tables = {}
+    sheets = []
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+        uncomputed = _uncomputed(data)
+        for about in workbook.sheets_metadata:
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=not _is_open_document(data))
             rows = [list(map(plain, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
-            # A tool's name is often typed once, in a cell merged down over its passes. A reading is of one pass.
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            for (top, left), (bottom, _) in [] if _is_open_document(data) else sheet.merged_cell_ranges:
                 for row in rows[top + 1 : bottom + 1]:
-                    if left < len(row) and not any(key(str(r[left])).startswith(("wear", "vb")) for r in rows[:top]):
-                        row[left] = rows[top][left]
-            tables[name] = rows
-    except CalamineError as error:
+                    _put(row, left, MERGED)
+            for row_index, column in uncomputed.get(about.name, []):
+                if row_index < len(rows):
+                    _put(rows[row_index], column, UNCOMPUTED)
+            sheets.append(Grid(about.name, rows, hidden=about.visible != SheetVisibleEnum.Visible))
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(f"{path} is damaged, locked or no workbook ({error}). Save it again as .xlsx.") from None
-    return tables
+    return sheets
+
+
+def _is_open_document(data: bytes) -> bool:
+    """calamine can't tell its merged cells."""
+    return b"opendocument" in data[:100]
+
+
+def _put(row: Cells, column: int, mark: str) -> None:
+    row.extend([""] * (column + 1 - len(row)))
+    row[column] = mark
+
+
+def _uncomputed(data: bytes) -> dict[str, list[tuple[int, int]]]:
+    """By sheet, the row and column of each formula with no stored value. calamine gives these as empty cells."""
+    if not data.startswith(b"PK"):
+        return {}
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return {}
+        book, links = (
+            ElementTree.fromstring(archive.read(f"xl/{n}")) for n in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        parts = {link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/") for link in links}
+        # Some libraries store 0 for every formula, and ask the spreadsheet to compute them all on opening.
+        zero_is_stand_in = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None
+        found: dict[str, list[tuple[int, int]]] = {}
+        for sheet in book.iterfind("{*}sheets/{*}sheet"):
+            link = next((value for name, value in sheet.items() if name.endswith("}id")), None)
+            xml = archive.read(parts[link])
+            found[sheet.get("name", "")] = [
+                (int(row) - 1, _column_index(letters))
+                for letters, row, attributes, zero in (_FORMULA.findall(xml) if b"<f" in xml else [])
+                if (zero_is_stand_in if zero else b't="str"' not in attributes)
+            ]
+    return found
+
+
+def _column_index(letters: bytes) -> int:
+    """A is 0, and AA is 26."""
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters))) - 1

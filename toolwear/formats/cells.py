@@ -84,10 +84,12 @@ def _readings(cells: list[str], width: int) -> list[list[str]]:
     A fraction has no sign, and a whole part no leading zero. Where some fractions are left out, none is a bare 0.
     """
     cells = cells[:-1] if not cells[-1] else cells
+    if len(cells) == 2 * width and all(fraction[:1].isdigit() for fraction in cells[1::2]):  # As most lines are.
+        return [[f"{whole}.{fraction}" for whole, fraction in zip(cells[::2], cells[1::2], strict=True)]]
     ways: dict[tuple[int, int], list[list[str]]] = defaultdict(list, {(0, 0): [[]]})  # By cells used and numbers made.
     for at in range(min(len(cells), 2 * width)):
         fraction = cells[at + 1] if at + 1 < len(cells) else ""
-        has_fraction = fraction[:1].isdigit() and (fraction != "0" or len(cells) == 2 * width)
+        has_fraction = fraction[:1].isdigit() and fraction != "0"
         if not re.match(r"-?0\d", cells[at]):
             for count in range((at + 1) // 2, min(at + 1, width)):
                 for done in ways.get((at, count), [])[:_MOST_READINGS]:

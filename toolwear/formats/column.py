@@ -1,5 +1,6 @@
 """What every reader gives, and the limits that it keeps."""
 
+import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -38,6 +39,7 @@ class Column:
     """Of a column of text: its first cells, and its last."""
 
 
+@functools.lru_cache(maxsize=8)
 def probes(samples: int) -> np.ndarray:
     """Evenly spread positions, the first and last among them, at which a time column is read."""
     return np.linspace(0, samples - 1, min(samples, 2048)).round().astype(np.intp)

@@ -86,7 +86,8 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
                 if block == stretch or not _parse_at_once(memoryview(data)[block], layout, samples):
                     line, counted = line + _count_lines(memoryview(data)[counted : block.start]), block.start
                     _parse_by_line(data[block], line, layout, samples)
-    return _columns(layout, samples, _some_rows(data, begin, end, layout) if TEXT in layout.kinds else [])
+    has_words = any(kind == TEXT and _cell(layout.header.names, i) != "Comment" for i, kind in enumerate(layout.kinds))
+    return _columns(layout, samples, _some_rows(data, begin, end, layout) if has_words else [])
 
 
 def _some_rows(data: bytes, begin: int, end: int, layout: Layout) -> list[list[str]]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NOTHING, NUMBER, TEXT, has_split_decimals, kind_of, split_line
@@ -46,9 +47,12 @@ def find_layout(lines: Sequence[str]) -> Layout:
     """The last lines given are taken for samples, and the rest is judged by how it resembles them."""
     voters = _voters(lines)
     separator = Counter(map(_separator_of, voters)).most_common(1)[0][0]
-    start = _start(lines, separator, _kinds([split_line(line, separator) for line in voters]))
-    rows = [split_line(line, separator) for line in _voters(lines[start:])]
+    rows = [split_line(line, separator) for line in voters]
     kinds = _kinds(rows)
+    start = _start(lines, separator, kinds)
+    if (below := _voters(lines[start:])) != voters:  # In a short file, lines of the header had a vote.
+        rows = [split_line(line, separator) for line in below]
+        kinds = _kinds(rows)
     is_prose = TEXT in kinds and (len(rows) < 2 or (separator == " " and kinds.count(TEXT) > kinds.count(NUMBER)))
     if NUMBER not in kinds or is_prose:
         raise InputError(_NO_SAMPLES)
@@ -87,12 +91,16 @@ def _is_heading_line(line: str, names: list[str]) -> bool:
 
 def _voters(lines: Sequence[str]) -> list[str]:
     """The last lines with a number in them. If some begin with it, the others are a preamble or a footer."""
-    some = [line for line in lines[-4 * _VOTERS :] if re.search(r"\d", line) and not _REMARK.match(line)]
-    if not some:
-        some = [line for line in lines if _BEGINS_WITH_NUMBER.match(line)]
+    last = lines[-4 * _VOTERS :]
+    numbered = list(islice(filter(_BEGINS_WITH_NUMBER.match, reversed(last)), _VOTERS))[::-1]
+    some = (
+        numbered
+        or [line for line in last if re.search(r"\d", line) and not _REMARK.match(line)]
+        or list(filter(_BEGINS_WITH_NUMBER.match, lines))
+    )
     if not some:
         raise InputError(_NO_SAMPLES)
-    return ([line for line in some if _BEGINS_WITH_NUMBER.match(line)] or some)[-_VOTERS:]
+    return some[-_VOTERS:]
 
 
 def _separator_of(line: str) -> str:

@@ -226,6 +226,8 @@ def _rises(column: Column) -> bool:
 
 def _is_ramp(column: Column) -> bool:
     """Whether an unnamed column rises so evenly that it can only be a clock."""
+    if _wavers(column):
+        return False
     head = _head(column)
     if len(head) < 4 or not (head[1:] >= head[:-1]).all() or not _rises(column):
         return False
@@ -234,7 +236,14 @@ def _is_ramp(column: Column) -> bool:
         return bool(len(column.values) >= 32 or np.ptp(steps) <= 0.05 * steps.mean())
 
 
+def _wavers(column: Column) -> bool:
+    """A quick look, which shows of most channels that they are neither clock nor counter."""
+    return sum(one > other for one, other in pairwise(column.values[:16].tolist())) > 2
+
+
 def _counts(column: Column) -> bool:
+    if _wavers(column):
+        return False
     head = _head(column)
     with np.errstate(all="ignore"):
         return len(head) > (1 if column.name else 3) and bool(

@@ -58,11 +58,15 @@ _REFUSED = {
     rb"# Created by Octave": "Octave's text format. Save it with `save -v7`",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
     rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[]|<\?xml|<!DOCTYPE|<html)": "JSON, XML or a web page. Export the samples as CSV",
-    rb"([^\n]*\n){0,20}\d{4}-\d\d-\d\dT[\d:.]+Z?\|(?!UNAVAILABLE)[A-Za-z_@][^|\n]{3,}\|": _ITEM_LOG,  # MTConnect's SHDR
-    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff).{0,1023}\0": (
+    # MTConnect's SHDR: a time, then names and values between bars.
+    rb"([^\n]*+\n){0,20}\d{4}-\d\d-\d\dT[\d:.]+Z?\|(?!UNAVAILABLE)[A-Za-z_@][^|\n]{3,}\|": _ITEM_LOG,
+    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff)[^\0]{0,1023}+\0": (
         "no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet"
     ),
 }
+_SIGNATURES = re.compile(
+    b"|".join(b"(?P<kind%d>%s)" % each for each in enumerate([*_BINARY_KINDS, *_REFUSED])), re.DOTALL
+)
 _SIGNATURE_BYTES = 4096
 
 
@@ -208,13 +212,12 @@ def _kind_of(start: bytes) -> tuple[str | None, str]:
     """The module that reads a binary file, or None for text, and the name of the kind."""
     if len(start) < _SIGNATURE_BYTES and not start.removeprefix(b"\xef\xbb\xbf").strip():
         raise InputError("it is empty. Export it again.")
-    for signature, kind in _BINARY_KINDS.items():
-        if re.match(signature, start, re.DOTALL):
-            return kind
-    for signature, what in _REFUSED.items():
-        if re.match(signature, start, re.DOTALL):
-            raise InputError(f"it is {what}.")
-    return None, "text"
+    if not (match := _SIGNATURES.match(start)):
+        return None, "text"
+    kind = [*_BINARY_KINDS.values(), *_REFUSED.values()][int(str(match.lastgroup).removeprefix("kind"))]
+    if isinstance(kind, str):
+        raise InputError(f"it is {kind}.")
+    return kind
 
 
 @contextlib.contextmanager

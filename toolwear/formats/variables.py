@@ -62,7 +62,8 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
             stem, typed = (heading, unit) if unit else split_heading(heading)
             others = (heading, whole if array.ndim == 1 else f"{name}_{i}")
             column = Column(stem, values, typed or None, rate_hz, others)
-            columns.append(_unpacked(column, facts, path, i - 1, len(parts)) if facts else column)
+            may_be_packed = path in facts or values.dtype.kind in "iu"
+            columns.append(_unpacked(column, facts, path, i - 1, len(parts)) if may_be_packed else column)
     for path, array in arrays.items():
         if array.size > 1 and path not in signals and array.dtype.kind in "biufc":
             holds = "complex numbers" if array.dtype.kind == "c" else f"{array.ndim} dimensions"

@@ -25,12 +25,13 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
         require_room(8 * file.frames * file.channels, limit_bytes, file.channels)
         # The file interleaves its channels. Block by block, they are parted without a second copy of the whole.
         samples = np.empty((file.channels, file.frames))
+        dtype, scale = ("int16", 2.0**-15) if file.subtype == "PCM_16" else ("float64", 1.0)  # Half the time.
         for start in range(0, file.frames, _BLOCK_FRAMES):
             block = samples[:, start : start + _BLOCK_FRAMES]
-            frames = file.read(block.shape[1], always_2d=True)
+            frames = file.read(block.shape[1], dtype, always_2d=True)
             if len(frames) < block.shape[1]:
                 raise ValueError("its samples end early")
-            block[:] = frames.T
+            np.multiply(frames.T, scale, out=block)
         return [Column("", values, "full scale", float(file.samplerate)) for values in samples]
 
 

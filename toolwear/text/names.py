@@ -31,6 +31,11 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 tool`, `2 tools`, `3 passes`."""
+    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
 def quoted(value: object) -> str:
     """A user's value for a message: short, and without control characters."""
     return repr(str(value)[:40])

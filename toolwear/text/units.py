@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
-MICROMETRES = {"um": 1.0, "mm": 1000.0}
+MICROMETRES = {"um": 1.0, "mm": 1000.0, "inch": 25_400.0}
 
 _SPELLINGS = {
     "s": "sec secs second seconds",
@@ -15,6 +15,7 @@ _SPELLINGS = {
     "h": "hr hrs hour hours",
     "um": "micron microns micrometer micrometers micrometre micrometres",
     "mm": "millimeter millimeters millimetre millimetres",
+    "inch": 'in inches "',
     "v": "volt volts",
     "a": "amp amps ampere amperes",
     "n": "newton newtons",

@@ -83,7 +83,7 @@ def _match(text: str) -> re.Match[str] | None:
 
 
 def is_number(text: str) -> bool:
-    return _match(text) is not None
+    return (text.isascii() and text.replace(".", "", 1).isdecimal()) or _match(text) is not None
 
 
 def notation_of(cells: Iterable[str], separator: str) -> Notation:

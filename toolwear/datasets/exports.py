@@ -1,0 +1,213 @@
+"""Which tool and which pass each file of a folder of exports is, as far as the names tell."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+from natsort import natsort_key
+
+from toolwear.errors import InputError
+from toolwear.passes import LAST_PASS, read_name
+from toolwear.text.names import listing
+
+NumberBy = Literal["names", "order"]
+
+_EXTENSIONS = re.compile(r"(\.[a-z]\w{0,6}){1,2}$")
+_PASS_WORDS = ("cut", "pass", "schnitt", "run", "hole", "part", "cycle", "layer")
+_PASS_FOLDER = re.compile(rf"({'|'.join(_PASS_WORDS)})?[ _-]*\d+", re.IGNORECASE)
+_TOOL = re.compile(r"(?<![a-z\d])(?:tool|cutter|insert|wz|t)[ _-]?\d+", re.IGNORECASE)
+_FIRST_PART = re.compile(r"^.*?(?=[ _-]*(?:cut|pass|schnitt)[ _-]*\d)|^[a-z]{1,4}[_-]?\d+(?=[ _-]+\d+\.[a-z])", re.I)
+"""What stands before the pass, in `A_cut1.csv` or `c_1_001.csv`."""
+
+_MONTHS = ("jan", "feb", "m(?:ar|är|rz)", "apr", "ma[yi]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cz]")
+_MONTH = rf"(?<![a-z])((?:{'|'.join(_MONTHS)})[a-z]{{0,6}})"
+_DATES = {
+    r"((?:19|20)\d\d)[._ -](\d\d?)[._ -](\d\d?)": ("ymd",),
+    r"((?:19|20)\d\d)(\d\d)(\d\d)": ("ymd",),
+    r"(\d\d?)\.(\d\d?)\.(\d{4}|\d\d)": ("dmy",),
+    r"(\d\d?)[_ -](\d\d?)[_ -]((?:19|20)\d\d)": ("dmy", "mdy"),
+    r"(\d\d)(\d\d)((?:19|20)\d\d)": ("dmy", "mdy"),
+    r"(\d\d)[_-](\d\d)[_-](\d\d)": ("ymd", "dmy", "mdy"),
+    rf"(\d{{4}})[._ -]*{_MONTH}[._ -]*(\d\d?)": ("ymd",),
+    rf"(?<![a-z])(\d\d?)[._ -]*{_MONTH}[._ -]*(\d{{4}}|\d\d)": ("dmy",),
+    rf"{_MONTH}[._ -]*(\d\d?)[,._ -]+(\d{{4}})": ("mdy",),
+    rf"{_MONTH}[._ -]*(\d{{4}})": ("my",),
+    rf"(\d{{4}})[._ -]*{_MONTH}": ("ym",),
+}
+"""How a date stands in a name, and the orders in which its parts may be meant."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """One tool's files, in the order of their passes."""
+
+    files: list[Path]
+    numbers: list[int] | None = None
+    """Those in the names, which may or may not be the passes."""
+    labelled: bool = False
+    """The numbers follow a word such as `cut`."""
+    doubt: str | None = None
+    """Why the order is only a guess."""
+
+
+@dataclass(frozen=True)
+class Numbered:
+    files: dict[int, Path]
+    how: str
+    """Completes "numbered …"."""
+    shift: int = 0
+    """What is added to the passes of the readings: 1 where they and the files count from 0."""
+
+
+def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
+    """For each tool, its files and the part of each one's path that tells the pass."""
+    one_a_folder = len({path.parent for path in paths}) == len(paths)
+    by_folder: dict[tuple[str, ...], dict[Path, str]] = defaultdict(dict)
+    for path in paths:
+        parts = path.relative_to(folder).parts
+        has_own_folder = len(parts) > 2 and one_a_folder and _PASS_FOLDER.fullmatch(parts[-2])
+        split = -2 if has_own_folder else -1
+        by_folder[parts[:split]][path] = " ".join(parts[split:])
+    shared = 0
+    while all(len(parts) > shared + 1 for parts in by_folder) and len({parts[shared] for parts in by_folder}) == 1:
+        shared += 1
+    tools: dict[str, dict[Path, str]] = defaultdict(dict)
+    for parts, names in by_folder.items():
+        in_names = _tools_in(list(names.values()), is_only_folder=len(by_folder) == 1)
+        if in_names:
+            notes.append(
+                f"{folder.joinpath(*parts)}: the names show several tools: {listing(dict.fromkeys(in_names))}."
+            )
+        for i, (path, name) in enumerate(names.items()):
+            tool = in_names[i] if in_names else "/".join(parts[shared:]) or folder.resolve().name
+            tools[read_name("tool", tool)][path] = name
+    return tools
+
+
+def _tools_in(names: list[str], *, is_only_folder: bool) -> list[str] | None:
+    """Each name's tool, where the names of one folder show several tools with several passes."""
+    for pattern in (_TOOL, _FIRST_PART) if is_only_folder else (_TOOL,):
+        found = [match[0] if (match := pattern.search(name)) else "" for name in names]
+        rests = {name.replace(tool, "", 1) for name, tool in zip(names, found, strict=True)}
+        is_dated = pattern is _FIRST_PART and _dates([each.lower() for each in found])[0]
+        if all(found) and 1 < len(set(found)) < len(names) and (pattern is _TOOL or len(rests) < len(names)):
+            return None if is_dated else found
+    return None
+
+
+def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
+    """By a number such as that of `cut 3`, else by a date, else by the one number that varies."""
+    texts = {path: _EXTENSIONS.sub("", name.lower()) for path, name in names.items()}
+    datings, rests = _dates(list(texts.values()))
+    for word in _PASS_WORDS:
+        pattern = re.compile(rf"(?<![a-z]){word}[ _.#-]*(?:no[ _.]*)?(\d{{1,7}})(?!\d)")
+        found = {
+            path: int(match[1]) for path, rest in zip(texts, rests, strict=True) if (match := pattern.search(rest))
+        }
+        if 2 * len(found) > len(texts) and len(set(found.values())) == len(found):
+            notes += [
+                f"Left out: {path}: it has no {word} number, as the others do." for path in texts if path not in found
+            ]
+            return Series(sorted(found, key=found.__getitem__), sorted(found.values()), labelled=True)
+
+    paths = list(texts)
+    orders = [
+        sorted(range(len(paths)), key=lambda i: (days[i], natsort_key(rests[i])))
+        for days in datings or [[date.min] * len(paths)]
+    ]
+    files, rests = [paths[i] for i in orders[0]], [rests[i] for i in orders[0]]
+    if any(order != orders[0] for order in orders):
+        return Series(files, doubt="day and month could swap in their names")
+    if numbers := _counter(rests):
+        return Series(files, numbers)
+    if len(files) > 1 and (not datings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
+        return Series(files, doubt="their names have no date, and no one number that rises from each to the next")
+    return Series(files)
+
+
+def _dates(names: list[str]) -> tuple[list[list[date]], list[str]]:
+    """The names' dates, in each way that they can be read, and the names without them."""
+    for pattern, orders in _DATES.items():
+        # A time of day may follow a date that has no separators.
+        matches = [re.search(rf"(?<!\d){pattern}(?=\D|$|\d{{4}}(\d\d)?(\D|$))", name) for name in names]
+        found = [match for match in matches if match]
+        datings = [days for order in orders if len(found) == len(names) and (days := _days(found, order))]
+        if datings:
+            return datings, [f"{match.string[: match.start()]}|{match.string[match.end() :]}" for match in found]
+    return [], names
+
+
+def _days(matches: list[re.Match[str]], order: str) -> list[date] | None:
+    days = []
+    for match in matches:
+        parts = dict(zip(order, match.groups(), strict=False))
+        month = next((i for i, name in enumerate(_MONTHS, 1) if re.match(name, parts["m"])), None) or int(parts["m"])
+        try:
+            days.append(date(int(parts["y"]) or 100, month, int(parts.get("d", 1))))
+        except ValueError:
+            return None
+    return days
+
+
+def _counter(names: list[str]) -> list[int] | None:
+    """The one number that varies among names which are otherwise alike, if it rises through them."""
+    fields = list(zip(*(map(int, re.findall(r"\d+", name)) for name in names), strict=False))
+    varying = [list(field) for field in fields if len(set(field)) > 1 or len(names) == len(fields) == 1]
+    if len(varying) != 1 or len({re.sub(r"\d+", "0", name) for name in names}) > 1:
+        return None
+    return varying[0] if varying[0] == sorted(set(varying[0])) else None
+
+
+def runs_on(every: Sequence[Series]) -> bool:
+    """Whether the numbers go on from one tool to the next, as a recorder's do, and so are no passes."""
+    spans = sorted((each.numbers[0], each.numbers[-1]) for each in every if each.numbers)
+    return len(spans) > 1 and all(last < first for (_, last), (first, _) in pairwise(spans))
+
+
+def numbered(series: Series, read_at: set[int], number_by: NumberBy | None, *, running: bool) -> Numbered:
+    """The files by pass. `read_at` are the passes that have readings, and `running` is what `runs_on` says."""
+    if (number_by or _evident_way(series, read_at, running=running)) == "order":
+        return Numbered(dict(enumerate(series.files, 1)), "from 1 in the order of their names")
+    if not series.numbers or series.numbers[-1] >= LAST_PASS:
+        raise InputError("the names of its files hold no pass numbers. Leave out --number-by names.")
+    shift = int(series.numbers[0] == 0)
+    files = {number + shift: file for number, file in zip(series.numbers, series.files, strict=True)}
+    return Numbered(files, "as in their names" + ", plus 1, since pass 0 is the starting wear" * shift, shift)
+
+
+def _evident_way(series: Series, read_at: set[int], *, running: bool) -> NumberBy:
+    """Refuses where a reading would land on another file by the names' numbers than by their order, and both fit."""
+    numbers, count, passes = series.numbers or [], len(series.files), read_at - {0}
+    are_passes = bool(numbers) and not running and (series.labelled or numbers[0] <= 1)
+    if not passes:
+        return "names" if are_passes else "order"
+    fits_order, on_files = max(passes) <= count, passes & set(numbers)
+    if numbers[:1] == [0]:
+        if numbers[-1] + 1 == count == max(passes) and 0 not in read_at:
+            return "order"
+    elif numbers == list(range(1, count + 1)) or (are_passes and on_files == passes) or (on_files and not fits_order):
+        return "names"
+    elif fits_order and not (series.doubt or on_files or are_passes):
+        return "order"
+    names = listing((file.name for file in series.files), 4)
+    cause = series.doubt or f"the readings are of passes {listing(sorted(read_at), 6)}"
+    by_names = ", or --number-by names if the number in a name is the sheet's pass" if numbers else ""
+    raise InputError(
+        f"it is not clear which of its {count} files ({names}) is which pass: {cause}. Name each reading's export in "
+        f"a column file. Or give --number-by order if they are passes 1 to {count} in this order{by_names}."
+    )
+
+
+def pinned(series: Series, passes: Mapping[Path, int]) -> Numbered:
+    """The files by pass, where a sheet says that of some. The others follow if their names or order agree with it."""
+    for numbers in filter(None, (series.numbers, range(len(series.files)))):
+        own = dict(zip(series.files, numbers, strict=True))
+        offsets = {number - own[file] for file, number in passes.items() if file in own}
+        if len(offsets) == 1 and numbers[0] + min(offsets) >= 1 and not series.doubt and passes.keys() <= own.keys():
+            return Numbered({number + min(offsets): file for file, number in own.items()}, "by the sheet's file column")
+    return Numbered({number: file for file, number in passes.items()}, "by the sheet's file column")
