@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from toolwear.cli.tables import text_table
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,15 +17,13 @@ if TYPE_CHECKING:
     from toolwear.process import Process
 
 FIRST_CALL_PATIENCE_S = 5
-
-
-_HEADINGS = ("tool", "pass", "wear µm (90%)", "condition", "next µm", "passes left", "action", "reasons")
+_HEADINGS = ("tool", "pass", "wear µm (90%)", "condition", "next µm", "change in", "action", "basis", "reasons")
 
 
 def assess_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="a dataset folder")
     parser.add_argument("--process", required=True, help="the process whose model answers")
-    parser.add_argument("--use-measurements", action="store_true", help="correct each pass by earlier passes' wear")
+    parser.add_argument("--use-measurements", action="store_true", help="use earlier passes' wear and judgements")
     parser.add_argument("--json", action="store_true", help="print one assessment a line")
 
 
@@ -40,7 +39,7 @@ def replay_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", type=Path, help="a dataset folder")
     parser.add_argument("--process", required=True, help="the process whose model answers")
     parser.add_argument("--url", default="http://127.0.0.1:3000", help="the server; default: %(default)s")
-    parser.add_argument("--use-measurements", action="store_true", help="also send the wear, each after its pass")
+    parser.add_argument("--use-measurements", action="store_true", help="also send the wear and the judgements")
     parser.add_argument("--json", action="store_true", help="print one assessment a line")
 
 
@@ -65,8 +64,6 @@ def _served_process(client: "Client", name: str) -> "Process":
 
 
 def _replayed(client: "Client", process: "Process", arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
-    from tqdm import tqdm
-
     from toolwear.client import ServiceError
     from toolwear.datasets.dataset import read_dataset
 
@@ -82,6 +79,8 @@ def _replayed(client: "Client", process: "Process", arguments: argparse.Namespac
                 edge_of[tool] = answer["edge"]
                 # `assess` has no time of receipt, and the two outputs are meant to be compared.
                 yield answer | {"received_at": None}
+            if row.judged:
+                client.judge(arguments.process, tool, row.judged, number=number, edge=edge_of.get(tool))
             if row.wear_um is not None:
                 client.measure(arguments.process, tool, row.wear_um, number=number, edge=edge_of.get(tool))
         except ServiceError as error:
@@ -92,24 +91,16 @@ def print_assessments(assessments: Iterable[Mapping[str, Any]], as_json: bool) -
     if as_json:
         for assessment in assessments:
             tqdm.write(json.dumps(assessment))
-        return
-    rows = [_HEADINGS, *map(_cells, assessments)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    else:
+        print(text_table(_HEADINGS, map(_cells, assessments)))
 
 
-def _cells(assessment: Mapping[str, Any]) -> tuple[str, ...]:
-    wear = ("-",) * 4
+def _cells(assessment: Mapping[str, Any]) -> tuple[object, ...]:
+    wear: tuple[str | None, ...] = (None, None, None)
     if assessment["wear_um"]:
-        ahead_um = assessment["next_pass"]["wear_um"]["estimate"]
-        left = _range(assessment["remaining_passes"])
-        wear = (_range(assessment["wear_um"]), assessment["condition"]["label"], f"{ahead_um:.0f}", left)
+        now = "{estimate:.0f} ({low:.0f} to {high:.0f})".format(**assessment["wear_um"])
+        wear = (now, assessment["condition"]["label"], f"{assessment['next_pass']['wear_um']['estimate']:.0f}")
     tool = assessment["tool"] if assessment["tool"].isprintable() else repr(assessment["tool"])
-    codes = dict.fromkeys(reason["code"] for reason in assessment["reasons"])
-    return (tool, str(assessment["pass"]), *wear, assessment["action"], ", ".join(codes))
-
-
-def _range(interval: Mapping[str, float | None]) -> str:
-    shown = {key: "?" if value is None else f"{value:.0f}" for key, value in interval.items()}
-    return "{estimate} ({low} to {high})".format(**shown)
+    codes = ", ".join(dict.fromkeys(reason["code"] for reason in assessment["reasons"]))
+    advice = (assessment[key] for key in ("change_in_passes", "action", "basis"))
+    return (tool, assessment["pass"], *wear, *advice, codes)
