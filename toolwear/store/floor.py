@@ -1,0 +1,91 @@
+"""What the shop-floor page and the report of value read. Nothing here writes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from toolwear.process import Process, process_from
+from toolwear.store.database import Database
+from toolwear.store.edges import Edge
+from toolwear.store.errors import UnknownProcessError
+from toolwear.store.lists import IS_SERVED, Filters, matching
+from toolwear.store.tables import edges, of_edge, passes, processes
+
+_RUNNING = sa.and_(edges.c.running, IS_SERVED)
+
+
+def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
+    query = sa.select(*edges.c["assessment", "assessed_by", "received_at"]).where(_RUNNING, *_wanted(filters))
+    return _rows(database, query.order_by(*edges.c["urgency", "process", "tool"]).offset(offset).limit(limit))
+
+
+def removed(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
+    """Edges that have ended, the latest first."""
+    shown = edges.c["process", "tool", "edge", "machine", "last_pass", "action", "ended_at", "end_reason"]
+    query = sa.select(*shown).where(edges.c.ended_at.is_not(None), edges.c.last_pass > 0, *_wanted(filters))
+    return _rows(database, query.order_by(edges.c.ended_at.desc()).offset(offset).limit(limit))
+
+
+def by_action(database: Database, filters: Filters) -> dict[str, int]:
+    """How many running edges have each action."""
+    query = sa.select(edges.c.action, sa.func.count()).where(_RUNNING, *_wanted(filters)).group_by(edges.c.action)
+    return {row.action: row[1] for row in _rows(database, query)}
+
+
+def by_process_and_action(database: Database) -> dict[str, dict[str, int]]:
+    key = edges.c["process", "action"]
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for process, action, count in _rows(database, sa.select(*key, sa.func.count()).where(_RUNNING).group_by(*key)):
+        counts[process][action] = count
+    return counts
+
+
+def machines(database: Database) -> list[str]:
+    """Those that have a running edge."""
+    query = sa.select(edges.c.machine).where(_RUNNING, edges.c.machine != "").distinct()
+    return [row.machine for row in _rows(database, query)]
+
+
+def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, float, float, float]]:
+    """About `points` of the edge's answers, evenly spaced and with the last: pass, low, estimate and high."""
+    answered = sa.select(*passes.c["number", "low_um", "estimate_um", "high_um"]).where(of_edge(passes))
+    with database.reading() as connection:
+        numbers = connection.scalars(sa.select(passes.c.number).where(of_edge(passes)), edge.name).all()
+        shown = sorted(numbers, reverse=True)[:: len(numbers) // points + 1]
+        query = answered.where(passes.c.number.in_(shown), passes.c.estimate_um.is_not(None))
+        return [tuple(row) for row in connection.execute(query.order_by(passes.c.number), edge.name)]
+
+
+def received_at(database: Database, edge: Edge, number: int) -> float | None:
+    """When that pass came. None if the edge has no such pass."""
+    query = sa.select(passes.c.received_at).where(of_edge(passes), passes.c.number == number)
+    with database.reading() as connection:
+        return connection.scalar(query, edge.name)
+
+
+def rules(database: Database) -> dict[str, Process]:
+    """Today's process.yaml of every process, removed ones too. No bundle is opened."""
+    return {row.name: _process(row) for row in _rows(database, sa.select(processes.c.name, processes.c.rules))}
+
+
+def rules_of(database: Database, name: str) -> Process:
+    if rows := _rows(database, sa.select(processes.c.rules).where(processes.c.name == name)):
+        return _process(rows[0])
+    raise UnknownProcessError(f"There is no process called {name}. Choose the tool from the list.", "process")
+
+
+def _process(row: sa.Row) -> Process:
+    return process_from(json.loads(row.rules), "the registry")
+
+
+def _wanted(filters: Filters) -> list[sa.ColumnElement[bool]]:
+    # As expressions the filters can't draw SQLite to their own indexes, after which it would sort every match.
+    given = {name: value for name, value in filters.items() if value is not None}
+    return [matching(value) if name == "search" else edges.c[name] + "" == value for name, value in given.items()]
+
+
+def _rows(database: Database, query: sa.Select) -> Sequence[sa.Row]:
+    with database.reading() as connection:
+        return connection.execute(query).all()

@@ -1,0 +1,1 @@
+"""What the advice has been worth, from the records alone."""

@@ -1,0 +1,121 @@
+"""What became of one edge, beside what the fixed life would have made of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from toolwear.process import Process
+from toolwear.store.summaries import EdgeSummary
+
+Advice = Literal["followed", "overruled", "ignored"]
+
+
+@dataclass(frozen=True)
+class Shadow:
+    """What following a model that was only recorded would have changed."""
+
+    passes_given_up: int
+    """Those that were cut after its `change_now`."""
+    failures_avoided: int
+    would_cut_on: bool
+    """It had not called for a change when a sound edge was taken out. How long that would have lasted is unknown."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    edge: EdgeSummary
+    process: Process
+    advice: Advice | None
+    """What was done about the first `change_now`. None if there was none, or if nothing has happened since."""
+    passes_after_change_now: int
+    broken: bool
+    failures: int
+    """The passes from the first that is known to be past the limit, or to have broken the edge, to the last."""
+    fixed_lives: float | None
+    """The edge's life, in fixed lives. This and all below are None while it runs, or with no fixed life."""
+    edges_saved: float | None = None
+    """The fixed lives that the advice gained, or lost."""
+    failures_added: int | None = None
+    """Those past the fixed life that the advice allowed."""
+    unchecked: bool | None = None
+    """It gained life, and nobody looked at it in the end."""
+    shadow: Shadow | None = None
+
+
+def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
+    sound_after = _sound_after(edge, process)
+    broken_at = _broken_at(edge)
+    failed = _failed_passes(edge, process, sound_after, broken_at)
+    called_at = edge.first_change_now
+    passes_after = 0 if called_at is None else max(0, edge.passes - called_at)
+    advice: Advice | None = None
+    if passes_after:
+        advice = "overruled" if called_at in sound_after else "ignored"
+    elif called_at is not None and not edge.running:
+        advice = "followed"
+
+    fixed_lives = None if edge.running else _fixed_lives(edge, process)
+    facts = (edge, process, advice, passes_after, broken_at is not None, len(failed))
+    if fixed_lives is None:
+        return Outcome(*facts, None)
+
+    per_pass = fixed_lives / edge.passes
+    # Only a model's advice gains anything: an edge that ran on against the advice, or with none, owes it nothing.
+    allowed = min(edge.passes, called_at or edge.passes) if edge.basis in ("lives", "wear") else 0
+    edges_saved = max(0.0, min(allowed, failed.start - 1) * per_pass - 1)
+    cut_short = called_at is not None and not failed and _within_fixed_life(edge.passes + 1, per_pass)
+    if cut_short:
+        edges_saved = fixed_lives - 1
+    return Outcome(
+        *facts,
+        fixed_lives,
+        edges_saved=edges_saved,
+        failures_added=sum(number <= allowed and not _within_fixed_life(number, per_pass) for number in failed),
+        unchecked=edges_saved > 0 and not failed and max(sound_after, default=0) < allowed,
+        shadow=_shadow(edge, failed) if edge.shadowed else None,
+    )
+
+
+def _sound_after(edge: EdgeSummary, process: Process) -> set[int]:
+    """The passes after which somebody found the edge within its limit."""
+    read = {each.number for each in edge.readings if each.wear_um <= process.limit_um and not each.doubted}
+    return read | {each.number for each in edge.judgements if each.judged == "good"}
+
+
+def _broken_at(edge: EdgeSummary) -> int | None:
+    judged = [each.number for each in edge.judgements if each.judged == "broken"]
+    return min(judged, default=edge.passes if edge.reason == "broken" else None)
+
+
+def _failed_passes(edge: EdgeSummary, process: Process, sound_after: set[int], broken_at: int | None) -> range:
+    """Empty, and starting after the last pass, if none is known to have failed.
+
+    A reading past the limit stands against a judgement at the same pass. A later look that finds the edge sound
+    outweighs both. A change for `worn` is a judgement, unless it only followed `change_now`.
+    """
+    last_sound = max(sound_after, default=-1)
+    bad = [each.number for each in edge.readings if each.wear_um > process.limit_um and each.number >= last_sound]
+    bad += [each.number for each in edge.judgements if each.judged == "worn" and each.number > last_sound]
+    if edge.reason == "worn" and edge.first_change_now is None and edge.passes > last_sound:
+        bad.append(edge.passes)
+    if broken_at is not None:
+        bad.append(broken_at)
+    return range(max(1, min(bad, default=edge.passes + 1)), edge.passes + 1)
+
+
+def _fixed_lives(edge: EdgeSummary, process: Process) -> float | None:
+    """By passes or by seconds, whichever is further on."""
+    shares = [edge.passes / process.life_passes] if process.life_passes else []
+    if process.life_s and edge.tool_age_s:
+        shares.append(edge.tool_age_s / process.life_s)
+    return max(shares, default=None)
+
+
+def _within_fixed_life(number: int, fixed_lives_per_pass: float) -> bool:
+    return round(number * fixed_lives_per_pass, 9) <= 1
+
+
+def _shadow(edge: EdgeSummary, failed: range) -> Shadow:
+    called_at = edge.first_shadow_change_now
+    if called_at is None:
+        return Shadow(0, 0, would_cut_on=not failed)
+    return Shadow(edge.passes - called_at, sum(number > called_at for number in failed), would_cut_on=False)
