@@ -3,37 +3,71 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-WIDTH, HEIGHT = 760, 340
-LEFT, RIGHT, TOP, BOTTOM = 76, 740, 16, 290
+HEADROOM = 1.15
+"""The top of the chart over the highest thing in it, which leaves room for the limit's label."""
+MOST_TICKS = 8
+
+Point = tuple[float, float]
+Estimate = tuple[int, float, float, float]
+"""A pass, and the low end, the median and the high end of its wear in µm."""
+
+
+@dataclass(frozen=True)
+class Box:
+    """The picture's size, and the plot's edges within it."""
+
+    width: int = 760
+    height: int = 380
+    left: int = 84
+    right: int = 736
+    top: int = 16
+    bottom: int = 324
+
+
+@dataclass(frozen=True)
+class Curve:
+    line: list[Point]
+    band: list[Point]
 
 
 @dataclass(frozen=True)
 class Chart:
-    estimates: list[tuple[float, float]]
-    band: list[tuple[float, float]]
-    measurements: list[tuple[float, float]]
+    box: Box
+    answered: Curve
+    projected: Curve
+    readings: list[Point]
+    limit_um: float
     limit_y: float
     pass_ticks: list[tuple[float, str]]
     wear_ticks: list[tuple[float, str]]
 
 
-def chart_of(answers: Sequence[Any], measurements: Sequence[Any], limit_um: float) -> Chart:
-    estimated = [row for row in answers if row.estimate_um is not None]
-    last_pass = max([5, *(row.number + 1 for row in (*answers, *measurements))])
-    top_um = 1.1 * max([limit_um, *(row.high_um for row in estimated), *(row.wear_um for row in measurements)])
+def chart_of(
+    answered: Sequence[Estimate], projected: Sequence[Estimate], readings: Sequence[tuple[int, float]], limit_um: float
+) -> Chart:
+    """The projection is cut off at the top, since its far end would squeeze all that has happened."""
+    box = Box()
+    last_pass = max([MOST_TICKS, *(number + 1 for number, *_ in (*answered, *projected, *readings))])
+    top_um = HEADROOM * max([limit_um, *(highest_um for *_, highest_um in (*answered, *readings))])
 
-    def at(number: float, wear_um: float) -> tuple[float, float]:
-        return round(LEFT + (RIGHT - LEFT) * number / last_pass, 1), round(
-            BOTTOM - (BOTTOM - TOP) * wear_um / top_um, 1
-        )
+    def at(number: float, wear_um: float) -> Point:
+        x = box.left + (box.right - box.left) * number / last_pass
+        y = box.bottom - (box.bottom - box.top) * min(wear_um / top_um, 1)
+        return round(x, 1), round(y, 1)
+
+    def curve(estimates: Sequence[Estimate]) -> Curve:
+        above = [at(number, high_um) for number, _, _, high_um in estimates]
+        below = [at(number, low_um) for number, low_um, _, _ in estimates]
+        line = [at(number, median_um) for number, _, median_um, _ in estimates if median_um <= top_um]
+        return Curve(line, above + below[::-1])
 
     return Chart(
-        estimates=[at(row.number, row.estimate_um) for row in estimated],
-        band=[at(row.number, row.high_um) for row in estimated]
-        + [at(row.number, row.low_um) for row in estimated[::-1]],
-        measurements=[at(row.number, row.wear_um) for row in measurements],
+        box=box,
+        answered=curve(answered),
+        projected=curve(projected),
+        readings=[at(*reading) for reading in readings],
+        limit_um=limit_um,
         limit_y=at(0, limit_um)[1],
         pass_ticks=[(at(tick, 0)[0], f"{tick:g}") for tick in _ticks(last_pass)],
         wear_ticks=[(at(0, tick)[1], f"{tick:g}") for tick in _ticks(top_um)],
@@ -41,7 +75,8 @@ def chart_of(answers: Sequence[Any], measurements: Sequence[Any], limit_um: floa
 
 
 def _ticks(end: float) -> list[float]:
-    """Up to nine round values from 0."""
-    decade = 10 ** math.floor(math.log10(end / 8))
-    step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= end / 8)
+    """Round values from 0."""
+    least_step = end / MOST_TICKS
+    decade = 10 ** math.floor(math.log10(least_step))
+    step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= least_step)
     return [step * index for index in range(int(end / step) + 1)]

@@ -3,12 +3,22 @@
 import base64
 import functools
 import hashlib
+import re
 import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
+from starlette.requests import HTTPConnection
+
+from toolwear.process import Process
+from toolwear.words import JUDGED
+from toolwear_services import settings
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -20,23 +30,88 @@ ACTIONS = {
     "no_advice": ("○", "No advice"),
     "continue": ("✓", "Continue"),
 }
+BASES = {
+    "fixed_life": "the fixed life",
+    "lives": "a model of how long earlier edges lasted",
+    "wear": "a model of measured wear",
+}
+
+
+@dataclass(frozen=True)
+class Button:
+    """Posts its fields to its path."""
+
+    label: str
+    path: str
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Message:
+    """The reply to a form. Only `done` gets the green tick."""
+
+    kind: Literal["done", "doubted", "note", "question", "error"]
+    text: str
+    buttons: Sequence[Button] = ()
+
+    @property
+    def saved(self) -> bool:
+        return self.kind in ("done", "doubted")
+
+
+def render(connection: HTTPConnection, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    """Given a `source`, the page refreshes itself from that address."""
+    headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    values["may_write"] = getattr(connection.state, "may_write", False)
+    values["signed_in"] = bool(settings.current().keys) and template != "sign_in.html"
+    return HTMLResponse(_environment().get_template(template).render(values), status, headers)
+
+
+def address(path: str, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def after_pass(number: int) -> str:
+    return f"after pass {number}" if number else "before the first pass"
+
+
+def counted(count: float, noun: str) -> str:
+    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{count:,.0f} {noun if round(count) == 1 else plural}"
+
+
+def duration(seconds: float, units: Sequence[tuple[str, int]] = (("h", 3600), ("min", 60))) -> str:
+    """Rounded down, in the largest unit that it fills twice."""
+    unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("s", 1))
+    return f"{seconds // size:.0f}\N{NO-BREAK SPACE}{unit}"
 
 
 def ago(then: float | None) -> str:
     if then is None:
         return "never"
-    seconds = max(0, time.time() - then)
-    unit, size = next(
-        each for each in (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)) if seconds >= each[1] or each[1] == 1
-    )
-    return f"{seconds // size:.0f} {unit} ago"
+    return f"{duration(max(0, time.time() - then), (('d', 86_400), ('h', 3600), ('min', 60)))} ago"
 
 
-def render(template: str, status: int = 200, **values: Any) -> HTMLResponse:
-    headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
-    if status == 401:
-        headers["WWW-Authenticate"] = "Bearer"
-    return HTMLResponse(_environment().get_template(template).render(values), status, headers)
+def percent_change(percent: float) -> str:
+    return f"{round(percent):+d}%"
+
+
+def with_code(message: str) -> Markup:
+    """Messages mark a command with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def rules_in_brief(process: Process) -> str:
+    rules = [
+        process.severe_above_um and f"limit {process.severe_above_um:g} µm",
+        process.life_passes and f"fixed life {counted(process.life_passes, 'pass')}",
+        process.life_s and f"fixed life {process.life_s:,g} s",
+        process.shadow and "model in shadow",
+    ]
+    return " · ".join(rule for rule in rules if rule)
 
 
 @functools.cache
@@ -48,14 +123,15 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["ACTIONS"] = ACTIONS
-    environment.filters["ago"] = ago
+    environment.globals |= {"ACTIONS": ACTIONS, "BASES": BASES, "JUDGED": JUDGED, "address": address}
+    for phrase in (after_pass, ago, counted, duration, percent_change, rules_in_brief, with_code):
+        environment.filters[phrase.__name__] = phrase
     return environment
 
 
 @functools.cache
 def _policy() -> str:
-    script = _environment().get_template("refresh.js").render()
+    script = _environment().get_template("page.js").render()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     allowed = f"script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
     return f"default-src 'none'; {allowed}; form-action 'self'"

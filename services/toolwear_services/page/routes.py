@@ -1,132 +1,164 @@
-"""The list of tools, one tool, its forms, and signing in."""
+"""The pages that only show: the lists, one tool, the processes and the value of the advice."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, get_args
-from urllib.parse import urlencode
+from typing import Annotated, Any
 
-import msgspec
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import APIRouter, Query, Request, Response
 from natsort import natsorted
+from pydantic import BaseModel, BeforeValidator
 
-from toolwear.errors import ToolwearError
-from toolwear.store import edges, lists, registry
-from toolwear.store.errors import UnknownEdgeError
-from toolwear_services import calls, settings
-from toolwear_services.http import bodies, guard, problems
-from toolwear_services.http.schemas import ChangeBody, ChangeReason, Count, MaybeName, MeasurementBody, Name, ToolBody
-from toolwear_services.page import chart
-from toolwear_services.page.render import render
+from toolwear.store import floor, registry
+from toolwear.value import figures
+from toolwear.value.report import NO_MACHINE, Period, last_days, read_period, value_report
+from toolwear.words import Action
+from toolwear_services import calls
+from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name, ToolBody
+from toolwear_services.page import forms, sign_in
+from toolwear_services.page.render import address, render
+from toolwear_services.page.tool import assessment_of, tool_page
 from toolwear_services.runtime import Runtime
 
 ROWS = 100
-CURVE_POINTS = 300
-SIGNED_IN_FOR_S = 400 * 86_400
-NOTICES = {
-    "measured": "The measurement is saved.",
-    "withdrawn": "The measurement is withdrawn.",
-    "changed": "The tool change is saved.",
-}
+VALUE_DAYS = 30
+HEADLINES = ("edges", "life_percent", "followed", "ignored", "breakages", "saving")
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 router = APIRouter(include_in_schema=False)
+router.include_router(forms.router)
+router.include_router(sign_in.router)
+
+
+class RemovedQuery(BaseModel):
+    search: MaybeName = None
+    process: MaybeName = None
+    machine: MaybeName = None
+    page: Count = 1
+
+    @property
+    def filters(self) -> dict[str, str]:
+        return self.model_dump(exclude={"page"}, exclude_none=True)
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * ROWS
+
+
+class RunningQuery(RemovedQuery):
+    action: Annotated[Action | None, BeforeValidator(lambda text: text or None)] = None
 
 
 @router.get("/")
-async def tools(request: Request, process: MaybeName = None, machine: MaybeName = None, page: Count = 1) -> Response:
-    runtime, filters = request.app.state.runtime, {"process": process, "machine": machine}
+async def tools(request: Request, query: Annotated[RunningQuery, Query()]) -> Response:
+    runtime = request.app.state.runtime
 
     def work() -> Response:
-        runtime.carry_over(process)
-        rows = lists.most_urgent(runtime.store.database, filters, (page - 1) * ROWS, ROWS + 1)
-        return render(
-            "tools.html",
-            rows=[(msgspec.json.decode(row.assessment), row.received_at) for row in rows[:ROWS]],
-            more=len(rows) > ROWS,
-            page=page,
-            filters={name: value for name, value in filters.items() if value},
-            processes=registry.names(runtime.store),
-            machines=natsorted({*lists.machines(runtime.store.database), *filter(None, [machine])}),
-        )
+        runtime.carry_over(query.process)
+        found = floor.most_urgent(runtime.store.database, query.filters, query.offset, ROWS + 1)
+        labels = calls.serving_labels(runtime, query.process)
+        rows = [(assessment_of(row, labels), row.received_at) for row in found]
+        counts = floor.by_action(runtime.store.database, query.filters | {"action": None})
+        return render(request, "tools.html", counts=counts, **_list_values(runtime, "/", query, rows))
 
-    return await _shown(request, runtime.read(work))
+    return await runtime.read(work)
+
+
+@router.get("/removed")
+async def removed(request: Request, query: Annotated[RemovedQuery, Query()]) -> Response:
+    runtime = request.app.state.runtime
+
+    def work() -> Response:
+        rows = floor.removed(runtime.store.database, query.filters, query.offset, ROWS + 1)
+        return render(request, "removed.html", **_list_values(runtime, "/removed", query, rows))
+
+    return await runtime.read(work)
 
 
 @router.get("/tool")
-async def tool(request: Request, process: Name, tool: Name, edge: Count | None = None, done: str = "") -> Response:
-    runtime, name = request.app.state.runtime, ToolBody(process=process, tool=tool, edge=edge)
-    return await _shown(request, runtime.read(lambda: _tool_page(runtime, name, notice=NOTICES.get(done))))
+async def tool(
+    request: Request, process: Name, tool: Name, edge: Count | None = None, correct: CountFromZero | None = None
+) -> Response:
+    """`correct` opens the form on the reading after that pass."""
+    name = ToolBody(process=process, tool=tool, edge=edge)
+    typed = {} if correct is None else {"measured_pass": correct, "replaces": correct}
+    return await request.app.state.runtime.read(lambda: tool_page(request, name, typed=typed))
 
 
-@router.post("/tool/measurement")
-async def measurement(request: Request) -> Response:
-    def submit(runtime: Runtime, fields: dict[str, Any]) -> str:
-        withdrawn = fields.pop("withdraw", None)
-        calls.measure(runtime, bodies.validate(MeasurementBody, fields | ({"wear_um": None} if withdrawn else {})))
-        return "withdrawn" if withdrawn else "measured"
-
-    return await _submitted(request, submit)
-
-
-@router.post("/tool/change")
-async def change(request: Request) -> Response:
-    def submit(runtime: Runtime, fields: dict[str, Any]) -> str:
-        calls.change_tool(runtime, bodies.validate(ChangeBody, fields))
-        return "changed"
-
-    return await _submitted(request, submit)
-
-
-@router.post(guard.SIGN_IN)
-async def sign_in(request: Request) -> Response:
-    key = (await _fields(request)).get("key", "").strip()
-    if not guard.matches(key, settings.current().keys):
-        return render("sign_in.html", 401, error="The server doesn't know that key.")
-    reply = RedirectResponse("/", 303)
-    secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-    reply.set_cookie(guard.COOKIE, guard.session_of(key), SIGNED_IN_FOR_S, secure=secure, httponly=True)
-    return reply
-
-
-async def _submitted(request: Request, submit: Callable[[Runtime, dict[str, Any]], str]) -> Response:
-    runtime, fields = request.app.state.runtime, await _fields(request)
+@router.get("/processes")
+async def processes(request: Request) -> Response:
+    runtime, monitor = request.app.state.runtime, request.app.state.monitor
 
     def work() -> Response:
-        name = bodies.validate(ToolBody, fields)
-        try:
-            done = submit(runtime, fields)
-        except ToolwearError as error:
-            return _tool_page(runtime, name, _status(error), error=str(error), typed=fields)
-        return RedirectResponse(f"/tool?{urlencode(name.model_dump(exclude_none=True) | {'done': done})}", 303)
+        database = runtime.store.database
+        rules = floor.rules(database)
+        served = {name: rules[name] for name in natsorted(registry.names(runtime.store))}
+        counts = floor.by_process_and_action(database)
+        healths = monitor.latest.copy()
+        return render(request, "processes.html", rules=served, by_process=counts, healths=healths, source="/processes")
 
-    return await _shown(request, runtime.write(work))
+    return await runtime.read(work)
 
 
-def _tool_page(runtime: Runtime, name: ToolBody, status: int = 200, **values: Any) -> Response:
-    runtime.carry_over(name.process)
-    with runtime.store.database.reading() as connection:
-        last = edges.last_cut(connection, name.process, name.tool)
-        edge = edges.find(connection, name.process, name.tool, name.edge or (last.edge if last else 1))
-    if edge.id is None:
-        raise UnknownEdgeError(f"{name.process} has no record of {name.tool}, edge {edge.edge}. Check the name.")
-    now = msgspec.json.decode(edge.assessment)
-    answers, measurements = lists.curve(runtime.store.database, edge, CURVE_POINTS)
-    values |= {"now": now, "edge": edge, "last": last, "measurements": measurements, "reasons": get_args(ChangeReason)}
-    return render(
-        "tool.html", status, chart=chart.chart_of(answers, measurements, now["limit_um"]), box=chart, **values
+@router.get("/process")
+async def process(request: Request, process: Name) -> Response:
+    runtime, monitor = request.app.state.runtime, request.app.state.monitor
+
+    def work() -> Response:
+        model = runtime.assessors.of(process).model
+        return render(
+            request,
+            "process.html",
+            name=process,
+            process=model.process,
+            described=calls.describe_process(runtime, process),
+            version=next(each for each in registry.versions(runtime.store, process) if each.version == model.version),
+            health=monitor.health(process),
+            counts=floor.by_action(runtime.store.database, {"process": process}),
+            source=address("/process", process=process),
+        )
+
+    return await runtime.read(work)
+
+
+@router.get("/value")
+async def value(request: Request, since: str | None = None, until: str | None = None) -> Response:
+    runtime, period = request.app.state.runtime, _period(since, until)
+    words = {
+        "HEADLINES": [figure for figure in figures.FIGURES if figure.name in HEADLINES],
+        "METHOD": figures.METHOD,
+        "NO_MACHINE": NO_MACHINE,
+        "known_sections": figures.known_sections,
+    }
+    return await runtime.read(
+        lambda: render(request, "value.html", report=value_report(runtime.store, period), **words)
     )
 
 
-async def _fields(request: Request) -> dict[str, Any]:
-    return bodies.read_form(request.headers.get("content-type", ""), await request.body())[0]
+@router.get("/value.xlsx")
+async def value_workbook(request: Request, since: str | None = None, until: str | None = None) -> Response:
+    runtime, period = request.app.state.runtime, _period(since, until)
+
+    def work() -> Response:
+        from toolwear.value.workbook import workbook_of
+
+        headers = {"Content-Disposition": 'attachment; filename="toolwear-value.xlsx"'}
+        return Response(workbook_of(value_report(runtime.store, period)), headers=headers, media_type=XLSX)
+
+    return await runtime.read(work)
 
 
-async def _shown(request: Request, page: Awaitable[Response]) -> Response:
-    try:
-        return await page
-    except ToolwearError as error:
-        passing = _status(error) == 503 and request.method == "GET"
-        return render("error.html", _status(error), error=str(error), retry=passing and f"?{request.url.query}")
+def _list_values(runtime: Runtime, path: str, query: RemovedQuery, rows: list[Any]) -> dict[str, Any]:
+    """`rows` holds one more than is shown, if there are more."""
+    choices = {"process": registry.names(runtime.store), "machine": floor.machines(runtime.store.database)}
+    chosen = query.filters
+    return {
+        "rows": rows[:ROWS],
+        "more": len(rows) > ROWS,
+        "page": query.page,
+        "filters": chosen,
+        "choices": {name: natsorted({*known, chosen.get(name)} - {None}) for name, known in choices.items()},
+        "source": address(path, **chosen, page=query.page if query.page > 1 else None),
+    }
 
 
-def _status(error: ToolwearError) -> int:
-    return problems.KINDS[problems.kind_of(error)].status
+def _period(since: str | None, until: str | None) -> Period:
+    """A date that is sent empty leaves that end open."""
+    return last_days(VALUE_DAYS) if since is None and until is None else read_period(since, until)

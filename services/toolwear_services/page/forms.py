@@ -1,0 +1,136 @@
+"""The forms of a tool's page. Each replies with that page and a message that says what was, or was not, done."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request, Response
+
+from toolwear.errors import InputError
+from toolwear.store import floor
+from toolwear.words import ChangeReason
+from toolwear_services import calls
+from toolwear_services.http import bodies, problems
+from toolwear_services.http.schemas import ChangeBody, EdgeQuery, MeasurementBody, RenameBody, ToolBody, VoidQuery
+from toolwear_services.page import readings
+from toolwear_services.page.entry import AskBackError, Entry
+from toolwear_services.page.render import Message, after_pass, ago, counted
+from toolwear_services.page.tool import tool_page, view_of
+
+router = APIRouter(prefix="/tool")
+
+
+def judge(entry: Entry) -> Message:
+    """With no `judged`, the judgement is withdrawn."""
+    view, judged, number = entry.view, entry.fields.get("judged"), entry.needed_pass_number("pass")
+    if judged and view.successor and "edge_settled" not in entry.fields:
+        choices = [
+            (f"Edge {each.edge}, {state}", {"edge": each.edge, "pass": each.last_pass, "edge_settled": True})
+            for each, state in ((view.successor, "the latest"), (view.edge, "which was taken out"))
+        ]
+        raise entry.question(f"Which edge is {judged}?", choices)
+    before = view.judgements.get(number)
+    if judged is None and before is None:
+        return Message("note", f"Nothing changed: there is no judgement {after_pass(number)} any more.")
+    calls.measure(entry.runtime, bodies.validate(MeasurementBody, view.name | {"pass": number, "judged": judged}))
+    undo = {"pass": number, "judged": before.judged if before else "", "edge_settled": True}
+    done = f"Saved: edge {view.edge.edge} was {judged}" if judged else "The judgement is withdrawn"
+    return Message("done", f"{done} {after_pass(number)}.", [entry.button("Undo", entry.path, **undo)])
+
+
+def change(entry: Entry) -> Message:
+    """Saves a reading that was typed too. Asking for the reason is also the confirmation."""
+    edge, late = entry.view.edge, entry.pass_number("after_pass")
+    if not edge.running and late is None:
+        unsaved = " The reading is not saved either." if "wear" in entry.fields else ""
+        state = f"was already taken out {ago(edge.ended_at)}" if edge.end_reason else "has not cut yet"
+        return Message("note", f"Nothing changed: edge {edge.edge} {state}.{unsaved}")
+    if late is not None and not 0 < late <= edge.last_pass:
+        raise InputError(f"Edge {edge.edge} has passes 1 to {edge.last_pass}. Write the last that it really cut.")
+    reading = readings.settle(entry) if "wear" in entry.fields else None
+    number = late or edge.last_pass
+    if "reason" not in entry.fields:
+        moved = f" The {counted(edge.last_pass - number, 'pass')} since will count for the next edge."
+        raise entry.question(
+            f"Take out edge {edge.edge} after pass {number}?{moved if number < edge.last_pass else ''}"
+            f"{f' The reading, {reading}, is saved with it.' if reading else ''} Choose the reason.",
+            [(reason.capitalize(), {"reason": reason}) for reason in get_args(ChangeReason)],
+        )
+    saved = readings.save(entry, reading) if reading else Message("done", "")
+    body = bodies.validate(ChangeBody, entry.view.name | {"reason": entry.fields["reason"], "after_pass": late})
+    reply = calls.change_tool(entry.runtime, body)
+    if not reply["changed"]:
+        return Message("note", f"{reply['detail']} {saved.text}")
+    text = f"Edge {edge.edge} is taken out after pass {number}: {body.reason}. {saved.text}"
+    return Message(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change")])
+
+
+def undo_change(entry: Entry) -> Message:
+    edge, successor = entry.view.edge, entry.view.successor
+    if edge.end_reason and successor and "settled" not in entry.fields:
+        text = f"The tool has cut since. The passes of edge {edge.edge + 1} will continue edge {edge.edge}."
+        raise entry.question(text, [("Undo the change", {"settled": True})])
+    return _outcome(calls.undo_change(entry.runtime, EdgeQuery(**entry.view.name)))
+
+
+def void(entry: Entry) -> Message:
+    edge, number = entry.view.edge, entry.needed_pass_number("voided_pass")
+    received_at = floor.received_at(entry.runtime.store.database, edge, number)
+    if received_at is None:
+        raise InputError(f"Edge {edge.edge} has no pass {number}. Its last is {edge.last_pass}.")
+    # Passes that the server numbers move up when one is voided, so the answer names the pass by its time too.
+    if entry.fields.get("received_at") != repr(received_at):
+        text = f"Void pass {number}, which came {ago(received_at)}? Only sending it again brings it back."
+        raise entry.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
+    calls.void_pass(entry.runtime, bodies.validate(VoidQuery, entry.view.name | {"pass": number}))
+    return Message("done", f"Pass {number} is void, and counts for nothing.")
+
+
+def rename(entry: Entry) -> Message:
+    edge = entry.view.edge
+    body = bodies.validate(RenameBody, {"process": edge.process, "tool": edge.tool, "to": entry.fields.get("new_tool")})
+    return _outcome(calls.rename_tool(entry.runtime, body))
+
+
+FORMS: dict[str, Callable[[Entry], Message]] = {
+    "reading": readings.enter,
+    "confirm": readings.confirm,
+    "withdraw": readings.withdraw,
+    "judgement": judge,
+    "change": change,
+    "undo-change": undo_change,
+    "void": void,
+    "rename": rename,
+}
+
+
+async def post_form(request: Request) -> Response:
+    runtime, fields, path = request.app.state.runtime, await form_fields(request), request.url.path
+    act = FORMS[path.rpartition("/")[2]]
+
+    def work() -> Response:
+        name, status = bodies.validate(ToolBody, fields), 200
+        try:
+            message = act(Entry(runtime, view_of(runtime, name), path, fields))
+        except AskBackError as question:
+            message = question.message
+        except InputError as error:
+            message, status = Message("error", str(error)), problems.KINDS[problems.kind_of(error)].status
+        if act is rename and message.kind == "done":
+            name = bodies.validate(ToolBody, fields | {"tool": fields["new_tool"]})
+        return tool_page(request, name, status, message=message, typed={} if message.saved else fields)
+
+    return await runtime.write(work)
+
+
+for _name in FORMS:
+    router.add_api_route(f"/{_name}", post_form, methods=["POST"])
+
+
+async def form_fields(request: Request) -> dict[str, Any]:
+    """Without those that are empty."""
+    fields = bodies.read_form(request.headers.get("content-type", ""), await request.body())[0]
+    return {name: text for name, text in fields.items() if text.strip()}
+
+
+def _outcome(reply: dict[str, Any]) -> Message:
+    return Message("done" if reply["changed"] else "note", reply["detail"])

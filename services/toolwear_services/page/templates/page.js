@@ -1,0 +1,160 @@
+// The server renders every page, and each works without this script. The script keeps a page current, and keeps the
+// browser on it while the server is down, since a kiosk has no way back from the browser's own error page.
+
+const REFRESH_MS = 5000;
+const PATIENCE_MS = 8000;
+// On a shared tablet, an Undo must not wait for the next operator.
+const DONE_SHOWN_MS = 120000;
+const LIST = "toolwear-list";
+
+let shownAt = new Date();
+// Counts what the operator has done, so that a reply which was overtaken by it is dropped.
+let turn = 0;
+let saving = false;
+
+const source = () => document.querySelector("main").dataset.source;
+
+async function load(address, options = {}) {
+  const reply = await fetch(address, {
+    headers: { Accept: "text/html" },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+    ...options,
+  });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  // What is not one of these pages comes from a proxy in front of a server that is down.
+  if (reply.status >= 500 || !(reply.redirected || page.querySelector("main"))) throw new Error(reply.statusText);
+  pointBack(page);
+  return { page, reply };
+}
+
+// Links to the list lead to it as this tab last showed it, with its filters.
+function pointBack(page) {
+  for (const link of page.querySelectorAll("a[data-back]")) {
+    link.setAttribute("href", sessionStorage.getItem(LIST) ?? "/");
+  }
+}
+
+function rememberList() {
+  if (location.pathname === "/" && source()) sessionStorage.setItem(LIST, source());
+  pointBack(document);
+}
+
+function setOnline(online) {
+  if (online) shownAt = new Date();
+  document.getElementById("shown-at").textContent = shownAt.toLocaleTimeString();
+  document.getElementById("offline").hidden = online;
+  document.body.classList.toggle("stale", !online);
+}
+
+const textFields = (part) => [...part.querySelectorAll("input:not([type=hidden])")];
+
+function inUse(part) {
+  const focused = document.activeElement;
+  const editing = part.contains(focused) && focused.matches("input, select");
+  return editing || part.matches(":active") || textFields(part).some((field) => field.value);
+}
+
+function replaceKeepingFocus(shown, fresh) {
+  const identity = (element) => element.id || element.getAttribute("href") || element.outerHTML;
+  const focused = shown.contains(document.activeElement) && identity(document.activeElement);
+  shown.replaceWith(fresh);
+  const successor = focused && [...fresh.querySelectorAll("a, button")].find((each) => identity(each) === focused);
+  if (successor) successor.focus({ preventScroll: true });
+}
+
+// Only the parts marked data-live are replaced, and none that somebody is typing in or pressing.
+async function refresh() {
+  if (!source() || saving) return;
+  const began = turn;
+  try {
+    const { page, reply } = await load(source());
+    if (began !== turn) return;
+    if (!reply.ok || !document.querySelector("[data-live]")) return location.assign(source());
+    for (const fresh of page.querySelectorAll("[data-live]")) {
+      const shown = document.getElementById(fresh.id);
+      if (shown && !inUse(shown) && !shown.isEqualNode(fresh)) replaceKeepingFocus(shown, fresh);
+    }
+    setOnline(true);
+  } catch {
+    if (began === turn) setOnline(false);
+  }
+}
+
+async function keepRefreshing() {
+  await refresh();
+  setTimeout(keepRefreshing, REFRESH_MS);
+}
+
+async function go(address) {
+  try {
+    const reply = await fetch("/livez", { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (!reply.ok) throw new Error(reply.statusText);
+    location.assign(address);
+  } catch {
+    setOnline(false);
+  }
+}
+
+// The reply is shown under the page's own address, so a reload neither posts again nor repeats the message.
+async function save(address, fields) {
+  if (saving) return;
+  saving = true;
+  turn += 1;
+  const unsaved = document.getElementById("unsaved");
+  try {
+    const { page, reply } = await load(address, { method: "POST", body: fields });
+    if (reply.redirected) return location.assign(reply.url);
+    const unsent = textFields(document).filter((field) => field.value && !fields.has(field.name));
+    document.querySelector("main").replaceWith(page.querySelector("main"));
+    for (const field of unsent) document.getElementById(field.id)?.setAttribute("value", field.value);
+    if (source()) history.replaceState(null, "", source());
+    document.title = page.title;
+    scrollTo(0, 0);
+    document.querySelector("main [autofocus], #message")?.focus({ preventScroll: true });
+    const done = document.querySelector("#message.done");
+    setTimeout(() => done?.remove(), DONE_SHOWN_MS);
+    unsaved.hidden = true;
+    setOnline(true);
+  } catch {
+    unsaved.hidden = false;
+  } finally {
+    saving = false;
+  }
+}
+
+function filter(form) {
+  const given = [...new FormData(form)].filter(([, value]) => value);
+  const address = form.getAttribute("action") + (given.length ? `?${new URLSearchParams(given)}` : "");
+  turn += 1;
+  document.querySelector("main").dataset.source = address;
+  history.replaceState(null, "", address);
+  rememberList();
+  refresh();
+}
+
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const form = event.target;
+  const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  const fields = new URLSearchParams(new FormData(form, event.submitter));
+  if (form.method === "post") save(address, fields);
+  else if (form.id === "filters") filter(form);
+  else go(`${address}?${fields}`);
+});
+
+document.addEventListener("input", (event) => {
+  if (event.target.form?.id === "filters") filter(event.target.form);
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(link.href);
+});
+
+// A tablet that wakes shows what it last saw.
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+
+rememberList();
+setTimeout(keepRefreshing, REFRESH_MS);

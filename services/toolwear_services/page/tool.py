@@ -1,0 +1,107 @@
+"""The page of one edge of a tool."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from fastapi import Request, Response
+
+from toolwear.events import Judgement
+from toolwear.process import Process
+from toolwear.store import edges, floor, summaries
+from toolwear.store.edges import Edge
+from toolwear.store.errors import UnknownEdgeError
+from toolwear.store.summaries import Reading
+from toolwear_services import calls
+from toolwear_services.http.schemas import ToolBody
+from toolwear_services.page.chart import Chart, chart_of
+from toolwear_services.page.render import Message, address, render
+from toolwear_services.runtime import Runtime
+
+CURVE_POINTS = 300
+NOT_STARTED = {"action": "no_advice", "stale": False}
+
+
+@dataclass(frozen=True)
+class EdgeView:
+    """An edge, with all that its page shows and that its forms must take into account."""
+
+    edge: Edge
+    last: Edge | None
+    """The tool's last edge with passes."""
+    process: Process
+    readings: Mapping[int, Reading]
+    judgements: Mapping[int, Judgement]
+    """Both by pass."""
+
+    @property
+    def name(self) -> dict[str, Any]:
+        return {"process": self.edge.process, "tool": self.edge.tool, "edge": self.edge.edge}
+
+    @property
+    def successor(self) -> Edge | None:
+        """The tool's latest edge, if that is a later one and has cut."""
+        return self.last if self.last and self.last.edge > self.edge.edge else None
+
+
+def view_of(runtime: Runtime, name: ToolBody) -> EdgeView:
+    """With no edge named, the last that has cut."""
+    database = runtime.store.database
+    process = floor.rules_of(database, name.process)
+    with database.reading() as connection:
+        last = edges.last_cut(connection, name.process, name.tool)
+        edge = edges.find(connection, name.process, name.tool, name.edge or (last.edge if last else 1))
+    awaited = last is not None and not last.running and edge.edge == last.edge + 1
+    if edge.id is None and not awaited:
+        raise UnknownEdgeError(
+            f"{name.process} has no record of {name.tool}, edge {edge.edge}. Search the list for it."
+        )
+    readings, judgements = summaries.looks_of(database, edge)
+    return EdgeView(
+        edge, last, process, {each.number: each for each in readings}, {each.number: each for each in judgements}
+    )
+
+
+def assessment_of(edge: Edge | sa.Row, serving_labels: Mapping[str, str]) -> dict[str, Any]:
+    """`stale` marks one that a model or rules gave which no longer serve."""
+    now = msgspec.json.decode(edge.assessment)
+    return now | {"stale": edge.assessed_by != serving_labels.get(now["process"])}
+
+
+def tool_page(
+    request: Request, name: ToolBody, status: int = 200, *, message: Message | None = None, typed: Mapping[str, Any]
+) -> Response:
+    """`typed` is put back into the forms."""
+    runtime = request.app.state.runtime
+    labels = calls.serving_labels(runtime, None)
+    if name.process in labels:  # The history of a removed process can still be read.
+        runtime.carry_over(name.process)
+    view = view_of(runtime, name)
+    now = assessment_of(view.edge, labels) if view.edge.assessment else NOT_STARTED
+    looks: list[Reading | Judgement] = [*view.readings.values(), *view.judgements.values()]
+    return render(
+        request,
+        "tool.html",
+        status,
+        name=view.name,
+        edge=view.edge,
+        successor=view.successor,
+        process=view.process,
+        now=now,
+        looks=sorted(looks, key=lambda look: -look.number),
+        chart=_chart(runtime, view, ahead=view.edge.running and not now["stale"]),
+        message=message,
+        typed=typed,
+        source=address("/tool", **view.name),
+    )
+
+
+def _chart(runtime: Runtime, view: EdgeView, *, ahead: bool) -> Chart | None:
+    answered = floor.estimates(runtime.store.database, view.edge, CURVE_POINTS)
+    readings = [(each.number, each.wear_um) for each in view.readings.values()]
+    if view.process.severe_above_um is None or not (answered or readings):
+        return None
+    projected = calls.projection(runtime, view.edge) if ahead else []
+    return chart_of(answered, projected, readings, view.process.limit_um)

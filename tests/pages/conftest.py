@@ -1,0 +1,79 @@
+import itertools
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.pages.floor import KEY, READ_KEY, TABLET
+from tests.service import rig
+from toolwear import Client
+from toolwear.models.bundle import pack, untrained
+from toolwear.process import Process
+
+PATIENCE_MS = 20_000
+
+_names = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def floor(tmp_path_factory):
+    """One server for all these tests, each of which has tools of its own."""
+    counted = Process(life_passes=10, simulated=True)
+    bundles = {
+        "drilling": rig.drilling_bundle(served=["age_only", "linear"]),
+        "counted": pack(untrained("counted", counted)),
+    }
+    plant = rig.Plant(tmp_path_factory.mktemp("floor"), bundles)
+    with (
+        plant.serve(TOOLWEAR_API_KEYS=KEY, TOOLWEAR_READ_KEYS=READ_KEY) as server,
+        Client(server.url, key=KEY) as server.client,
+    ):
+        server.http.headers["Authorization"] = f"Bearer {KEY}"
+        yield server
+
+
+# Playwright keeps an event loop in this thread, so it must stop before other packages' tests.
+@pytest.fixture(scope="package")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="package")
+def tablet(browser, floor):
+    context = browser.new_context(base_url=floor.url, viewport=TABLET)
+    context.request.post("/sign-in", form={"key": KEY})
+    return context.new_page()
+
+
+@pytest.fixture
+def page(tablet, floor):
+    """A tablet that has signed in. It must fetch nothing from elsewhere, and run into no error."""
+    trouble = []
+    listeners = {
+        "request": lambda request: request.url.startswith((floor.url, "data:")) or trouble.append(request.url),
+        "pageerror": lambda error: trouble.append(error),
+    }
+    for event, listener in listeners.items():
+        tablet.on(event, listener)
+    yield tablet
+    for event, listener in listeners.items():
+        tablet.remove_listener(event, listener)
+    tablet.context.set_offline(False)
+    tablet.set_viewport_size(TABLET)
+    assert trouble == []
+
+
+@pytest.fixture
+def stranger(browser, floor):
+    """A browser that has not signed in."""
+    with browser.new_context(base_url=floor.url, viewport=TABLET) as context:
+        yield context.new_page()
+
+
+@pytest.fixture
+def tool():
+    return f"T{next(_names):03}"

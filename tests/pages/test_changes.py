@@ -1,0 +1,130 @@
+"""Judgements, tool changes, and putting mistakes right."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.pages.floor import count, drill, edges, open_tool, press, readings, refresh, said, type_in
+
+CHANGE = "Change the tool…"
+
+
+def passes(floor, tool):
+    return {edge: (row["passes"], row["reason"]) for edge, row in edges(floor, tool).items()}
+
+
+def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
+    drill(floor, tool, range(1, 6))
+    open_tool(page, tool)
+    type_in(page, "Wear, µm", "8")
+    for judged in ("Good", "Worn", "Broken"):
+        press(page, judged)
+        assert edges(floor, tool)[1]["judgements"] == [{"pass": 5, "judged": judged.lower()}]
+    expect(page.locator("#title .badge")).to_contain_text("Change now")
+    expect(page.get_by_label("Wear, µm")).to_have_value("8")
+    press(page, "Withdraw")
+    expect(page.locator("#title .badge")).to_contain_text("Continue")
+
+
+def test_a_judgement_on_a_stale_page_asks_for_its_edge(page, floor, tool):
+    count(floor, tool, range(1, 6))
+    open_tool(page, tool, "counted")
+    floor.client.change_tool("counted", tool, "scheduled")
+    count(floor, tool, range(1, 3))
+    press(page, "Broken")
+    press(page, "Edge 2, the latest")
+    assert [row["judgements"] for row in edges(floor, tool).values()] == [[], [{"pass": 2, "judged": "broken"}]]
+
+
+def test_a_change_is_confirmed_keeps_a_typed_reading_and_can_be_undone(page, floor, tool):
+    drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    type_in(page, "Wear, µm", "0,12 mm")
+    press(page, CHANGE)
+    said(page, "question", "120 µm after pass 8, is saved with it")
+    assert passes(floor, tool) == {1: (8, None)}
+    press(page, "Scheduled")
+    assert (passes(floor, tool), readings(floor, tool)) == ({1: (8, "scheduled")}, {8: 120})
+    expect(page.locator("#title .badge")).to_contain_text("Taken out")
+    press(page, "Undo the change")
+    said(page, "done", "undone")
+    assert passes(floor, tool) == {1: (8, None)}
+    page.reload()
+    expect(page.locator("#message")).to_have_count(0)
+
+
+def test_a_change_from_a_stale_page_says_that_nothing_changed(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    open_tool(page, tool, "counted")
+    press(page, CHANGE)
+    floor.client.change_tool("counted", tool, "worn")
+    count(floor, tool, [1])
+    press(page, "Other")
+    said(page, "note", "Nothing changed")
+    assert passes(floor, tool) == {1: (3, "worn"), 2: (1, None)}
+
+
+def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool):
+    count(floor, tool, range(1, 8))
+    open_tool(page, tool, "counted")
+    page.get_by_text("Put a mistake right").click()
+    type_in(page, "It was changed after pass", "5")
+    press(page, "Post it…")
+    said(page, "question", "2 passes since")
+    press(page, "Scheduled")
+    assert passes(floor, tool) == {1: (5, "scheduled"), 2: (2, None)}
+    press(page, "Undo the change")
+    said(page, "question", "has cut since")
+    press(page, "Undo the change")
+    assert passes(floor, tool) == {1: (7, None)}
+
+
+def test_a_pass_is_voided_and_a_tool_renamed(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    open_tool(page, tool, "counted")
+    page.get_by_text("Put a mistake right").click()
+    type_in(page, "A pass that was not cut", "4")
+    press(page, "Void it…")
+    said(page, "error", "has no pass 4")
+    type_in(page, "A pass that was not cut", "3")
+    press(page, "Void it…")
+    press(page, "Void pass 3")
+    assert passes(floor, tool) == {1: (2, None)}
+
+    page.get_by_text("Put a mistake right").click()
+    type_in(page, "The tool's right name", name := f"<b>{tool}&ä")
+    press(page, "Rename")
+    page.reload()
+    expect(page.locator("h1")).to_have_text(name)
+    assert (passes(floor, tool), passes(floor, name)) == ({}, {1: (2, None)})
+
+
+def test_voiding_the_only_pass_of_a_mistyped_tool_says_so(page, floor, tool):
+    count(floor, tool, [1])
+    open_tool(page, tool, "counted")
+    page.get_by_text("Put a mistake right").click()
+    type_in(page, "A pass that was not cut", "1")
+    press(page, "Void it…")
+    press(page, "Void pass 1")
+    said(page, "done", "void")
+    assert floor.client.tools(tool=tool) == []
+
+
+def test_saving_while_the_server_is_down_stays_on_the_page_and_loses_nothing(page, floor, tool):
+    drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    page.context.set_offline(True)
+    type_in(page, "Wear, µm", "112")
+    page.keyboard.press("Enter")
+    expect(page.locator("#unsaved")).to_be_in_viewport()
+    page.get_by_role("link", name="Back to the list").click()
+    expect(page.locator("#offline")).to_be_in_viewport()
+    expect(page).to_have_url(re.compile("/tool"))
+
+    page.context.set_offline(False)
+    refresh(page)
+    expect(page.locator("#offline")).to_be_hidden()
+    expect(page.locator("#unsaved")).to_be_visible()
+    press(page, "Save")
+    expect(page.locator("#unsaved")).to_be_hidden()
+    assert readings(floor, tool) == {8: 112}

@@ -1,0 +1,188 @@
+"""The lists, what a tool's page shows, the processes, and getting in."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.pages.floor import KEY, PHONE, READ_KEY, TABLET, WALL, count, drill, open_tool, refresh, type_in
+
+NAMES = ".edges .name a"
+ODD_NAME = "<img src=x>&Fräser 6/7 " + "W" * 80
+
+
+@pytest.fixture(scope="module")
+def cell(floor):
+    """The machine `cell`, with a tool at each stage."""
+    for tool, passes in {"cell/a-worn": 21, "cell/z-worst": 5, "cell/fresh": 2, ODD_NAME: 8}.items():
+        drill(floor, tool, range(1, passes + 1), "cell")
+    floor.client.measure("drilling", "cell/z-worst", 910)
+    return ["cell/z-worst", "cell/a-worn", ODD_NAME, "cell/fresh"]
+
+
+def test_the_worst_tool_comes_first_and_change_now_stands_beside_no_passes_left(page, cell):
+    page.goto("/?machine=cell")
+    expect(page.locator(NAMES)).to_have_text(cell)
+    expect(page.locator("#count-change_now b")).to_have_text("2")
+    expect(page.locator("li.change_now .change")).to_have_text(["Change now"] * 2)
+    expect(page.locator("li .change").last).to_contain_text(re.compile(r"in \d+ passes"))
+    page.locator("#count-change_now").click()
+    expect(page.locator(NAMES)).to_have_text(cell[:2])
+    page.locator(NAMES).first.click()
+    expect(page.locator("#now dd").first).to_have_text("now")
+
+
+def test_search_takes_a_part_of_a_name_as_it_is_typed_and_filters_survive_the_way_back(page, cell):
+    page.goto("/")
+    page.get_by_label("Machine").select_option("cell")
+    expect(page.locator(NAMES)).to_have_text(cell)
+    for text, found in {"FRÄS": [ODD_NAME], "%": [], "z worst": cell[:1], "WOR": cell[:2]}.items():
+        type_in(page, "Search", text)
+        expect(page.locator(NAMES)).to_have_text(found)
+    for way_back in ("Back to the list", "Tools"):
+        page.locator(NAMES).first.click()
+        page.get_by_role("link", name=way_back).click()
+        expect(page.get_by_label("Machine")).to_have_value("cell")
+        expect(page.locator(NAMES)).to_have_text(cell[:2])
+
+
+def test_the_list_refreshes_by_itself_and_keeps_the_focus(stranger, floor, tool):
+    count(floor, tool, [1], machine=tool)
+    stranger.context.request.post("/sign-in", form={"key": READ_KEY})
+    stranger.clock.install()
+    stranger.goto(f"/?machine={tool}")
+    stranger.locator(NAMES).focus()
+    count(floor, "newcomer", range(1, 6), machine=tool)
+    stranger.clock.run_for(5000)
+    expect(stranger.locator(NAMES)).to_have_text(["newcomer", tool])
+    expect(stranger.get_by_role("link", name=tool)).to_be_focused()
+
+
+def test_a_stale_page_says_so_wherever_it_is_scrolled(page, cell):
+    page.set_viewport_size(PHONE)
+    page.goto("/")
+    page.get_by_role("link", name="Find a tool").scroll_into_view_if_needed()
+    page.context.set_offline(True)
+    refresh(page)
+    assert page.evaluate("scrollY") > 0
+    expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
+
+
+def test_no_page_scrolls_sideways(page, cell):
+    page.goto("/?machine=cell")
+    tool = page.get_by_role("link", name=ODD_NAME).get_attribute("href")
+    for address in ("/", tool, "/removed", "/processes", "/process?process=drilling", "/value", "/nothing"):
+        page.goto(address)
+        for size in (PHONE, TABLET):
+            page.set_viewport_size(size)
+            assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], address
+
+
+def test_a_wall_screen_shows_twenty_tools_in_large_type(page, floor):
+    for index in range(20):
+        count(floor, f"wall/T{index}", [1], "wall")
+    page.set_viewport_size(WALL)
+    page.goto("/?machine=wall")
+    expect(page.locator(".edges li").last).to_be_in_viewport(ratio=1)
+    expect(page.locator("#count-continue b")).to_have_text("20")
+    assert page.locator(NAMES).first.evaluate("link => parseFloat(getComputedStyle(link).fontSize)") >= 28
+
+
+def test_a_removed_edge_is_found_and_opened_though_its_tool_runs_on(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    floor.client.change_tool("counted", tool, "broken")
+    count(floor, tool, [1])
+    page.goto("/")
+    page.get_by_role("link", name="Find a tool that has been taken out").click()
+    type_in(page, "Search", tool.lower())
+    expect(page.locator(NAMES)).to_have_text([f"{tool}, edge 1"])
+    page.locator(NAMES).click()
+    expect(page.locator("#title .badge")).to_contain_text(re.compile("Taken out .* broken"))
+    expect(page.get_by_role("link", name="Go to edge 2")).to_be_visible()
+
+
+def test_a_tool_shows_its_basis_its_rise_and_its_curve_ahead(page, floor, tool):
+    answer = drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    expect(page.locator("#now")).to_contain_text(f"in {answer['change_in_passes']} passes")
+    expect(page.locator("#now")).to_contain_text("rests on a model of measured wear")
+    expect(page.locator("#now")).to_contain_text(f"+{max(answer['rise'].values()):.0f}%")
+    assert len(page.locator("polyline.estimate").get_attribute("points").split()) == 8
+    answered, ahead, limit = (
+        page.locator(each).bounding_box() for each in ("polyline.estimate", "polyline.projection", "path.limit")
+    )
+    assert ahead["x"] > answered["x"] and ahead["y"] < limit["y"] + limit["height"] < answered["y"]
+
+
+def test_a_counted_tool_shows_the_time_to_its_change_and_no_wear(page, floor, tool):
+    count(floor, tool, range(1, 5))
+    open_tool(page, tool, "counted")
+    expect(page.locator("#now dd").first).to_have_text(re.compile(r"in 6 passes\s+6\smin of cutting"))
+    expect(page.locator("#now")).to_contain_text("rests on the fixed life")
+    expect(page.locator("main")).not_to_contain_text("µm")
+
+
+def test_the_edges_worth_measuring_are_marked(page, floor, tool):
+    for number in range(1, 22):
+        if "worth_measuring" in [reason["code"] for reason in drill(floor, tool, [number], tool)["reasons"]]:
+            break
+    drill(floor, f"{tool}-new", [1], tool)
+    page.goto(f"/?machine={tool}")
+    expect(page.locator(".edges li", has_text="Worth measuring").locator("a")).to_have_text([tool])
+
+
+def test_a_process_shows_its_model_its_drift_and_its_needs(page, floor, cell):
+    described = {each["process"]: each for each in floor.client.processes()}
+    page.goto("/processes")
+    page.get_by_role("link", name="drilling").click()
+    expect(page.locator("main")).to_contain_text(described["drilling"]["model"])
+    status = floor.http.get("/v1/drift?process=drilling").json()["status"]
+    expect(page.locator(f".card .badge.{status}")).to_be_visible()
+    page.goto("/process?process=counted")
+    expect(page.locator("main li")).to_have_text([need.replace("`", "") for need in described["counted"]["needs"]])
+
+
+def test_signing_in_leads_to_the_address_that_was_wanted_and_signing_out_locks_it(stranger, floor, cell):
+    assert stranger.goto("/?machine=cell").status == 401
+    type_in(stranger, "Key", "wrong")
+    stranger.keyboard.press("Enter")
+    expect(stranger.locator("#message")).to_contain_text("doesn't know that key")
+    type_in(stranger, "Key", KEY)
+    stranger.keyboard.press("Enter")
+    expect(stranger.locator(NAMES)).to_have_text(cell)
+    stranger.get_by_role("button", name="Sign out").click()
+    expect(stranger.locator("h1")).to_have_text("Sign in")
+    assert stranger.goto("/").status == 401
+
+
+@pytest.mark.parametrize(
+    "wanted", ["//elsewhere.invalid/", "/\\elsewhere.invalid", "https://elsewhere.invalid", "/\t/a"]
+)
+def test_signing_in_never_leads_to_another_site(floor, wanted):
+    assert floor.http.post("/sign-in", data={"key": KEY, "wanted": wanted}).headers["location"] == "/"
+
+
+def test_the_api_docs_need_no_internet(page):
+    page.goto("/processes")
+    page.get_by_role("link", name="API").click()
+    expect(page.get_by_text("Assess and store a pass")).to_be_visible()
+
+
+def test_a_key_that_only_reads_is_shown_no_forms(floor, cell):
+    query = {"process": "drilling", "tool": "cell/z-worst"}
+    assert 'action="/tool/' in floor.http.get("/tool", params=query).text
+    shown = floor.http.get("/tool", params=query, headers={"Authorization": f"Bearer {READ_KEY}"}).text
+    assert "910 µm" in shown and 'action="/tool/' not in shown
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("/tool", "/tools", "/index.html", "/?page=x", "/?process=none", "/tool?process=drilling&tool=none"),
+        *("/tool/change", "/tool/reading", "/process", "/value?since=31.1.2027", "/v1/drift/report?process=none"),
+    ],
+)
+def test_a_wrong_address_gets_a_page_with_a_way_back(floor, address):
+    reply = floor.http.get(address, headers={"Accept": "text/html"})
+    assert 400 <= reply.status_code < 500 and reply.headers["content-type"].startswith("text/html")
+    assert "Show the tools" in reply.text
