@@ -16,12 +16,16 @@ from toolwear.models.member import Floats
 from toolwear.passes import Pass
 
 BASELINE_PASSES = 3
+"""An edge's beginning is the median of its first passes, since the very first may be partial."""
 RECENT_PASSES = 8
+"""The trend and the noise are taken from so many."""
 MOST_RISES = 8
+"""That an answer lists."""
 
 STEP_NOISES = 4.0
 """A step exceeds the edge's own trend by this many median deviations of its pass-to-pass changes."""
 LEAST_STEP = 0.05
+"""However quiet the loads are, a step is at least 5%."""
 LEAST_LASTING_STEP = math.log(1.2)
 """Sound edges step by less now and then, as they wear."""
 LEAST_FALL = math.log(1.25)
@@ -29,11 +33,15 @@ LEAST_FALL = math.log(1.25)
 FALL_NOISES = 3.0
 """A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
 LEAST_EARLY_STEP = math.log(2.5)
+"""Run-in can double a load, so in the first passes a step must be more."""
 LEAST_LEAP = math.log(1.5)
+"""What an edge that breaks does to most loads."""
 LEAST_COLLAPSE = math.log(1.5)
 """Below the edge's own beginning, where no change of tool would take it."""
 LEAST_RISE = math.log(1.15)
+"""A load that has risen less can't tell a worn edge from a new one."""
 UNDONE_SHARE = 2 / 3
+"""Of its rise, a load gives up at least this much when the edge is changed."""
 UNDONE_CHANGES = 2.0
 """Times the largest recent change, since a load that wanders comes back to its beginning by chance."""
 NOISE_A_TREND = 1 / 3
@@ -41,7 +49,9 @@ NOISE_A_TREND = 1 / 3
 WITNESSES = 1 / 3
 """Some one sensor jumps in many a pass, so more than this share must."""
 FALL_WITNESSES = 0.5
+"""The same for a fall."""
 NEARLY_ALL = 0.75
+"""The same where the sign is weak: in the first passes, and for a rise that is undone."""
 LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
 
