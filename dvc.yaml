@@ -1,17 +1,29 @@
+# DVC runs these in the order in which they are written. `train_all` and `report_all` do the work of every process in
+# one Prefect flow each, since starting a flow takes longer than training a small process. `train@P` and `register@P`
+# then only record it. Named as a target, they do that work themselves, for P alone.
 stages:
-  prepare:
-    desc: Note which toolwear is installed, so that an upgrade trains again.
-    cmd: sh .dvc/stage.sh prepare
+  lock:
+    desc: Wait until no other run uses the workspace, and hold it until DVC ends.
+    cmd: exec sh .dvc/stage.sh lock
     always_changed: true
     outs:
-      - .toolwear/code.txt:
-          cache: false
+      - .toolwear/turn: {cache: false, persist: true}
+
+  prepare:
+    desc: Note the installed toolwear and the shared params, and bring the registry in step with models/.
+    cmd: exec sh .dvc/stage.sh prepare
+    always_changed: true
+    deps:
+      - .toolwear/turn
+    outs:
+      - .toolwear/code.txt: {cache: false}
+      - .toolwear/shared.txt: {cache: false}
 
   simulate:
     foreach: ${simulated}
     do:
       desc: Write a simulated dataset.
-      cmd: sh .dvc/stage.sh simulate ${key}
+      cmd: exec sh .dvc/stage.sh simulate ${key}
       deps:
         - .toolwear/code.txt
       params:
@@ -19,44 +31,50 @@ stages:
       outs:
         - data/${key}
 
+  train_all:
+    desc: Train each process that needs it, and serve its model if it passes the gate.
+    cmd: exec sh .dvc/stage.sh train_all
+    deps:
+      - .toolwear/code.txt
+      - params.yaml
+      - data
+
+  report_all:
+    desc: Score the candidates, and write the reports. The models serve already.
+    cmd: exec sh .dvc/stage.sh report_all
+    deps:
+      - .toolwear/code.txt
+      - params.yaml
+      - data
+
   train:
     foreach: ${processes}
     do:
-      desc: Compute the features that are not cached, train, and score on held-out tools.
-      cmd: sh .dvc/stage.sh train ${key}
+      desc: The model of one process, and its score on held-out tools.
+      cmd: exec sh .dvc/stage.sh train ${key}
       deps:
-        - .toolwear/code.txt
+        - .toolwear/shared.txt
         - data/${key}
         - data/${key}.served
       params:
         - processes.${key}
-        - preset
-        - presets
-        - features
-        - served
-        - forecaster
-        - forecast_classifier
-        - forecast_weight
-        - candidates
-        - members
-        - forecasters
       outs:
-        - models/${key}.zip
-        - reports/${key}/report.html
+        - models/${key}.zip: {persist: true}
+        - reports/${key}/report.html: {persist: true}
+        - reports/${key}/metrics.json: {persist: true}
+        - reports/${key}/predictions.csv: {persist: true}
       metrics:
-        - reports/${key}/metrics.json
+        - reports/${key}/summary.json: {persist: true}
       plots:
-        - reports/${key}/predictions.csv:
-            template: scatter
-            x: measured_um
-            y: estimate_um
-            title: ${key}, held-out tools
+        - reports/${key}/held_out.svg: {persist: true}
 
   register:
     foreach: ${processes}
     do:
-      desc: Put the model into the registry, and serve it if it passes the gate.
-      cmd: sh .dvc/stage.sh register ${key}
-      always_changed: true
+      desc: The gate's verdict, and the rules of process.yaml in force.
+      cmd: exec sh .dvc/stage.sh register ${key}
       deps:
         - models/${key}.zip
+        - data/${key}
+      outs:
+        - models/${key}.serving.zip: {persist: true}

@@ -1,7 +1,7 @@
-# Runs a stage with the toolwear that is installed beside the calling DVC, so its environment need not be activated.
-# DVC is this script's parent or, where a shell stays between the two, the parent's parent.
-for pid in $PPID $(ps -o ppid= -p $PPID 2>/dev/null); do
-    python=$(ps -ww -o args= -p "$pid" 2>/dev/null | cut -d ' ' -f 1)
-    [ -f "${python%/*}/toolwear" ] && exec "${python%/*}/toolwear" stage "$@"
-done
+# An earlier stage of this run may have done this one's work, which spares starting Python.
+[ -e ".toolwear/done/$1@$2" ] && exit 0
+
+# DVC is this script's parent. On Linux the toolwear beside its Python comes first, activated or not.
+python=$(tr '\0' '\n' 2>/dev/null <"/proc/$PPID/cmdline" | head -n 1)
+[ -f "${python%/*}/toolwear" ] && exec "${python%/*}/toolwear" stage "$@"
 exec toolwear stage "$@"

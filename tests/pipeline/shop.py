@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -15,6 +15,8 @@ from toolwear.datasets.dataset import Row, write_passes
 from toolwear.passes import Pass
 from toolwear.process import process_from, write_process
 from toolwear.store import open_store, registry
+from toolwear_training.pipeline.register import register_process
+from toolwear_training.pipeline.train import train_processes
 
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"served": ["age_only", "linear"], "candidates": []}
@@ -34,9 +36,21 @@ def drills(count=4, wear=float):
     return [row for seed in range(count) for row in drill(f"D{seed}", 10 + 3 * (seed % 4), seed, wear)]
 
 
+def counted(name, life, judged="worn"):
+    """The rows of an edge with no sensors, which is judged after its last pass."""
+    return [
+        Row(Pass(name, number), None, None, recorded=True, judged=judged if number == life else None)
+        for number in range(1, life + 1)
+    ]
+
+
 def write_drilling(folder, rows, **rules):
+    return write_dataset(folder, rows, **DRILLING | rules)
+
+
+def write_dataset(folder, rows, **keys):
     folder.mkdir(parents=True, exist_ok=True)
-    process = process_from(DRILLING | rules, "the test")
+    process = process_from(keys, "the test")
     write_process(folder / "process.yaml", process)
     write_passes(folder, process, rows)
     return folder
@@ -59,9 +73,35 @@ def run(workspace, program, *arguments, status=0, **environment):
     return done
 
 
-def repro(workspace, **environment):
-    """The processes that `dvc repro` trained, and what the stages said."""
-    done = run(workspace, "dvc", "repro", **environment)
+@contextmanager
+def started(folder, program, *arguments, **environment):
+    with (folder / f"{program}.log").open("a") as log:
+        command, settings = [PROGRAMS / program, *arguments], {"PREFECT_HOME": str(folder / "prefect"), **environment}
+        process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(30)
+        process.kill()
+        process.wait()
+
+
+def train_and_register(workspace, name):
+    """In this process. Returns what serves, and why."""
+    assert train_processes(workspace, [name]) == {}
+    return register(workspace, name)
+
+
+def register(workspace, name):
+    with closing(open_store(workspace)) as store:
+        return register_process(workspace, store, name)
+
+
+def repro(workspace, *arguments, **environment):
+    """The processes whose `train` stage `dvc repro` ran, and what the stages said."""
+    done = run(workspace, "dvc", "repro", *arguments, **environment)
     return set(re.findall(r"Running stage 'train@(.+)'", done.stdout)), done.stderr
 
 

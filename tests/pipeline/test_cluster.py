@@ -1,57 +1,29 @@
 """A shared Prefect server, a Dask cluster and the retraining deployments, all on loopback."""
 
-import os
 import shutil
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 
-import httpx
 import pytest
 
-from tests.pipeline.shop import PROGRAMS, QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
+from tests.pipeline.shop import (
+    QUICK,
+    drill,
+    drills,
+    metrics,
+    repro,
+    run,
+    serving,
+    set_params,
+    started,
+    write_drilling,
+)
 from tests.service.rig import Plant, free_port, until
 from toolwear.client import Client
-from toolwear_training.pipeline.train import train_and_report
+from toolwear_training.pipeline import stages
 
 pytestmark = pytest.mark.slow
-
-
-@contextmanager
-def started(folder, program, *arguments, **environment):
-    with (folder / f"{program}.log").open("a") as log:
-        command, settings = [PROGRAMS / program, *arguments], {"PREFECT_HOME": str(folder / "prefect"), **environment}
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(30)
-        process.kill()
-        process.wait()
-
-
-@pytest.fixture(scope="module")
-def prefect(tmp_path_factory):
-    port = free_port()
-    start = ["server", "start", "--host", "127.0.0.1", "--port", str(port), "--no-ui", "--analytics-off"]
-
-    def healthy():
-        with suppress(httpx.TransportError):
-            return api.get("/health").is_success
-
-    with (
-        started(tmp_path_factory.mktemp("prefect"), "prefect", *start, PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false"),
-        httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=60, trust_env=False) as api,
-    ):
-        until(healthy, "Prefect", 300)
-        yield api
-
-
-def url_of(prefect):
-    return str(prefect.base_url).rstrip("/")
 
 
 def ask(prefect, method, path, **options):
@@ -64,13 +36,14 @@ def ask(prefect, method, path, **options):
     return until(answered, path, 180).json()
 
 
-def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path, prefect):
+def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path, prefect, shared, flows):
     import distributed
 
-    run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills(8)))
-    set_params(workspace, "holes", served=["age_only", "linear", "trees"], candidates=["svm_statistics"])
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "bores", drills(8)))
+    set_params(workspace, "bores", served=["age_only", "linear", "trees"], candidates=["svm_statistics"])
     alone = shutil.copytree(workspace, tmp_path / "alone")
-    train_and_report(alone, "holes")
+    stages.train_all(alone)
+    stages.report_all(alone)
 
     port = free_port()
     address, quiet = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
@@ -82,7 +55,7 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
         cluster = stack.enter_context(distributed.Client(address, timeout=120))
         cluster.wait_for_workers(2, timeout=120)
         (place,) = (key for key, info in cluster.scheduler_info()["workers"].items() if info["name"] == "doomed")
-        settings = {"TOOLWEAR_DASK_ADDRESS": address, "PREFECT_API_URL": url_of(prefect)}
+        settings = shared | {"TOOLWEAR_DASK_ADDRESS": address}
         training = stack.enter_context(ThreadPoolExecutor()).submit(repro, workspace, **settings)
         # It dies with one result that it alone holds, and one job under way.
         until(lambda: training.done() or (cluster.has_what()[place] and cluster.processing()[place]), "work", 300)
@@ -90,28 +63,30 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
         doomed.kill()
         training.result()
 
-    assert metrics(workspace, "holes") == metrics(alone, "holes")
-    assert (workspace / "models/holes.zip").read_bytes() == (alone / "models/holes.zip").read_bytes()
-    (flow_run,) = ask(prefect, "POST", "/flow_runs/filter", json={"flow_runs": {"name": {"any_": ["holes"]}}})
+    assert metrics(workspace, "bores") == metrics(alone, "bores")
+    assert (workspace / "models/bores.zip").read_bytes() == (alone / "models/bores.zip").read_bytes()
+    named = {"flows": {"name": {"any_": ["train"]}}, "flow_runs": {"name": {"any_": ["bores"]}}}
+    (flow_run,) = ask(prefect, "POST", "/flow_runs/filter", json=named)
     assert flow_run["state_type"] == "COMPLETED"
     its_own = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
     until(lambda: ask(prefect, "POST", "/task_runs/count", json=its_own) >= 9, "a task run for each fold")
 
 
-def test_a_wrong_address_or_schedule_is_said_plainly(workspace, prefect):
+def test_a_wrong_address_or_schedule_is_said_plainly(workspace, shared):
     set_params(workspace, "holes")
+    write_drilling(workspace / "data/holes", drills())
     train, nowhere = (workspace, "toolwear", "stage", "train", "holes"), f"127.0.0.1:{free_port()}"
     said = run(*train, status=2, PREFECT_API_URL=f"http://{nowhere}/api").stderr
     assert "Check PREFECT_API_URL" in said
-    settings = {"PREFECT_API_URL": url_of(prefect), "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
+    settings = shared | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
     assert "Check TOOLWEAR_DASK_ADDRESS" in run(*train, status=2, TOOLWEAR_DASK_ADDRESS=nowhere, **settings).stderr
     assert "--cron" in run(workspace, "toolwear", "retrain", "--watch", "--cron", "daily", status=2, **settings).stderr
 
 
-def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace, tmp_path, prefect):
+def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace, tmp_path, prefect, shared):
     run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills()))
     set_params(workspace, "holes", **QUICK)
-    repro(workspace, PREFECT_API_URL=url_of(prefect))
+    repro(workspace, **shared)
     exported = workspace / "data/holes.served/passes.csv"
 
     def run_now(name):
@@ -133,10 +108,12 @@ def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace,
 
     with Plant(workspace, {}).serve() as server, Client(server.url) as client:
         watch = ("retrain", "--watch", "--url", server.url, "--cron", "0 3 29 2 *", "--check-every-s", "86400")
-        settings = {"PREFECT_API_URL": url_of(prefect), "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+        settings = shared | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
         with started(workspace, "toolwear", *watch, **settings):
             scheduled = ask(prefect, "GET", "/deployments/name/retrain/scheduled")
             assert scheduled["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"
+            # Its runs are asked for by the worker, so that none is made once the worker is gone.
+            assert ask(prefect, "GET", "/deployments/name/retrain/on-drift")["schedules"] == []
             send(drill("sound", 13, 20))
             run_now("on-drift")
             assert not exported.exists()
@@ -145,5 +122,29 @@ def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace,
             run_now("on-drift")
             assert "N25#1" in exported.read_text()
             run_now("scheduled")
+    assert ask(prefect, "GET", "/deployments/name/retrain/scheduled")["paused"]
     assert "Refused by the gate" in run(workspace, "toolwear", "models", "list").stdout
     assert len(serving(workspace, "holes").bundle.tools) == 4
+
+
+def test_drift_is_checked_for_as_long_as_a_worker_asks_and_no_longer(workspace, prefect, shared):
+    def runs():
+        return ask(prefect, "POST", "/flow_runs/count", json={"deployments": {"id": {"any_": [on_drift["id"]]}}})
+
+    def its_own():
+        found = ask(prefect, "GET", "/deployments/name/retrain/on-drift")
+        return found["parameters"]["url"] == url and found
+
+    url = f"http://127.0.0.1:{free_port()}"
+    watch = ("toolwear", "retrain", "--watch", "--cron", "0 3 29 2 *")
+    # This worker takes no run, as if it were busy.
+    with started(
+        workspace, *watch, "--url", url, "--check-every-s", "2", PREFECT_RUNNER_POLL_FREQUENCY="900", **shared
+    ) as worker:
+        on_drift = until(its_own, "the deployment", 180)
+        until(runs, "a check")
+        time.sleep(5)
+        worker.kill()
+    assert runs() <= 2
+    with started(workspace, *watch, **shared):
+        until(lambda: prefect.get("/deployments/name/retrain/on-drift").status_code == 404, "it to be deleted", 180)

@@ -1,41 +1,53 @@
 import dataclasses
+import shutil
 from contextlib import closing
 
 import pytest
 
-from tests.pipeline.shop import QUICK, drill, drills, serving, set_params, write_drilling
+from tests.pipeline.shop import (
+    QUICK,
+    counted,
+    drill,
+    drills,
+    register,
+    serving,
+    set_params,
+    train_and_register,
+    write_dataset,
+    write_drilling,
+)
+from toolwear.cli.main import main
+from toolwear.errors import InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.store import open_store, registry
-from toolwear_training.pipeline.gate import compare
-from toolwear_training.pipeline.register import register_process
-from toolwear_training.pipeline.train import train_and_report
+from toolwear_training.pipeline import stages
+from toolwear_training.pipeline.gate import compare_wear
 from toolwear_training.pipeline.workspace import bundle_path, dataset_folder
 
 
 def test_every_tool_counts_once_and_only_shared_passes_count():
     new = [("A", 1, 100, 110), ("A", 2, 100, 90), ("A", 3, 100, 110), ("B", 1, 100, 130), ("C", 1, 100, 900)]
     old = [("A", 1, 100, 120), ("A", 2, 100, 120), ("A", 3, 100, 80), ("B", 1, 100, 104), ("B", 2, 100, 900)]
-    comparison = compare(new, old, "")
-    assert (comparison.tools, comparison.new_mae_um, comparison.serving_mae_um) == (2, 20, 12)
-    assert compare(new, [("D", 1, 100, 100)], "") is None
+    comparison = compare_wear(new, old, "")
+    assert (comparison.tools, comparison.new_error, comparison.serving_error) == (2, 20, 12)
+    assert compare_wear(new, [("D", 1, 100, 100)], "") is None
 
 
 @pytest.mark.parametrize(("error_um", "passed"), [(50, True), (104.9, True), (105.1, False)])
 def test_five_percent_more_error_is_allowed(error_um, passed):
-    assert compare([("A", 1, 200, 200 + error_um)], [("A", 1, 200, 100)], "").passed is passed
+    assert compare_wear([("A", 1, 200, 200 + error_um)], [("A", 1, 200, 100)], "").passed is passed
 
 
 @pytest.fixture
-def repro(workspace):
+def repro(workspace, flows):
     """The train and register stages on these rows."""
     set_params(workspace, "holes", **QUICK)
 
-    def stages(rows, **rules):
+    def run(rows, **rules):
         write_drilling(dataset_folder(workspace, "holes"), rows, **rules)
-        train_and_report(workspace, "holes")
-        return register_process(workspace, "holes")
+        return train_and_register(workspace, "holes")
 
-    return stages
+    return run
 
 
 def roll_back(workspace):
@@ -63,14 +75,14 @@ def test_spoiled_readings_of_new_tools_are_refused_and_a_new_limit_holds_all_the
     model = serving(workspace, "holes")
     assert (model.version, model.process.severe_above_um, model.process.risk) == (first, 280, 0.1)
     with closing(open_store(workspace)) as store:
-        assert [entry.verdict in said for entry in registry.versions(store)] == [False, True]
+        assert [entry.verdict in said for entry in registry.versions(store)] == [False, False, True]
 
 
 def test_spoiled_readings_of_old_tools_are_refused(repro):
     repro(drills())
     rows = drills()
-    shuffled = [dataclasses.replace(row, wear_um=other.wear_um) for row, other in zip(rows, rows[::-1], strict=True)]
-    assert "Refused by the gate" in repro(shuffled)
+    spoiled = [dataclasses.replace(row, wear_um=row.wear_um + 90 * (row.pass_.number % 2)) for row in rows]
+    assert "Refused by the gate, which allows" in repro(spoiled)
 
 
 def test_a_model_that_is_worse_on_new_tools_alone_is_refused(workspace, repro):
@@ -78,34 +90,113 @@ def test_a_model_that_is_worse_on_new_tools_alone_is_refused(workspace, repro):
     write_drilling(dataset_folder(workspace, "holes"), drills(5))
     bundle = unpack(bundle_path(workspace, "holes").read_bytes())
     missed = tuple(("D4", row.pass_.number, row.wear_um, row.wear_um + 80) for row in drill("D4", 10, 4))
-    bundle_path(workspace, "holes").write_bytes(pack(dataclasses.replace(bundle, held_out=bundle.held_out + missed)))
-    assert "MAE 80.0 µm against" in register_process(workspace, "holes")
+    changed = dataclasses.replace(bundle, tools=(*bundle.tools, "D4"), held_out=bundle.held_out + missed)
+    bundle_path(workspace, "holes").write_bytes(pack(changed))
+    assert "MAE 80.0 µm against" in register(workspace, "holes")
     assert serving(workspace, "holes").bundle.held_out == bundle.held_out
 
 
-def test_a_rollback_survives_the_next_run_and_a_new_limit(workspace, repro):
+def test_a_rollback_survives_the_next_run_a_new_limit_and_training_on_the_same(workspace, repro):
     set_params(workspace, "holes", **QUICK | {"served": ["age_only"]})
     repro(drills())
     set_params(workspace, "holes", **QUICK)
     assert "Passed the gate" in repro(drills())
     first = roll_back(workspace)
-    register_process(workspace, "holes")
+    register(workspace, "holes")
     assert serving(workspace, "holes").version == first
-    for limit_um in (290, 280):
-        assert "was rolled back" in repro(drills(), severe_above_um=limit_um)
-        model = serving(workspace, "holes")
-        assert (model.version, model.process.severe_above_um) == (first, limit_um)
+    assert "only registered" in repro(drills(), severe_above_um=290)
+    bundle_path(workspace, "holes").unlink()
+    assert "was rolled back" in repro(drills(), severe_above_um=280)
+    model = serving(workspace, "holes")
+    assert (model.version, model.process.severe_above_um) == (first, 280)
     assert "Passed the gate" in repro(drills(5))
 
 
-def test_a_damaged_serving_model_gives_way(workspace, repro):
+def test_a_damaged_serving_model_is_mended_from_its_copy_or_else_gives_way(workspace, repro):
     repro(drills(3))
-    (file,) = (workspace / ".toolwear/archive/models").iterdir()
-    file.write_bytes(b"PK")
+    archived = workspace / ".toolwear/archive" / registry.bundle_key(serving(workspace, "holes").version)
+    archived.write_bytes(b"PK")
+    stages.prepare(workspace)
+    assert len(serving(workspace, "holes").bundle.tools) == 3
+    archived.write_bytes(b"PK")
+    (workspace / "models/holes.serving.zip").unlink()
     assert "can't be loaded" in repro(drills())
     assert len(serving(workspace, "holes").bundle.tools) == 4
 
 
-def test_a_tool_name_is_no_formula_in_the_predictions(workspace, repro):
-    repro(drill("=1+1", 5, 0))
-    assert (workspace / "reports/holes/predictions.csv").read_text().splitlines()[1].startswith("'=1+1,1,")
+def new_drills(wear):
+    return [row for seed in range(7, 11) for row in drill(f"N{seed}", 14, seed, wear)]
+
+
+def test_reversed_wear_never_serves_under_any_names_nor_as_the_first_model(workspace, repro):
+    reversed_rows = new_drills(lambda um: 350 - um)
+    assert "in reverse" in repro(reversed_rows)
+    assert serving(workspace, "holes").bundle.estimator is None
+    repro(drills())
+    good = serving(workspace, "holes").version
+    assert "in reverse" in repro(drills(wear=lambda um: 350 - um))
+    assert "in reverse" in repro(reversed_rows)
+    once_each = [
+        row if row.pass_.number == 3 * (int(row.pass_.tool[1:]) - 6) else dataclasses.replace(row, wear_um=None)
+        for row in reversed_rows
+    ]
+    assert "highest where the serving model sees least" in repro(once_each)
+    assert serving(workspace, "holes").version == good
+
+
+def test_with_nothing_to_compare_nothing_is_promoted(workspace, repro):
+    def measured_on(parity):
+        return [row if row.pass_.number % 2 == parity else dataclasses.replace(row, wear_um=None) for row in drills()]
+
+    repro(measured_on(0))
+    first = serving(workspace, "holes").version
+    assert "no measured pass on which both" in repro(measured_on(1))
+    assert serving(workspace, "holes").version == first
+
+
+def test_models_of_lives_pass_the_same_gate(workspace, flows):
+    def repro(lives):
+        rows = [row for index, life in enumerate(lives) for row in counted(f"E{index}", life)]
+        write_dataset(dataset_folder(workspace, "turn"), rows, life_passes=10)
+        return train_and_register(workspace, "turn")
+
+    set_params(workspace, "turn")
+    assert "first trained model" in repro([20, 22, 19, 21])
+    assert "Passed the gate: passes left off by" in repro([20, 22, 19, 21, 20, 21])
+    good = serving(workspace, "turn").version
+    assert "Refused by the gate" in repro([20, 22, 19, 21, 20, 21, 3, 70, 2, 90])
+    assert serving(workspace, "turn").version == good
+
+
+def with_a_new_registry(workspace):
+    """As in a fresh clone, where DVC finds no stage to run but `prepare`."""
+    shutil.rmtree(workspace / ".toolwear")
+    stages.prepare(workspace)
+    return serving(workspace, "holes")
+
+
+def test_what_served_serves_in_a_clone_and_not_what_was_refused(workspace, repro):
+    repro(drills())
+    first = serving(workspace, "holes").version
+    spoiled = drills() + new_drills(lambda um: 2.5 * um)
+    said = repro(spoiled, risk=0.1)
+    model = with_a_new_registry(workspace)
+    assert (model.version, model.process.risk) == (first, 0.1)
+    assert register(workspace, "holes") == said
+
+    (workspace / "models/holes.serving.zip").unlink()
+    assert with_a_new_registry(workspace).bundle.estimator is None
+    with pytest.raises(InputError, match="dvc pull"):
+        register(workspace, "holes")
+
+
+def test_a_promotion_and_a_rollback_by_hand_travel_too(workspace, repro, monkeypatch):
+    monkeypatch.chdir(workspace)
+    repro(drills(3))
+    first = serving(workspace, "holes").version
+    assert "Passed" in repro(drills(4))
+    second = serving(workspace, "holes").version
+    assert main(["models", "rollback"]) == 0
+    assert with_a_new_registry(workspace).version == first
+    assert main(["models", "promote", second]) == 0
+    assert with_a_new_registry(workspace).version == second

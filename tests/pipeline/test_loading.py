@@ -8,7 +8,7 @@ from tests.pipeline.shop import drill, write_drilling
 from toolwear.datasets.simulator import simulate
 from toolwear.process import read_process, write_process
 from toolwear_training.pipeline import feature_cache
-from toolwear_training.pipeline.fingerprints import code_hash
+from toolwear_training.pipeline.files import code_hash
 from toolwear_training.pipeline.loading import load_lives
 
 
@@ -45,7 +45,7 @@ def test_the_cache_gives_what_computing_gives(dataset):
 
 def test_a_new_limit_risk_or_place_computes_nothing(dataset):
     load(dataset)
-    change_process(dataset, severe_above_um=250, medium_above_um=80, risk=0.05, horizon_passes=2, plan_ahead_passes=5)
+    change_process(dataset, severe_above_um=250, medium_above_um=80, risk=0.05, horizon_passes=2, life_passes=5)
     assert load(dataset.rename(dataset.with_name("moved")))[1] == []
 
 

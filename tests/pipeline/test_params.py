@@ -1,15 +1,23 @@
 import pytest
-from ruamel.yaml import YAML
 
 from tests.pipeline.shop import set_params
 from toolwear.errors import InputError
-from toolwear_training.pipeline.params import TEMPLATE, params_for, read_params
-from toolwear_training.pipeline.workspace import list_process
+from toolwear_training.pipeline.params import editing_yaml, params_for, read_params
+from toolwear_training.pipeline.stages import prepare
+from toolwear_training.pipeline.workspace import list_process, unlist_process
 
 
-def test_dvc_watches_every_param_that_training_reads():
-    stage = YAML().load(TEMPLATE / "dvc.yaml")["stages"]["train"]["do"]
-    assert set(stage["params"]) == {"processes.${key}", *params_for(None, "any")}
+def test_dvc_sees_a_change_of_a_shared_param_and_not_of_another_process(workspace):
+    def watched():
+        prepare(workspace)
+        return (workspace / ".toolwear/shared.txt").read_text()
+
+    first = watched()
+    set_params(workspace, "other", candidates=[])
+    assert watched() == first
+    with editing_yaml(workspace / "params.yaml") as params:
+        params["members"]["rnn"]["cell"] = "lstm"
+    assert watched() != first
 
 
 def test_a_process_overrides_mappings_key_by_key_and_lists_whole(workspace):
@@ -42,4 +50,8 @@ def test_names_that_look_like_other_yaml_stay_text_and_comments_stay(workspace):
     for name in names * 2:
         list_process(workspace, name)
     assert sorted(read_params(workspace)["processes"]) == sorted(names)
+    assert set(comments) <= set((workspace / "params.yaml").read_text().splitlines())
+    for name in names:
+        unlist_process(workspace, name)
+    assert read_params(workspace)["processes"] == {}
     assert set(comments) <= set((workspace / "params.yaml").read_text().splitlines())

@@ -5,7 +5,18 @@ import shutil
 
 import pytest
 
-from tests.pipeline.shop import QUICK, drill, drills, metrics, repro, run, serving, set_params, write_drilling
+from tests.pipeline.shop import (
+    QUICK,
+    drill,
+    drills,
+    metrics,
+    repro,
+    run,
+    serving,
+    set_params,
+    train_and_register,
+    write_drilling,
+)
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.dataset import read_dataset, write_passes
@@ -14,7 +25,7 @@ from toolwear.datasets.simulator import simulate
 pytestmark = pytest.mark.slow
 
 
-def test_only_what_changed_runs_again(workspace, tmp_path):
+def test_only_what_changed_runs_again(workspace, tmp_path, shared):
     home = tmp_path / "home"
     home.mkdir()
     (tmp_path / "day-one").mkdir()
@@ -30,38 +41,42 @@ def test_only_what_changed_runs_again(workspace, tmp_path):
     assert "and has 2" in serving(workspace, "shaft").bundle.needs[0]
     assert serving(workspace, "007").bundle.data_hash in (workspace / "data/007.dvc").read_text()
     shown = json.loads(run(workspace, "dvc", "metrics", "show", "--json").stdout)[""]["data"]
-    assert (
-        shown["reports/007/metrics.json"]["data"]["served"]["mae_um"] == metrics(workspace, "007")["served"]["mae_um"]
-    )
+    assert shown["reports/007/summary.json"]["data"]["mae_um"] == metrics(workspace, "007")["served"]["mae_um"]
+    assert max(map(len, run(workspace, "dvc", "metrics", "show").stdout.splitlines())) < 160
     run(workspace, "dvc", "plots", "show")
-    assert "007, held-out tools" in (workspace / "dvc_plots/index.html").read_text()
+    page = (workspace / "dvc_plots/index.html").read_text()
+    assert "007_held_out.svg" in page
+    assert "https://" not in page
     assert repro(workspace)[0] == set()
 
     set_params(workspace, "shaft", **QUICK)
     simulate("demo-turning", shaft, tools=3)
     run(workspace, "toolwear", "add", shaft)
-    trained, said = repro(workspace)
+    trained, said = repro(workspace, "register@shaft", **shared)
     added, kept = (len(list(shaft.glob(f"signals/{tools}/*"))) for tools in ("T03", "T0[12]"))
     assert trained == {"shaft"}
     assert f"{added} passes computed, {kept} from the cache" in said
     assert serving(workspace, "shaft").bundle.tools == ("T01", "T02", "T03")
 
 
-def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, tmp_path):
+def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, tmp_path, shared):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
     run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills(2)))
     set_params(workspace, "holes", **QUICK)
+    (tmp_path / "lathe").mkdir()
+    (tmp_path / "lathe/process.yaml").write_text("life_passes: 120\n")
+    run(workspace, "toolwear", "add", tmp_path / "lathe")
     with Plant(workspace, {}).serve() as server, Client(server.url) as client:
         for row in drill("lathe/T1", 15, 9):
             client.send_pass("holes", **vars(row.pass_))
             client.measure("holes", row.pass_.tool, row.wear_um)
         assert client.tools("holes")[0]["wear_um"] is None
-        run(workspace, "toolwear", "retrain", "--process", "holes")
+        run(workspace, "toolwear", "retrain", "--process", "holes", **shared)
         model = serving(workspace, "holes")
         assert model.bundle.tools == ("D0", "D1", "lathe/T1#1")
         assert client.send_pass("holes", **vars(drill("next", 1, 10)[0].pass_))["model"] == model.version
-    again = run(workspace, "toolwear", "retrain", "--process", "holes").stderr
+    again = run(workspace, "toolwear", "retrain").stderr
     assert "0 rows added" in again
     assert "'train@holes' didn't change" in again
 
@@ -80,13 +95,13 @@ def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, 
         assert run(place, "git", "status", "--porcelain").stdout == ""
 
 
-def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path):
+def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path, shared):
     run(workspace, "toolwear", "add", simulate("demo-turning", tmp_path / "shaft", tools=1))
     (workspace / "data/shaft/signals/T01/002.npy").write_bytes(b"")
-    assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2).stderr
+    assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2, **shared).stderr
 
 
-def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, tmp_path, public_data):
+def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, tmp_path, public_data, flows):
     dataset = tmp_path / "nasa-mill"
     dataset.mkdir()
     for path in (public_data / "nasa-mill").iterdir():
@@ -98,7 +113,7 @@ def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, t
     write_passes(dataset, whole.process, rows)
     run(workspace, "toolwear", "add", dataset)
     set_params(workspace, "nasa-mill", **QUICK)
-    repro(workspace)
+    train_and_register(workspace, "nasa-mill")
     assessed = run(workspace, "toolwear", "assess", dataset, "--process", "nasa-mill", "--json").stdout.splitlines()
     with Plant(workspace, {}).serve() as server:
         replayed = run(

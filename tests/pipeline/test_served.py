@@ -1,21 +1,30 @@
 """What a real server was sent, as the dataset that retraining reads."""
 
 import dataclasses
-import shutil
+import itertools
+import uuid
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.pipeline.shop import drill, drills, run, set_params, write_drilling
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.check import checked_dataset
+from toolwear.datasets.dataset import Row, read_dataset, write_passes
 from toolwear.datasets.simulator import simulate_tool
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.bundle import pack, untrained
-from toolwear.process import read_process, write_process
+from toolwear.passes import Pass
+from toolwear.process import process_from, read_process, write_process
+from toolwear_training.pipeline import twins
 from toolwear_training.pipeline.export import export_served
 from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.retraining import reason_to_retrain
+from toolwear_training.pipeline.served_signals import stated_rate_hz
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +60,49 @@ class Line:
     def exported(self):
         return {(row.pass_.tool, row.pass_.number): row.wear_um for row in checked_dataset(self.served).rows}
 
+    def lives(self):
+        """Of the served edges, as training loads them."""
+        return {life.tool: life for life in load_lives([self.dataset, self.served], [])[1] if "#" in life.tool}
+
+    def change_process(self, **keys):
+        self.process = dataclasses.replace(self.process, **keys)
+        write_process(self.dataset / "process.yaml", self.process)
+        self.plant.register(self.name, pack(untrained(self.name, self.process)), serve=True)
+
+    def cut(self, tool, passes, reason=None):
+        for _ in range(passes):
+            self.client.send_pass(self.name, tool, id=str(uuid.uuid4()), cut_s=30)
+        if reason:
+            self.client.change_tool(self.name, tool, reason)
+
+    def hum(self, tool, hz, number=1):
+        """A measured pass whose signal is one second of a tone."""
+        rate_hz = self.process.sample_rate_hz
+        force = 5 + np.sin(2 * np.pi * hz * np.arange(rate_hz) / rate_hz)
+        self.client.send_pass(self.name, tool, number, signals={"force": force})
+        self.client.measure(self.name, tool, 50 + number)
+
 
 @pytest.fixture
 def holes(plant, client, tmp_path):
     return Line(plant, client, write_drilling(tmp_path / "holes", drills(2)), tmp_path / "holes.served")
+
+
+def described(plant, client, folder, **keys):
+    (folder / "line").mkdir()
+    write_process(folder / "line/process.yaml", process_from(keys, "the test"))
+    return Line(plant, client, folder / "line", folder / "line.served")
+
+
+@pytest.fixture
+def lathe(plant, client, tmp_path):
+    return described(plant, client, tmp_path, life_passes=5)
+
+
+@pytest.fixture
+def humming(plant, client, tmp_path):
+    keys = {"channels": ["force"], "sample_rate_hz": 2000, "bands_hz": [[90, 110], [1, 80]]}
+    return described(plant, client, tmp_path, severe_above_um=300, **keys)
 
 
 @pytest.fixture
@@ -94,7 +142,7 @@ def test_a_replay_under_any_name_adds_nothing_but_a_new_edge_of_a_known_name_doe
     holes.send(drills(1), tool="renamed")
     assert holes.export() == 0
     assert not holes.served.exists()
-    holes.client.change_tool(holes.name, "D0", "worn")
+    holes.client.change_tool(holes.name, "D0", "scheduled")
     holes.send(drill("D0", 3, 11))
     holes.export()
     assert {tool for tool, _ in holes.exported()} == {"D0#2"}
@@ -152,12 +200,158 @@ def test_signals_come_back_as_they_were_sent(milling):
     np.testing.assert_array_equal(read_signals(row.file.read_bytes(), row.file.name, milling.process), each.signals)
 
 
-def test_an_edge_that_lacks_a_new_setting_is_left_out(holes):
-    holes.send(drill("T", 2, 11))
-    shutil.rmtree(holes.dataset)
-    holes.dataset.mkdir()
-    write_process(holes.dataset / "process.yaml", dataclasses.replace(holes.process, settings=("material", "coolant")))
-    assert holes.export() == 0
+def test_after_a_new_setting_the_edges_that_carried_it_are_exported_and_no_others(holes):
+    holes.send(drill("without", 2, 11))
+    for row in drill("with", 2, 12):
+        holes.send(
+            [dataclasses.replace(row, pass_=dataclasses.replace(row.pass_, settings=row.pass_.settings | {"bar": 7}))]
+        )
+    assert holes.export() == 4
+    (holes.dataset / "passes.csv").unlink()
+    holes.change_process(settings=("material", "bar"))
+    holes.export()
+    (life,) = holes.lives().values()
+    assert (life.tool, life.observations[1].pass_.settings) == ("with#1", {"material": "steel", "bar": 7})
+
+
+def test_a_change_is_a_judgement_unless_it_only_followed_the_advice(lathe):
+    lathe.cut("early", 3, "worn")
+    lathe.cut("advised", 6, "worn")
+    lathe.cut("overdue", 12, "worn")
+    lathe.cut("snapped", 5, "broken")
+    lathe.cut("retired", 4, "scheduled")
+    lathe.cut("running", 2)
+    for tool, judged in (("seen-worn", "worn"), ("seen-good", "good")):
+        lathe.cut(tool, 5)
+        lathe.client.judge(lathe.name, tool, judged)
+        lathe.client.change_tool(lathe.name, tool, "worn")
+    assert lathe.export() > lathe.export() == 0
+    assert {tool: (len(life.observations), life.judged) for tool, life in lathe.lives().items()} == {
+        "early#1": (3, {3: "worn"}),
+        "advised#1": (6, {}),
+        "overdue#1": (12, {12: "worn"}),
+        "snapped#1": (5, {5: "broken"}),
+        "retired#1": (4, {}),
+        "seen-worn#1": (5, {5: "worn"}),
+        "seen-good#1": (5, {5: "good"}),
+    }
+    assert lathe.lives()["early#1"].observations[-1].pass_.tool_age_s == 90
+
+
+def test_what_is_taken_back_after_an_export_leaves_it(lathe):
+    def lengths():
+        lathe.export()
+        return {tool: len(life.observations) for tool, life in lathe.lives().items()}
+
+    lathe.cut("T", 3, "scheduled")
+    lathe.cut("T", 2, "broken")
+    assert lengths() == {"T#1": 3, "T#2": 2}
+    lathe.client.void_pass(lathe.name, "T", 3, edge=1)
+    assert lengths() == {"T#1": 2, "T#2": 2}
+    lathe.client.undo_change(lathe.name, "T", 1)
+    assert lengths() == {"T#1": 4}
+    lathe.client.rename_tool(lathe.name, "T", "U")
+    assert lengths() == {"U#1": 4}
+
+
+def test_counted_edges_of_a_lost_database_stay(lathe):
+    lathe.cut("T", 3, "broken")
+    lathe.export()
+    lathe.name += "-anew"
+    lathe.plant.register(lathe.name, pack(untrained(lathe.name, lathe.process)))
+    lathe.cut("T", 2, "broken")
+    assert (lathe.export(), lathe.export()) == (2, 0)
+    assert {tool: life.judged for tool, life in lathe.lives().items()} == {"T#1": {3: "broken"}, "T#1-2": {2: "broken"}}
+
+
+def test_a_doubted_reading_waits_for_its_confirmation(holes):
+    rows = drill("T", 10, 11)
+    holes.send(rows[:9])
+    holes.send([dataclasses.replace(rows[9], wear_um=32)])
+    holes.export()
+    assert holes.exported()["T#1", 10] is None
+    holes.client.measure(holes.name, "T", 32, confirm=True)
+    holes.export()
+    assert holes.exported()["T#1", 10] == 32
+
+
+@pytest.mark.parametrize("exported_before", [False, True])
+def test_old_edges_keep_the_rate_that_they_came_with(humming, exported_before):
+    humming.hum("old", 100)
+    if exported_before:
+        humming.export()
+    humming.change_process(sample_rate_hz=1000)
+    humming.hum("new", 100)
+    humming.export()
+    old, new = (humming.lives()[tool].observations[0].features for tool in ("old#1", "new#1"))
+    bands = [name for name in new if name.startswith("bands/") and "90" in name]
+    assert bands
+    assert [old[name] for name in bands] == pytest.approx([new[name] for name in bands], rel=0.05)
+
+
+def test_a_pass_with_no_samples_breaks_no_export(humming):
+    humming.client.send_pass(humming.name, "empty", 1, signals={"force": []})
+    humming.hum("empty", 100, number=2)
+    humming.hum("sound", 101)
+    assert (humming.export(), humming.export()) == (2, 0)
+    assert {tool: [each.number for each in life.observations] for tool, life in humming.lives().items()} == {
+        "empty#1": [2],
+        "sound#1": [1],
+    }
+
+
+def test_the_first_layouts_export_is_taken_over_with_its_rate_and_without_its_empty_file(humming):
+    (humming.served / "signals").mkdir(parents=True)
+    tone = 5 + np.sin(2 * np.pi * 100 * np.arange(2000) / 2000)
+    rows = []
+    for tool, number, force in (("T#1", 1, tone), ("lost#1", 1, np.empty(0)), ("lost#1", 2, 2 * tone)):
+        pq.write_table(pa.table({"force": force}), file := humming.served / f"signals/{len(rows)}.parquet")
+        rows.append(Row(Pass(tool, number), file, 51, recorded=True))
+    write_process(humming.served / "process.yaml", humming.process)
+    write_passes(humming.served, humming.process, rows)
+    humming.hum("T", 100)
+    humming.change_process(sample_rate_hz=1000)
+    humming.export()
+    assert {tool: len(life.observations) for tool, life in humming.lives().items()} == {"T#1": 1, "lost#1": 1}
+    files = [row.file for row in read_dataset(humming.served).rows if row.file]
+    assert [stated_rate_hz(file) for file in files] == [2000, 2000]
+
+
+@pytest.mark.parametrize("steps", range(4))
+def test_an_export_that_is_interrupted_at_any_write_loses_nothing(humming, monkeypatch, steps):
+    def interrupted(path, target, done=itertools.count(), replace=Path.replace):  # noqa: B008
+        if next(done) == steps:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    humming.hum("A", 100)
+    humming.export()
+    humming.hum("A", 101, number=2)
+    humming.hum("B", 102)
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr(Path, "replace", interrupted)
+        humming.export()
+    assert humming.exported()["A#1", 1] == 51
+    humming.export()
+    assert humming.exported() == {("A#1", 1): 51, ("A#1", 2): 52, ("B#1", 1): 51}
+
+
+def test_a_new_edge_is_compared_with_no_more_tools_in_a_large_dataset_than_in_a_small_one(holes, monkeypatch):
+    compared = []
+    monkeypatch.setattr(twins, "same_edge", lambda *records: compared.append(records))
+    write_drilling(holes.dataset, drills(40))
+    holes.send([*drill("new", 2, 99), *drill("twin", 10, 0)[:2]])
+    holes.export()
+    assert len(compared) == 1
+
+
+@pytest.mark.parametrize(
+    ("kinds", "rising", "due"),
+    [(["shift"], False, True), ([], True, True), ([], False, False), (["bad_signal", "shift"], True, False)],
+)
+def test_a_dead_sensor_starts_no_retraining(kinds, rising, due):
+    drift = {"features": [{"kind": kind} for kind in kinds], "error": {"rising": rising}}
+    assert bool(reason_to_retrain(drift)) is due
 
 
 def test_retrain_does_not_start_over_where_earlier_exports_were_not_pulled(workspace):

@@ -2,12 +2,14 @@ import shutil
 
 import numpy as np
 import pytest
+from scmrepo.git import Git
 
-from tests.pipeline.shop import drills, run, serving, set_params, write_drilling
-from tests.service.rig import Plant
+from tests.pipeline.shop import drills, run, set_params, write_drilling
+from tests.service.rig import Plant, until
 from toolwear.cli.main import main
 from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
+from toolwear.errors import ToolwearError
 from toolwear_training.pipeline.params import TEMPLATE, params_for, read_params
 from toolwear_training.pipeline.workspace import create_workspace
 
@@ -27,7 +29,8 @@ def refusal(workspace, monkeypatch, capsys):
 
 
 def files_of(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    files = [path for path in folder.rglob("*") if path.is_file() and ".toolwear" not in path.parts]
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def test_init_gives_the_repositorys_own_stages_and_defaults_with_no_process(workspace):
@@ -39,8 +42,8 @@ def test_init_gives_the_repositorys_own_stages_and_defaults_with_no_process(work
 
 @pytest.mark.parametrize("shell", ["", "/bin/bash"])
 def test_dvc_finds_the_toolwear_beside_it_when_called_by_its_path(workspace, shell):
-    run(workspace, "dvc", "repro", SHELL=shell)
-    assert (workspace / ".toolwear/code.txt").is_file()
+    run(workspace, "dvc", "repro", "lock", SHELL=shell)
+    assert (workspace / ".toolwear/turn").is_file()
 
 
 def test_init_replaces_nothing(workspace, refusal):
@@ -63,14 +66,30 @@ def test_add_copies_what_training_reads_and_updates_it(workspace, tmp_path):
     assert params_for(workspace, "shaft")["candidates"] == []
 
 
-def test_a_process_with_only_process_yaml_is_served_at_once(workspace, tmp_path):
+def test_one_line_gives_advice_at_once_until_the_process_is_removed(workspace, tmp_path):
     (tmp_path / "new").mkdir()
-    (tmp_path / "new/process.yaml").write_text("severe_above_um: 200\nindicators: [load]\n")
+    (tmp_path / "new/process.yaml").write_text("life_passes: 3\n")
     run(workspace, "toolwear", "add", tmp_path / "new")
     with Plant(workspace, {}).serve() as server, Client(server.url) as client:
-        answer = client.send_pass("new", "T1", 1, indicators={"load": 41})
-    assert (answer["action"], answer["wear_um"], answer["limit_um"]) == ("no_advice", None, 200)
-    assert answer["model"] == serving(workspace, "new").version
+        answers = [client.send_pass("new", "T1", id=f"part-{part}") for part in range(3)]
+        assert [(each["basis"], each["change_in_passes"]) for each in answers] == [("fixed_life", n) for n in (2, 1, 0)]
+        assert answers[-1]["action"] == "change_now"
+
+        run(workspace, "toolwear", "remove", "new")
+        assert read_params(workspace)["processes"] == {}
+        until(lambda: client.processes() == client.tools() == [], "the server to follow")
+        with pytest.raises(ToolwearError, match="was removed"):
+            client.send_pass("new", "T1", id="part-3")
+
+        run(workspace, "toolwear", "add", "data/new")
+        assert client.send_pass("new", "T1", id="part-3")["pass"] == 4
+
+
+def test_a_restored_store_stays_out_of_git(workspace):
+    (workspace / ".toolwear").mkdir()
+    (workspace / ".toolwear/toolwear.db").touch()
+    with Git(str(workspace)) as git:
+        assert git.is_ignored(str(workspace / ".toolwear/toolwear.db"))
 
 
 def test_a_missing_file_channel_or_setting_is_named_with_its_remedy(tmp_path, refusal):
@@ -108,6 +127,7 @@ def test_add_never_replaces_a_simulated_process(tmp_path):
 
 def test_an_unknown_process_or_a_folder_that_is_no_workspace_is_named(tmp_path, refusal, monkeypatch):
     assert "no process 'holes'" in refusal("retrain", "--process", "holes")
+    assert "no process 'holes'" in refusal("remove", "holes")
     assert "needs a Prefect server" in refusal("retrain", "--watch")
     monkeypatch.chdir(tmp_path)
     assert "toolwear init" in refusal("add", ".")

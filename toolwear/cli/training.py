@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -34,12 +35,13 @@ def run_retrain(arguments: argparse.Namespace) -> None:
 
     from toolwear_training.pipeline.retraining import retrain
 
-    for name in names:
-        retrain(workspace, name)
+    # As an exception, it stops DVC and its stage on the way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    retrain(workspace, names)
 
 
 def _watch(workspace: Path, arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.prefect_server import prepare_prefect
+    from toolwear_training.pipeline.flows import prepare_prefect
 
     if not os.environ.get("PREFECT_API_URL"):
         raise InputError(
@@ -57,35 +59,26 @@ def _watch(workspace: Path, arguments: argparse.Namespace) -> None:
 
 def stage_arguments(parser: argparse.ArgumentParser) -> None:
     stages = parser.add_subparsers(dest="stage", required=True)
-    stages.add_parser("prepare")
+    for stage in ("lock", "prepare"):
+        stages.add_parser(stage)
     for stage in ("simulate", "train", "register"):
-        stages.add_parser(stage).add_argument("process")
+        stages.add_parser(stage).add_argument("subject", metavar="P")
+    for stage in ("train_all", "report_all"):
+        stages.add_parser(stage).add_argument("subject", nargs="*", metavar="P", help="default: all")
 
 
 def run_stage(arguments: argparse.Namespace) -> None:
-    workspace = Path()
+    from toolwear_training.pipeline.turns import end_with_parent, hold_turn_for_dvc
+
     log_progress()
-    match arguments.stage:
-        case "prepare":
-            from toolwear_training.pipeline.workspace import prepare
+    if arguments.stage == "lock":
+        hold_turn_for_dvc(Path())
+        return
+    end_with_parent()
 
-            prepare(workspace)
-        case "simulate":
-            from toolwear_training.pipeline.simulating import simulate_process
+    from toolwear_training.pipeline import stages
 
-            simulate_process(workspace, arguments.process)
-        case "train":
-            from toolwear_training.pipeline.prefect_server import prepare_prefect
-
-            prepare_prefect(workspace)
-
-            from toolwear_training.pipeline.train import train_process
-
-            train_process(workspace, arguments.process)
-        case "register":
-            from toolwear_training.pipeline.register import register_process
-
-            print(register_process(workspace, arguments.process), file=sys.stderr)
+    getattr(stages, arguments.stage)(Path(), *([arguments.subject] if "subject" in arguments else []))
 
 
 def study_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,13 @@ import sys
 import unicodedata
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from toolwear.errors import InputError
+from toolwear.cli.tables import text_table
+from toolwear.errors import BundleError, InputError
+
+if TYPE_CHECKING:
+    from toolwear.store import Store
 
 
 def init_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +41,29 @@ def run_add(arguments: argparse.Namespace) -> None:
     # macOS spells a folder's umlauts as two characters.
     name = unicodedata.normalize("NFC", arguments.name or Path(os.path.normpath(arguments.dataset.absolute())).name)
     rows = add_dataset(Path(), arguments.dataset, name).rows
-    tools, measured = len({row.pass_.tool for row in rows}), sum(row.wear_um is not None for row in rows)
-    passes = sum(row.recorded for row in rows)
-    print(f"data/{name}: {tools} tools, {passes} passes, {measured} measured. Train with `dvc repro`.", file=sys.stderr)
+    if not rows:
+        print(
+            f"data/{name} is served from now on. Once edges have ended, `toolwear retrain` learns from them.",
+            file=sys.stderr,
+        )
+        return
+    tools, passes = len({row.pass_.tool for row in rows}), sum(row.recorded for row in rows)
+    seen = f"{sum(row.wear_um is not None for row in rows)} measured"
+    if judged := sum(row.judged is not None for row in rows):
+        seen += f", {judged} judged"
+    print(f"data/{name}: {tools} tools, {passes} passes, {seen}. Train with `dvc repro`.", file=sys.stderr)
+
+
+def remove_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("process", metavar="PROCESS")
+
+
+def run_remove(arguments: argparse.Namespace) -> None:
+    from toolwear_training.pipeline.adding import remove_process
+
+    name = unicodedata.normalize("NFC", arguments.process)
+    remove_process(Path(), name)
+    print(f"{name} is no longer trained or served. `toolwear add data/{name}` brings it back.", file=sys.stderr)
 
 
 def models_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +78,9 @@ def run_models(arguments: argparse.Namespace) -> None:
 
     store = open_store()
     target = arguments.target or arguments.process
+    if arguments.verb == "list":
+        _list_models(store, target, arguments.json)
+        return
     if arguments.verb == "promote":
         if arguments.target is None:
             raise InputError("Name the version to promote, as `toolwear models list` shows it.")
@@ -60,25 +88,59 @@ def run_models(arguments: argparse.Namespace) -> None:
         version = f"{arguments.process}:{target}" if short else target
         registry.promote(store, version)
         print(f"{version} serves.", file=sys.stderr)
-    elif arguments.verb == "rollback":
+    else:
         known = registry.names(store)
         if target is None and len(known) != 1:
             raise InputError(f"Name the process to roll back: {', '.join(known) or 'none has a model yet'}.")
-        print(f"{registry.rollback(store, target or known[0])} serves again.", file=sys.stderr)
-    else:
-        _show([dataclasses.asdict(version) for version in registry.versions(store, target)], arguments.json)
+        version = registry.rollback(store, target or known[0])
+        print(f"{version} serves again.", file=sys.stderr)
+
+    name = version.rpartition(":")[0]
+    if Path("models", f"{name}.json").exists():
+        from toolwear_training.pipeline.register import note_serving
+
+        note_serving(Path(), store, name)
+        print("For clones to follow: dvc repro, dvc push, and commit.", file=sys.stderr)
 
 
-def _show(rows: list[dict], as_json: bool) -> None:
+def _list_models(store: "Store", name: str | None, as_json: bool) -> None:
+    from toolwear.store import registry
+
+    rows = []
+    for entry in registry.versions(store, name):
+        registered_at = f"{datetime.fromtimestamp(entry.registered_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+        say = _say(store, entry.process) if entry.serving else {"basis": None, "why": None, "needs": []}
+        rows.append(dataclasses.asdict(entry) | {"registered_at": registered_at} | say)
     if not rows:
         print("No model is registered. Run `dvc repro`.", file=sys.stderr)
-        return
-    table = [("version", "serving", "registered", "tools", "MAE µm", "verdict")]
-    for row in rows:
-        row["registered_at"] = f"{datetime.fromtimestamp(row['registered_at'], UTC):%Y-%m-%dT%H:%M:%SZ}"
-        mae = "-" if row["mae_um"] is None else f"{row['mae_um']:.1f}"
-        serving = "yes" if row["serving"] else "no"
-        table.append((row["version"], serving, row["registered_at"], str(row["tools"]), mae, row["verdict"]))
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = map(json.dumps, rows) if as_json else ("  ".join(map(str.ljust, line, widths)).rstrip() for line in table)
-    print(*lines, sep="\n")
+    elif as_json:
+        print(*map(json.dumps, rows), sep="\n")
+    else:
+        print(text_table(("version", "serving", "registered", "tools", "MAE µm", "verdict"), map(_cells, rows)))
+        for row in (row for row in rows if row["serving"]):
+            advises = f"advises by {row['basis']}" if row["basis"] else "gives no advice"
+            print(f"\n{row['process']} {advises}. {row['why']}", *row["needs"], sep="\n  ")
+
+
+def _say(store: "Store", name: str) -> dict[str, Any]:
+    """Which rule advises under today's process.yaml, why, and what data would change that."""
+    from toolwear.assessment.say import say_of
+    from toolwear.store import registry
+
+    try:
+        say = say_of(registry.serving_model(store, name))
+    except BundleError as error:  # The list is where one looks for another model to promote.
+        return {"basis": None, "why": str(error), "needs": []}
+    return {"basis": say.basis, "why": say.why, "needs": list(say.needs)}
+
+
+def _cells(row: dict[str, Any]) -> list[object]:
+    mae_um = None if row["mae_um"] is None else f"{row['mae_um']:.1f}"
+    return [
+        row["version"],
+        "yes" if row["serving"] else "no",
+        row["registered_at"],
+        row["tools"],
+        mae_um,
+        row["verdict"],
+    ]

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 import xxhash
 
 from toolwear.errors import BundleError, InputError
-from toolwear.models.model import Model, open_model
+from toolwear.models.model import Model, open_model, version_of
 from toolwear.process import Process, process_from
 from toolwear.store import Store
 from toolwear.store.archive import Archive
@@ -63,8 +63,7 @@ def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, ver
     """
     model = open_model(bundle)
     version = model.version
-    if store.archive.get(bundle_key(version)) != bundle:
-        store.archive.put(bundle_key(version), bundle)
+    archive_bundle(store.archive, model.bundle.name, bundle)
     with store.database.writing() as connection:
         known = connection.execute(_PROCESS, {"name": name}).first()
         if known and known.last_registered == version:
@@ -85,6 +84,13 @@ def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, ver
         if serve or not known:
             _serve(connection, name, version)
     return version
+
+
+def archive_bundle(archive: Archive, name: str, bundle: bytes) -> None:
+    """Also mends a copy that is missing or damaged."""
+    key = bundle_key(version_of(name, bundle))
+    if archive.get(key) != bundle:
+        archive.put(key, bundle)
 
 
 def last_registered(store: Store, name: str) -> str | None:
@@ -172,18 +178,25 @@ def serving_model(store: Store, name: str) -> Model:
 
 
 def load_model(archive: Archive, edition: Edition) -> Model:
-    remedy = "Restore it from a backup, run `dvc repro` to register it again, or promote another model."
-    key = bundle_key(edition.version)
-    data = archive.get(key)
-    if data is None:
-        raise BundleError(f"The bundle of {edition.version} is missing from the archive ({key}). {remedy}")
+    data = bundle_bytes(archive, edition.version)
     try:
-        model = open_model(data, edition.todays_process)
+        return open_model(data, edition.todays_process)
     except (BundleError, InputError) as error:
-        raise BundleError(f"The bundle of {edition.version} ({key}) is refused. {error}") from error
-    if model.version != edition.version:
-        raise BundleError(f"The bundle of {edition.version} ({key}) has changed since it was registered. {remedy}")
-    return model
+        raise _unusable(edition.version, f"is refused. {error}") from error
+
+
+def bundle_bytes(archive: Archive, version: str) -> bytes:
+    remedy = "Restore it from a backup, run `dvc repro` to register it again, or promote another model."
+    data = archive.get(bundle_key(version))
+    if data is None:
+        raise _unusable(version, f"is missing from the archive. {remedy}")
+    if version_of(version.rpartition(":")[0], data) != version:
+        raise _unusable(version, f"is damaged: it has changed since it was registered. {remedy}")
+    return data
+
+
+def _unusable(version: str, problem: str) -> BundleError:
+    return BundleError(f"The bundle of {version} ({bundle_key(version)}) {problem}")
 
 
 def _serve(connection: sa.Connection, name: str, version: str) -> None:

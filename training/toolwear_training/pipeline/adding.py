@@ -1,4 +1,4 @@
-"""Bringing a dataset into a workspace."""
+"""Bringing a process into a workspace, and taking it out."""
 
 import re
 import shutil
@@ -11,10 +11,19 @@ from tqdm import tqdm
 from toolwear.datasets.check import checked_dataset
 from toolwear.datasets.dataset import Dataset, find_file, find_table
 from toolwear.errors import InputError
-from toolwear.models.bundle import pack, untrained
 from toolwear.store import open_store, registry
 from toolwear_training.pipeline.params import read_params
-from toolwear_training.pipeline.workspace import dataset_folder, dvc, list_process, pointer_of, state_folder
+from toolwear_training.pipeline.register import serve_at_once
+from toolwear_training.pipeline.turns import turn
+from toolwear_training.pipeline.upgrade import upgrade_workspace
+from toolwear_training.pipeline.workspace import (
+    dataset_folder,
+    dvc,
+    list_process,
+    pointer_of,
+    state_folder,
+    unlist_process,
+)
 
 # The name is part of DVC's stage names, of paths and of a shell command.
 _NAME = re.compile(r"\w[\w-]{0,63}")
@@ -25,16 +34,30 @@ def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
     _check_name(workspace, name)
     dataset = checked_dataset(source)
     target = dataset_folder(workspace, name)
-    if target.resolve() != source.resolve():
-        if target.exists() and not pointer_of(target).exists():
-            raise InputError(f"{target} is not under DVC, and would be lost. Move it away, or choose another --name.")
-        _replace(target, dataset, state_folder(workspace))
-    dvc(workspace, "add", "--quiet", f"data/{name}")
-    list_process(workspace, name)
-    with closing(open_store(workspace)) as store:
-        if registry.last_registered(store, name) is None:
-            registry.register(store, name, pack(untrained(name, dataset.process)), verdict="Added, not yet trained.")
+    is_in_place = target.resolve() == source.resolve()
+    if target.exists() and not is_in_place and not pointer_of(target).exists():
+        raise InputError(f"{target} is not under DVC, and would be lost. Move it away, or choose another --name.")
+    with turn(workspace), closing(open_store(workspace)) as store:
+        upgrade_workspace(workspace)
+        if not is_in_place:
+            _replace(target, dataset, state_folder(workspace))
+        dvc(workspace, "add", "--quiet", f"data/{name}")
+        list_process(workspace, name)
+        serve_at_once(store, name, dataset.process)
+        if name not in registry.names(store):  # It was removed.
+            registry.set_process(store, name, dataset.process)
     return dataset
+
+
+def remove_process(workspace: Path, name: str) -> None:
+    """It is neither trained nor served from now on. Its data, models, reports and served passes stay."""
+    listed = read_params(workspace)["processes"]
+    with closing(open_store(workspace)) as store:
+        if name not in (known := sorted({*listed, *registry.names(store)})):
+            raise InputError(f"There is no process {name!r} to remove. There are: {', '.join(known) or 'none'}.")
+        with turn(workspace):
+            unlist_process(workspace, name)
+            registry.remove(store, name)
 
 
 def _check_name(workspace: Path, name: str) -> None:

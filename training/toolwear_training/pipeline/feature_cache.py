@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import hashlib
 import importlib.metadata
-import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import numpy as np
 from toolwear.features.extract import Features
 from toolwear.passes import Pass
 from toolwear.process import RULES, Process
-from toolwear_training.pipeline.fingerprints import code_hash, file_hash
+from toolwear_training.pipeline.files import code_hash, file_hash, value_hash, write_whole
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,9 +43,8 @@ class Entry:
 def entry_path(cache: Path, process: Process, pass_: Pass, file: Path) -> Path:
     """Named by all that features depend on. The rules, such as the limit, are not part of that."""
     sensors = {key: value for key, value in vars(process).items() if key not in (*RULES, "simulated")}
-    inputs = [_code(), sensors, pass_.settings, file.suffixes, file_hash(file)]
-    key = hashlib.sha256(msgspec.json.encode(inputs, order="deterministic")).hexdigest()
-    return cache / key[:2] / key[2:32]
+    key = value_hash(_code(), sensors, pass_.settings, file.suffixes, file_hash(file))
+    return cache / key[:2] / key[2:]
 
 
 def read_entry(path: Path) -> Entry:
@@ -59,10 +56,7 @@ def read_entry(path: Path) -> Entry:
 
 
 def write_entry(path: Path, entry: Entry) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4()}.partial")
-    partial.write_bytes(msgspec.msgpack.encode(entry))
-    partial.replace(path)
+    write_whole(path, msgspec.msgpack.encode(entry))
 
 
 @functools.cache

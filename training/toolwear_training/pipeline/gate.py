@@ -1,35 +1,100 @@
-"""Whether a new model may replace the one that serves."""
+"""Whether a new model may replace the one that serves. Having nothing to compare is no pass."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import covariance, fmean
+
+from toolwear.assessment.say import say_of
+from toolwear.models.bundle import Bundle
+from toolwear.models.model import Model
+from toolwear_training.life import Life
 
 TOLERANCE = 0.05
+LIFE_SLACK = 0.02
+"""Of a life. Errors of remaining passes can be near 0, where 5% more is less than chance makes."""
+REFUSED = "Refused by the gate"
+_TRAINED_ON, _NEVER_SAW = "that the serving model trained on", "that it never saw"
 
 HeldOut = tuple[str, int, float, float]
 """Tool, pass, measured wear and estimated wear."""
 
 
 @dataclass(frozen=True)
+class Verdict:
+    serve: bool
+    why: str
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """The mean per-tool MAE of two models, over the same passes."""
+    """The mean per-tool error of two models on the same tools: of wear in µm, or of passes left as a share of life."""
 
     tools: int
     kind: str
-    new_mae_um: float
-    serving_mae_um: float
+    new_error: float
+    serving_error: float
+    of_wear: bool = True
 
     @property
     def passed(self) -> bool:
-        return self.new_mae_um <= self.serving_mae_um * (1 + TOLERANCE)
+        return self.new_error <= self.serving_error * (1 + TOLERANCE) + (0 if self.of_wear else LIFE_SLACK)
 
     def __str__(self) -> str:
-        tools = f"{self.tools} tool{'' if self.tools == 1 else 's'}"
-        return f"MAE {self.new_mae_um:.1f} µm against {self.serving_mae_um:.1f} µm on {tools} {self.kind}"
+        tools = f"{self.tools} tool{'' if self.tools == 1 else 's'} {self.kind}"
+        if self.of_wear:
+            return f"MAE {self.new_error:.1f} µm against {self.serving_error:.1f} µm on {tools}"
+        return f"passes left off by {self.new_error:.0%} of life against {self.serving_error:.0%} on {tools}"
 
 
-def compare(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> Comparison | None:
+def is_trained(bundle: Bundle) -> bool:
+    return bool(bundle.estimator or bundle.lives)
+
+
+def verdict_without_comparing(new: Bundle, serving: Bundle) -> Verdict | None:
+    """None if the two must be compared."""
+    if not is_trained(new):
+        return Verdict(not is_trained(serving), f"No model can be trained yet. {' '.join(new.needs)}")
+    if _wear_falls(new.held_out):
+        return Verdict(False, f"{REFUSED}: the readings of most of its tools fall as they cut. Are they in reverse?")
+    if not is_trained(serving):
+        return Verdict(True, "It is the first trained model.")
+    if _wear_falls(serving.held_out):
+        return Verdict(True, "The model that served was trained on readings that fall as the tools cut.")
+    return None
+
+
+def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> Verdict:
+    """`unseen` are the new model's tools that the serving one never saw. Each thing that it does needs evidence."""
+    # Imported here, since it takes a second, and most bundles are registered with no comparison.
+    from toolwear_training.scoring.metrics import remaining_errors
+    from toolwear_training.scoring.predictions import predictions_of
+
+    old, answers = serving.bundle, predictions_of(serving, unseen)
+    by_subject: dict[str, list[Comparison | None]] = {}
+    if old.estimator:
+        answered = list(answers[["tool", "pass", "measured_um", "estimate_um"]].dropna().itertuples(index=False))
+        on_its_own_tools = compare_wear(new.held_out, old.held_out, _TRAINED_ON)
+        if not on_its_own_tools and _contradict(answered):
+            return Verdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
+        by_subject["measured pass"] = [on_its_own_tools, compare_wear(new.held_out, answered, _NEVER_SAW)]
+    if old.lives and (not old.estimator or say_of(serving).learned == "lives"):
+        by_subject["edge that ended"] = [
+            compare_lives(new, _remaining_errors(old), _TRAINED_ON),
+            compare_lives(new, remaining_errors(serving.process, unseen, answers), _NEVER_SAW),
+        ]
+
+    for subject, found in by_subject.items():
+        if not any(found):
+            return Verdict(False, f"{REFUSED}: there is no {subject} on which both models can be scored.")
+    comparisons = [each for found in by_subject.values() for each in found if each]
+    figures = "; ".join(map(str, comparisons))
+    if all(each.passed for each in comparisons):
+        return Verdict(True, f"Passed the gate: {figures}.")
+    return Verdict(False, f"{REFUSED}, which allows {TOLERANCE:.0%} more error: {figures}.")
+
+
+def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> Comparison | None:
     """None if the two share no pass.
 
     Each model is held to the readings that it was scored against. Were the serving model held to the new ones,
@@ -40,6 +105,37 @@ def compare(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> Co
     if not shared:
         return None
     return Comparison(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
+
+
+def compare_lives(new: Bundle, serving_errors: Mapping[str, float], kind: str) -> Comparison | None:
+    """None unless a shared edge ended. On one that was retired, a model that promises any length makes no error."""
+    new_errors = _remaining_errors(new)
+    shared = sorted(new_errors.keys() & serving_errors.keys())
+    if not {edge.tool for edge in new.evidence.edges if edge.ended}.intersection(shared):
+        return None
+    new_error, serving_error = (fmean(errors[tool] for tool in shared) for errors in (new_errors, serving_errors))
+    return Comparison(len(shared), kind, new_error, serving_error, of_wear=False)
+
+
+def _remaining_errors(bundle: Bundle) -> dict[str, float]:
+    return {edge.tool: edge.remaining_error for edge in bundle.evidence.edges if edge.remaining_error is not None}
+
+
+def _wear_falls(held_out: Iterable[HeldOut]) -> bool:
+    """On more than half the tools that were measured twice or more, by the sign of the least-squares slope."""
+    readings = defaultdict(list)
+    for tool, number, measured_um, _ in held_out:
+        readings[tool].append((number, measured_um))
+    falling = [covariance(*zip(*each, strict=True)) < 0 for each in readings.values() if len(each) > 1]
+    return sum(falling) > len(falling) / 2
+
+
+def _contradict(answered: Sequence[HeldOut]) -> bool:
+    """A model fits its own readings better than another does, however wrong they are. These can't be right."""
+    if len(answered) < 2:
+        return False
+    _, _, measured_um, estimate_um = zip(*answered, strict=True)
+    return covariance(measured_um, estimate_um) < 0
 
 
 def _errors_um(held_out: Iterable[HeldOut]) -> dict[tuple[str, int], float]:

@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -10,14 +11,12 @@ from tqdm import tqdm
 from toolwear.datasets.dataset import Row, read_dataset
 from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, Features, extract
-from toolwear.formats.signal_files import file_bytes, read_signals
 from toolwear.process import Process
 from toolwear.words import Judged
 from toolwear_training.life import Life
 from toolwear_training.pipeline.feature_cache import Entry, entry_path, read_entry, write_entry
-
-Run = Callable[..., Iterable]
-"""A map over picklable jobs: `run(function, jobs)`."""
+from toolwear_training.pipeline.flows import Run
+from toolwear_training.pipeline.served_signals import read_as_sampled
 
 _BATCH_PASSES = 16
 
@@ -34,7 +33,8 @@ def load_lives(
 
 def read_rows(folders: Sequence[Path]) -> tuple[Process, list[Row]]:
     first = read_dataset(Path(folders[0]))
-    others = [read_dataset(Path(folder), first.process) for folder in folders[1:]]
+    # An export is UTF-8, whatever the plant's own files are.
+    others = [read_dataset(Path(folder), replace(first.process, encoding=None)) for folder in folders[1:]]
     return first.process, [row for dataset in (first, *others) for row in dataset.rows]
 
 
@@ -101,6 +101,6 @@ def compute_features(batch: Sequence[tuple[Process, Row, tuple[str, ...]]]) -> l
     computed = []
     for process, row, sets in batch:
         assert row.file
-        signals = read_signals(file_bytes(row.file), str(row.file), process)
-        computed.append(extract(process, row.pass_, signals, sets))
+        signals, as_sampled = read_as_sampled(row.file, process)
+        computed.append(extract(as_sampled, row.pass_, signals, sets))
     return computed

@@ -1,19 +1,25 @@
 """params.yaml: the defaults, and what each process overrides."""
 
+import copy
 import difflib
-from collections.abc import Mapping
+import functools
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
 
 from toolwear.errors import InputError
+from toolwear_training.pipeline.files import write_whole
 
 _PACKAGE = Path(__file__).parents[1]
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 """Holds the repository's own dvc.yaml and params.yaml: copied into a wheel, and in place in a checkout."""
 
-_BY_PROCESS = ("processes", "simulated")
+BY_PROCESS = ("processes", "simulated")
 
 
 def read_params(workspace: Path) -> dict[str, Any]:
@@ -25,12 +31,22 @@ def read_params(workspace: Path) -> dict[str, Any]:
             "Change to one, or make one with `toolwear init DIR`."
         )
     try:
-        params = YAML(typ="safe").load(path)
+        params = copy.deepcopy(_parsed(path.read_bytes()))
     except YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(params, dict) or not isinstance(params.get("processes"), dict):
         raise InputError(f"{path} needs `processes`, with a line `NAME: {{}}` for each. With none, `processes: {{}}`.")
     return params | {"processes": {str(name): own or {} for name, own in params["processes"].items()}}
+
+
+@functools.lru_cache(maxsize=2)
+def _parsed(text: bytes) -> Any:
+    """Parsing takes longer than checking that a process is up to date, and is asked for once a process."""
+    return YAML(typ="safe").load(text)
+
+
+def shared_of(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in params.items() if key not in BY_PROCESS}
 
 
 def params_for(workspace: Path | None, name: str) -> dict[str, Any]:
@@ -39,7 +55,7 @@ def params_for(workspace: Path | None, name: str) -> dict[str, Any]:
     With no workspace, they are the defaults that a new workspace starts from.
     """
     params = read_params(workspace or TEMPLATE)
-    shared = {key: value for key, value in params.items() if key not in _BY_PROCESS}
+    shared = shared_of(params)
     if workspace is None:
         return shared
     if name not in params["processes"]:
@@ -62,3 +78,18 @@ def overridden(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, A
         nested = isinstance(value, dict) and isinstance(shared.get(key), dict)
         merged[key] = overridden(shared[key], value) if nested else value
     return merged
+
+
+@contextmanager
+def editing_yaml(path: Path) -> Iterator[Any]:
+    """The file's content, which is written back with its comments if the block changes it."""
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    yaml.indent(sequence=4, offset=2)
+    yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)
+    content, before, after = yaml.load(path), io.BytesIO(), io.BytesIO()
+    yaml.dump(content, before)
+    yield content
+    yaml.dump(content, after)
+    if after.getvalue() != before.getvalue():
+        write_whole(path, after.getvalue())

@@ -1,78 +1,144 @@
-"""The `register` stage: a bundle goes into the registry, and serves if it may."""
+"""A bundle goes into the registry and serves if it may. `models/` notes the outcome, for a registry that lacks it."""
 
-from contextlib import closing
+import dataclasses
+import json
 from pathlib import Path
 
-from toolwear.errors import BundleError
-from toolwear.models.bundle import Bundle
-from toolwear.models.model import Model, open_model
-from toolwear.store import Store, open_store, registry
-from toolwear_training.pipeline.gate import TOLERANCE, Comparison, compare
-from toolwear_training.pipeline.workspace import bundle_path, feature_cache, training_folders
+from toolwear.datasets.dataset import find_file
+from toolwear.errors import BundleError, InputError
+from toolwear.models.bundle import Bundle, pack, untrained
+from toolwear.models.model import Model, open_model, version_of
+from toolwear.process import Process, process_from, read_process
+from toolwear.store import Store, registry
+from toolwear_training.pipeline.files import write_whole
+from toolwear_training.pipeline.gate import (
+    REFUSED,
+    Verdict,
+    is_trained,
+    verdict_by_comparing,
+    verdict_without_comparing,
+)
+from toolwear_training.pipeline.loading import lives_from, read_rows
+from toolwear_training.pipeline.provenance import Registration, note_provenance, read_provenance, version_in
+from toolwear_training.pipeline.workspace import (
+    bundle_path,
+    dataset_folder,
+    feature_cache,
+    serving_path,
+    training_folders,
+)
 
-_REFUSED = "Refused by the gate"
+
+def register_process(workspace: Path, store: Store, name: str) -> str:
+    """Judges `models/P.zip` and puts process.yaml's rules into force. Returns what serves, and why.
+
+    A bundle is judged once, so a rollback or a promotion by hand stands.
+    """
+    noted = _register(workspace, store, name, read_process(find_file(dataset_folder(workspace, name), "process.yaml")))
+    if noted.serving == noted.version:
+        return f"{noted.serving} serves. {noted.verdict}".strip()
+    said = f"{noted.serving} serves, and {noted.version} is only registered. {noted.verdict}".strip()
+    return f"{said} To serve it all the same: toolwear models promote {noted.version}"
 
 
-def register_process(workspace: Path, name: str) -> str:
-    """Returns what serves, and why. A bundle is judged once, so a rollback or a promotion by hand stands."""
+def bring_in_step(workspace: Path, store: Store, name: str) -> None:
+    """For a process whose stages DVC may skip, though the registry is new, restored or changed by hand."""
+    version, noted = version_in(bundle_path(workspace, name), name), read_provenance(workspace, name)
+    if noted.registered and noted.registered.version == version:
+        _register(workspace, store, name, process_from(noted.registered.rules, f"models/{name}.json"))
+    elif version and not noted.trained and not noted.registered:
+        register_process(workspace, store, name)
+
+
+def note_serving(workspace: Path, store: Store, name: str) -> Registration:
+    """Copies the registry's state of a process into `models/`."""
+    serving, last = registry.serving(store, name), _last_entry(store, name)
+    if version_in(serving_path(workspace, name), name) != serving.version:
+        write_whole(serving_path(workspace, name), registry.bundle_bytes(store.archive, serving.version))
+    noted = Registration(last.version, last.verdict, serving.version, json.loads(serving.rules))
+    note_provenance(workspace, name, registered=noted)
+    return noted
+
+
+def _register(workspace: Path, store: Store, name: str, process: Process) -> Registration:
     data = bundle_path(workspace, name).read_bytes()
-    new = open_model(data)
-    with closing(open_store(workspace)) as store:
-        is_new = registry.last_registered(store, name) != new.version
-        serve, verdict = _judge(workspace, store, name, new) if is_new else (False, "")
-        registry.register(store, name, data, serve=serve, verdict=verdict)
-        registry.set_process(store, name, new.process)
-        serving = registry.serving(store, name).version
-    if serving == new.version:
-        return f"{serving} serves. {verdict}".strip()
-    said = f"{serving} serves, and {new.version} is only registered. {verdict}".strip()
-    return f"{said} To serve it all the same: toolwear models promote {new.version}"
+    noted = read_provenance(workspace, name).registered
+    if noted and version_in(serving_path(workspace, name), name) == noted.serving:
+        registry.archive_bundle(store.archive, name, serving_path(workspace, name).read_bytes())
+    serve_at_once(store, name, process)
+    registry.set_process(store, name, process)
+    if registry.last_registered(store, name) == version_of(name, data):
+        registry.archive_bundle(store.archive, name, data)
+    else:
+        verdict = _verdict(workspace, store, open_model(data), noted)
+        registry.register(store, name, data, serve=verdict.serve, verdict=verdict.why)
+    return note_serving(workspace, store, name)
 
 
-def _judge(workspace: Path, store: Store, name: str, new: Model) -> tuple[bool, str]:
+def serve_at_once(store: Store, name: str, process: Process) -> None:
+    """Gives a new process an untrained bundle. The registry serves the first that it gets, with no gate."""
+    if registry.last_registered(store, name) is None:
+        registry.register(store, name, pack(untrained(name, process)), verdict="Added, not yet trained.")
+
+
+def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | None) -> Verdict:
+    name = new.bundle.name
     try:
-        serving = registry.serving_model(store, name) if registry.last_registered(store, name) else None
+        serving = registry.serving_model(store, name)
     except BundleError as error:
-        return True, f"The model that served can't be loaded. {error}"
-    no_model_serves = serving is None or serving.bundle.estimator is None
-    if new.bundle.estimator is None:
-        return no_model_serves, f"No model can be trained yet. {' '.join(new.bundle.needs)}"
-    if serving is None or no_model_serves:
-        return True, "It is the first trained model."
+        return Verdict(True, f"The model that served can't be loaded. {error}")
+    if noted and not is_trained(serving.bundle):
+        if noted.serving == new.version:
+            return Verdict(True, noted.verdict)
+        serving = _restored(workspace, store, name, noted) or serving
     if serving.version == new.version:
-        return True, "It served already."
-    if rolled_back := _rolled_back_twin(store, name, new.bundle):
-        return False, f"It has the readings and params of {rolled_back}, which was rolled back."
-    comparisons = _comparisons(workspace, name, new, serving)
-    figures = "; ".join(map(str, comparisons)) or "the two models have no measured pass in common"
-    if all(comparison.passed for comparison in comparisons):
-        return True, f"Passed the gate: {figures}."
-    return False, f"{_REFUSED}, which allows {TOLERANCE:.0%} more error: {figures}."
+        return Verdict(True, "It served already.")
+    if noted and noted.version == new.version != noted.serving:
+        return Verdict(False, noted.verdict if noted.verdict.startswith(REFUSED) else "It was taken out of service.")
+    if verdict := verdict_without_comparing(new.bundle, serving.bundle):
+        return verdict
+    if rolled_back := _rolled_back_twin(store, new.bundle):
+        return Verdict(False, f"It has the readings and params of {rolled_back}, which was rolled back.")
 
-
-def _comparisons(workspace: Path, name: str, new: Model, serving: Model) -> list[Comparison]:
-    # Imported here, since most runs of this stage find nothing new and should be quick.
-    from toolwear_training.pipeline.loading import lives_from, read_rows
-    from toolwear_training.scoring.predictions import predictions_of
-
-    unseen = {tool for tool, *_ in new.bundle.held_out} - set(serving.bundle.tools)
+    unseen = set(new.bundle.tools) - set(serving.bundle.tools)
     process, rows = read_rows(training_folders(workspace, name))
     rows = [row for row in rows if row.pass_.tool in unseen]
     lives = lives_from(process, rows, serving.bundle.recipe, feature_cache(workspace))
-    answered = predictions_of(serving, lives)[["tool", "pass", "measured_um", "estimate_um"]].dropna()
-    comparisons = (
-        compare(new.bundle.held_out, serving.bundle.held_out, "that the serving model trained on"),
-        compare(new.bundle.held_out, answered.itertuples(index=False), "that it never saw"),
-    )
-    return [comparison for comparison in comparisons if comparison]
+    return verdict_by_comparing(new.bundle, serving, lives)
 
 
-def _rolled_back_twin(store: Store, name: str, new: Bundle) -> str | None:
-    """A new limit or risk makes a new bundle, which must not bring back a model that somebody took out of service."""
-    version = registry.last_registered(store, name)
-    last = next(entry for entry in registry.versions(store, name) if entry.version == version)
-    if last.serving or last.verdict.startswith(_REFUSED):
+def _restored(workspace: Path, store: Store, name: str, noted: Registration) -> Model | None:
+    """Serves what served where the workspace came from, in a registry that has never had it."""
+    path = serving_path(workspace, name)
+    if any(entry.version == noted.serving for entry in registry.versions(store, name)):
         return None
-    old = registry.load_model(store.archive, registry.Basis(last.version, registry.serving(store, name).rules)).bundle
-    same_readings = [row[:3] for row in old.held_out] == [row[:3] for row in new.held_out]
-    return last.version if same_readings and old.params == new.params else None
+    if version_in(path, name) == noted.serving:
+        registry.register(store, name, path.read_bytes(), serve=True, verdict="It served where this workspace was.")
+        return registry.serving_model(store, name)
+    if noted.version != noted.serving:
+        raise InputError(
+            f"{noted.serving} served in place of {noted.version}, and {path} doesn't hold it. Fetch it with "
+            f"`dvc pull`. To go on without it, as if no model had served, delete models/{name}.json."
+        )
+    return None
+
+
+def _rolled_back_twin(store: Store, new: Bundle) -> str | None:
+    """An upgrade makes a new bundle, which must not bring back a model that somebody took out of service."""
+    last = _last_entry(store, new.name)
+    if last.serving or last.verdict.startswith(REFUSED):
+        return None
+    edition = dataclasses.replace(registry.serving(store, new.name), version=last.version)
+    return last.version if _taught_by(registry.load_model(store.archive, edition).bundle) == _taught_by(new) else None
+
+
+def _taught_by(bundle: Bundle) -> tuple:
+    # Where readings ended the lives, the ends move with the limit.
+    by_readings = bundle.evidence.limit_um is not None
+    ends = [edge.tool if by_readings else (edge.tool, edge.passes, edge.ended) for edge in bundle.evidence.edges]
+    return [row[:3] for row in bundle.held_out], ends, bundle.params
+
+
+def _last_entry(store: Store, name: str) -> registry.Version:
+    version = registry.last_registered(store, name)
+    return next(entry for entry in registry.versions(store, name) if entry.version == version)

@@ -2,21 +2,23 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
 
 from toolwear.errors import InputError, ToolwearError
-from toolwear_training.pipeline.fingerprints import code_hash
-from toolwear_training.pipeline.params import TEMPLATE, read_params
+from toolwear_training.pipeline.files import write_whole
+from toolwear_training.pipeline.params import TEMPLATE, editing_yaml
+from toolwear_training.pipeline.upgrade import note_defaults
 
 _TEMPLATE_FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/stage.sh")
 _OWN_BLOCK = re.compile(r"^(processes|simulated):\n(?: .*\n)*", re.MULTILINE)
+_STOP_PATIENCE_S = 5  # For a stage to tell Prefect that its flow has ended.
 
 
 def dataset_folder(workspace: Path, name: str) -> Path:
@@ -36,8 +38,17 @@ def bundle_path(workspace: Path, name: str) -> Path:
     return workspace / "models" / f"{name}.zip"
 
 
+def serving_path(workspace: Path, name: str) -> Path:
+    """A copy of the bundle that serves, for a clone whose registry is empty."""
+    return workspace / "models" / f"{name}.serving.zip"
+
+
+def reports_folder(workspace: Path, name: str) -> Path:
+    return workspace / "reports" / name
+
+
 def state_folder(workspace: Path) -> Path:
-    """What neither git nor DVC keeps: the store, the feature cache and Prefect's own database."""
+    """What neither git nor DVC keeps: the store, the caches and Prefect's own database."""
     folder = workspace.resolve() / ".toolwear"
     folder.mkdir(exist_ok=True)
     (folder / ".gitignore").write_text("*\n")
@@ -68,36 +79,28 @@ def create_workspace(workspace: Path, *, simulated: bool = False) -> None:
     if not (workspace / ".git").exists():
         Git.init(str(workspace)).close()
     for file in _TEMPLATE_FILES:
-        shutil.copyfile(TEMPLATE / file, workspace / file)
+        write_whole(workspace / file, (TEMPLATE / file).read_bytes())
     if not simulated:
         path = workspace / "params.yaml"
         path.write_text(_OWN_BLOCK.sub(r"\1: {}\n", path.read_text(encoding="utf-8")), encoding="utf-8")
+    note_defaults(workspace)
 
 
 def list_process(workspace: Path, name: str, **own: object) -> None:
-    """Gives the process a line in params.yaml if it has none, and these overrides. The file's comments stay."""
-    yaml = YAML()
-    yaml.width, yaml.preserve_quotes = 4096, True
-    yaml.representer.add_representer(type(None), SafeRepresenter.represent_none)
-    params = yaml.load(workspace / "params.yaml")
-    processes = params["processes"]
-    if own or name not in map(str, processes):
-        # At the end, it would land below the comment that introduces the next key.
-        processes.insert(0, name, own)
-        processes.fa.set_block_style()
-        yaml.dump(params, workspace / "params.yaml")
+    """Gives the process a line in params.yaml if it has none, and these overrides."""
+    with editing_yaml(workspace / "params.yaml") as params:
+        processes = params["processes"]
+        if own or name not in map(str, processes):
+            # At the end, it would land below the comment that introduces the next key.
+            processes.insert(0, name, own)
+            processes.fa.set_block_style()
 
 
-def prepare(workspace: Path) -> None:
-    """Makes what every `train` stage depends on besides its dataset and params."""
-    for name in read_params(workspace)["processes"]:
-        # DVC has no optional dependency, so the folder is there before the first retraining.
-        served = served_folder(workspace, name)
-        if not pointer_of(served).exists():
-            served.mkdir(parents=True, exist_ok=True)
-            (served / "README.md").write_text("`toolwear retrain` puts the served, measured edges here.\n")
-            (served / ".gitignore").write_text("*\n")
-    (state_folder(workspace) / "code.txt").write_text(code_hash("toolwear", "toolwear_training") + "\n")
+def unlist_process(workspace: Path, name: str) -> None:
+    with editing_yaml(workspace / "params.yaml") as params:
+        for entries in (params["processes"], params.get("simulated") or {}):
+            for key in [key for key in entries if str(key) == name]:
+                del entries[key]
 
 
 def data_hash(workspace: Path, name: str) -> str:
@@ -113,8 +116,28 @@ def data_hash(workspace: Path, name: str) -> str:
 
 
 def dvc(workspace: Path, *arguments: str) -> None:
-    """What DVC prints is progress, so it goes to stderr."""
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
-    command = [sys.executable, "-m", "dvc", *arguments]
-    if subprocess.run(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2, check=False).returncode:
-        raise ToolwearError(f"`dvc {' '.join(arguments)}` failed in {workspace.resolve()}, for the reason above.")
+    run_program(workspace, "dvc", *arguments)
+
+
+def run_program(workspace: Path, program: str, *arguments: str) -> None:
+    """Runs `dvc` or `toolwear` to its end, or stops it along with this process. What it prints goes to stderr."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    command = [sys.executable, "-m", program, *arguments]
+    with subprocess.Popen(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2) as child:
+        try:
+            child.wait()
+        except BaseException:
+            _stop_family(child.pid)
+            raise
+    if child.returncode:
+        raise ToolwearError(f"`{program} {' '.join(arguments)}` failed in {workspace.resolve()}, for the reason above.")
+
+
+def _stop_family(pid: int) -> None:
+    """Returns once the process and all that it started have gone, so that the next run finds the workspace quiet."""
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(pid)
+        family = [child, *child.children(recursive=True)]
+        child.terminate()
+        for survivor in psutil.wait_procs(family, timeout=_STOP_PATIENCE_S)[1]:
+            survivor.kill()

@@ -1,0 +1,110 @@
+"""A workspace of the first layout. Version 0.1.0 trained and served it on simulated drills, and its user edited it."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from tests.pipeline.shop import drill, metrics, repro, run, serving
+from tests.service.rig import Plant
+from toolwear.client import Client
+from toolwear_training.pipeline import upgrade
+from toolwear_training.pipeline.params import TEMPLATE, read_params
+from toolwear_training.pipeline.upgrade import upgrade_workspace
+
+STORED_VERSION = "holes:dbd7336664"
+
+
+@pytest.fixture
+def old(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("fixtures") / "simulated-workspace-1.zip") as stored:
+        stored.extractall(tmp_path / "old")
+    return tmp_path / "old"
+
+
+def stages_of(folder):
+    return YAML(typ="safe").load(folder / "dvc.yaml")["stages"]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_it_gets_todays_stages_and_params_and_keeps_its_own(old):
+    own_stage = stages_of(old)["publish"]
+    edit(old / "dvc.yaml", "        - data/${key}.served\n", "        - data/${key}.served\n        - notes.txt\n")
+    upgrade_workspace(old)
+
+    stages = stages_of(TEMPLATE) | {"publish": own_stage}
+    stages["train"]["do"]["deps"].append("notes.txt")
+    assert list(stages_of(old).items()) == list(stages.items())
+    params = read_params(TEMPLATE) | {"simulated": {}}
+    params["processes"] = {"holes": {"served": ["age_only", "linear"], "candidates": []}}
+    params["members"]["rnn"]["cell"] = "gru"
+    assert read_params(old) == params
+    assert "# Quick, for the night shift." in (old / "params.yaml").read_text()
+    assert (old / ".dvc/stage.sh").read_bytes() == (TEMPLATE / ".dvc/stage.sh").read_bytes()
+
+    upgraded = files_of(old)
+    upgrade_workspace(old)
+    assert files_of(old) == upgraded
+
+
+def test_stages_that_were_only_added_to_keep_every_comment(old):
+    upgrade_workspace(old)
+    todays, _, own = (old / "dvc.yaml").read_text().partition("\n  # Our own stage.\n")
+    assert todays == (TEMPLATE / "dvc.yaml").read_text()
+    assert own.startswith("  publish:")
+
+
+def test_later_defaults_arrive_wherever_the_user_has_changed_nothing(workspace, tmp_path, monkeypatch):
+    later = tmp_path / "later"
+    shutil.copytree(workspace, later)
+    monkeypatch.setattr(upgrade, "TEMPLATE", later)
+    shared = "processes: {}\nsearch: {a: &same {folds: 5}, b: *same}\n"
+    (workspace / ".dvc/defaults/params.yaml").write_text(
+        shared + "served: [a]\nfeatures: [x]\nmembers: {a: {C: 1, trees: 9}, gone: {C: 1}, used: {C: 1}, off: {C: 1}}\n"
+    )
+    (workspace / "params.yaml").write_text(
+        shared + "served: [used]\nfeatures: [x]\nmembers: {a: {C: 2, trees: 9}, gone: {C: 1}, used: {C: 1}}\n"
+    )
+    (later / "params.yaml").write_text(
+        "processes: {demo: {}}\nsearch: {a: {folds: 3}, b: {folds: 5}}\n"
+        "served: [a, new]\nfeatures: [x, y]\nmembers: {a: {C: 3, trees: 99}, new: {C: 1}, off: {C: 2}}\n"
+    )
+    upgrade_workspace(workspace)
+    assert read_params(workspace) == {
+        "processes": {},
+        "search": {"a": {"folds": 3}, "b": {"folds": 5}},
+        "served": ["used"],
+        "features": ["x", "y"],
+        "members": {"a": {"C": 2, "trees": 99}, "used": {"C": 1}, "new": {"C": 1}},
+    }
+
+
+@pytest.mark.slow
+def test_it_opens_whole_serves_on_and_retrains(old, shared):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    run(old, "git", "init")
+    with Plant(old, {}).serve() as server, Client(server.url) as client:
+        assert len(client.passes("holes", "mill/T1", edge=1)) == 12
+        row = drill("mill/T1", 12, 21)[4]
+        answer = client.send_pass("holes", **vars(row.pass_))
+    assert (answer["model"], answer["edge"], answer["basis"]) == (STORED_VERSION, 2, "wear")
+    assert answer["wear_um"]["low"] < row.wear_um < answer["wear_um"]["high"]
+
+    # This DVC has read the old dvc.yaml by the time that it is upgraded.
+    assert "dvc.yaml now has this toolwear's defaults" in repro(old, **shared)[1]
+    run(old, "toolwear", "retrain", **shared)
+    assert metrics(old, "holes")["tools"] == 4
+    assert serving(old, "holes").bundle.tools == ("D0", "D1", "D2", "mill/T1#1")
+    assert STORED_VERSION in run(old, "toolwear", "models").stdout
+    assert (old / "latest.html").read_bytes() == (old / "reports/holes/report.html").read_bytes()

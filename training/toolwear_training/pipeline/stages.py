@@ -1,0 +1,90 @@
+"""The stages of dvc.yaml, under their names there. The `lock` stage is in turns.py."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from toolwear.errors import InputError
+from toolwear.store import open_store
+from toolwear_training.pipeline.files import code_hash, value_hash
+from toolwear_training.pipeline.jobs import Failures, for_each, say_failure
+from toolwear_training.pipeline.params import read_params, shared_of
+from toolwear_training.pipeline.register import bring_in_step, register_process
+from toolwear_training.pipeline.reporting import report_processes
+from toolwear_training.pipeline.train import train_processes
+from toolwear_training.pipeline.turns import mark_done
+from toolwear_training.pipeline.upgrade import upgrade_workspace
+from toolwear_training.pipeline.workspace import dataset_folder, pointer_of, served_folder, state_folder
+
+_SIMULATOR_OPTIONS = ("tools", "passes", "samples", "seed", "measure_every", "two_operations")
+
+logger = logging.getLogger(__name__)
+
+
+def prepare(workspace: Path) -> None:
+    """Makes what the later stages depend on besides the datasets."""
+    upgrade_workspace(workspace)
+    params, state, code = read_params(workspace), state_folder(workspace), code_hash("toolwear", "toolwear_training")
+    (state / "code.txt").write_text(code + "\n")
+    # Named in dvc.yaml, the shared params would be copied into dvc.lock for each process, and slow every stage.
+    (state / "shared.txt").write_text(value_hash(code, shared_of(params)) + "\n")
+    (workspace / "data").mkdir(exist_ok=True)
+    for name in params["processes"]:
+        # DVC has no optional dependency, so the folder is there before the first retraining.
+        served = served_folder(workspace, name)
+        if not pointer_of(served).exists():
+            served.mkdir(exist_ok=True)
+            (served / "README.md").write_text("`toolwear retrain` puts the served edges here.\n")
+            (served / ".gitignore").write_text("*\n")
+    failures: Failures = {}
+    with closing(open_store(workspace)) as store:
+        for_each(params["processes"], lambda name: bring_in_step(workspace, store, name), failures)
+    _say(failures)
+
+
+def simulate(workspace: Path, name: str) -> None:
+    from toolwear.datasets import simulator
+
+    options = (read_params(workspace).get("simulated") or {}).get(name)
+    if not isinstance(options, dict) or not options.keys() <= set(_SIMULATOR_OPTIONS):
+        keys = ", ".join(_SIMULATOR_OPTIONS)
+        raise InputError(f"params.yaml: simulated.{name} must be a mapping, with keys from {keys}.")
+    simulator.simulate(name, dataset_folder(workspace, name), **options)
+    for stage in ("train", "register"):
+        mark_done(workspace, f"{stage}@{name}", done=False)
+
+
+def train_all(workspace: Path, names: Sequence[str] = ()) -> None:
+    """A process that fails here holds up no other. It fails the run in its own `train` stage."""
+    with closing(open_store(workspace)) as store:
+
+        def serve(name: str) -> None:
+            logger.info("%s", register_process(workspace, store, name))
+            mark_done(workspace, f"register@{name}")
+
+        _say(train_processes(workspace, names or list(read_params(workspace)["processes"]), then=serve))
+
+
+def report_all(workspace: Path, names: Sequence[str] = ()) -> None:
+    names = names or list(read_params(workspace)["processes"])
+    failures = report_processes(workspace, names, score_candidates=True)
+    _say(failures)
+    for name in set(names) - set(failures):
+        mark_done(workspace, f"train@{name}")
+
+
+def train(workspace: Path, name: str) -> None:
+    failures = train_processes(workspace, [name]) or report_processes(workspace, [name], score_candidates=False)
+    if failures:
+        raise failures[name]
+
+
+def register(workspace: Path, name: str) -> None:
+    with closing(open_store(workspace)) as store:
+        logger.info("%s", register_process(workspace, store, name))
+
+
+def _say(failures: Failures) -> None:
+    for name, error in failures.items():
+        say_failure(name, error)

@@ -1,0 +1,123 @@
+"""One run at a time in a workspace, and nothing left behind by a run that is stopped.
+
+DVC's own lock names a PID, which means nothing in another container or after a restart. This one is the kernel's
+`flock`, which holds wherever the folder is shared and ends with its holder.
+"""
+
+import fcntl
+import json
+import logging
+import os
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from toolwear_training.pipeline.workspace import state_folder
+
+_HELD = "TOOLWEAR_HOLDS_WORKSPACE"
+"""Tells a holder's children not to wait for it."""
+_POLL_S = 0.1
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def turn(workspace: Path) -> Iterator[None]:
+    """Waits until no other run uses the workspace."""
+    if _is_held(workspace):
+        yield
+        return
+    with _turn_file(workspace).open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logger.warning("Another run is using this workspace. Waiting until it ends.")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        _tidy(workspace)
+        os.environ[_HELD] = str(workspace.resolve())
+        try:
+            yield
+        finally:
+            del os.environ[_HELD]
+            _tidy(workspace)
+
+
+def hold_turn_for_dvc(workspace: Path) -> None:
+    """The `lock` stage. It ends once it has the turn, and leaves a child that keeps it for as long as DVC runs."""
+    if _is_held(workspace) or "DVC_STAGE" not in os.environ:
+        return
+    dvc = psutil.Process(os.getppid())
+    with turn(workspace):
+        if os.fork():
+            os._exit(0)
+        # Whoever reads DVC's output must not wait for this process too.
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1, 2):
+            os.dup2(nowhere, stream)
+        with suppress(psutil.NoSuchProcess):
+            while dvc.is_running() and dvc.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_POLL_S)
+
+
+def end_with_parent() -> None:
+    """DVC passes no signal on to its stage, so the stage looks for itself."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_POLL_S)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def mark_done(workspace: Path, stage: str, *, done: bool = True) -> None:
+    """For the rest of this turn, .dvc/stage.sh skips a stage whose work is done."""
+    mark = _marks(workspace) / stage
+    mark.parent.mkdir(exist_ok=True)
+    if done:
+        mark.touch()
+    else:
+        mark.unlink(missing_ok=True)
+
+
+def _is_held(workspace: Path) -> bool:
+    """By an ancestor: a toolwear command, or a DVC that is past its `lock` stage."""
+    is_later_stage = os.environ.get("DVC_STAGE", "lock") != "lock"
+    holders = [os.environ.get(_HELD), os.environ.get("DVC_ROOT") if is_later_stage else None]
+    return any(holder and Path(holder).resolve() == workspace.resolve() for holder in holders)
+
+
+def _turn_file(workspace: Path) -> Path:
+    return state_folder(workspace) / "turn"
+
+
+def _marks(workspace: Path) -> Path:
+    return state_folder(workspace) / "done"
+
+
+def _tidy(workspace: Path) -> None:
+    """No stage runs now, so DVC's locks are those of dead runs, except where a run waits in its `lock` stage."""
+    shutil.rmtree(_marks(workspace), ignore_errors=True)
+    rwlock = workspace / ".dvc/tmp/rwlock"
+    if not rwlock.exists():
+        return
+    with rwlock.with_name("lock").open("a") as command_lock:
+        try:
+            fcntl.flock(command_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            locks = json.loads(rwlock.read_text())
+        except BlockingIOError:  # A command such as `dvc push` is at work, and the locks may be its own.
+            return
+        except json.JSONDecodeError:  # DVC was killed while it wrote them.
+            locks = {}
+        waiting = {
+            mode: {path: holders for path, holders in held.items() if path.endswith("/.toolwear/turn")}
+            for mode, held in locks.items()
+        }
+        rwlock.write_text(json.dumps(waiting))
