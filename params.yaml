@@ -15,7 +15,7 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, mixed, kernel, trees, inverse_3, inverse_6, inverse_12, rnn, svm_rise]
+served: [age_only, power_law, trees_by_age, mixed, kernel, inverse_3, trees, kernel_cwt, kernel_scattering]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
@@ -24,16 +24,22 @@ forecast_weight: null
 
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
-  [linear, mixed, kernel, trees, inverse_6, rnn, gru, lstm, rnn_published,
+  [trees_by_age, linear, mixed, kernel, kernel_cwt, kernel_scattering, trees, inverse_3, rnn, gru, lstm, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
    forest_scattering, svm_scattering, xgboost_scattering, forest_window, svm_rise,
    at_once, ann, cnn, gru_forecast, lstm_forecast]
 
+# `odds` is a member's weight before its held-out error is known, against 1 for one that names none.
 members:
-  age_only: {method: age_only}
+  age_only: {method: age_only, odds: 0.4}
+  power_law: {method: power_law, odds: 0.4}
+  trees_by_age: {method: trees, sensors: false, odds: 0.4}
   linear: {method: linear}
   mixed: {method: mixed}
-  kernel: {method: kernel}
+  kernel: {method: kernel, odds: 2}
+  # These two are served only where they beat every other member, since their features make each pass slower.
+  kernel_cwt: {method: kernel, also_reads: cwt}
+  kernel_scattering: {method: kernel, also_reads: scattering}
   trees: {method: trees}
   inverse_3: {method: inverse, followed: 3}
   inverse_6: {method: inverse, followed: 6}
@@ -53,7 +59,7 @@ members:
   xgboost_scattering: {method: classifier, algorithm: xgboost, features: scattering}
   svm_rise: {method: classifier, algorithm: svm, features: [prior, rise], settings: false, C: 0.03}
   forest_rise: {method: classifier, algorithm: forest, features: [prior, rise], settings: false}
-  forest_window: {method: classifier, algorithm: forest, features: window_400}
+  forest_window: {method: classifier, algorithm: forest, features: window_400, trees: 10, folds: 1}
 
 forecasters:
   at_once: {network: at_once, window: 400}
@@ -75,7 +81,7 @@ presets:
       forest_scattering: {trees: 2000, features: scattering_whole, settings: false}
       svm_scattering: {features: scattering_whole, settings: false}
       xgboost_scattering: {trees: 6000, features: scattering_whole, settings: false}
-      forest_window: {trees: 2000}
+      forest_window: {trees: 2000, folds: 3}
     forecasters:
       ann: {units: [128, 16], rate: 0.0001, windows: 2560, epochs: 100}
       cnn: {units: [256, 480, 448], rate: 0.00001, windows: 640, epochs: 100}

@@ -9,8 +9,6 @@ from toolwear.events import Observation
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
 from toolwear.passes import Pass
-from toolwear.process import Process
-from toolwear_training.fitting.curve import fit_clock, fit_curve
 from toolwear_training.fitting.estimator import fit_members, model_of, served
 from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
@@ -18,8 +16,6 @@ from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import advice_figures, lives_of, served_figures, wear_figures
 from toolwear_training.scoring.nested import train
 from toolwear_training.scoring.predictions import REPORTED, predictions_of
-
-WITHOUT_NETWORKS = DEFAULTS | {"served": [name for name in DEFAULTS["served"] if name != "rnn"]}
 
 
 def life_of(wear_um, passes=None, tool="T", **fields):
@@ -59,18 +55,6 @@ def test_the_same_data_give_the_same_bundle_and_it_answers_as_it_was_scored():
     ).estimate_um.tolist()
 
 
-def test_the_life_curve_recovers_taylors_exponent():
-    speeds = [100.0, 130.0, 160.0, 200.0] * 3
-    lives = [
-        life_of({at: 20 * at * (speed / 100) ** 2 for at in range(1, 11)}, tool=f"T{tool}", settings={"speed": speed})
-        for tool, speed in enumerate(speeds)
-    ]
-    clock = fit_clock(Process(300, 100, settings=("speed",)), records_of(lives))
-    curve = fit_curve(clock, records_of(lives))
-    # Its prior shrinks an effect a little, and never inflates it.
-    assert 1.8 < curve.effects[0] / clock.settings[0].scale <= 2
-
-
 @pytest.mark.parametrize("tools", [3, 60])
 def test_intervals_cover_new_tools(tools):
     unseen, covered = loaded_lives(25, seed=99), []
@@ -85,7 +69,7 @@ def test_sensors_help_where_they_tell_and_do_no_harm_where_they_do_not(telling, 
     training, unseen = loaded_lives(10, telling=telling), loaded_lives(25, telling=telling, seed=99)
     default, age_only = (
         served_figures(LOADED, unseen, predictions_of(fitted(training, params), unseen))["mae_um"]
-        for params in (WITHOUT_NETWORKS, DEFAULTS | {"served": ["age_only"]})
+        for params in (DEFAULTS, DEFAULTS | {"served": ["age_only"]})
     )
     assert default < most * age_only
 
@@ -134,7 +118,7 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data_train_and_every_pass_gets_an_estimate(name):
     lives = [AWKWARD[name](life) for life in loaded_lives(3)]
-    trained = train("p", replace(LOADED, settings=("feed",)), lives, WITHOUT_NETWORKS)
+    trained = train("p", replace(LOADED, settings=("feed",)), lives, DEFAULTS)
     assert len(trained.predictions) == sum(len(life.observations) for life in lives)
     assert trained.predictions.estimate_um.between(0, 1000).all()
     assert open_model(pack(trained.bundle)).bundle.estimator

@@ -21,7 +21,7 @@ def answers(member, table):
 
 
 def fitted(table, algorithm, **params):
-    return classifier.fit([table], algorithm=algorithm, features="statistics", **params)[0]
+    return classifier.fit(table, algorithm=algorithm, features="statistics", **params)
 
 
 def labels_of(table):

@@ -49,21 +49,21 @@ def test_the_exported_forecaster_continues_as_keras_does_when_fed_its_own_output
 
 def test_a_recursive_network_continues_a_sine_at_any_level():
     lives = [growing_life(seed) for seed in range(3)]
-    (forecaster,) = forecasters.fit([lives], network="ann", window=20, units=[32], rate=3e-3, epochs=20)
+    forecaster = forecasters.fit(lives, network="ann", window=20, units=[32], rate=3e-3, epochs=20)
     signal = 100 * sine(3, 1.0, 40)
     assert forecasting(forecaster)(signal[:20]) == pytest.approx(signal[20:], abs=30)
 
 
 def test_the_window_at_once_learns_how_the_spread_grows_whatever_the_phase():
     lives = [growing_life(seed) for seed in range(4)]
-    first, _, again = forecasters.fit([lives, lives[:2], lives], network="at_once", window=100)
+    first, _, again = (forecasters.fit(each, network="at_once", window=100) for each in (lives, lives[:2], lives))
     window = forecasting(first)(sine(5, 2.0))
     assert (window.mean(), window.std()) == pytest.approx((50, 1.2 * 5 / np.sqrt(2)), rel=0.05)
     assert first.blobs == again.blobs
 
 
 def test_with_nothing_to_learn_from_the_last_window_is_repeated():
-    (forecaster,) = forecasters.fit([[growing_life(0, passes=1)]], network="at_once", window=100)
+    forecaster = forecasters.fit([growing_life(0, passes=1)], network="at_once", window=100)
     assert forecasting(forecaster)(sine(5, 2.0)) == pytest.approx(sine(5, 2.0)[-100:])
 
 
@@ -77,8 +77,8 @@ def test_a_short_or_flat_cut_still_gives_a_window(tail):
 def test_the_search_passes_over_a_rate_too_small_to_learn():
     lives = [growing_life(seed) for seed in range(3)]
     search = {"trials": 2, "epochs": 3, "units": [32], "rates": [1e-9, 3e-3]}
-    (tuned,) = forecasters.fit([lives], network="ann", window=20, units=[2], epochs=20, search=search)
-    (expected,) = forecasters.fit([lives], network="ann", window=20, units=[32], rate=3e-3, epochs=20)
+    tuned = forecasters.fit(lives, network="ann", window=20, units=[2], epochs=20, search=search)
+    expected = forecasters.fit(lives, network="ann", window=20, units=[32], rate=3e-3, epochs=20)
     assert tuned.blobs == expected.blobs
 
 

@@ -21,7 +21,7 @@ def test_the_published_preset_has_the_papers_sizes_and_leaves_the_pins_alone():
 
 
 def test_only_the_sets_that_a_member_in_use_reads_are_added():
-    plain = set(applied(candidates=[])["features"])
+    plain = set(applied(candidates=[], served=["kernel"])["features"])
     assert not plain & {"cwt", "scattering"}
     assert set(applied(candidates=[], served=["forest_cwt"])["features"]) - plain == {"cwt"}
 
@@ -39,6 +39,7 @@ def test_the_forecasts_classifier_follows_the_forecasters_window():
         ({"served": ["forest_scatering"]}, "Did you mean 'forest_scattering'"),
         ({"candidates": ["svm_cvt"]}, "Did you mean 'svm_cwt'"),
         ({"forecaster": "cn"}, "Did you mean 'cnn'"),
+        ({"members": {"kernel": {"method": "kernel", "odds": 0}}}, "odds is 0"),
         ({"served": []}, "`served` is empty"),
         ({"forecast_weight": 2}, "from 0 to 1"),
         ({"members": {"rnn": "recurrent"}}, "members.rnn must be a mapping"),
@@ -56,7 +57,7 @@ def test_a_mistake_is_named_before_any_work(changes, message):
 def test_a_bad_option_of_a_classifier_names_itself(make_table, options, message):
     member = {"method": "classifier", "algorithm": "forest", "features": "statistics", **options}
     with pytest.raises(InputError, match=message):
-        fit_member({"members": {"forest": member}}, "forest", [make_table()])
+        fit_member("forest", member, make_table())
 
 
 @pytest.mark.parametrize("preset", [None, "published", "searched"])
@@ -67,5 +68,5 @@ def test_every_forecaster_of_every_preset_has_valid_options(preset):
 
 @pytest.mark.parametrize("name", ["forest_statistics", "svm_statistics", "xgboost_statistics"])
 def test_the_searched_preset_trains(make_table, name):
-    (member,) = fit_member(applied(preset="searched"), name, [make_table(tools=2)])
+    member = fit_member(name, applied(preset="searched")["members"][name], make_table(tools=2))
     assert member.columns[member.arrays["importance"].argmax()] == "raw:statistics/x/mean"

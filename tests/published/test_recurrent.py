@@ -9,9 +9,9 @@ from toolwear.models.member import open_network
 from toolwear.models.members.recurrent import runner
 from toolwear_training.fitting.folds import outer_tables
 from toolwear_training.fitting.members import recurrent, recurrent_published
-from toolwear_training.fitting.members.inputs import input_columns
 from toolwear_training.fitting.members.sequences import targets_of
 from toolwear_training.fitting.networks import wear
+from toolwear_training.fitting.table import input_columns
 from toolwear_training.pipeline.loading import load_lives
 
 
@@ -36,7 +36,7 @@ def test_the_exported_network_answers_as_the_keras_one(cell, published):
 
 
 def test_it_corrects_the_life_curve_also_past_the_most_worn_tool_of_training(make_table):
-    (member,) = recurrent.fit([make_table()])
+    member = recurrent.fit(make_table())
     other = make_table(1, fastest=2.2)
     prior_error_um = abs(other.select(["prior"])[:, 0] ** 2 - other.wear_um).mean()
     answered = answers(member, other)
@@ -46,12 +46,12 @@ def test_it_corrects_the_life_curve_also_past_the_most_worn_tool_of_training(mak
 
 
 def test_a_fold_comes_out_the_same_whatever_was_trained_before_it(make_table):
-    alone, after_another = recurrent.fit([make_table()])[0], recurrent.fit([make_table(1), make_table()])[1]
+    alone, _, after_another = (recurrent.fit(make_table(seed)) for seed in (0, 1, 0))
     assert alone.blobs == after_another.blobs
 
 
 def test_one_pass_at_a_time_gives_the_bits_of_a_batch(make_table):
-    (member,) = recurrent.fit([make_table()])
+    member = recurrent.fit(make_table())
     run, rows, memory = runner(member), make_table().select(member.columns)[:10], None
     for row, expected in zip(rows, run(rows, None)[0], strict=True):
         answer, memory = run(row[None], memory)
@@ -61,7 +61,7 @@ def test_one_pass_at_a_time_gives_the_bits_of_a_batch(make_table):
 def test_the_published_network_learns_wear_from_the_measured_passes_alone(make_table):
     table, other = make_table(), make_table(1)
     sparse = replace(table, wear_um=np.where(table.number % 3, np.nan, table.wear_um), filled_um=table.wear_um * 0)
-    (member,) = recurrent_published.fit([sparse], cycles=3000)
+    member = recurrent_published.fit(sparse, cycles=3000)
     assert abs(answers(member, other)[:, 0] - other.wear_um).mean() < 0.05 * other.wear_um.max()
 
 
@@ -106,7 +106,7 @@ def test_the_step_ahead_never_reaches_across_a_gap_or_into_another_tool(make_tab
 
 def test_a_rate_that_diverges_says_so(make_table):
     with pytest.raises(InputError, match="diverges at a rate of 50"):
-        recurrent_published.fit([make_table()], cycles=250, rate=50)
+        recurrent_published.fit(make_table(), cycles=250, rate=50)
 
 
 def test_the_papers_sensors_give_its_fourteen_features(tmp_path):

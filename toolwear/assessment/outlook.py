@@ -48,6 +48,8 @@ class Outlook:
     duty: float
     duty_a_pass: float
     """Both at the edge's own speed."""
+    growth: float
+    """The factor on the curve's growth, from the calibration and the edge's settings."""
     nudge_um: float
     """What the forecaster changes in the next pass's increment."""
     next_cut: float = 1.0
@@ -62,7 +64,7 @@ class Outlook:
             return 0.0
         later = self.duty + (passes - 1 + self.next_cut) * self.duty_a_pass
         along_um = self.curve.wear_um(later) - self.curve.wear_um(self.duty)
-        return max(self.calibration.growth * along_um + self.nudge_um * self.next_cut, 0.0)
+        return max(self.growth * along_um + self.nudge_um * self.next_cut, 0.0)
 
     def chance_within(self, limit_um: float, passes: int = 0) -> float:
         """To a thousandth."""
@@ -88,18 +90,21 @@ class Outlook:
 def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False, next_cut: float = 1.0) -> Outlook:
     """`unfamiliar` says that the settings or the age are beyond training. For `next_cut`, see `Outlook`."""
     curve, calibration, sensed = estimator.growth_curve, estimator.calibration, track.sensed
-    speed_so_far = float(relative_speed(curve, track.wear_um, sensed.duty))
-    speed = speed_so_far**calibration.ownership
+    speed_so_far = float(relative_speed(curve, track.wear_um / sensed.level, sensed.duty))
+    speed = speed_so_far**calibration.speed_exponent
     growth_spread = math.hypot(calibration.growth_spread, SPEED_DOUBT * math.log(speed_so_far / speed))
     duty, duty_a_pass = speed * sensed.duty, speed * sensed.duty_a_pass
+    growth = calibration.growth * sensed.level
 
     nudge_um = 0.0
     if math.isfinite(sensed.forecast_increment_um):
-        along_um = calibration.growth * (curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
+        along_um = growth * (curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
         nudge_um = calibration.forecast_weight * (sensed.forecast_increment_um - along_um)
 
     scale = _present_scale(estimator, track, unfamiliar)
-    return Outlook(curve, calibration, track.wear_um, scale, growth_spread, duty, duty_a_pass, nudge_um, next_cut)
+    return Outlook(
+        curve, calibration, track.wear_um, scale, growth_spread, duty, duty_a_pass, growth, nudge_um, next_cut
+    )
 
 
 def relative_speed(curve: Curve, wear_um: Floats | float, duty: Floats | float) -> Floats:
@@ -115,4 +120,5 @@ def _present_scale(estimator: Estimator, track: Track, unfamiliar: bool) -> floa
     blind_share = min(sensed.lost + LATE_BLINDNESS * missed_share, 1.0)
     scale = math.sqrt((1 - blind_share) * calibration.scale**2 + blind_share * calibration.blind_scale**2)
     scale *= 1 + max(STRANGE_WIDENING * sensed.strange, UNFAMILIAR_WIDENING * unfamiliar)
-    return scale * math.sqrt(track.unknown)
+    unsupported = math.log1p(sensed.unsupported_um / (track.wear_um + calibration.shift_um))
+    return math.hypot(scale, unsupported) * math.sqrt(track.unknown)

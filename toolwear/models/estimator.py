@@ -24,8 +24,9 @@ class Calibration:
     """
 
     weights: Mapping[str, float]
+    """Of each member in the mean. They sum to 1."""
     gain: float = 1.0
-    """The share of a pass's surprise that enters the estimate."""
+    """Of the exponential smoothing: the share of a pass's surprise that enters the estimate."""
     shift_um: float = 1.0
     scale: float = 0.0
     """The half-width of the 90% interval, on that scale."""
@@ -33,8 +34,8 @@ class Calibration:
     """The same when the sensors say nothing."""
     persistence: float = 1.0
     """An edge's error keeps a correlation of 1/e over this much growth of its estimate, on that scale."""
-    ownership: float = 0.0
-    """0 if an edge goes on as the life curve does at its age; 1 if it keeps the speed that brought it here."""
+    speed_exponent: float = 0.0
+    """An edge goes on at its relative speed so far, to this power: at 0 as the curve does, at 1 as it has done."""
     growth: float = 1.0
     """Measured growth over predicted."""
     growth_spread: float = 0.0
@@ -61,7 +62,10 @@ class Estimator:
     """The course of a single edge. The life curve is flatter, since only slow tools live to a high age."""
 
 
-_RENAMED_SINCE_FORMAT_1: dict[tuple[str, ...], dict[str, str]] = {}
+_RENAMED_SINCE_FORMAT_1: dict[tuple[str, ...], dict[str, str]] = {
+    ("calibration",): {"ownership": "speed_exponent"},
+    ("inputs", "followed"): {"ambiguity": "wear_to_gain_variance"},
+}
 
 
 def with_current_names(stored: dict[str, Any]) -> None:

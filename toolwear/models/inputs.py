@@ -6,15 +6,23 @@ from functools import cached_property
 import numpy as np
 
 from toolwear.features.baseline import Operation, carried_forward, running_baseline, runs, take_operation
-from toolwear.models.clock import Age, Clock, count_age
+from toolwear.models.clock import Age, Ages, Clock, count_age
 from toolwear.models.curve import Curve
 from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.member import Floats
 
+YOUNGEST_PASSES = 0.5
+"""An edge that has been recorded counts as at least this old, so that an age of zero has a logarithm."""
+UNMEASURED_DOUBT = 0.8
+"""At half or twice the nearest age that training measured, half this share of the wear there is in doubt."""
+
 
 @dataclass(frozen=True)
 class Followed:
-    """The features that follow wear best within a tool, the best first."""
+    """The features that follow wear best within a tool, the best first. Each, on a log scale if `logged`, is taken as
+
+    feature = usual . (1, settings) + the edge's gain + slope * sqrt(wear) + noise
+    """
 
     names: tuple[str, ...]
     logged: np.ndarray
@@ -25,11 +33,14 @@ class Followed:
     """Per root of a µm."""
     usual: np.ndarray
     """Shape (1 + settings, features): the level at no wear, and each setting's effect on it."""
-    ambiguity: np.ndarray
-    """In a first reading, the variance due to wear over that due to gain, for each µm worn before it."""
+    wear_to_gain_variance: np.ndarray
+    """In an edge's first values, the variance due to wear over that due to gain, for each µm worn before them."""
     relevance: np.ndarray
     """Signal over noise, summing to 1."""
     baseline_passes: int
+    """How many of an edge's first passes show its gain."""
+    largest_gain: np.ndarray | None = None
+    """Either way, among the tools of training. Members have never seen a level that holds more."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +51,28 @@ class Inputs:
     raw: tuple[str, ...]
     raw_usual: np.ndarray
     """What stands in for a raw feature that a pass lacks."""
+    measured_log_ages: np.ndarray | None = None
+    """Of the ages at which training had readings, in order."""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
+        """The names of the columns of `Rows.values`.
+
+        - `age` as the clock counts it, and `log_age`.
+        - `prior`: the root of the wear that the life curve expects.
+        - `setting:NAME` for a number, and `setting:NAME=WORD`, 0 or 1, for a word.
+        - `mean_setting:...`: the same, standardised and averaged over the edge's age.
+        - `level:FEATURE` for each followed feature, less its usual value at those settings.
+        - `rise:FEATURE`: its level, less the edge's own gain.
+        - `raw:FEATURE`, as computed.
+        """
+        settings = [column.column for column in self.clock.settings]
         return (
             "age",
             "prior",
-            *(column.column for column in self.clock.settings),
+            "log_age",
+            *settings,
+            *(f"mean_{name}" for name in settings),
             *(f"{kind}:{name}" for kind in ("level", "rise") for name in self.followed.names),
             *(f"raw:{name}" for name in self.raw),
         )
@@ -54,6 +80,8 @@ class Inputs:
 
 @dataclass(frozen=True)
 class History:
+    """What `rows_of` carries from one call to the next."""
+
     age: Age
     operations: tuple[Operation, ...]
 
@@ -64,7 +92,7 @@ class Rows:
     """Shape (passes, `Inputs.columns`), all finite."""
     duty: Floats
     duty_a_pass: Floats
-    """What one more pass at the same settings adds."""
+    """What one more pass adds."""
     lost: Floats
     """The share of relevance in features that a pass lacks."""
     strange: Floats
@@ -78,11 +106,6 @@ class Rows:
     """The factor that the edge's settings put on the life curve's wear."""
 
 
-def scaled(values: Floats, logged: np.ndarray, low: Floats, high: Floats) -> Floats:
-    held = values.clip(low, high)
-    return np.log(held, out=held, where=logged)
-
-
 def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> tuple[Rows, History]:
     """Sensors enter as departures from the life curve.
 
@@ -91,41 +114,92 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
     """
     followed, curve = inputs.followed, inputs.curve
     ages = count_age(inputs.clock, history.age if history else None, matrix.passes)
-    settings = ages.settings
-    duty, duty_a_pass = curve.duty(ages.age, ages.mean_settings), curve.duty(ages.age_a_pass, settings)
-    prior = np.sqrt(curve.wear_um(duty))
+    duty, curve_level = curve.duty(ages.age, ages.mean_settings), curve.level(ages.mean_settings)
+    prior = np.sqrt(curve.expected_um(ages.age, ages.mean_settings))
+
     seen = matrix.select(followed.names)
     expected = prior[:, None] * followed.slope
-    usual = followed.usual[0] + (settings[:, :, None] * followed.usual[1:]).sum(axis=1)
+    usual = followed.usual[0] + (ages.settings[:, :, None] * followed.usual[1:]).sum(axis=1)
     departure = scaled(seen, followed.logged, followed.low, followed.high) - usual - expected
+
     # A late baseline holds the sensor's gain, but also how far this edge is ahead or behind. Only the gain must go.
     numbers = np.array([pass_.number for pass_ in matrix.passes])
-    unseen_um = curve.wear_um(duty * np.maximum(1 - followed.baseline_passes / numbers, 0)) - curve.start_um
-    gain = departure / (1 + followed.ambiguity * unseen_um[:, None])
+    duty_before_baseline = duty * np.maximum(1 - followed.baseline_passes / numbers, 0)
+    unseen_um = curve_level * (curve.wear_um(duty_before_baseline) - curve.start_um)
+    seeming_gain = departure / (1 + followed.wear_to_gain_variance * unseen_um[:, None])
+    departure, gain, operations = _by_operation(followed, history, matrix, departure, seeming_gain)
 
-    level, rise = np.empty_like(seen), np.empty_like(seen)
+    # A gain beyond training's would be read as wear for the edge's whole life, so it is taken out of the level too.
+    largest_gain = np.inf if followed.largest_gain is None else followed.largest_gain
+    excess_gain = gain - np.minimum(np.maximum(gain, -largest_gain), largest_gain)
+    level, rise = expected + departure - excess_gain, expected + departure - gain
+
+    raw = matrix.select(inputs.raw)
+    logged_age = log_age(inputs.clock, ages.age)
+    columns = [ages.age[:, None], prior[:, None], logged_age[:, None], ages.encoded, ages.mean_settings, level, rise]
+    rows = Rows(
+        values=np.concatenate([*columns, np.where(np.isnan(raw), inputs.raw_usual, raw)], axis=1),
+        duty=duty,
+        # Where operations take turns, a light one doesn't mean that the next will be light.
+        duty_a_pass=np.maximum(
+            curve.duty(ages.age_a_pass, ages.settings), curve.duty(ages.age_a_pass, ages.mean_settings)
+        ),
+        lost=(np.isnan(seen) * followed.relevance).sum(axis=1),
+        strange=(((seen < followed.low) | (seen > followed.high)) * followed.relevance).sum(axis=1),
+        age=ages.age,
+        age_a_pass=ages.age_a_pass,
+        unsupported_um=np.hypot(_unmeasured_um(inputs, logged_age, ages), _worn_start_um(inputs, excess_gain)),
+        level=curve_level,
+    )
+    return rows, History(ages.last, operations)
+
+
+def log_age(clock: Clock, age: Floats) -> Floats:
+    return np.log(np.maximum(age, YOUNGEST_PASSES * clock.age_a_pass))
+
+
+def scaled(values: Floats, logged: np.ndarray, low: Floats, high: Floats) -> Floats:
+    """Held within their range, and as logarithms where `logged`."""
+    held = np.minimum(np.maximum(values, low), high)
+    return np.log(held, out=held, where=logged)
+
+
+def _by_operation(
+    followed: Followed, history: History | None, matrix: FeatureMatrix, departure: Floats, seeming_gain: Floats
+) -> tuple[Floats, Floats, tuple[Operation, ...]]:
+    """The departures with their gaps filled from earlier passes; the edge's gains; and what to remember of both.
+
+    A gain is the median of its first seeming values. Each operation has its own. Both are 0 until a feature is seen.
+    """
+    filled, gain = np.empty_like(departure), np.empty_like(departure)
     operations = history.operations if history else ()
     nothing = np.full((followed.baseline_passes, len(followed.names)), np.nan)
     for run in runs([pass_.settings for pass_ in matrix.passes]):
-        operation, others = take_operation(
-            operations, Operation(matrix.passes[run.start].settings, nothing, nothing[:1])
-        )
-        baseline, first = running_baseline(operation.first, gain[run])
-        level[run] = carried_forward(operation.recent, departure[run])
-        rise[run] = level[run] - baseline
-        operations = (*others, Operation(operation.settings, first, level[run][-1:].copy()))
+        blank = Operation(matrix.passes[run.start].settings, nothing, nothing[:1])
+        operation, others = take_operation(operations, blank)
+        gain[run], first = running_baseline(operation.first, seeming_gain[run])
+        filled[run] = carried_forward(operation.recent, departure[run])
+        operations = (*others, Operation(operation.settings, first, filled[run][-1:].copy()))
+    return np.where(np.isnan(filled), 0, filled), np.where(np.isnan(gain), 0, gain), operations
 
-    raw = matrix.select(inputs.raw)
-    sensed = [np.where(np.isnan(each), 0, each) + expected for each in (level, rise)]
-    rows = Rows(
-        np.column_stack([ages.age, prior, ages.encoded, *sensed, np.where(np.isnan(raw), inputs.raw_usual, raw)]),
-        duty,
-        duty_a_pass,
-        (np.isnan(seen) * followed.relevance).sum(axis=1),
-        (((seen < followed.low) | (seen > followed.high)) * followed.relevance).sum(axis=1),
-        ages.age,
-        ages.age_a_pass,
-        np.zeros(len(duty)),
-        np.ones(len(duty)),
-    )
-    return rows, History(ages.last, operations)
+
+def _unmeasured_um(inputs: Inputs, logged_age: Floats, ages: Ages) -> Floats:
+    """The doubt at an age far from any that was measured, where the curve's shape is only assumed.
+
+    It is `UNMEASURED_DOUBT * (1 - smaller age / larger age)` of the wear at the nearest measured age.
+    """
+    measured = inputs.measured_log_ages
+    if measured is None:
+        return np.zeros(len(logged_age))
+    midpoints = (measured[1:] + measured[:-1]) / 2
+    nearest = measured[midpoints.searchsorted(logged_age)]
+    distance = -np.expm1(-np.abs(logged_age - nearest))
+    return UNMEASURED_DOUBT * distance * inputs.curve.expected_um(np.exp(nearest), ages.mean_settings)
+
+
+def _worn_start_um(inputs: Inputs, excess_gain: Floats) -> Floats:
+    """What was taken for an unusual gain may be an edge that began worn: by so much, and at most a mid-life's wear."""
+    followed = inputs.followed
+    root = (followed.relevance * excess_gain / np.where(followed.slope == 0, np.inf, followed.slope)).sum(axis=1)
+    start_um = inputs.curve.start_um
+    return np.minimum((np.sqrt(start_um) + np.maximum(root, 0)) ** 2 - start_um, inputs.curve.wear_um(1.0)).clip(0)

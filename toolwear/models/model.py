@@ -7,8 +7,7 @@ from functools import cached_property
 
 from toolwear.models.bundle import Bundle, unpack
 from toolwear.models.forecaster import forecasting
-from toolwear.models.member import Floats, Runner
-from toolwear.models.running import runner_on
+from toolwear.models.member import Floats, Runner, runner_on
 from toolwear.process import Process
 
 

@@ -9,9 +9,8 @@ from itertools import combinations
 import numpy as np
 
 from toolwear.models.member import Floats, Member, Runner
-from toolwear.models.members.forest import predictor
-
-CONDITIONS = ("minor", "medium", "severe")
+from toolwear.models.members.trees import predictor
+from toolwear.words import CONDITIONS
 
 # Trees give a class exactly no votes, which no temperature could soften.
 _LEAST_SHARE = 0.01

@@ -1,4 +1,4 @@
-"""Bayes' rule over a grid of wears: the life curve is the prior, and the sensors' expected readings the likelihood."""
+"""Bayes' rule over a grid of wears: the life curve is the prior, and the sensors' expected values the likelihood."""
 
 import numpy as np
 
@@ -6,16 +6,20 @@ from toolwear.models.member import Floats, Member, Runner
 
 
 def runner(member: Member) -> Runner:
+    """Its first column is `prior`, and the others are sensors. It answers with the posterior mean of the root."""
     arrays = member.arrays
     roots, expected, (prior_spread, freedom, power) = arrays["roots"], arrays["expected"], arrays["shape"]
+    expected_squares = (expected**2).sum(axis=1)
 
     def run(rows: Floats, memory: Floats | None) -> tuple[Floats, None]:
-        read = (rows[:, 1:] - arrays["centre"]) @ arrays["whitening"]
-        distances = (read**2).sum(axis=1)[:, None] + (expected**2).sum(axis=1) - 2 * read @ expected.T
-        # Student's t: readings that fit no wear at all leave the prior in charge.
-        scores = -power * np.log1p(np.maximum(distances, 0) / freedom) - ((roots - rows[:, :1]) / prior_spread) ** 2 / 2
-        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-        root = (chances * roots).sum(axis=1) / chances.sum(axis=1) + np.maximum(rows[:, 0] - roots[-1], 0)
+        prior, whitened = rows[:, :1], (rows[:, 1:] - arrays["centre"]) @ arrays["whitening"]
+        squared_distances = (whitened**2).sum(axis=1)[:, None] + expected_squares - 2 * whitened @ expected.T
+        # Student's t: values that fit no wear at all leave the prior in charge.
+        log_likelihood = -power * np.log1p(np.maximum(squared_distances, 0) / freedom)
+        log_posterior = log_likelihood - ((roots - prior) / prior_spread) ** 2 / 2
+        chances = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
+        beyond_grid = np.maximum(prior[:, 0] - roots[-1], 0)
+        root = (chances * roots).sum(axis=1) / chances.sum(axis=1) + beyond_grid
         return root[:, None] ** 2, None
 
     return run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from toolwear.models.member import Floats, Member, Runner
-from toolwear.models.members.forest import predictor
+from toolwear.models.members.trees import predictor
 
 
 def runner(member: Member) -> Runner:
@@ -11,9 +11,12 @@ def runner(member: Member) -> Runner:
     trees = predictor(member.blobs["trees"]) if "trees" in member.blobs else None
 
     def run(rows: Floats, memory: Floats | None) -> tuple[Floats, None]:
+        if "low" in arrays:
+            rows = np.minimum(np.maximum(rows, arrays["low"]), arrays["high"])
         root = np.einsum("rc,c->r", rows, arrays["slopes"]) + arrays["intercept"]
         if "support" in arrays:
-            root += np.einsum("rs,s->r", closeness(rows * arrays["stretch"], arrays["support"]), arrays["duals"])
+            closeness = gaussian_kernel(rows * arrays["stretch"], arrays["support"])
+            root += np.einsum("rs,s->r", closeness, arrays["duals"])
         if trees:
             root += trees(rows)[:, 0]
         return np.maximum(root, 0)[:, None] ** 2, None
@@ -21,7 +24,7 @@ def runner(member: Member) -> Runner:
     return run
 
 
-def closeness(points: Floats, support: Floats) -> Floats:
-    """The Gaussian kernel `exp(-distance ** 2 / 2)`, shape (points, support)."""
-    squares = (points**2).sum(axis=1)[:, None] + (support**2).sum(axis=1) - 2 * points @ support.T
-    return np.exp(-0.5 * np.maximum(squares, 0))
+def gaussian_kernel(points: Floats, support: Floats) -> Floats:
+    """`exp(-distance ** 2 / 2)`, shape (points, support)."""
+    squares = np.einsum("pc,pc->p", points, points)[:, None] + np.einsum("sc,sc->s", support, support)
+    return np.exp(-0.5 * np.maximum(squares - 2 * points @ support.T, 0))

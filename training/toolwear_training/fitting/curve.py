@@ -1,132 +1,186 @@
-"""Fitting the life curve, and the clock that it runs on."""
+"""Fitting the life curve: least squares on the root of the wear, with a Gaussian prior on every parameter.
+
+The root makes small and large wears err about alike. Wear is in units of its mean, so the priors suit any process.
+"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
-from toolwear.models.clock import Clock, count_age
+from toolwear.models.clock import Ages
 from toolwear.models.curve import Curve
 from toolwear.models.member import Floats
-from toolwear.models.settings import SettingColumn, encode, linearised, word_of
-from toolwear.process import Process
+from toolwear_training.fitting.clock import fit_clock  # noqa: F401
 from toolwear_training.fitting.records import Record, spaced
-from toolwear_training.fitting.ridge import credence
+from toolwear_training.fitting.ridge import likelihood_weights
 
 PASSES_A_TOOL = 12
-EFFECT_SIZES = (0.4, 0.15, 0.05, 0.01)
-"""Prior standard deviations of a setting's effect on the log of tool life, from loose to next to none."""
-MOST_WORDS = 20
+"""More say little more of a tool's course, and would let a long record outvote the others."""
+EFFECT_SPREADS = (0.4, 0.15, 0.05, 0.01)
+"""Prior standard deviations of a setting's effect on the log of the speed, from loose to next to none."""
+LEVEL_SHARE, PAIR_SHARE = 0.5, 0.3
+"""The same for its effect on the level, and for the effect of two settings together, as shares of that."""
+MOST_PAIRED_COLUMNS = 8
+"""With more, there are far more pairs than any plant has tools."""
+ROOT_NOISE, OWN_ROOT_NOISE = 0.35, 0.1
+"""The misfit that is expected in the root of the wear: of all tools to one curve, and of each at its own speed."""
+SPEED_SPREAD = 0.4
+"""The prior standard deviation of the log of a tool's own speed."""
 GROWTH_TOOLS = 30
+"""Each adds a parameter to the growth curve's fit, and more would only slow it."""
 
-# Start, run-in, steady and runaway wear, in units of the mean wear; and the log of the run-in's duty.
+# The shape: start, run-in, steady and runaway wear, and the log of the run-in's duty.
 _USUAL_SHAPE = np.array([0.1, 0.3, 0.5, 0.01, -1.5])
 _SHAPE_SPREAD = np.array([1.0, 1.0, 1.0, 0.3, 1.0])
 # The curve never stops rising, so every edge reaches its limit.
 _LEAST_SHAPE = np.array([0.0, 0.0, 0.05, 0.0, -6.0])
-# The misfit that is expected in the root of the wear: of all tools to one curve, and of each to its own.
-_ROOT_NOISE, _OWN_ROOT_NOISE = 0.35, 0.1
-_SPEED_SPREAD = 0.4
+_SHAPE = len(_USUAL_SHAPE)
+_ROOT_SHIFT = 1e-3
+"""Keeps the root's slope finite at no wear."""
+_LONGEST_STEP = 3.0
 
 
-def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
-    passes = [pass_ for record in records for pass_ in record.matrix.passes]
-    in_seconds = all(pass_.tool_age_s is not None for pass_ in passes) and any(pass_.tool_age_s for pass_ in passes)
-    lasts = [record.matrix.passes[-1] for record in records]
-    age_a_pass = float(np.mean([(last.tool_age_s or 0) / last.number for last in lasts])) if in_seconds else 1.0
-    columns = []
-    for name in process.settings:
-        values = [pass_.settings[name] for pass_ in passes if name in pass_.settings]
-        if values and not any(isinstance(value, str) for value in values):
-            numbers = np.array(values, float)
-            columns.append(SettingColumn(name, None, numbers.min(), numbers.max(), float(np.median(numbers))))
-        elif values:
-            words, counts = np.unique([word_of(value) for value in values], return_counts=True)
-            common = sorted(np.argsort(-counts, kind="stable")[:MOST_WORDS])
-            columns += [SettingColumn(name, str(words[at]), 0.0, 1.0, counts[at] / len(values)) for at in common]
-    sampled = [r.matrix.passes[at] for r in records for at in spaced(np.arange(len(r.number)), PASSES_A_TOOL)]
-    linear = linearised(columns, np.array([encode(columns, pass_.settings) for pass_ in sampled]))
-    scales = np.where(linear.std(axis=0) > 1e-9, linear.std(axis=0), 1e30)
-    scaled = zip(columns, linear.mean(axis=0), scales, strict=True)
-    return Clock(in_seconds, age_a_pass, tuple(replace(each, centre=at, scale=by) for each, at, by in scaled))
+@dataclass(frozen=True)
+class _Problem:
+    """A row a reading. The parameters are the shape, then effects, which act on each row through two matrices."""
 
+    duty: Floats
+    """With no effects."""
+    on_speed: Floats
+    on_level: Floats
+    """Both shape (rows, effects): the logs of speed and level are these times the effects."""
+    wear: Floats
+    noise: float
 
-def fit_curve(clock: Clock, records: Sequence[Record]) -> Curve:
-    """Least squares on the root of the wear. Settings get as much say as they earn on tools left out in turn."""
-    tools, age, settings, wear_um = _measurements(clock, records)
-    typical_age, mean_um = float(np.median(age)) or clock.age_a_pass, max(float(wear_um.mean()), 1.0)
+    @cached_property
+    def root(self) -> Floats:
+        return np.sqrt(self.wear + _ROOT_SHIFT)
 
-    def curve_of(shape: Floats) -> Curve:
-        return _shaped(typical_age, shape[5:], shape, mean_um)
+    def misfit(self, parameters: Floats, rows: np.ndarray | slice = slice(None)) -> Floats:
+        effects = parameters[_SHAPE:]
+        duty = self.duty[rows] * np.exp(self.on_speed[rows] @ effects)
+        fitted = np.exp(self.on_level[rows] @ effects) * _shaped(parameters, 1.0).wear_um(duty)
+        return (np.sqrt(fitted + _ROOT_SHIFT) - self.root[rows]) / self.noise
 
-    def misfit(shape: Floats, rows: np.ndarray | slice = slice(None)) -> Floats:
-        curve = curve_of(shape)
-        return _misfit(curve.wear_um(curve.duty(age[rows], settings[rows])), wear_um[rows], mean_um) / _ROOT_NOISE
+    def jacobian(self, parameters: Floats) -> Floats:
+        """Of `misfit`, shape (rows, parameters)."""
+        (_, run_in, steady, runaway, log_run_in_duty), effects = parameters[:_SHAPE], parameters[_SHAPE:]
+        duty, level = self.duty * np.exp(self.on_speed @ effects), np.exp(self.on_level @ effects)
+        run_ins = duty / np.exp(log_run_in_duty)
+        terms = np.column_stack([np.ones(len(duty)), -np.expm1(-run_ins), duty, duty**2])
+        unscaled = terms @ parameters[: terms.shape[1]]
+        by_run_in_speed = run_in * run_ins * np.exp(-run_ins)
+        by_speed = by_run_in_speed + steady * duty + 2 * runaway * duty**2
+        by_effects = by_speed[:, None] * self.on_speed + unscaled[:, None] * self.on_level
+        root_by_unscaled = level / (2 * np.sqrt(level * unscaled + _ROOT_SHIFT))
+        return np.column_stack([terms, -by_run_in_speed, by_effects]) * root_by_unscaled[:, None] / self.noise
 
-    def solve(start: Floats, size: float) -> tuple[Floats, float]:
-        """The shape, and its squared error on tools left out, each by one Gauss-Newton step."""
-        solution = least_squares(
-            lambda shape: np.concatenate([misfit(shape), (shape[:5] - _USUAL_SHAPE) / _SHAPE_SPREAD, shape[5:] / size]),
-            start,
-            bounds=(_least(start), np.inf),
-            ftol=1e-4,
+    def solve(self, effect_spread: float, start: Floats | None = None) -> OptimizeResult:
+        """The posterior mode. Its residuals are the rows' misfits, then each parameter's distance from its prior."""
+        count = self.on_speed.shape[1]
+        usual, spreads = np.append(_USUAL_SHAPE, np.zeros(count)), np.append(_SHAPE_SPREAD, [effect_spread] * count)
+        return least_squares(
+            lambda parameters: np.concatenate([self.misfit(parameters), (parameters - usual) / spreads]),
+            usual if start is None else start,
+            lambda parameters: np.concatenate([self.jacobian(parameters), np.diag(1 / spreads)]),
+            bounds=(np.append(_LEAST_SHAPE, [-np.inf] * count), np.inf),
+            ftol=1e-3,
         )
+
+    def held_out_error(self, solution: OptimizeResult, tool: np.ndarray) -> float:
+        """The squared misfit on tools left out in turn, each refit taken as one Gauss-Newton step from the solution."""
         slopes = solution.jac * (solution.active_mask == 0)
-        curvature, error = slopes.T @ slopes + 1e-3 * np.eye(len(start)), 0.0
-        for rows in (np.flatnonzero(tools == tool) for tool in range(len(records))):
+        curvature, error = slopes.T @ slopes + 1e-3 * np.eye(len(solution.x)), 0.0
+        for rows in np.split(np.arange(len(tool)), np.flatnonzero(np.diff(tool)) + 1):
             own = slopes[rows]
-            without = solution.x + np.linalg.solve(curvature - own.T @ own, own.T @ solution.fun[rows]).clip(-3, 3)
-            error += float(np.square(misfit(without, rows)).sum())
-        return solution.x, error
-
-    shape, size = np.concatenate([_USUAL_SHAPE, np.zeros(settings.shape[1])]), EFFECT_SIZES[0]
-    if settings.shape[1]:
-        errors = []
-        for each in EFFECT_SIZES:
-            shape, error = solve(shape, each)
-            errors.append(error)
-        size = float(np.exp(credence(errors, len(records)) @ np.log(EFFECT_SIZES)))
-    curve = curve_of(solve(shape, size)[0])
-    return replace(curve, longest_duty=max(float(curve.duty(age, settings).max()), 1.0))
+            step = np.linalg.solve(curvature - own.T @ own, own.T @ solution.fun[rows])
+            error += float(np.square(self.misfit(solution.x + step.clip(-_LONGEST_STEP, _LONGEST_STEP), rows)).sum())
+        return error
 
 
-def fit_growth_curve(clock: Clock, curve: Curve, records: Sequence[Record]) -> Curve:
+@dataclass(frozen=True)
+class _Sample:
+    """A few readings of each tool."""
+
+    tool: np.ndarray
+    age: Floats
+    settings: Floats
+    wear_um: Floats
+
+    @property
+    def mean_um(self) -> float:
+        return max(float(self.wear_um.mean()), 1.0)
+
+
+def fit_curve(records: Sequence[Record], ages: Sequence[Ages]) -> Curve:
+    """Settings get as much say as they earn on tools left out in turn. `ages` are those of each record's passes."""
+    sample = _sample(records, ages)
+    settings, count = sample.settings, sample.settings.shape[1]
+    first, second = np.triu_indices(count if count <= MOST_PAIRED_COLUMNS else 0, 1)
+    pairs, none = PAIR_SHARE * settings[:, first] * settings[:, second], np.zeros_like(settings)
+    typical_age = float(np.median(sample.age)) or float(ages[0].age_a_pass[0])
+    problem = _Problem(
+        sample.age / typical_age,
+        on_speed=np.hstack([settings, none, pairs]),
+        on_level=np.hstack([none, LEVEL_SHARE * settings, np.zeros_like(pairs)]),
+        wear=sample.wear_um / sample.mean_um,
+        noise=ROOT_NOISE,
+    )
+    parameters = _with_earned_effects(problem, sample.tool)
+
+    effects, level_effects, paired = np.split(parameters[_SHAPE:], [count, 2 * count])
+    pair_effects = np.zeros((count, count))
+    pair_effects[first, second] = PAIR_SHARE * paired
+    curve = replace(
+        _shaped(parameters, sample.mean_um),
+        typical_age=typical_age,
+        effects=effects,
+        pair_effects=pair_effects if count else None,
+        level_effects=LEVEL_SHARE * level_effects if count else None,
+        longest_age=float(sample.age.max()),
+    )
+    return replace(curve, longest_duty=max(float(curve.duty(sample.age, settings).max()), 1.0))
+
+
+def fit_growth_curve(curve: Curve, records: Sequence[Record], ages: Sequence[Ages]) -> Curve:
     """The life curve's shape again, with each tool free to run through it at a speed of its own."""
-    sample = [records[at] for at in spaced(np.arange(len(records)), GROWTH_TOOLS)]
-    tools, age, settings, wear_um = _measurements(clock, sample)
-    duty, mean_um = curve.duty(age, settings), max(float(wear_um.mean()), 1.0)
-
-    def residuals(shape: Floats) -> Floats:
-        fitted_um = _shaped(curve.typical_age, curve.effects, shape, mean_um).wear_um(duty * np.exp(shape[5:][tools]))
-        misfit = _misfit(fitted_um, wear_um, mean_um) / _OWN_ROOT_NOISE
-        return np.concatenate([misfit, (shape[:5] - _USUAL_SHAPE) / _SHAPE_SPREAD, shape[5:] / _SPEED_SPREAD])
-
-    start = np.concatenate([_USUAL_SHAPE, np.zeros(len(sample))])
-    shape = least_squares(residuals, start, bounds=(_least(start), np.inf), ftol=1e-4).x
-    longest_duty = float((duty * np.exp(shape[5:][tools])).max())
-    return replace(_shaped(curve.typical_age, curve.effects, shape, mean_um), longest_duty=longest_duty)
+    tools = spaced(np.arange(len(records)), GROWTH_TOOLS)
+    sample = _sample([records[at] for at in tools], [ages[at] for at in tools])
+    own = np.eye(len(tools))[sample.tool]
+    wear = sample.wear_um / curve.level(sample.settings) / sample.mean_um
+    problem = _Problem(curve.duty(sample.age, sample.settings), own, np.zeros_like(own), wear, OWN_ROOT_NOISE)
+    parameters = problem.solve(SPEED_SPREAD).x
+    longest_duty = float((problem.duty * np.exp(own @ parameters[_SHAPE:])).max())
+    return replace(_shaped(parameters, sample.mean_um), longest_duty=longest_duty)
 
 
-def _measurements(clock: Clock, records: Sequence[Record]) -> list[np.ndarray]:
-    """The tool, age, mean settings and wear of a few passes of each tool."""
+def _with_earned_effects(problem: _Problem, tool: np.ndarray) -> Floats:
+    """The parameters at the geometric mean of `EFFECT_SPREADS`, weighted by their held-out likelihood."""
+    if not problem.on_speed.any():
+        return problem.solve(EFFECT_SPREADS[0]).x
+    solutions: list[OptimizeResult] = []
+    for spread in sorted(EFFECT_SPREADS):
+        solutions.append(problem.solve(spread, solutions[-1].x if solutions else None))
+    errors = [problem.held_out_error(solution, tool) for solution in solutions]
+    weights = likelihood_weights(errors, effective_count=tool.max() + 1)
+    spread = float(np.exp(weights @ np.log(sorted(EFFECT_SPREADS))))
+    return problem.solve(spread, solutions[int(weights.argmax())].x).x
+
+
+def _sample(records: Sequence[Record], ages: Sequence[Ages]) -> _Sample:
     parts = []
-    for tool, record in enumerate(records):
-        ages = count_age(clock, None, record.matrix.passes)
-        labels_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
-        at = spaced(np.flatnonzero(np.isfinite(labels_um)), PASSES_A_TOOL)
-        parts.append((np.full(len(at), tool), ages.age[at], ages.mean_settings[at], labels_um[at]))
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+    for tool, (record, own) in enumerate(zip(records, ages, strict=True)):
+        # One reading alone would say nothing of the way there.
+        wear_um = record.labels_um if np.isfinite(record.labels_um).sum() > 1 else record.filled_um
+        at = spaced(np.flatnonzero(np.isfinite(wear_um)), PASSES_A_TOOL)
+        parts.append((np.full(len(at), tool), own.age[at], own.mean_settings[at], wear_um[at]))
+    return _Sample(*(np.concatenate(each) for each in zip(*parts, strict=True)))
 
 
-def _shaped(typical_age: float, effects: Floats, shape: Floats, mean_um: float) -> Curve:
-    start, run_in, steady, runaway = (mean_um * np.maximum(shape[:4], _LEAST_SHAPE[:4])).tolist()
-    return Curve(typical_age, effects, start, run_in, float(np.exp(shape[4])), steady, runaway, 1e30)
-
-
-def _misfit(fitted_um: Floats, wear_um: Floats, mean_um: float) -> Floats:
-    return np.sqrt(fitted_um / mean_um + 1e-3) - np.sqrt(wear_um / mean_um + 1e-3)
-
-
-def _least(shape: Floats) -> Floats:
-    return np.concatenate([_LEAST_SHAPE, np.full(len(shape) - 5, -np.inf)])
+def _shaped(parameters: Floats, mean_um: float) -> Curve:
+    """A curve of that shape in its duty, with no settings and no end to its square."""
+    start, run_in, steady, runaway = (mean_um * np.maximum(parameters[:4], _LEAST_SHAPE[:4])).tolist()
+    return Curve(1.0, np.empty(0), start, run_in, float(np.exp(parameters[4])), steady, runaway, longest_duty=1e30)

@@ -1,4 +1,8 @@
-"""Fitting one estimator to a set of tools, weights and calibration included. It sees no others."""
+"""Fitting one estimator to a set of tools, weights and calibration included. It sees no others.
+
+`fit_members` fits every member to all the tools, and again without each group of them, for the trials. `served` and
+`age_only` then each choose members, and calibrate their mix on those trials.
+"""
 
 import importlib.util
 from collections.abc import Mapping, Sequence
@@ -26,18 +30,27 @@ from toolwear.models.member import Member, places
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
 from toolwear.process import Process
-from toolwear_training.fitting.calibration import AGE_ONLY, calibrate
-from toolwear_training.fitting.curve import fit_growth_curve
+from toolwear_training.fitting.calibration import AGE_ONLY, calibrate, mean_error_um
 from toolwear_training.fitting.folds import prepare, splits, table_of
-from toolwear_training.fitting.members.inputs import sets_in
 from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.records import Record
-from toolwear_training.fitting.table import Table
+from toolwear_training.fitting.table import Table, sets_read_by
 from toolwear_training.fitting.trials import Trial
 
-INNER_GROUPS = 4
-
 Params = Mapping[str, Any]
+
+INNER_GROUPS = 4
+"""Each costs a fit of every member. With four, a trial's members have seen three quarters of the tools."""
+BLIND_MEMBERS: Params = {
+    AGE_ONLY: {"method": "age_only"},
+    "power_law": {"method": "power_law"},
+    "trees_by_age": {"method": "trees", "sensors": False},
+}
+"""They read no sensor. They are always fitted, since their mix is the baseline that sensors have to beat."""
+_EVEN_BLIND_ODDS = dict.fromkeys(BLIND_MEMBERS, 1.0)
+EARNED_ERROR = 0.97
+"""A member that `also_reads` a set makes every served pass compute it. It stays only if it errs under this share of the
+best other member's error."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +61,7 @@ class Fitted:
 
 
 def fit_members(process: Process, records: Sequence[Record], params: Params) -> Fitted:
-    forecaster = None
-    if process.channels and params.get("forecaster"):
-        from toolwear_training.fitting import forecaster as forecasters
-
-        name = params["forecaster"]
-        options = checked(forecasters.fit, _spec(params, "forecasters", name), name)
-        (forecaster,) = forecasters.fit([[record.life for record in records]], **options)
+    forecaster = _fit_forecaster(records, params) if process.channels and params.get("forecaster") else None
     trials = []
     for training, held_out in splits(records, INNER_GROUPS):
         model = model_of(process, _fit(process, training, params, forecaster))
@@ -63,14 +70,19 @@ def fit_members(process: Process, records: Sequence[Record], params: Params) -> 
 
 
 def served(fitted: Fitted, params: Params) -> Estimator:
-    names = list(dict.fromkeys(params["served"]))
-    members = {name: fitted.estimator.members[name] for name in names}
-    calibration = calibrate(fitted.trials, names, params.get("forecast_weight"))
-    return _pruned(replace(fitted.estimator, members=members, calibration=calibration))
+    """The mix of the members under `served`. If the process has nothing that any of them reads, that of the blind."""
+    tried = set(fitted.estimator.members).intersection(*(trial.sensed[0].members_um for trial in fitted.trials))
+    errors_um = {name: mean_error_um(fitted.trials, name) for name in params["served"] if name in tried}
+    costly = [name for name in errors_um if _spec(params, "members", name).get("also_reads")]
+    to_beat_um = min((error_um for name, error_um in errors_um.items() if name not in costly), default=np.inf)
+    names = [name for name in errors_um if name not in costly or errors_um[name] < EARNED_ERROR * to_beat_um]
+    odds = {name: _spec(params, "members", name).get("odds", 1.0) for name in names}
+    return _mixed(fitted, odds or _EVEN_BLIND_ODDS, params.get("forecast_weight"))
 
 
 def age_only(fitted: Fitted) -> Estimator:
-    return served(replace(fitted, estimator=replace(fitted.estimator, lookahead=None)), {"served": [AGE_ONLY]})
+    """The best that can be done without sensors."""
+    return _mixed(replace(fitted, estimator=replace(fitted.estimator, lookahead=None)), _EVEN_BLIND_ODDS, 0.0)
 
 
 def model_of(process: Process, estimator: Estimator) -> Model:
@@ -86,50 +98,66 @@ def recipe_of(estimator: Estimator) -> tuple[str, ...]:
 def sets_for(params: Params) -> list[str]:
     """The feature sets that the served members may read."""
     names = filter(None, [*params["served"], params.get("forecast_classifier")])
-    return [
-        *BASE_SETS,
-        *(each for name in names for each in sets_in(_spec(params, "members", name).get("features", []))),
-    ]
+    return [*BASE_SETS, *(each for name in names for each in sets_read_by(_spec(params, "members", name)))]
 
 
-def fit_member(params: Params, name: str, tables: Sequence[Table]) -> list[Member]:
-    spec = dict(_spec(params, "members", name))
-    module = f"toolwear_training.fitting.members.{spec.pop('method', None)}"
+def fit_member(name: str, spec: Params, table: Table) -> Member | None:
+    """`spec` is the member's entry in params.yaml. None where the process has nothing for it to read."""
+    options = {key: value for key, value in spec.items() if key != "odds"}
+    module = f"toolwear_training.fitting.members.{options.pop('method', None)}"
     fit = importlib.util.find_spec(module) and getattr(importlib.import_module(module), "fit", None)
     if not fit:
         raise InputError(f"params.yaml: member {name!r} needs a `method`, such as linear, recurrent or classifier.")
-    return fit(tables, **checked(fit, spec, name))
+    return fit(table, **checked(fit, options, name))
 
 
 def _fit(process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None) -> Estimator:
-    screen, inputs = prepare(process, records)
-    table = table_of(process, screen, inputs, records)
-    members = {name: fit_member(params, name, [table])[0] for name in dict.fromkeys([AGE_ONLY, *params["served"]])}
-    lookahead = None
-    if forecaster:
-        (classifier,) = fit_member(params, params["forecast_classifier"], [table])
-        windows = {column.partition("/")[0] for column in classifier.columns if column.startswith("raw:")}
-        if windows - {f"raw:window_{forecaster.window}"}:
-            raise InputError(
-                f"params.yaml: the forecaster's window has {forecaster.window} samples, so its forecast_classifier "
-                f"must read the features window_{forecaster.window} and no others."
-            )
-        lookahead = Lookahead(forecaster, classifier) if windows else None
-    growth_curve = fit_growth_curve(inputs.clock, inputs.curve, records)
-    return Estimator(screen, inputs, members, lookahead, Calibration({}), growth_curve)
+    prepared = prepare(process, records)
+    table = table_of(process, prepared, records)
+    specs = {**BLIND_MEMBERS, **{name: _spec(params, "members", name) for name in params["served"]}}
+    members = {name: member for name, spec in specs.items() if (member := fit_member(name, spec, table))}
+    lookahead = _lookahead(forecaster, params, table) if forecaster else None
+    return Estimator(prepared.screen, prepared.inputs, members, lookahead, Calibration({}), prepared.growth_curve)
+
+
+def _fit_forecaster(records: Sequence[Record], params: Params) -> Forecaster:
+    # This import brings TensorFlow, which a process without signals never needs.
+    from toolwear_training.fitting.forecaster import fit
+
+    name = params["forecaster"]
+    return fit([record.life for record in records], **checked(fit, _spec(params, "forecasters", name), name))
+
+
+def _lookahead(forecaster: Forecaster, params: Params, table: Table) -> Lookahead | None:
+    """None where no training pass has a sound lead channel."""
+    name = params["forecast_classifier"]
+    classifier = fit_member(name, _spec(params, "members", name), table)
+    sets = {column.partition("/")[0] for column in (classifier.columns if classifier else ()) if "raw:" in column}
+    if sets - {f"raw:window_{forecaster.window}"}:
+        raise InputError(
+            f"params.yaml: the forecaster's window has {forecaster.window} samples, so its forecast_classifier "
+            f"must read the features window_{forecaster.window} and no others."
+        )
+    return Lookahead(forecaster, classifier) if classifier and sets else None
 
 
 def _trial(model: Model, record: Record) -> Trial:
     estimator, graph = model.bundle.estimator, local_graph(model)
     assert estimator
-    readings, windows = screened(model.process, estimator.screen, record.matrix), None
-    rows = rows_of(estimator.inputs, None, readings)[0]
+    rows, windows = rows_of(estimator.inputs, None, screened(model.process, estimator.screen, record.matrix))[0], None
     if estimator.lookahead:
         classifier, life = estimator.lookahead.classifier, record.life
         ahead = [with_forecast(graph, model, *each) for each in zip(life.observations, life.excerpts, strict=True)]
         windows = windows_of(classifier, estimator.inputs.columns, rows, matrix_of(ahead, forecast_names(classifier)))
     sensed = sensed_of(rows, graph.classify(Question(rows.values, {}, windows)))
     return Trial(estimator.inputs.curve, estimator.growth_curve, record.number, sensed, record.labels_um)
+
+
+def _mixed(fitted: Fitted, odds: Mapping[str, float], forecast_weight: float | None) -> Estimator:
+    members = {name: fitted.estimator.members[name] for name in odds}
+    sensing = [name for name in odds if name not in BLIND_MEMBERS]
+    calibration = calibrate(fitted.trials, odds, sensing, forecast_weight)
+    return _pruned(replace(fitted.estimator, members=members, calibration=calibration))
 
 
 def _pruned(estimator: Estimator) -> Estimator:

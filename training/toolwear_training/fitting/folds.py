@@ -5,14 +5,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from toolwear.models.clock import count_age
+from toolwear.models.curve import Curve
 from toolwear.models.inputs import Inputs, rows_of
 from toolwear.models.screen import Screen, screened
 from toolwear.process import Process
-from toolwear_training.fitting.curve import fit_clock, fit_curve
-from toolwear_training.fitting.inputs import fit_inputs, fit_screen
+from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.curve import fit_curve, fit_growth_curve
+from toolwear_training.fitting.inputs import fit_inputs
 from toolwear_training.fitting.records import Record, records_of
+from toolwear_training.fitting.screen import fit_screen
 from toolwear_training.fitting.table import Table
 from toolwear_training.life import Life
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that is learned from the training tools before any member is."""
+
+    screen: Screen
+    inputs: Inputs
+    growth_curve: Curve
 
 
 @dataclass(frozen=True)
@@ -33,32 +46,26 @@ def splits(records: Sequence[Record], groups: int) -> list[tuple[list[Record], l
     ]
 
 
-def prepare(process: Process, training: Sequence[Record]) -> tuple[Screen, Inputs]:
+def prepare(process: Process, training: Sequence[Record]) -> Prepared:
     screen, clock = fit_screen(process, training), fit_clock(process, training)
     sound = [replace(record, matrix=screened(process, screen, record.matrix)) for record in training]
-    return screen, fit_inputs(clock, fit_curve(clock, sound), sound)
+    ages = [count_age(clock, None, record.matrix.passes) for record in training]
+    curve = fit_curve(sound, ages)
+    return Prepared(screen, fit_inputs(clock, curve, sound, ages), fit_growth_curve(curve, sound, ages))
 
 
-def table_of(process: Process, screen: Screen, inputs: Inputs, records: Sequence[Record]) -> Table:
-    rows = [rows_of(inputs, None, screened(process, screen, record.matrix))[0].values for record in records]
-    return Table(
-        process,
-        inputs.columns,
-        np.concatenate(rows),
-        np.repeat(np.arange(len(records)), [len(record.number) for record in records]),
-        np.concatenate([record.number for record in records]),
-        np.concatenate([record.wear_um for record in records]),
-        np.concatenate([record.filled_um for record in records]),
-        inputs.followed,
-    )
+def table_of(process: Process, prepared: Prepared, records: Sequence[Record]) -> Table:
+    matrices = [screened(process, prepared.screen, record.matrix) for record in records]
+    rows = np.concatenate([rows_of(prepared.inputs, None, matrix)[0].values for matrix in matrices])
+    return replace(Table.of(process, records, prepared.inputs.columns, rows), followed=prepared.inputs.followed)
 
 
 def outer_tables(process: Process, lives: Sequence[Life], groups: int) -> list[Fold]:
     """Over the measured tools."""
     folds = []
     for parts in splits([record for record in records_of(lives) if record.measured], groups):
-        screen, inputs = prepare(process, parts[0])
-        train, test = (table_of(process, screen, inputs, part) for part in parts)
+        prepared = prepare(process, parts[0])
+        train, test = (table_of(process, prepared, part) for part in parts)
         training, held_out = (tuple(record.life for record in part) for part in parts)
         folds.append(Fold(train, test, training, held_out))
     return folds

@@ -10,7 +10,7 @@ from toolwear.features.cut import Samples
 from toolwear.models.forecaster import FARTHEST, Forecaster, last_window
 from toolwear_training.fitting.networks import forecast
 from toolwear_training.fitting.options import Count, Positive, checked
-from toolwear_training.fitting.successions import successions
+from toolwear_training.fitting.records import successions
 from toolwear_training.life import Life
 
 BATCH = 32
@@ -30,7 +30,7 @@ Examples = tuple[np.ndarray, np.ndarray]
 
 
 def fit(
-    trainings: Sequence[Sequence[Life]],
+    lives: Sequence[Life],
     *,
     network: str,
     window: int,
@@ -39,26 +39,22 @@ def fit(
     windows: Count = 640,
     epochs: Count = 5,
     search: Mapping[str, Any] | None = None,
-) -> list[Forecaster]:
-    """One forecaster for each set of lives. Where there is nothing to learn from, it repeats the last window."""
+) -> Forecaster:
+    """Where there is nothing to learn from, it repeats the last window."""
     if network == "repeat":
-        return [Forecaster(network, window) for _ in trainings]
+        return Forecaster(network, window)
     shape, rate = shape_of(network, window, units), rate or NETWORKS[network][1]
-    forecasters = []
-    for lives in trainings:
-        examples = examples_of(lives, shape, windows)
-        if not len(examples[0]):
-            forecasters.append(Forecaster("repeat", window))
-        elif search:
-            from toolwear_training.fitting.networks.tuning import tune
+    examples = examples_of(lives, shape, windows)
+    if not len(examples[0]):
+        return Forecaster("repeat", window)
+    if search:
+        from toolwear_training.fitting.networks.tuning import tune
 
-            split = [examples_of(part, shape, windows) for part in (_all_but_fifth(lives), lives[::5])]
-            options = checked(tune, search, "search")
-            tuned = tune(shape, *split, **options) if all(len(part[0]) for part in split) else (shape, rate)
-            forecasters.append(fit_examples(tuned[0], examples, tuned[1], epochs))
-        else:
-            forecasters.append(fit_examples(shape, examples, rate, epochs))
-    return forecasters
+        options = checked(tune, search, "search")
+        training, validation = (examples_of(part, shape, windows) for part in (_all_but_fifth(lives), lives[::5]))
+        if len(training[0]) and len(validation[0]):
+            shape, rate = tune(shape, training, validation, **options)
+    return fit_examples(shape, examples, rate, epochs)
 
 
 def shape_of(network: str, window: int, units: Sequence[int] | None = None) -> forecast.Shape:

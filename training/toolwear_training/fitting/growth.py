@@ -1,4 +1,4 @@
-"""Calibrating how wear goes on. It takes any two measurements of a tool, so one that was retired early teaches too."""
+"""Calibrating how wear goes on. It takes any two readings of a tool, so one that was retired early teaches too."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,50 +8,64 @@ import numpy as np
 from toolwear.assessment.outlook import relative_speed
 from toolwear.models.estimator import Calibration
 from toolwear.models.member import Floats
-from toolwear_training.fitting.ridge import credence
+from toolwear_training.fitting.ridge import likelihood_weights
 from toolwear_training.fitting.trials import Trial
 
-OWNERSHIPS = (0.0, 0.5, 1.0)
+SPEED_EXPONENTS = (0.0, 0.5, 1.0)
 FORECAST_WEIGHTS = (0.0, 0.1, 0.25, 0.5)
 LOGISTIC_90 = 2.12
-"""A logistic distribution's 90% half-width over its mean absolute deviation."""
+"""A logistic distribution's 90% half-width over its mean absolute deviation: log(19) / log(4)."""
+LARGEST_LOG_RATIO = 1.5
+"""Of measured to predicted growth. Two equal readings would otherwise give minus infinity."""
+CURVE_TOOLS = 8
+"""The growth curve is fitted already, so it takes this many tools to move the growth half-way from it."""
+USUAL_DEVIATION = 0.3
+"""The mean size of that log ratio to expect of an unknown process. It is worth one tool."""
 
 
 def with_growth(trials: Sequence[Trial], estimates: Sequence[Floats], calibration: Calibration) -> Calibration:
+    """With `speed_exponent`, `growth` and `growth_spread`. `estimates` are each trial's, in µm."""
     pairs = [trial.pairs for trial in trials]
     grown_um = np.concatenate([np.diff(trial.labels_um[trial.pairs], axis=0)[0] for trial in trials])
+    # The pairs of one tool count as one together.
     share = np.concatenate([np.full(at.shape[1], 1 / max(at.shape[1], 1)) for at in pairs])
 
-    def predicted_um(ownership: float) -> Floats:
+    def predicted_um(exponent: float) -> Floats:
         lives = zip(trials, estimates, pairs, strict=True)
-        return np.concatenate([_added_um(trial, estimate, at[0], at[1], ownership) for trial, estimate, at in lives])
+        return np.concatenate([_added_um(trial, estimate, at[0], at[1], exponent) for trial, estimate, at in lives])
 
-    errors = [(share @ np.abs(predicted_um(each) - grown_um)) ** 2 for each in OWNERSHIPS]
-    ownership = float(credence(errors, 2 * len(trials)) @ OWNERSHIPS)
-    added_um = predicted_um(ownership)
-    # Long stretches count most, since reading noise swamps short ones. The weights add up to the number of tools.
-    weight = share * added_um / max(share @ added_um, 1e-9) * share.sum()
-    ratio = np.log((np.maximum(grown_um, 0) + 1e-9) / (added_um + 1e-9)).clip(-1.5, 1.5)
-    # It takes eight tools to move the growth half-way from the curve's, and one to move its spread from the usual.
-    growth = float(weight @ ratio / (weight.sum() + 8))
-    spread = LOGISTIC_90 * float((weight @ np.abs(ratio - growth) + 0.3) / (weight.sum() + 1))
-    return replace(calibration, ownership=ownership, growth=float(np.exp(growth)), growth_spread=spread)
+    errors_um = np.array([share @ np.abs(predicted_um(each) - grown_um) for each in SPEED_EXPONENTS])
+    exponent = float(likelihood_weights(errors_um**2, effective_count=2 * len(trials)) @ SPEED_EXPONENTS)
+    added_um = predicted_um(exponent)
+
+    # Long stretches count most, since the error of a reading swamps short ones.
+    weight, tools = share * added_um / max(share @ added_um, 1e-9) * share.sum(), share.sum()
+    log_ratio = np.log((np.maximum(grown_um, 0) + 1e-9) / (added_um + 1e-9)).clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO)
+    log_growth = float(weight @ log_ratio / (tools + CURVE_TOOLS))
+    deviation = float((weight @ np.abs(log_ratio - log_growth) + USUAL_DEVIATION) / (tools + 1))
+    return replace(
+        calibration, speed_exponent=exponent, growth=float(np.exp(log_growth)), growth_spread=LOGISTIC_90 * deviation
+    )
 
 
-def forecast_weight(trials: Sequence[Trial], estimates: Sequence[Floats], calibration: Calibration) -> float:
+def fit_forecast_weight(trials: Sequence[Trial], estimates: Sequence[Floats], calibration: Calibration) -> float:
+    """The forecaster's share in the next pass's increment, from every two passes in a row that were both measured."""
     errors, count = np.zeros(len(FORECAST_WEIGHTS)), 0
     for trial, estimate in zip(trials, estimates, strict=True):
         forecast_um = np.array([each.forecast_increment_um for each in trial.sensed])[:-1]
         grown_um = np.diff(trial.labels_um)
         at = np.flatnonzero(np.isfinite(forecast_um + grown_um) & (np.diff(trial.number) == 1))
-        along_um = calibration.growth * _added_um(trial, estimate, at, at + 1, calibration.ownership)
+        along_um = calibration.growth * _added_um(trial, estimate, at, at + 1, calibration.speed_exponent)
         mixed_um = along_um + np.array(FORECAST_WEIGHTS)[:, None] * (forecast_um[at] - along_um)
         errors, count = errors + np.square(mixed_um - grown_um[at]).sum(axis=1), count + len(at)
+    if not count:
+        return 0.0
     # Increments err far less together than wear does, so each counts.
-    return round(float(credence(errors, count) @ FORECAST_WEIGHTS), 3) if count else 0.0
+    return round(float(likelihood_weights(errors, effective_count=count) @ FORECAST_WEIGHTS), 3)
 
 
-def _added_um(trial: Trial, estimate_um: Floats, earlier: np.ndarray, later: np.ndarray, ownership: float) -> Floats:
-    curve, duty = trial.growth_curve, np.array([each.duty for each in trial.sensed])
-    speed = relative_speed(curve, estimate_um[earlier], duty[earlier]) ** ownership
-    return np.maximum(curve.wear_um(speed * duty[later]) - curve.wear_um(speed * duty[earlier]), 0)
+def _added_um(trial: Trial, estimate_um: Floats, earlier: np.ndarray, later: np.ndarray, exponent: float) -> Floats:
+    """The growth from each earlier pass to its later one, as the outlook would have had it before calibration."""
+    curve, duty, level = trial.growth_curve, trial.duty, trial.level[earlier]
+    speed = relative_speed(curve, estimate_um[earlier] / level, duty[earlier]) ** exponent
+    return level * np.maximum(curve.wear_um(speed * duty[later]) - curve.wear_um(speed * duty[earlier]), 0)

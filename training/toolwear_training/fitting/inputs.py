@@ -1,140 +1,180 @@
-"""Choosing the features to follow, and learning what is usual for each."""
+"""Choosing the features to follow, and learning what is usual for each. `Followed` gives the model of a feature."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
-from toolwear.features.baseline import median, same_operation
+from toolwear.features.baseline import Settings, median, same_operation
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.clock import Clock, count_age
+from toolwear.models.clock import Ages, Clock
 from toolwear.models.curve import Curve
-from toolwear.models.inputs import Followed, Inputs, scaled
-from toolwear.models.matrix import INDICATOR
+from toolwear.models.inputs import Followed, Inputs, log_age, scaled
 from toolwear.models.member import Floats
-from toolwear.models.screen import Screen, spread_of
-from toolwear.models.settings import standardised
-from toolwear.process import Process
 from toolwear_training.fitting.records import Record, spaced
+from toolwear_training.fitting.screen import fit_screen, quantiles  # noqa: F401
 
-FOLLOWED = 24
+MOST_FOLLOWED = 24
 PASSES_A_TOOL = 60
-BASELINE_SHARE = 0.06
+LEAST_PRESENT = 0.25
+"""A feature that fewer passes have is not followed."""
+USUAL_RANGE = (0.02, 0.98)
+"""Quantiles of training. A feature is held within as much again at each end."""
 SHARPNESS = 2.0
+"""Relevance is signal over noise to this power, so that a few good features outweigh many poor ones."""
+LEAST_NOISE = 0.01
+"""As a share of a feature's variance. It keeps one that fits a few passes by chance from taking all the relevance."""
+FULL_RUN_PASSES = 5
+"""Two passes always correlate fully, so a run counts in full only with so many more after its first."""
+BASELINE_SHARE, BASELINE_PASSES, MOST_BASELINE_PASSES = 0.06, 3, 20
+"""The baseline is three passes, or this share of a long record, whose first passes are often partial."""
+SHORT_BASELINE_SHARE = 0.2
+"""But no more than this share of a short record."""
+WITHIN_TOOL_WEIGHT = 100.0
+"""What a setting does within a tool is free of the sensor's gain, and counts so much more than between tools."""
+SETTINGS_PENALTY = 4.0
+"""Times (settings / tools) ** 2. Without it a few tools would let their settings explain away every gain."""
 LATE_TRUST = 3.0
-"""Features agree on an edge's wear while their gains differ, so a late first reading says more than each would."""
+"""Features agree on an edge's wear while their gains differ, so a late first pass says more than each would."""
+GAIN_SPREADS = 2.0
+"""A gain is usual up to so many standard deviations of training's."""
+AGE_RESOLUTION = 0.02
+"""Measured ages that differ by a smaller share are kept as one."""
 
 
-def fit_screen(process: Process, records: Sequence[Record]) -> Screen:
-    spreads = [spread_of(channel) for channel in process.channels]
-    names = (*spreads, *(INDICATOR + name for name in process.indicators))
-    values = np.concatenate([record.matrix.select(names) for record in records])
-    low, high = _quantiles(values, 0.1, 0.9)
-    channel = np.arange(len(names)) < len(spreads)
-    reach = 100 * np.fmax(np.abs(low), np.abs(high))
-    reach[~(reach > 0)] = np.inf
-    return Screen(names, np.where(channel, low / 10, -reach), reach, np.where(channel, low / 2.5, np.nan))
+@dataclass(frozen=True)
+class _Sample:
+    """Passes of known wear, spread over each tool."""
+
+    tool: np.ndarray
+    run: np.ndarray
+    """Equal for the passes of one tool in one operation."""
+    wear_um: Floats
+    prior_um: Floats
+    settings: Floats
+    values: Floats
 
 
-def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record]) -> Inputs:
-    """`records` are screened."""
-    names, parts = records[0].matrix.names, []
-    for tool, record in enumerate(records):
-        at = spaced(np.flatnonzero(np.isfinite(record.filled_um)), PASSES_A_TOOL)
-        ages = count_age(clock, None, record.matrix.passes)
-        prior_um = curve.wear_um(curve.duty(ages.age, ages.mean_settings))[at]
-        run = tool * PASSES_A_TOOL + _operations([record.matrix.passes[each].settings for each in at])
-        parts.append((run, record.filled_um[at], prior_um, ages.encoded[at], record.matrix.values[at]))
-    run, wear_um, prior_um, encoded, values = map(np.concatenate, zip(*parts, strict=True))
-    root = np.sqrt(wear_um)
+def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record], ages: Sequence[Ages]) -> Inputs:
+    """`records` are screened, and `ages` are those of their passes."""
+    names, sample = records[0].matrix.names, _sample(curve, records, ages)
+    followed = _followed(names, sample, float(np.median([len(record.number) for record in records])))
+    present = np.isfinite(sample.values).any(axis=0)
+    raw, raw_usual = tuple(compress(names, present)), median(sample.values[:, present])
+    return Inputs(clock, curve, followed, raw, raw_usual, _measured_log_ages(clock, records, ages))
 
-    eligible = np.array([name.partition("/")[0] in (*BASE_SETS, "indicator") for name in names], bool)
-    at = np.flatnonzero(eligible & (np.isfinite(values).mean(axis=0) > 0.25))
-    logged, low, high = _ranges(values[:, at])
-    levels = scaled(values[:, at], logged, low, high)
-    correlation, slope = _following(levels, root, run)
-    best = np.argsort(-correlation, kind="stable")[:FOLLOWED]
-    relevance = (correlation[best] ** 2 / (1.01 - correlation[best] ** 2)) ** SHARPNESS + 1e-12
-    unworn = levels[:, best] - root[:, None] * slope[best]
-    usual, scatter = _usual(unworn, standardised(clock.settings, encoded), run // PASSES_A_TOOL)
-    life = np.median([len(record.number) for record in records])
-    followed = Followed(
-        names=tuple(names[each] for each in at[best]),
+
+def within_run_regression(features: Floats, root: Floats, run: np.ndarray) -> tuple[Floats, Floats]:
+    """Each feature's absolute correlation with the root of the wear, and its slope, with a mean for each run taken out.
+
+    The slope is that of a fixed-effects regression. The correlation is the mean of two: that of the runs one by one,
+    and that of all together, in which tools that wore far count more.
+    """
+    moments, weights = [], []
+    for rows in (run == each for each in np.unique(run)):
+        known = np.isfinite(features[rows])
+        x, y = _centred(features[rows], known), _centred(root[rows, None], known)
+        moments.append([(x * y).mean(axis=0), (x * x).mean(axis=0), (y * y).mean(axis=0)])
+        weights.append(min(rows.sum() - 1, FULL_RUN_PASSES) + 1e-9)
+    xy, xx, yy = np.transpose(moments, (1, 0, 2))
+    one_by_one = np.dot(weights, xy / np.sqrt(xx * yy + 1e-24)) / sum(weights)
+    together = xy.sum(axis=0) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)
+    return (np.abs(one_by_one) + np.abs(together)) / 2, xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12)
+
+
+def unworn_levels(unworn: Floats, settings: Floats, tool: np.ndarray) -> tuple[Floats, Floats]:
+    """Each feature's level with the wear taken out, as a line in the settings; and its variance about that line.
+
+    This is ridge regression by generalised least squares, with a random intercept for each tool: the part of the
+    settings that varies within a tool is weighted by `WITHIN_TOOL_WEIGHT`. The rows are sorted by tool.
+    """
+    design = np.column_stack([np.ones(len(tool)), settings])
+    _, starts, index, counts = np.unique(tool, return_index=True, return_inverse=True, return_counts=True)
+    between = (np.add.reduceat(design, starts) / counts[:, None])[index]
+    weighted = between + WITHIN_TOOL_WEIGHT * (design - between)
+    penalty = np.diag([0.0] + [SETTINGS_PENALTY * (settings.shape[1] / len(starts)) ** 2] * settings.shape[1])
+
+    # Each feature has normal equations of its own, from the rows that have it.
+    known = np.isfinite(unworn)
+    grams = np.tensordot(known.T, weighted[:, :, None] * design[:, None], 1) + known.sum(0)[:, None, None] * penalty
+    moments = np.where(known, unworn, 0).T @ weighted
+    lines = np.linalg.solve(grams, moments[..., None])[..., 0].T
+    return lines, np.nanmean((unworn - design @ lines) ** 2, axis=0)
+
+
+def _followed(names: Sequence[str], sample: _Sample, usual_passes: float) -> Followed:
+    always_computed = np.array([name.partition("/")[0] in (*BASE_SETS, "indicator") for name in names], bool)
+    eligible = np.flatnonzero(always_computed & (np.isfinite(sample.values).mean(axis=0) > LEAST_PRESENT))
+    logged, low, high = _ranges(sample.values[:, eligible])
+    features, root = scaled(sample.values[:, eligible], logged, low, high), np.sqrt(sample.wear_um)
+    correlation, slope = within_run_regression(features, root, sample.run)
+
+    best = np.argsort(-correlation, kind="stable")[:MOST_FOLLOWED]
+    explained = correlation[best] ** 2
+    relevance = (explained / (1 + LEAST_NOISE - explained)) ** SHARPNESS + 1e-12
+    unworn = features[:, best] - root[:, None] * slope[best]
+    usual, gain_variance = unworn_levels(unworn, sample.settings, sample.tool)
+    wear_variance = slope[best] ** 2 * np.mean((root - np.sqrt(sample.prior_um)) ** 2)
+    fewest_passes = np.clip(round(SHORT_BASELINE_SHARE * usual_passes), 1, BASELINE_PASSES)
+    return Followed(
+        names=tuple(names[each] for each in eligible[best]),
         logged=logged[best],
         low=low[best],
         high=high[best],
         slope=slope[best],
         usual=usual,
-        ambiguity=LATE_TRUST
-        * slope[best] ** 2
-        * np.mean((root - np.sqrt(prior_um)) ** 2)
-        / (scatter * wear_um.mean() + 1e-12),
+        wear_to_gain_variance=LATE_TRUST * wear_variance / (gain_variance * sample.wear_um.mean() + 1e-12),
         relevance=relevance / relevance.sum(),
-        # A baseline is three passes, or more of a long life, whose first are often partial; but a fifth of a short one.
-        baseline_passes=int(np.clip(BASELINE_SHARE * life, np.clip(round(life / 5), 1, 3), 20)),
+        baseline_passes=int(np.clip(BASELINE_SHARE * usual_passes, fewest_passes, MOST_BASELINE_PASSES)),
+        largest_gain=GAIN_SPREADS * np.sqrt(gain_variance + wear_variance),
     )
-    present = np.isfinite(values).any(axis=0)
-    return Inputs(clock, curve, followed, tuple(compress(names, present)), median(values[:, present]))
 
 
-def _ranges(values: Floats) -> tuple[np.ndarray, Floats, Floats]:
-    """Which features are positive, and their usual range with as much again at each end."""
-    logged, ends = np.fmin.reduce(values, axis=0) > 0, np.array(_quantiles(values, 0.02, 0.98))
-    np.log(ends, out=ends, where=logged)
-    ends += np.array([[-1], [1]]) * (ends[1] - ends[0])
-    low, high = np.exp(ends.clip(-690, 690), out=ends, where=logged)
-    return logged, low, high
+def _sample(curve: Curve, records: Sequence[Record], ages: Sequence[Ages]) -> _Sample:
+    parts = []
+    for tool, (record, own) in enumerate(zip(records, ages, strict=True)):
+        at = spaced(np.flatnonzero(np.isfinite(record.filled_um)), PASSES_A_TOOL)
+        run = tool * PASSES_A_TOOL + _operations([record.matrix.passes[each].settings for each in at])
+        prior_um = curve.expected_um(own.age[at], own.mean_settings[at])
+        values = record.matrix.values[at]
+        parts.append((np.full(len(at), tool), run, record.filled_um[at], prior_um, own.settings[at], values))
+    tools, runs, *rest = (np.concatenate(each) for each in zip(*parts, strict=True))
+    if len(runs) < 2 * len(np.unique(runs)):  # With hardly two passes a tool, only the tools can be compared.
+        runs = np.zeros(len(runs), int)
+    return _Sample(tools, runs, *rest)
 
 
-def _following(levels: Floats, root: Floats, run: np.ndarray) -> tuple[Floats, Floats]:
-    """Each feature's correlation with the root of the wear, and its slope, within a tool and operation."""
-    moments, weights = [], []
-    for rows in (run == each for each in np.unique(run)):
-        known = np.isfinite(levels[rows])
-        x, y = _centred(levels[rows], known), _centred(root[rows, None], known)
-        moments.append([(x * y).mean(axis=0), (x * x).mean(axis=0), (y * y).mean(axis=0)])
-        # Two passes always correlate fully, so a short life counts for less.
-        weights.append(min(rows.sum() - 1, 5) + 1e-9)
-    xy, xx, yy = np.transpose(moments, (1, 0, 2))
-    each = np.dot(weights, xy / np.sqrt(xx * yy + 1e-24)) / sum(weights)
-    # All together, tools that wore far count more.
-    together = xy.sum(axis=0) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)
-    return (np.abs(each) + np.abs(together)) / 2, xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12)
-
-
-def _usual(unworn: Floats, settings: Floats, tool: np.ndarray) -> tuple[Floats, Floats]:
-    """Each feature's level with the wear taken out, as a line in the settings; and its variance about that line.
-
-    Where settings differ by tool, a few tools would let them explain away every sensor's gain, so they are held back.
-    What a setting does within a tool is free of the gain, and counts a hundred times as much.
-    """
-    design, usual = np.column_stack([np.ones(len(tool)), settings]), np.empty((1 + settings.shape[1], unworn.shape[1]))
-    _, starts, index, counts = np.unique(tool, return_index=True, return_inverse=True, return_counts=True)
-    weighted = design + 99 * (design - (np.add.reduceat(design, starts) / counts[:, None])[index])
-    penalty = np.diag([0.0] + [4 * (settings.shape[1] / len(starts)) ** 2] * settings.shape[1])
-    for column, level in enumerate(unworn.T):
-        seen = np.isfinite(level)
-        gram = weighted[seen].T @ design[seen] + seen.sum() * penalty
-        usual[:, column] = np.linalg.solve(gram, weighted[seen].T @ level[seen])
-    return usual, np.nanmean((unworn - design @ usual) ** 2, axis=0)
-
-
-def _operations(settings: list) -> np.ndarray:
-    """For each pass, the first with the same operation. If hardly any two share one, they count as one."""
+def _operations(settings: Sequence[Settings]) -> np.ndarray:
+    """For each pass, the index of the first with the same operation."""
     firsts: list[int] = []
     found = []
     for at, each in enumerate(settings):
-        found.append(next((first for first in firsts if same_operation(settings[first], each)), at))
-        firsts += [at] * (found[-1] == at)
-    return np.array(found) * (len(firsts) <= len(settings) / 2)
+        first = next((first for first in firsts if same_operation(settings[first], each)), at)
+        if first == at:
+            firsts.append(at)
+        found.append(first)
+    if len(firsts) > len(settings) / 2:  # Hardly any two passes share an operation.
+        return np.zeros(len(settings), int)
+    return np.array(found)
+
+
+def _measured_log_ages(clock: Clock, records: Sequence[Record], ages: Sequence[Ages]) -> Floats:
+    lives = zip(records, ages, strict=True)
+    measured = np.concatenate([np.interp(list(record.life.wear_um), record.number, own.age) for record, own in lives])
+    return AGE_RESOLUTION * np.unique(np.round(log_age(clock, measured) / AGE_RESOLUTION))
+
+
+def _ranges(values: Floats) -> tuple[np.ndarray, Floats, Floats]:
+    """Which features are positive, and so taken as logs; and the least and the most that each is held to."""
+    logged, ends = np.fmin.reduce(values, axis=0) > 0, np.array(quantiles(values, *USUAL_RANGE))
+    np.log(ends, out=ends, where=logged)
+    ends += np.array([[-1], [1]]) * (ends[1] - ends[0])
+    largest_log = np.log(np.finfo(float).max) - 1
+    low, high = np.exp(ends.clip(-largest_log, largest_log), out=ends, where=logged)
+    return logged, low, high
 
 
 def _centred(values: Floats, known: np.ndarray) -> Floats:
     values = np.where(known, values, 0)
     return known * (values - values.sum(axis=0) / known.sum(axis=0).clip(1))
-
-
-def _quantiles(values: Floats, *shares: float) -> list[Floats]:
-    """Of each column, NaN aside."""
-    ordered, last = np.sort(values, axis=0), (np.isfinite(values).sum(axis=0) - 1).clip(0)
-    return [ordered[np.rint(share * last).astype(int), np.arange(values.shape[1])] for share in shares]

@@ -1,26 +1,35 @@
-"""The training tools of one fold, as the matrix that members are fitted to."""
+"""The training tools of one fold, as the matrix that members are fitted to, and the choice of its rows and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
 from toolwear.models.inputs import Followed
 from toolwear.models.member import Floats
 from toolwear.process import Process
+from toolwear_training.fitting.records import Record, spaced
+
+_PATTERNS = {
+    "prior": ["prior"],
+    "age": ["age"],
+    "level": ["level:*"],
+    "rise": ["rise:*"],
+    "statistics": ["raw:statistics/*", "raw:indicator/*"],
+    "fourteen": [
+        *(f"raw:statistics/*/{quantity}" for quantity in ("mean", "std", "kurtosis", "skewness")),
+        "raw:bands/*_hz",
+        "raw:indicator/*",
+    ],
+}
+"""The columns that each name under `features` in params.yaml stands for. Any other name is a whole feature set."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A row a recorded pass, by tool and pass. Every value in `rows` is finite, and none is standardised.
-
-    The columns are:
-    - `age`, and `prior`, the root of the wear that age and settings alone predict;
-    - `setting:NAME` for a number, and `setting:NAME=WORD`, 0 or 1, for a word;
-    - `raw:FEATURE`, as computed, for every feature (`set/channel/quantity`) and indicator (`indicator/NAME`);
-    - `level:FEATURE` and `rise:FEATURE` for the features that follow wear best, the best first: on a log scale where
-      positive, and relative to the edge's own beginning.
-    """
+    """A row a recorded pass, by tool and pass. `Inputs.columns` explains the columns. Every value is finite."""
 
     process: Process
     columns: tuple[str, ...]
@@ -31,9 +40,22 @@ class Table:
     wear_um: Floats
     """As measured, else NaN."""
     filled_um: Floats
-    """Linear between a tool's measurements, NaN outside them. For fitting, never for scoring."""
+    """Interpolated between a tool's readings, NaN outside them. For fitting, never for scoring."""
     followed: Followed | None = None
     """More about the features behind the `level:` and `rise:` columns."""
+
+    @classmethod
+    def of(cls, process: Process, records: Sequence[Record], columns: tuple[str, ...], rows: Floats) -> "Table":
+        """`rows` has one for each pass of the records."""
+        return cls(
+            process,
+            columns,
+            rows,
+            tool=np.repeat(np.arange(len(records)), [len(record.number) for record in records]),
+            number=np.concatenate([record.number for record in records]),
+            wear_um=np.concatenate([record.wear_um for record in records]),
+            filled_um=np.concatenate([record.filled_um for record in records]),
+        )
 
     def named(self, *prefixes: str) -> tuple[str, ...]:
         return tuple(name for name in self.columns if name.startswith(prefixes))
@@ -41,3 +63,48 @@ class Table:
     def select(self, columns: Sequence[str]) -> Floats:
         place = {name: index for index, name in enumerate(self.columns)}
         return self.rows[:, [place[name] for name in columns]]
+
+    def sample(self, *, passes_a_tool: int, most_rows: int, interpolated: bool) -> np.ndarray:
+        """The indices of rows to learn from, evenly spread, so that tools count about alike however long they are.
+
+        They are measured rows, unless `interpolated` is set or the tool has only one reading.
+        """
+        tools = np.unique(self.tool)
+        most = int(np.clip(most_rows // len(tools), 2, passes_a_tool))
+        chosen = []
+        for tool in spaced(tools, most_rows // 2):
+            rows = np.flatnonzero(self.tool == tool)
+            measured, filled = rows[np.isfinite(self.wear_um[rows])], rows[np.isfinite(self.filled_um[rows])]
+            chosen.append(spaced(filled if interpolated or len(measured) < 2 else measured, most))
+        return np.concatenate(chosen)
+
+
+def input_columns(table: Table, features: str | Sequence[str], *, settings: bool) -> tuple[str, ...]:
+    columns = [
+        column
+        for name in _as_list(features)
+        for pattern in _PATTERNS.get(name, [f"raw:{name}/*"])
+        for column in table.named(pattern.partition("*")[0])
+        if fnmatchcase(column, pattern) and (name != "fourteen" or _among_fourteen(column))
+    ]
+    return (*columns, *(table.named("setting:") if settings else ()))
+
+
+def sets_read_by(member: Mapping[str, Any]) -> list[str]:
+    """The feature sets that a member of params.yaml needs, beyond those that are always computed."""
+    names = [*_as_list(member.get("features") or []), *_as_list(member.get("also_reads") or [])]
+    return [name for name in names if name not in _PATTERNS]
+
+
+def spread(rows: Floats) -> Floats:
+    """Each column's standard deviation, or 1 where it is constant."""
+    return np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
+
+
+def _as_list(features: str | Sequence[str]) -> list[str]:
+    return [features] if isinstance(features, str) else list(features)
+
+
+def _among_fourteen(column: str) -> bool:
+    """The paper reads only the mean of a force."""
+    return column.startswith("raw:indicator/") or "force" not in column.casefold() or column.endswith("/mean")

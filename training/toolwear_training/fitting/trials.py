@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,27 +13,43 @@ from toolwear.models.member import Floats
 from toolwear_training.fitting.records import spaced
 
 PAIRED_PASSES = 12
+"""So many readings of a tool give 66 pairs, from neighbours to its whole life."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One held-out tool. The sequences have an entry for each recorded pass."""
+
     curve: Curve
     growth_curve: Curve
     number: np.ndarray
     sensed: Sequence[Sensed]
     labels_um: Floats
+    """NaN where the wear is unknown."""
 
-    @property
+    @cached_property
     def labelled(self) -> np.ndarray:
         return np.flatnonzero(np.isfinite(self.labels_um))
 
-    @property
+    @cached_property
     def pairs(self) -> np.ndarray:
         """Shape (2, pairs): an earlier and a later measured pass."""
         at = spaced(self.labelled, PAIRED_PASSES)
         return at[np.array(np.triu_indices(len(at), 1))]
 
+    @cached_property
+    def duty(self) -> Floats:
+        return np.array([each.duty for each in self.sensed])
+
+    @cached_property
+    def level(self) -> Floats:
+        return np.array([each.level for each in self.sensed])
+
+    def said_um(self, member: str) -> Floats:
+        return np.array([each.members_um[member] for each in self.sensed])
+
     def estimates_um(self, calibration: Calibration) -> Floats:
+        """As serving would track them."""
         track: Track | None = None
         wear_um = []
         for sensed, passes in zip(self.sensed, np.diff(self.number, prepend=0).tolist(), strict=True):
@@ -47,6 +64,6 @@ def pooled(trials: Sequence[Trial], values: Sequence[Floats]) -> Floats:
 
 
 def shares(trials: Sequence[Trial]) -> Floats:
-    """A weight for each measurement, summing to 1. Passes of one tool err together, so a tool counts by their root."""
+    """A weight for each reading, summing to 1. Passes of one tool err together, so a tool counts by their root."""
     share = np.concatenate([np.full(len(trial.labelled), len(trial.labelled) ** -0.5) for trial in trials])
     return share / share.sum()

@@ -1,12 +1,13 @@
 """From params.yaml as written to what training runs: the preset applied, names checked, feature sets completed."""
 
 import difflib
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolwear.errors import InputError
 from toolwear.features.extract import BASE_SETS
-from toolwear_training.fitting.members.inputs import sets_in
+from toolwear_training.fitting.table import sets_read_by
 from toolwear_training.pipeline.params import overridden
 
 
@@ -20,6 +21,9 @@ def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
     for key in ("members", "forecasters"):
         for name in (name for name, options in params[key].items() if not isinstance(options, dict)):
             raise InputError(f"params.yaml: {key}.{name} must be a mapping of options, as its neighbours are.")
+    for name, odds in ((name, options.get("odds", 1)) for name, options in members.items()):
+        if not (isinstance(odds, int | float) and 0 < odds < math.inf):
+            raise InputError(f"params.yaml: members.{name}.odds is {odds!r}. Give a number above 0.")
     if (weight := params["forecast_weight"]) is not None and not (isinstance(weight, int | float) and 0 <= weight <= 1):
         raise InputError(f"params.yaml: forecast_weight is {weight!r}. Give a number from 0 to 1, or null.")
     for key in ("served", "candidates"):
@@ -35,7 +39,7 @@ def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
     members = params["members"] = {**members, reader: window_classifier(params, params["forecaster"])}
     used = [members[name] for name in (*params["served"], reader, *params["candidates"]) if name in members]
     used += [window_classifier(params, name) for name in params["candidates"] if name in forecasters]
-    needed = [name for member in used for name in sets_in(member.get("features", []))]
+    needed = [name for member in used for name in sets_read_by(member)]
     return params | {"features": list(dict.fromkeys([*BASE_SETS, *params["features"], *needed]))}
 
 

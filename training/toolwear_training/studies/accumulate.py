@@ -14,15 +14,15 @@ from toolwear.errors import InputError
 from toolwear.features.cut import Samples, steady_cut
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.forecaster import forecasting, last_window
-from toolwear.models.members.condition import CONDITIONS
 from toolwear.process import Process
+from toolwear.words import CONDITIONS
 from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.members.classifier import conditions_of
 from toolwear_training.fitting.records import spaced
 from toolwear_training.pipeline.loading import Run
 from toolwear_training.pipeline.presets import window_classifier
 from toolwear_training.scoring.candidates.forecasts import Forecast, next_calls, window_figures
-from toolwear_training.scoring.candidates.members import fit_members, splits_for
+from toolwear_training.scoring.candidates.members import fit_on_splits, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
 
@@ -77,7 +77,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
         raise InputError(f"Tool {tool!r} has no measurement to score against. Name another with --tool.")
     params = {**window_classifier(subject.params, "cnn"), "features": f"window_{WINDOW}", "folds": 1}
     (split,) = splits_for(params, [fold])
-    (classifier,) = fit_members("forecast_classifier", params, [split])
+    (classifier,) = fit_on_splits("forecast_classifier", params, [split])
     own = np.flatnonzero(split.test.tool == split.tools.index(tool))
     forecasters = {name: subject.params["forecasters"][name] for name in NETWORKS}
     follows = 1 + np.flatnonzero(np.diff([row.pass_.number for row in passes]) == 1)

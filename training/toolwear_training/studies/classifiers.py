@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from toolwear.errors import InputError
-from toolwear.models.members.condition import CONDITIONS
+from toolwear.words import CONDITIONS
 from toolwear_training.fitting.folds import Fold
-from toolwear_training.fitting.members.inputs import sets_in
+from toolwear_training.fitting.table import sets_read_by
 from toolwear_training.pipeline.loading import Run
 from toolwear_training.scoring.candidates import GROUPS
 from toolwear_training.scoring.candidates.members import Split, has_inputs, score_member, splits_for
@@ -105,4 +105,6 @@ def _plot(table: pd.DataFrame) -> Figure:
     return figure
 
 
-STUDY = Study(tuple(name for sets, _ in INPUTS.values() for name in sets_in(sets)), _cost_s, _tabulate, _plot)
+STUDY = Study(
+    tuple(name for sets, _ in INPUTS.values() for name in sets_read_by({"features": sets})), _cost_s, _tabulate, _plot
+)

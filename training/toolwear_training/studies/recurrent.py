@@ -19,7 +19,7 @@ from toolwear_training.scoring.candidates.members import (
     Split,
     calls_of,
     figures_of,
-    fit_members,
+    fit_on_splits,
     score_member,
     splits_for,
 )
@@ -83,7 +83,7 @@ def score_variant(job: tuple[Mapping[str, Any], Sequence[Split]]) -> dict[str, f
     splits = [split for split in splits if np.isfinite(split.train.filled_um).any() and len(split.test.rows)]
     errors = dict.fromkeys(["training_mae_um", "held_out_mae_um"], np.nan)
     try:
-        members = fit_members("rnn_published", params, splits)
+        members = fit_on_splits("rnn_published", params, splits)
     except DivergedError:
         return errors
     if members:

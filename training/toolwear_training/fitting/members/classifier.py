@@ -1,5 +1,6 @@
 """Condition classifiers: random forest, linear SVM and XGBoost. Search and calibration hold out whole tools."""
 
+import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,17 +19,17 @@ from sklearn.svm import SVC
 
 from toolwear.errors import InputError
 from toolwear.models.member import Floats, Member
-from toolwear.models.members.condition import CONDITIONS, probabilities, scorer
+from toolwear.models.members.condition import probabilities, scorer
 from toolwear.process import Process
-from toolwear_training.fitting.members.inputs import input_columns, spread
+from toolwear.words import CONDITIONS
 from toolwear_training.fitting.options import Count, Positive, checked
-from toolwear_training.fitting.table import Table
+from toolwear_training.fitting.table import Table, input_columns, spread
 
 Learned = tuple[dict[str, np.ndarray], dict[str, bytes]]
 
 
 def fit(
-    tables: Sequence[Table],
+    table: Table,
     *,
     algorithm: str,
     features: str | Sequence[str],
@@ -37,28 +38,25 @@ def fit(
     folds: Count = 3,
     most_rows: Count = 1500,
     **options: Any,
-) -> list[Member]:
+) -> Member:
     """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins."""
     if algorithm not in _ALGORITHMS:
         raise InputError(f"params.yaml: there is no algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
     choices = ParameterGrid(dict(search or {}))
     grid = [checked(_ALGORITHMS[algorithm], options | choice, algorithm) for choice in choices]
-    members = []
+    columns = input_columns(table, features, settings=settings)
+    known = np.flatnonzero(np.isfinite(table.filled_um))
+    known = known[:: math.ceil(len(known) / most_rows)]
+    rows, wear_um = table.select(columns)[known], table.filled_um[known]
+    group = np.unique(table.tool[known], return_inverse=True)[1] % folds
     # Checking the same parameters for every tree takes longer than growing it.
     with sklearn.config_context(skip_parameter_validation=True):
-        for table in tables:
-            columns = input_columns(table, features, settings=settings)
-            known = np.flatnonzero(np.isfinite(table.filled_um))
-            known = known[:: -(-len(known) // most_rows)]
-            rows, wear_um = table.select(columns)[known], table.filled_um[known]
-            group = np.unique(table.tool[known], return_inverse=True)[1] % folds
-            members.append(replace(_fit_one(algorithm, grid, table.process, rows, wear_um, group), columns=columns))
-    return members
+        return replace(_fit_one(algorithm, grid, table.process, rows, wear_um, group), columns=columns)
 
 
 def conditions_of(process: Process, wear_um: Floats) -> np.ndarray:
-    """Indices into `CONDITIONS`."""
-    return np.digitize(wear_um, process.thresholds_um, right=True)
+    """Indices into `CONDITIONS`, in the shape of `wear_um`."""
+    return np.vectorize(lambda each: CONDITIONS.index(process.condition_of(each)), otypes=[int])(wear_um)[()]
 
 
 def _fit_one(

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.models.member import Floats, Member
-from toolwear_training.fitting.records import spaced
 from toolwear_training.fitting.table import Table
 
 LEVEL_SHARE = 0.6
-"""A level also carries its sensor's gain, which a rise is free of."""
+"""The variance that the levels get, against 1 for the rises. A level also carries its sensor's gain."""
 
 
 @dataclass(frozen=True)
 class Design:
     columns: tuple[str, ...]
     """`prior`, then the levels, then the rises."""
+    at: np.ndarray
+    """The rows' places in the table."""
     rows: Floats
     root: Floats
     """Of the wear in µm."""
@@ -25,35 +26,37 @@ class Design:
 
     @property
     def tools(self) -> list[np.ndarray]:
+        """The rows of each."""
         return [np.flatnonzero(self.tool == each) for each in np.unique(self.tool)]
 
-    def stretch(self, values: Floats) -> Floats:
-        """Factors that give the prior, and the rises together, a variance of one, and the levels their share."""
-        spread = values.std(axis=0)
-        return np.sqrt([1.0, *LEVEL_SHARE * self.relevance, *self.relevance]) / np.where(spread > 1e-9, spread, np.inf)
+    def to_departures(self) -> Floats:
+        """A matrix that takes rows to the prior, and to what each sensor shows beyond what the prior implies.
 
-    def departures(self) -> Floats:
-        """A matrix that takes rows to the prior and to what each sensor shows beyond it, both stretched."""
+        The prior gets a variance of 1, and so do the rises together, each by its relevance.
+        """
         matrix = np.eye(len(self.columns))
         matrix[0, 1:] = -np.tile(self.slope, 2)
-        return matrix * self.stretch(self.rows @ matrix)
-
-    def member(self, slopes: Floats, at_centre: float, **arrays: np.ndarray) -> Member:
-        intercept = np.array([at_centre - self.rows.mean(axis=0) @ slopes])
-        return Member("trend", self.columns, {"slopes": slopes, "intercept": intercept, **arrays})
-
-
-def design_of(table: Table, *, passes_a_tool: int, most_rows: int, between: bool) -> Design:
-    """Tools count about alike, however often they were measured. `between` also learns from interpolated wear."""
-    assert table.followed
-    tools = np.unique(table.tool)
-    most = int(np.clip(most_rows // len(tools), 2, passes_a_tool))
-    chosen = []
-    for rows in (np.flatnonzero(table.tool == tool) for tool in spaced(tools, most_rows // 2)):
-        measured = rows[np.isfinite(table.wear_um[rows])]
-        chosen.append(
-            spaced(rows[np.isfinite(table.filled_um[rows])] if between or len(measured) < 2 else measured, most)
+        return matrix * stretch_to(
+            self.rows @ matrix, np.concatenate([[1], LEVEL_SHARE * self.relevance, self.relevance])
         )
-    at, columns = np.concatenate(chosen), ("prior", *table.named("level:"), *table.named("rise:"))
-    slope, relevance = table.followed.slope, table.followed.relevance
-    return Design(columns, table.select(columns)[at], np.sqrt(table.filled_um[at]), table.tool[at], slope, relevance)
+
+    def corrected_prior(self, slopes: Floats, at_centre: float) -> Member:
+        """The prior, plus a line in the design's columns that has this value at their mean."""
+        intercept = np.array([at_centre - self.rows.mean(axis=0) @ slopes])
+        return Member("trend", self.columns, {"slopes": slopes + np.eye(len(slopes))[0], "intercept": intercept})
+
+
+def design_of(table: Table, *, passes_a_tool: int, most_rows: int, interpolated: bool) -> Design | None:
+    """None if no sensor is followed. The options are those of `Table.sample`."""
+    if not (table.followed and table.followed.names):
+        return None
+    at = table.sample(passes_a_tool=passes_a_tool, most_rows=most_rows, interpolated=interpolated)
+    columns = ("prior", *table.named("level:"), *table.named("rise:"))
+    rows, root = table.select(columns)[at], np.sqrt(table.filled_um[at])
+    return Design(columns, at, rows, root, table.tool[at], table.followed.slope, table.followed.relevance)
+
+
+def stretch_to(rows: Floats, variances: Floats) -> Floats:
+    """The factors that give each column its variance. A constant column gets 0."""
+    deviation = rows.std(axis=0)
+    return np.sqrt(variances) / np.where(deviation > 1e-9, deviation, np.inf)

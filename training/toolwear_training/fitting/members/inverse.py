@@ -1,54 +1,66 @@
-"""Inverse regression: learn what the best sensors read at each wear, and ask which wear explains a pass.
+"""Inverse regression: learn what the best sensors show at each wear, and ask which wear explains a pass.
+
+    sensors | root ~ Student's t about a broken line in the root of the wear
+    root           ~ Normal(prior, spread)
 
 Where a sensor saturates, it says little and the life curve decides. Where it is steep, it overrules the curve.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from toolwear.models.member import Floats, Member
 from toolwear_training.fitting.members.design import design_of
+from toolwear_training.fitting.options import Count
 from toolwear_training.fitting.table import Table
 
-GRID = 120
+GRID_POINTS, GRID_REACH = 120, 1.4
+"""The roots that are tried reach this far past training's largest: to about twice its wear."""
+KNOTS = (0.25, 0.5, 0.75)
+"""Quantiles of the root, at which a sensor's line may bend."""
+BEND_PENALTY = 0.01
 SHRINKAGE = 0.15
 """Of the sensors' correlations toward none."""
+LEAST_NOISE = 0.01
+"""As a share of a sensor's variance."""
 DOUBT = 2.0
 """The prior's spread over the life curve's misfit, which is measured on the tools that the curve was fitted to."""
 TRUST = 0.75
 """The likelihood's power, below 1 since it is fitted to the rows that it is measured on."""
 
 
-def fit(tables: Sequence[Table], *, followed: int = 6) -> list[Member]:
-    return [_fit_one(table, followed) for table in tables]
-
-
-def _fit_one(table: Table, followed: int) -> Member:
-    design = design_of(table, passes_a_tool=20, most_rows=3000, between=True)
+def fit(table: Table, *, followed: Count = 6) -> Member | None:
+    """It reads the level and the rise of so many of the followed features."""
+    design = design_of(table, passes_a_tool=20, most_rows=3000, interpolated=True)
+    if design is None:
+        return None
     count, root = len(design.slope), design.root
-    best = np.arange(1, 1 + min(followed, count))
-    at = np.concatenate([best, best + count])
+    levels = np.arange(1, 1 + min(followed, count))
+    at = np.concatenate([levels, levels + count])
     centre, scale = design.rows[:, at].mean(axis=0), design.rows[:, at].std(axis=0) + 1e-9
-    read, knots = (design.rows[:, at] - centre) / scale, np.quantile(root, [0.25, 0.5, 0.75])
+    sensors, knots = (design.rows[:, at] - centre) / scale, np.quantile(root, KNOTS)
 
     def basis(roots: Floats) -> Floats:
         bends = np.maximum(roots[:, None] - knots, 0)
         return np.column_stack([np.ones(len(roots)), np.column_stack([roots, bends]) / (root.std() + 1e-6)])
 
-    known = basis(root)
-    curves = np.linalg.solve(known.T @ known + len(root) * np.diag([1e-6, 1e-6, 0.01, 0.01, 0.01]), known.T @ read)
-    left = read - known @ curves
-    covariance = left.T @ left / len(left)
-    covariance = (1 - SHRINKAGE) * covariance + np.diag(SHRINKAGE * np.diag(covariance) + 0.01)
-    whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
-    roots, freedom = np.linspace(0, 1.4 * root.max(), GRID), len(design.tools) + 2
+    known, penalty = basis(root), np.diag([1e-6, 1e-6] + [BEND_PENALTY] * len(KNOTS))
+    lines = np.linalg.solve(known.T @ known + len(root) * penalty, known.T @ sensors)
+    whitening = _whitening(sensors - known @ lines)
+
+    roots, freedom = np.linspace(0, GRID_REACH * root.max(), GRID_POINTS), len(design.tools) + 2
     prior_spread = DOUBT * np.sqrt(np.mean((root - design.rows[:, 0]) ** 2)) + roots[1] + 1e-6
     arrays = {
         "centre": centre,
         "whitening": whitening / scale[:, None],
         "roots": roots,
-        "expected": basis(roots) @ curves @ whitening,
+        "expected": basis(roots) @ lines @ whitening,
         "shape": np.array([prior_spread, freedom, TRUST * (freedom + len(at)) / 2]),
     }
     return Member("inverse", ("prior", *(design.columns[each] for each in at)), arrays)
+
+
+def _whitening(residuals: Floats) -> Floats:
+    """The matrix after which distances are Mahalanobis distances, under the residuals' shrunk covariance."""
+    covariance = residuals.T @ residuals / len(residuals)
+    covariance = (1 - SHRINKAGE) * covariance + np.diag(SHRINKAGE * np.diag(covariance) + LEAST_NOISE)
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T

@@ -1,35 +1,81 @@
-"""Kernel ridge regression: a linear trend, and a Gaussian kernel for sensors that saturate or take off."""
+"""Kernel ridge regression of the root of the wear on the prior, the settings and the sensors.
+
+    k(x, z) = 1 + trend * x . z + exp(-|x - z| ** 2 / (2 * length ** 2))
+
+The line extrapolates, and the Gaussian follows sensors that saturate or take off. The noise has a part that all rows of
+a tool share. The fit is averaged over penalties by its error on tools left out in turn.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from toolwear.models.member import Member
-from toolwear.models.members.trend import closeness
-from toolwear_training.fitting.members.design import design_of
-from toolwear_training.fitting.ridge import credence
-from toolwear_training.fitting.table import Table
+from toolwear.models.member import Floats, Member
+from toolwear.models.members.trend import gaussian_kernel
+from toolwear_training.fitting.members.design import design_of, stretch_to
+from toolwear_training.fitting.options import Positive
+from toolwear_training.fitting.records import spaced
+from toolwear_training.fitting.ridge import likelihood_weights
+from toolwear_training.fitting.table import Table, input_columns
 
 PENALTIES = (0.02, 0.06, 0.2)
-"""For each row of a tool."""
+"""The variance of the noise in the mean of a tool's rows."""
+TOOL_NOISE = 0.5
+"""The variance of the noise that a tool's rows share, over that."""
+SETTINGS_VARIANCE = 0.3
+"""Of all settings together, against 1 for the prior, which holds most of their effect already."""
+SHARPNESS = 2.0
+"""Distances are ruled by whatever varies, so relevance is raised to this power again."""
+MOST_FURTHER_COLUMNS = 24
+"""Of `also_reads`. Neighbouring scales of a wavelet set say nearly the same."""
 
 
-def fit(tables: Sequence[Table], *, length: float = 1.5, trend: float = 0.3) -> list[Member]:
-    return [_fit_one(table, length, trend) for table in tables]
+def fit(table: Table, *, length: Positive = 3.0, trend: float = 0.3, also_reads: str | None = None) -> Member | None:
+    """`also_reads` names a further feature set, such as `cwt`, which counts as much as the levels do."""
+    design = design_of(table, passes_a_tool=20, most_rows=600, interpolated=True)
+    further = spaced(np.array(input_columns(table, also_reads or [], settings=False)), MOST_FURTHER_COLUMNS).tolist()
+    if design is None or (also_reads and not further):
+        return None
+    settings = table.named("mean_setting:")
+    columns = (*design.columns, *settings, *further)
+    rows = table.select(columns)[design.at]
+    # Nothing else bounds a raw feature, and one wild value would carry the line anywhere.
+    is_raw = np.isin(columns, further)
+    low, high = np.where(is_raw, np.quantile(rows, [0.02, 0.98], axis=0), [[-np.inf], [np.inf]])
+    rows = rows.clip(low, high)
+
+    relevance = design.relevance**SHARPNESS / (design.relevance**SHARPNESS).sum()
+    variances = [[1.0], relevance, relevance, _shared(SETTINGS_VARIANCE, settings), _shared(1.0, further)]
+    stretch, centre = stretch_to(rows, np.concatenate(variances)), rows.mean(axis=0)
+    points, support = (rows - centre) * stretch, rows * stretch / length
+    kernel = 1 + trend * points @ points.T + gaussian_kernel(support, support)
+    duals = _averaged_duals(kernel, design.root - design.root.mean(), design.tools)
+
+    slopes = trend * stretch * (points.T @ duals)
+    intercept = np.array([design.root.mean() + duals.sum() - centre @ slopes])
+    arrays = {"slopes": slopes, "intercept": intercept, "stretch": stretch / length, "support": support, "duals": duals}
+    return Member("trend", columns, arrays | ({"low": low, "high": high} if further else {}))
 
 
-def _fit_one(table: Table, length: float, trend: float) -> Member:
-    design = design_of(table, passes_a_tool=20, most_rows=600, between=True)
-    stretch, tools = design.stretch(design.rows), design.tools
-    x, y = (design.rows - design.rows.mean(axis=0)) * stretch, design.root - design.root.mean()
-    support = design.rows * stretch / length
-    kernel = closeness(support, support) + trend * x @ x.T + 1
+def held_out_errors(precision: Floats, duals: Floats, tools: Sequence[np.ndarray]) -> Floats:
+    """Each row's error had its tool been left out: its block of `precision`, the covariance's inverse, undoes the fit.
+
+    It is the leave-one-out identity of Rasmussen and Williams (Gaussian Processes for Machine Learning), by blocks.
+    """
+    return np.concatenate([np.linalg.solve(precision[np.ix_(at, at)], duals[at]) for at in tools])
+
+
+def _averaged_duals(kernel: Floats, target: Floats, tools: Sequence[np.ndarray]) -> Floats:
+    noise = len(target) / len(tools) * np.eye(len(target))
+    for at in tools:
+        noise[np.ix_(at, at)] += TOOL_NOISE
     fits, errors = [], []
     for penalty in PENALTIES:
-        inverse = np.linalg.inv(kernel + penalty * len(y) / len(tools) * np.eye(len(y)))
-        fits.append(inverse @ y)
-        # A block of the inverse gives the errors on a tool had it been left out.
-        errors.append(sum(np.square(np.linalg.solve(inverse[np.ix_(at, at)], fits[-1][at])).sum() for at in tools))
-    duals = credence(errors, len(tools)) @ fits
-    slopes, at_centre = trend * stretch * (x.T @ duals), design.root.mean() + duals.sum()
-    return design.member(slopes, at_centre, stretch=stretch / length, support=support, duals=duals)
+        precision = np.linalg.inv(kernel + penalty * noise)
+        fits.append(precision @ target)
+        errors.append(np.square(held_out_errors(precision, fits[-1], tools)).sum())
+    return likelihood_weights(errors, effective_count=len(tools)) @ fits
+
+
+def _shared(variance: float, columns: Sequence[str]) -> Floats:
+    return np.full(len(columns), variance / max(len(columns), 1))

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolwear.models.member import Member
-from toolwear_training.fitting.members.inputs import input_columns, spread
 from toolwear_training.fitting.members.sequences import check_settled, draw_lives, padded, targets_of, unfold
 from toolwear_training.fitting.networks import wear
 from toolwear_training.fitting.options import Count, Positive
-from toolwear_training.fitting.table import Table
+from toolwear_training.fitting.table import Table, input_columns, spread
 
 _LIVES_AN_UPDATE = 12
 _UNFOLDED_PASSES = 24
@@ -22,7 +21,7 @@ _BOUND = 6.0
 
 
 def fit(
-    tables: Sequence[Table],
+    table: Table,
     *,
     cell: str = "plain",
     features: Sequence[str] = ("prior", "rise"),
@@ -32,37 +31,34 @@ def fit(
     rate: Positive = 0.01,
     decay: Positive = 0.1,
     ahead: bool = True,
-) -> list[Member]:
-    members = []
-    for table in tables:
-        columns = input_columns(table, features, settings=settings)
-        rows = table.select(columns)
-        base = np.array([column == "prior" for column in columns], float)
-        centre, scale, bound = rows.mean(axis=0), spread(rows), np.where(base, 1e6, _BOUND)
-        inputs = padded(((rows - centre) / scale).clip(-bound, bound))
-        targets = np.sqrt(targets_of(table, table.filled_um, ahead=ahead)) - (rows * base).sum(axis=1, keepdims=True)
-        known = np.isfinite(targets[:, 0])
-        target_scale = np.sqrt(np.mean(targets[known, 0] ** 2)) + 1e-9
+) -> Member:
+    columns = input_columns(table, features, settings=settings)
+    rows = table.select(columns)
+    base = np.array([column == "prior" for column in columns], float)
+    centre, scale, bound = rows.mean(axis=0), spread(rows), np.where(base, 1e6, _BOUND)
+    inputs = padded(((rows - centre) / scale).clip(-bound, bound))
+    targets = np.sqrt(targets_of(table, table.filled_um, ahead=ahead)) - (rows * base).sum(axis=1, keepdims=True)
+    known = np.isfinite(targets[:, 0])
+    target_scale = np.sqrt(np.mean(targets[known, 0] ** 2)) + 1e-9
 
-        random = np.random.default_rng(0)
-        runs = []
-        for _ in range(-(-cycles // _UPDATES_A_RUN)):
-            first, anchor, end = draw_lives(table, known, (_UPDATES_A_RUN, _LIVES_AN_UPDATE), random)
-            # Stretches that begin mid-life teach it edges that are first seen late, and bound the cost of long lives.
-            begin = np.maximum(first, anchor - random.integers(_UNFOLDED_PASSES, size=anchor.shape))
-            runs.append(unfold(inputs, targets / target_scale, begin, end, _UNFOLDED_PASSES))
+    random = np.random.default_rng(0)
+    runs = []
+    for _ in range(-(-cycles // _UPDATES_A_RUN)):
+        first, anchor, end = draw_lives(table, known, (_UPDATES_A_RUN, _LIVES_AN_UPDATE), random)
+        # Stretches that begin mid-life teach it edges that are first seen late, and bound the cost of long lives.
+        begin = np.maximum(first, anchor - random.integers(_UNFOLDED_PASSES, size=anchor.shape))
+        runs.append(unfold(inputs, targets / target_scale, begin, end, _UNFOLDED_PASSES))
 
-        shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=False)
-        start, descend = wear.trainer(shape, decay)
-        weights = descend(start, runs, rate)
-        check_settled(weights, rate)
-        arrays = {
-            "centre": centre,
-            "scale": scale,
-            "bound": bound,
-            "base": base,
-            "target_scale": np.array([target_scale]),
-            "power": np.array([2.0]),
-        }
-        members.append(Member("recurrent", columns, arrays, {"network": wear.export(shape, weights, len(columns))}))
-    return members
+    shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=False)
+    start, descend = wear.trainer(shape, decay)
+    weights = descend(start, runs, rate)
+    check_settled(weights, rate)
+    arrays = {
+        "centre": centre,
+        "scale": scale,
+        "bound": bound,
+        "base": base,
+        "target_scale": np.array([target_scale]),
+        "power": np.array([2.0]),
+    }
+    return Member("recurrent", columns, arrays, {"network": wear.export(shape, weights, len(columns))})

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from toolwear.models.member import Floats, Member
-from toolwear_training.fitting.members.inputs import input_columns
 from toolwear_training.fitting.members.sequences import check_settled, draw_lives, padded, targets_of, unfold
 from toolwear_training.fitting.networks import wear
 from toolwear_training.fitting.options import Count, Positive
-from toolwear_training.fitting.table import Table
+from toolwear_training.fitting.table import Table, input_columns
 
 _LARGEST_FIRST_WEIGHT = 0.01
 _UPDATES_A_RUN = 250
@@ -18,7 +17,7 @@ _BOUND = 1e6
 
 
 def fit(
-    tables: Sequence[Table],
+    table: Table,
     *,
     cell: str = "plain",
     features: str | Sequence[str] = "fourteen",
@@ -28,34 +27,31 @@ def fit(
     rate: Positive = 0.2,
     ahead: bool = False,
     most_passes: Count = 1024,
-) -> list[Member]:
-    members = []
-    for table in tables:
-        columns = input_columns(table, features, settings=settings) or ("age",)
-        rows = table.select(columns)
-        least, span = rows.min(axis=0), np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1.0)
-        inputs = padded((rows - least) / span)
-        # A tool that is measured only between its recorded passes would otherwise teach nothing.
-        wear_um = table.wear_um if np.isfinite(table.wear_um).any() else table.filled_um
-        largest_um = max(np.nanmax(wear_um), 1.0)
-        targets = targets_of(table, wear_um, ahead=ahead) / largest_um
+) -> Member:
+    columns = input_columns(table, features, settings=settings) or ("age",)
+    rows = table.select(columns)
+    least, span = rows.min(axis=0), np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1.0)
+    inputs = padded((rows - least) / span)
+    # A tool that is measured only between its recorded passes would otherwise teach nothing.
+    wear_um = table.wear_um if np.isfinite(table.wear_um).any() else table.filled_um
+    largest_um = max(np.nanmax(wear_um), 1.0)
+    targets = targets_of(table, wear_um, ahead=ahead) / largest_um
 
-        shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=True)
-        like, descend = wear.trainer(shape)
-        random = np.random.default_rng(0)
-        start = [random.uniform(0, _LARGEST_FIRST_WEIGHT, weight.shape).astype(np.float32) for weight in like]
-        weights = descend(start, curriculum(table, inputs, targets, cycles, most_passes, random), rate)
-        check_settled(weights, rate)
-        arrays = {
-            "centre": least,
-            "scale": span,
-            "bound": np.array([_BOUND]),
-            "base": np.zeros(len(columns)),
-            "target_scale": np.array([largest_um]),
-            "power": np.array([1.0]),
-        }
-        members.append(Member("recurrent", columns, arrays, {"network": wear.export(shape, weights, len(columns))}))
-    return members
+    shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=True)
+    like, descend = wear.trainer(shape)
+    random = np.random.default_rng(0)
+    start = [random.uniform(0, _LARGEST_FIRST_WEIGHT, weight.shape).astype(np.float32) for weight in like]
+    weights = descend(start, curriculum(table, inputs, targets, cycles, most_passes, random), rate)
+    check_settled(weights, rate)
+    arrays = {
+        "centre": least,
+        "scale": span,
+        "bound": np.array([_BOUND]),
+        "base": np.zeros(len(columns)),
+        "target_scale": np.array([largest_um]),
+        "power": np.array([1.0]),
+    }
+    return Member("recurrent", columns, arrays, {"network": wear.export(shape, weights, len(columns))})
 
 
 def curriculum(

@@ -1,26 +1,43 @@
-"""Extra trees on what the linear member leaves. Trees alone could never call a tool more worn than any in training."""
+"""Extremely randomised trees on the wear itself, which assume no shape.
 
-from collections.abc import Sequence
-from dataclasses import replace
+Trees alone could never call a tool more worn than any in training. So whatever a trend says beyond its own highest
+value in training is added: the `linear` member's trend, or without sensors the life curve's.
+"""
 
 import numpy as np
 import sklearn
 import treelite
 from sklearn.ensemble import ExtraTreesRegressor
 
-from toolwear.models.member import Member
-from toolwear_training.fitting.members import linear
-from toolwear_training.fitting.members.design import design_of
+from toolwear.models.member import Member, runner_on
+from toolwear_training.fitting.members import age_only, linear
+from toolwear_training.fitting.options import Count
 from toolwear_training.fitting.table import Table
 
+MOST_LEAVES = 256
+"""It bounds a model's size in a large plant."""
+BLIND_LEAF_ROWS = 2
+"""Age and settings can't tell two tools apart, so a leaf averages at least so many rows."""
 
-def fit(tables: Sequence[Table], *, trees: int = 40) -> list[Member]:
-    members = []
-    for table, line in zip(tables, linear.fit(tables), strict=True):
-        design = design_of(table, passes_a_tool=40, most_rows=3000, between=True)
-        left = design.root - np.maximum(design.rows @ line.arrays["slopes"] + line.arrays["intercept"], 0)
-        forest = ExtraTreesRegressor(trees, min_samples_leaf=2, max_features=0.5, max_leaf_nodes=256, random_state=0)
-        with sklearn.config_context(skip_parameter_validation=True):
-            forest.fit(design.rows, left)
-        members.append(replace(line, blobs={"trees": treelite.sklearn.import_model(forest).serialize_bytes()}))
-    return members
+
+def fit(table: Table, *, trees: Count = 20, sensors: bool = True) -> Member | None:
+    trend = linear.fit(table) if sensors else age_only.fit(table)
+    if trend is None:
+        return None
+    columns = (*trend.columns, "log_age", *table.named("mean_setting:"))
+    at = table.sample(passes_a_tool=30, most_rows=3000, interpolated=True)
+    rows = table.select(columns)[at]
+    # Blind trees are the rival that leans on no curve, so they get no prior to split on.
+    split_on = rows if sensors else rows * (np.array(columns) != "prior")
+    forest = ExtraTreesRegressor(
+        trees, min_samples_leaf=1 if sensors else BLIND_LEAF_ROWS, max_leaf_nodes=MOST_LEAVES, random_state=0
+    )
+    # Checking the same parameters for every tree takes longer than growing it.
+    with sklearn.config_context(skip_parameter_validation=True):
+        forest.fit(split_on, table.filled_um[at])
+    arrays = {
+        "slopes": np.pad(trend.arrays["slopes"], (0, len(columns) - len(trend.columns))),
+        "intercept": trend.arrays["intercept"],
+        "ceiling_um": runner_on(trend, columns)(rows, None)[0].max(axis=0),
+    }
+    return Member("trees", columns, arrays, {"trees": treelite.sklearn.import_model(forest).serialize_bytes()})

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 from toolwear.errors import InputError
-from toolwear_training.fitting.networks.graphs import Graph
+from toolwear_training.fitting.networks.graphs import OnnxGraph
 
 _LAYERS = {"plain": keras.layers.SimpleRNN, "gru": keras.layers.GRU, "lstm": keras.layers.LSTM}
 # Where each of ONNX's gates lies among Keras's.
@@ -24,7 +24,7 @@ def recurrent_layer(cell: str, hidden: int, **options: Any) -> keras.Layer:
     )
 
 
-def add_recurrent(graph: Graph, cell: str, steps: str, weights: list[np.ndarray], state: list[str]) -> list[str]:
+def add_recurrent(graph: OnnxGraph, cell: str, steps: str, weights: list[np.ndarray], state: list[str]) -> list[str]:
     """Runs `steps`, shape (steps, 1, inputs), from `state`, which may be empty. Returns the last state's parts."""
     kernel, recurrent, *biases = weights
     hidden = len(recurrent)

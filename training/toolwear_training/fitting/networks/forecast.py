@@ -11,7 +11,7 @@ from toolwear.models.convolution import STRIDE
 from toolwear.models.forecaster import Forecaster
 from toolwear_training.fitting.networks.cells import add_recurrent, recurrent_layer
 from toolwear_training.fitting.networks.descent import Descent, Weights, descent
-from toolwear_training.fitting.networks.graphs import Graph
+from toolwear_training.fitting.networks.graphs import OnnxGraph
 
 KERNEL_SAMPLES = 12
 
@@ -62,7 +62,7 @@ def export(shape: Shape, weights: Weights) -> Forecaster:
     if shape.network == "cnn":
         names = (f"{kind}_{layer}" for layer in range(4) for kind in ("kernel", "bias"))
         return Forecaster(shape.network, shape.window, arrays=dict(zip(names, weights, strict=True)))
-    graph, value, emitted = Graph(), "window", 1
+    graph, value, emitted = OnnxGraph(), "window", 1
     if shape.network in ("gru", "lstm"):
         steps = graph.apply("Reshape", value, np.array([-1, 1, 1]))
         state = add_recurrent(graph, shape.network, steps, weights[:3], [])[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear_training.fitting.networks.cells import add_recurrent, recurrent_layer
 from toolwear_training.fitting.networks.descent import Descent, Weights, descent
-from toolwear_training.fitting.networks.graphs import Graph
+from toolwear_training.fitting.networks.graphs import OnnxGraph
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def export(shape: Shape, weights: Weights, columns: int) -> bytes:
     else:
         kernel, *cell, readout, bias = weights
     parts = 2 if shape.cell == "lstm" else 1
-    graph = Graph()
+    graph = OnnxGraph()
     before = graph.node("Split", ["memory"], parts, axis=-1, num_outputs=parts)
     after = add_recurrent(graph, shape.cell, "row", [kernel[:columns], *cell], before)
     wear = graph.dense(graph.apply("Concat", after[0], "row", axis=-1), readout[: shape.hidden + columns], bias)

@@ -1,5 +1,6 @@
 """One forecaster on tools that it never saw: its window against the real one, and the condition read from it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,10 @@ from toolwear.features.window import describe_window
 from toolwear.models.forecaster import forecasting, last_window
 from toolwear.models.member import Floats, Member, runner_on
 from toolwear_training.fitting.options import checked
-from toolwear_training.fitting.successions import successions
+from toolwear_training.fitting.records import successions
 from toolwear_training.fitting.table import Table
 from toolwear_training.life import Life
-from toolwear_training.scoring.candidates.members import Split, called, fit_members, next_figures_of
+from toolwear_training.scoring.candidates.members import Split, called, fit_on_splits, next_figures_of
 from toolwear_training.scoring.metrics import Figures
 
 # A recursive forecast takes hundreds of steps.
@@ -45,16 +46,15 @@ def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
     """Its figures and an example. None where no two passes in a row have a sound lead channel."""
     from toolwear_training.fitting import forecaster as forecasters
 
-    trainings, held_outs, splits = zip(*job.folds, strict=True)
-    fitted = forecasters.fit(trainings, **checked(forecasters.fit, job.forecaster, job.name))
+    options, splits = checked(forecasters.fit, job.forecaster, job.name), [split for _, _, split in job.folds]
+    classifiers = fit_on_splits("forecast_classifier", job.classifier, splits)
     forecasts, calls = [], []
-    for forecaster, classifier, lives, split in zip(
-        fitted, fit_members("forecast_classifier", job.classifier, splits), held_outs, splits, strict=True
-    ):
+    for (training, lives, split), classifier in zip(job.folds, classifiers, strict=True):
+        forecaster = forecasters.fit(training, **options)
         forecast, window = forecasting(forecaster), forecaster.window
         cases = [(tool, life, *succession) for tool, life in enumerate(lives) for succession in successions(life)]
         for_fold, rows = [], []
-        for tool, life, index, tail, real in cases[:: max(1, -(-len(cases) // MOST_FORECASTS_A_FOLD))]:
+        for tool, life, index, tail, real in cases[:: max(1, math.ceil(len(cases) / MOST_FORECASTS_A_FOLD))]:
             number = life.observations[index].number + 1
             for_fold.append(Forecast(life.tool, number, last_window(tail, window), forecast(tail), real[-window:]))
             rows.append(split.test.tool.searchsorted(tool) + index)

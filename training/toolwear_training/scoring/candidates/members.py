@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 from toolwear.models.member import Floats, Member, runner_on
-from toolwear.models.members.condition import CONDITIONS
 from toolwear.process import Process
+from toolwear.words import CONDITIONS
 from toolwear_training.fitting.estimator import fit_member
 from toolwear_training.fitting.folds import Fold
+from toolwear_training.fitting.members import age_only
 from toolwear_training.fitting.members.classifier import conditions_of
-from toolwear_training.fitting.members.inputs import input_columns
-from toolwear_training.fitting.table import Table
+from toolwear_training.fitting.table import Table, input_columns
 from toolwear_training.scoring.metrics import Figures, wear_figures
 
 SEVERE = CONDITIONS.index("severe")
@@ -40,7 +40,7 @@ class Scored:
 
 
 def has_inputs(params: Mapping[str, Any], folds: Sequence[Fold]) -> bool:
-    features = params.get("features")
+    features = params.get("features") or params.get("also_reads")
     return not features or any(input_columns(fold.train, features, settings=False) for fold in folds)
 
 
@@ -55,12 +55,13 @@ def splits_for(params: Mapping[str, Any], folds: Sequence[Fold]) -> list[Split]:
     return splits
 
 
-def fit_members(name: str, params: Mapping[str, Any], splits: Sequence[Split]) -> list[Member]:
-    return fit_member({"members": {name: params}}, name, [split.train for split in splits])
+def fit_on_splits(name: str, params: Mapping[str, Any], splits: Sequence[Split]) -> list[Member]:
+    """Where a split has nothing that the member reads, the life curve stands in for it."""
+    return [fit_member(name, params, split.train) or age_only.fit(split.train) for split in splits]
 
 
 def score_member(job: tuple[str, Mapping[str, Any], Sequence[Split]]) -> Scored:
-    members, splits = fit_members(*job), job[2]
+    members, splits = fit_on_splits(*job), job[2]
     parts = [calls_of(member, split.test) for member, split in zip(members, splits, strict=True)]
     named = [part.assign(tool=np.array(split.tools)[part["tool"]]) for part, split in zip(parts, splits, strict=True)]
     calls = pd.concat(named, ignore_index=True)

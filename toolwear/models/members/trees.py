@@ -1,4 +1,4 @@
-"""Trees in Treelite's format. As a member, they answer in µm."""
+"""Trees in Treelite's format. As a member they answer in µm, and a trend carries them past the wear of training."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,16 @@ import treelite
 from toolwear.models.member import Floats, Member, Runner
 
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+def runner(member: Member) -> Runner:
+    predict, arrays = predictor(member.blobs["trees"]), member.arrays
+
+    def run(rows: Floats, memory: Floats | None) -> tuple[Floats, None]:
+        trend_um = np.maximum(np.einsum("rc,c->r", rows, arrays["slopes"]) + arrays["intercept"], 0) ** 2
+        return predict(rows) + np.maximum(trend_um - arrays["ceiling_um"], 0)[:, None], None
+
+    return run
 
 
 def predictor(blob: bytes) -> Callable[[Floats], Floats]:
@@ -23,8 +33,3 @@ def predictor(blob: bytes) -> Callable[[Floats], Floats]:
         return treelite.gtil.predict(trees, rounded, nthread=1).reshape(-1, outputs).astype(np.float64)
 
     return predict
-
-
-def runner(member: Member) -> Runner:
-    predict = predictor(member.blobs["trees"])
-    return lambda rows, memory: (predict(rows), None)
