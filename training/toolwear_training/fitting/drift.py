@@ -31,9 +31,9 @@ from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.member import Floats
 from toolwear.models.screen import screened
 from toolwear.process import Process
-from toolwear_training.fitting.curve import fit_clock
-from toolwear_training.fitting.inputs import fit_screen
+from toolwear_training.fitting.clock import fit_clock
 from toolwear_training.fitting.records import records_of
+from toolwear_training.fitting.screen import fit_screen
 from toolwear_training.life import Life
 
 MOST_INDICATORS = 16
