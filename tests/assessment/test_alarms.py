@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from tests.assessment.edges import LOADS, actions, day_one, loaded
-from tests.model.playing import answers, codes
-from toolwear.assessment.graph import local_graph, observe
+from tests.model.playing import answers, changed, codes
+from toolwear.assessment.answer import answer
+from toolwear.assessment.graph import advance, local_graph, observe
+from toolwear.assessment.state import dump_state, load_state
 from toolwear.events import Judgement, in_order
 from toolwear.models.bundle import pack, untrained
 from toolwear.models.model import open_model
@@ -86,3 +88,18 @@ def test_the_real_broach_raises_an_alarm_when_its_teeth_break(public_data):
     alarmed = [each["pass"] for each in given if each["action"] != "no_advice"]
     assert alarmed[-3:] == [71, 72, 73] and len(alarmed) <= 4
     assert not any("clipped" in each.faults.values() for each in life.observations)
+
+
+def test_a_sensor_that_comes_back_from_an_outage_at_another_gain_is_flagged():
+    events = loaded([1] * 20 + [0.7] * 5)
+    events[10:20] = [changed(each, indicators={}) for each in events[10:20]]
+    assert all("change_suspected" in codes(each) for each in answers(MODEL, events)[20:])
+
+
+def test_many_passes_at_once_raise_what_one_at_a_time_does():
+    factors = np.random.default_rng(0).choice([1, 1.35, 0.7, 2, 0], 600, p=[0.9, 0.03, 0.03, 0.02, 0.02])
+    events, state, given = loaded(factors), None, []
+    for event in events:
+        state = load_state(dump_state(advance(local_graph(MODEL), MODEL, state, [event])))
+        given.append(answer(MODEL, state))
+    assert given == answers(MODEL, events) and len(set(actions(given))) == 3

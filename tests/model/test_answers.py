@@ -6,7 +6,8 @@ import pytest
 
 from tests.model.playing import answers, changed, codes, milled, observed
 from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import advance, local_graph
+from toolwear.assessment.fold import holds_under_new_rules
+from toolwear.assessment.graph import advance, local_graph, states_after
 from toolwear.assessment.reasons import REASONS
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
@@ -80,6 +81,17 @@ def test_one_pass_at_a_time_through_stored_states_equals_one_batch(model):
         state = load_state(dump_state(advance(local_graph(model), model, state, [event])))
         given.append(answer(model, state, explain=True))
     assert given == answers(model, events, explain=True)
+
+
+@pytest.mark.parametrize(
+    "rules", [{"severe_above_um": 220}, {"severe_above_um": 600}, {"risk": 0.02}, {"life_passes": 9}]
+)
+def test_a_state_that_is_kept_under_new_rules_is_the_one_that_a_new_fold_gives(milling_bundle, model, rules):
+    ruled, events = open_model(milling_bundle, replace(model.process, **rules)), observed(model, milled(passes=30))
+    old, new = (states_after(local_graph(each), each, None, events) for each in (model, ruled))
+    kept = [at for at, state in enumerate(old) if holds_under_new_rules(ruled, state)]
+    assert 0 < len(kept) < len(events)
+    assert all(dump_state(old[at]) == dump_state(new[at]) for at in kept)
 
 
 def test_cutting_a_tool_short_changes_no_earlier_answer(model):

@@ -8,6 +8,8 @@ import numpy as np
 from toolwear.assessment.advice import advise, seconds_of, shadow_advice
 from toolwear.assessment.bounds import fixed_bound
 from toolwear.assessment.lives import life_outlook, remaining_passes
+from toolwear.assessment.loads import largest_rises
+from toolwear.assessment.names import names_of
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
 from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, outlook
@@ -38,7 +40,7 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
         **(_wear(process, wear, 0) if wear else {"wear_um": None, "condition": None}),
         "next_pass": wear and _wear(process, wear, 1),
         **_remaining(model, state, wear),
-        "rise": dict(state.watch.loads.rise),
+        "rise": largest_rises(state.watch.loads, names_of(model).loads),
         "shadow": shadow and {key: getattr(shadow, key) for key in ("action", "basis", "change_in_passes")},
     }
     return given | {"explain": _explanation(model, state)} if explain else given

@@ -1,5 +1,6 @@
 """The reasons to distrust what is known of an edge. While one of them holds, no answer is `continue`."""
 
+import math
 from collections.abc import Iterator
 
 from toolwear.assessment.alarms import Alarm
@@ -76,7 +77,7 @@ def _of_signals(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
         yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
     if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
         yield Reason("signal_frozen", "The pass has the very values of the one before it. The data may be stuck.")
-    if model.process.rise_limit_percent and state.pass_ and not watch.loads.rise:
+    if model.process.rise_limit_percent and state.pass_ and not any(map(math.isfinite, watch.loads.risen)):
         yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
 
 

@@ -21,6 +21,8 @@ from toolwear.words import ACTIONS
 
 MOST_PASSES_AHEAD = 5
 """A reading may overtake a few passes that wait in a queue. Beyond that, its number is more likely mistyped."""
+FAR_NOTICES = 2
+"""The time to the change wavers from pass to pass, but by less than this factor."""
 
 
 def after_pass(
@@ -69,6 +71,19 @@ def after_reading(model: Model, state: EdgeState, reading: Measurement) -> EdgeS
     read = replace(read, readings=(*read.readings, reading)[-KEPT_READINGS:], doubted=None)
     read = _seen(model, read, within_life=reading.wear_um <= model.process.limit_um)
     return replace(state, doubted=reading) if _calms_too_early(model, state, read, reading) else read
+
+
+def holds_under_new_rules(model: Model, state: EdgeState) -> bool:
+    """Whether a state that the same bundle gave under other rules can be kept, which spares folding the edge anew.
+
+    The rules enter a state only through its readings and its held advice. An edge that is far from its change even
+    under the new rules was no nearer to it earlier.
+    """
+    was_held = state.planned_at is not None or state.due_at is not None
+    if was_held or state.readings or state.doubted or model.process.rise_limit_percent:
+        return False
+    change_in = _change_in(model, state)
+    return change_in is None or change_in > FAR_NOTICES * (notice_passes(model.process, state.number, change_in) + 1)
 
 
 def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
@@ -125,15 +140,19 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
     """Advice doesn't fall back because one pass looks a little better: only a look at the edge takes it back."""
     if state.due_at is not None:
         return state
-    process = model.process
-    bounds = bounds_of(model, state, outlook(model, state), say_of(model).basis)
-    change_in = change_in_passes(process, bounds[0]) if bounds else None
+    process, change_in = model.process, _change_in(model, state)
     rise = state.watch.loads.lasting_rise
     if change_in == 0 or (rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent):
         return replace(state, due_at=state.number)
     if state.planned_at is None and change_in and change_in <= notice_passes(process, state.number, change_in):
         return replace(state, planned_at=state.number)
     return state
+
+
+def _change_in(model: Model, state: EdgeState) -> int | None:
+    basis = say_of(model).basis
+    bounds = bounds_of(model, state, None if basis == "fixed_life" else outlook(model, state), basis)
+    return change_in_passes(model.process, bounds[0]) if bounds else None
 
 
 def _tracked(estimator: Estimator, state: EdgeState, sensed: Sensed, number: int) -> Track:

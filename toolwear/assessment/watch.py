@@ -12,10 +12,9 @@ import numpy as np
 from toolwear.assessment.ages import Ages, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
+from toolwear.assessment.loads import Loads, watch_loads
 from toolwear.assessment.names import RECORD, names_of
-from toolwear.assessment.steps import Loads, watch_loads
 from toolwear.models.matrix import FeatureMatrix
-from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.usual import Usual
 
@@ -52,26 +51,28 @@ class Watch:
 
 def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[list[Watch], FeatureMatrix]:
     """The watch after each pass, and the passes as the models may read them: without what is doubted."""
-    names, usual, watches = names_of(model), usual_of(model), []
+    names, usual, channels, watches = names_of(model), usual_of(model), model.process.channels, []
     passes, values = list(matrix.passes), matrix.values.copy()
-    columns = zip(*(matrix.select(each) for each in (RECORD, names.loads, names.profiles)), strict=True)
-    for at, (record, loads, profiles) in enumerate(columns):
+    load_values, profiles = matrix.select(names.loads), matrix.select(names.profiles)
+    loads = watch_loads(watch.loads, names.loads, passes, load_values)
+    envelopes = watch_envelope(watch.envelope, channels, passes, profiles)
+    for at, record in enumerate(matrix.select(RECORD).tolist()):
         pass_, faults = passes[at], matrix.faults[at]
-        samples, cut_s = (each if each > 0 else None for each in record.tolist())
+        samples, cut_s = (each if each > 0 else None for each in record)
         if samples and has_unusual_length(samples, usual, watch.lengths):
-            faults, cut_s = {**dict.fromkeys(model.process.channels, "unusual_length"), **faults}, None
+            faults, cut_s = {**dict.fromkeys(channels, "unusual_length"), **faults}, None
+        last_loads = load_values[at].tobytes()
         watch = Watch(
             ages=check_age(watch.ages, pass_, usual.cut_s, cut_s),
-            loads=watch_loads(watch.loads, names.loads, pass_, loads) if names.loads else watch.loads,
-            envelope=watch_envelope(watch.envelope, model.process.channels, pass_, profiles),
+            loads=loads[at],
+            envelope=envelopes[at],
             lengths=(*watch.lengths, samples)[-OWN_LENGTHS:] if samples else watch.lengths,
             faults=faults,
             idle_passes=watch.idle_passes + 1 if "no_cut" in faults.values() else 0,
-            last_loads=loads.tobytes(),
-            frozen=loads.tobytes() == watch.last_loads and _is_telling(np.concatenate([loads, profiles])),
+            last_loads=last_loads,
+            frozen=last_loads == watch.last_loads and _is_telling(load_values[at].tolist() + profiles[at].tolist()),
+            odd=any(alarm.since == pass_.number and alarm.kind != "small_step" for alarm in loads[at].alarms),
         )
-        if any(alarm.since == pass_.number and alarm.kind != "small_step" for alarm in watch.loads.alarms):
-            watch = replace(watch, odd=True)
         if watch.odd or "unusual_length" in faults.values():
             values[at] = np.nan
         if watch.ages.doubt:
@@ -95,6 +96,6 @@ def has_unusual_length(samples: float, usual: Usual, own: tuple[float, ...] = ()
     return len(own) > 1 and not 1 / OWN_LENGTH_FACTOR <= samples / median(own) <= OWN_LENGTH_FACTOR
 
 
-def _is_telling(values: Floats) -> bool:
+def _is_telling(values: list[float]) -> bool:
     """Whole numbers tell nothing, since a control's loads in percent do repeat."""
-    return len({value for value in values.tolist() if value % 1 > 0}) >= TELLING_VALUES
+    return len({value for value in values if value % 1 > 0}) >= TELLING_VALUES
