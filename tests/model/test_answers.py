@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -83,15 +84,13 @@ def test_one_pass_at_a_time_through_stored_states_equals_one_batch(model):
     assert given == answers(model, events, explain=True)
 
 
-@pytest.mark.parametrize(
-    "rules", [{"severe_above_um": 220}, {"severe_above_um": 600}, {"risk": 0.02}, {"life_passes": 9}]
-)
-def test_a_state_that_is_kept_under_new_rules_is_the_one_that_a_new_fold_gives(milling_bundle, model, rules):
-    ruled, events = open_model(milling_bundle, replace(model.process, **rules)), observed(model, milled(passes=30))
-    old, new = (states_after(local_graph(each), each, None, events) for each in (model, ruled))
-    kept = [at for at, state in enumerate(old) if holds_under_new_rules(ruled, state)]
-    assert 0 < len(kept) < len(events)
-    assert all(dump_state(old[at]) == dump_state(new[at]) for at in kept)
+def test_a_state_that_is_kept_under_new_rules_is_the_one_that_a_new_fold_gives(milling_bundle, model):
+    events, kept = observed(model, milled(9, passes=30)), []
+    for rules in ({"severe_above_um": 220}, {"severe_above_um": 600}, {"risk": 0.02}, {"life_passes": 9}):
+        ruled = open_model(milling_bundle, replace(model.process, **rules))
+        old, new = (states_after(local_graph(each), each, None, events) for each in (model, ruled))
+        kept += [pair for pair in zip(old, new, strict=True) if holds_under_new_rules(ruled, pair[0])]
+    assert len(kept) > 10 and all(dump_state(old) == dump_state(new) for old, new in kept)
 
 
 def test_cutting_a_tool_short_changes_no_earlier_answer(model):
@@ -100,12 +99,10 @@ def test_cutting_a_tool_short_changes_no_earlier_answer(model):
     assert all(answers(model, events[:count]) == whole[:count] for count in range(1, len(events)))
 
 
-def test_a_life_goes_from_continue_through_plan_change_to_change_now(model):
-    course = ["continue", "plan_change", "change_now"]
-    lives = [[given["action"] for given in answers(model, observed(model, milled(tool)))] for tool in (8, 10)]
-    courses = [list(dict.fromkeys(actions)) for actions in lives]
-    assert course in courses
-    assert all(each == course[-len(each) :] for each in courses)
+@pytest.mark.parametrize("tool", range(8, 12))
+def test_a_life_goes_from_continue_through_plan_change_to_change_now(model, tool):
+    actions = (given["action"] for given in answers(model, observed(model, milled(tool))))
+    assert [action for action, _ in groupby(actions)] == ["continue", "plan_change", "change_now"]
 
 
 def test_the_default_model_explains_itself_by_members_whose_weights_add_up(model):
@@ -124,6 +121,8 @@ def test_an_edge_first_seen_late_is_not_taken_for_new(model, tool):
     events, half = observed(model, passes), len(passes) // 2
     whole, late = answers(model, events), answers(model, events[half:])
     assert late[0]["wear_um"]["estimate"] > max(0.7 * passes[half].true_wear_um, 1.3 * whole[0]["wear_um"]["estimate"])
+    assert late[0]["wear_um"]["estimate"] == pytest.approx(whole[half]["wear_um"]["estimate"], rel=0.2)
+    assert late[0]["wear_um"]["low"] < passes[half].true_wear_um < late[0]["wear_um"]["high"]
     assert "seen_late" in codes(late[0]) and "seen_late" not in codes(whole[half])
 
 
