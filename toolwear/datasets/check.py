@@ -90,6 +90,8 @@ def _check_files(findings: Findings, table: Path, find_faults: FindFaults | None
         if not process.sample_rate_hz and recording.sample_rate_hz:
             rates_hz[file] = recording.sample_rate_hz
         found = {f"in its file, {column.note}" for column in channels if column.note}
+        if recording.clock_note:
+            found.add(f"in its file, {recording.clock_note}")
         if others := [column.name for column in recording.channels if id(column.values) not in chosen]:
             found.add(f"process.yaml does not list the channels {listing(others)}, so they are left out.")
         faults = find_faults(stack(channels), process, row) if find_faults else {}

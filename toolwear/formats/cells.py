@@ -11,6 +11,7 @@ from toolwear.text.values import EMPTY, is_number, split_quantity
 NUMBER, CLOCK, TEXT, NOTHING = "number", "clock", "text", "nothing"
 NO_VALUE = EMPTY | {"inf", "-inf", "+inf", "infinity", "-infinity", "-nan", "unavailable"}
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!"}
+NO_VALUE |= {"over", "+over", "-over", "overrange", "burnout", "err", "error", "bad", "invalid"}  # As loggers write.
 
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _STAMP = re.compile(

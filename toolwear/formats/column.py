@@ -36,7 +36,7 @@ class Column:
     holds: str | None = None
     """What it holds in place of samples, such as text."""
     words: tuple[str, ...] = ()
-    """Of a column of text: its first cells, and its last."""
+    """Of a column of text: its first cells, and some from all over it."""
 
 
 @functools.lru_cache(maxsize=8)

@@ -22,11 +22,14 @@ _STRETCH_BYTES = 2**25
 """What PyArrow gets at a time: enough for its threads, and little enough for its memory to be used again."""
 _BLOCK_BYTES = 2**18
 _FOOTER_LINES = 40
+_TAIL_BYTES = 2**13
 _BARE_ROW = re.compile(rb"\n[,;\t|\" ]+\r?(?:\n|\Z)")
 _NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-", "UNAVAILABLE"]
 _TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
-_WIDEST_WITHOUT_NAMES = 16
-"""With more unnamed columns than this, and fewer rows, it is the rows that are the channels."""
+_MOST_RESULT_LINES = 4
+"""Of means and the like below the samples, with an empty line before them."""
+_MOST_CHANNELS_IN_ROWS = 16
+_SPREAD_ROWS = 32
 
 
 @dataclass
@@ -39,6 +42,7 @@ class _Samples:
     lines_with_more: list[int] = field(default_factory=list)
     """Something stands beside the table there."""
     doubtful_lines: list[int] = field(default_factory=list)
+    has_numbers_below: bool = False
     rows: int = 0
     cells_seen: int = 0
 
@@ -50,11 +54,21 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     layout = find_layout(lines)
     columns = read_as(data, layout, limit_bytes)
     rows = max(len(column.values) for column in columns)
-    if len(columns) > max(rows, _WIDEST_WITHOUT_NAMES) and (layout.kinds[0] == TEXT or not layout.header.names):
+    if _has_channels_in_rows(layout, rows):
         raise InputError(
             f"it has {len(columns)} columns of {rows} rows. Export a column a channel, and a row a sample."
         )
     return columns
+
+
+def _has_channels_in_rows(layout: Layout, rows: int) -> bool:
+    """Whether a table is wider than long, and has names at its left or none of their own above its columns."""
+    width, names = len(layout.kinds), layout.header.names
+    is_labelled = layout.kinds[0] == TEXT
+    if width <= _MOST_CHANNELS_IN_ROWS:
+        return is_labelled and not names and width > 2 * rows
+    only_numbered = len({re.sub(r"\d+", "", name) for name in names[1:]}) <= 1
+    return width > rows and (is_labelled or not names or (only_numbered and rows <= _MOST_CHANNELS_IN_ROWS))
 
 
 def head_of(data: bytes) -> tuple[bytes, list[str]]:
@@ -72,12 +86,14 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
     for _ in range(layout.start):
         begin = data.find(b"\n", begin) + 1 or len(data)
     end = _end_of_samples(data, begin, layout)
+    end, footer = _end_before_results(data, begin, end, layout), end
     most_rows, width = _count_lines(memoryview(data)[begin : end - 1]) + 1, len(layout.kinds)
     require_room(8 * most_rows * width, limit_bytes, width)
     numeric = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)]
     samples = _Samples(
         numbers=dict(zip(numeric, np.empty((len(numeric), most_rows)), strict=True)),
         stamps={i: [] for i, kind in enumerate(layout.kinds) if kind == CLOCK},
+        has_numbers_below=end < footer,
     )
     line, counted = layout.start + 1, begin
     for stretch in _blocks(data, begin, end, _STRETCH_BYTES):
@@ -91,9 +107,13 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
 
 
 def _some_rows(data: bytes, begin: int, end: int, layout: Layout) -> list[list[str]]:
-    first = data[begin : min(begin + _HEAD_BYTES, end)].split(b"\n", WORDS_KEPT)[:-1]
-    last = data[max(data.rfind(b"\n", 0, end - 1) + 1, begin) : end]
-    return [split_line(line.decode().strip("\r\n"), layout.separator) for line in (*first, last)]
+    """The first rows, some from all over the file, and the last."""
+    lines = data[begin : min(begin + _HEAD_BYTES, end)].split(b"\n", WORDS_KEPT)[:-1]
+    rest = begin + sum(map(len, lines)) + len(lines)
+    positions = np.linspace(min(rest, end - 1), end - 1, _SPREAD_ROWS).astype(int).tolist()
+    for start in sorted({max(data.rfind(b"\n", begin, at) + 1, begin) for at in positions}):
+        lines.append(data[start : data.find(b"\n", start, end) + 1 or end])
+    return [split_line(line.decode().strip("\r\n"), layout.separator) for line in lines]
 
 
 def _count_lines(text: memoryview) -> int:
@@ -123,6 +143,25 @@ def _end_of_samples(data: bytes, begin: int, layout: Layout) -> int:
             break
         end = last
     return end
+
+
+def _end_before_results(data: bytes, begin: int, end: int, layout: Layout) -> int:
+    """Where the samples end, before means and sums that somebody typed below them.
+
+    Such rows have no time or, in a file with no times, stand apart below an empty line.
+    """
+    tail = data[max(begin, end - _TAIL_BYTES) : end].splitlines(keepends=True)[1:][-_FOOTER_LINES:]
+    if layout.header.begins_with_time or layout.kinds[0] == CLOCK:
+        is_sample = [bool(re.match(rb'[ "]*[-+.]?\d', line)) for line in tail]
+    else:
+        is_sample = [bool(line.strip(b' \t\r\n,;|"')) for line in tail]
+        if is_sample.count(False) != 1:
+            return end
+        is_sample[is_sample.index(False) :] = [False] * (len(tail) - is_sample.index(False))
+    results = is_sample[::-1].index(True) if any(is_sample) else 0
+    if not 0 < results <= _MOST_RESULT_LINES + 1 or len(tail) < 3 * results or not all(is_sample[:-results]):
+        return end
+    return end - sum(map(len, tail[-results:]))
 
 
 def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
@@ -196,7 +235,7 @@ def _parse_by_line(block: bytes, first_line: int, layout: Layout, samples: _Samp
         samples.doubtful_lines += doubtful
     for number, cells in list(lines.items()):
         has_more = any(cells[width:]) and layout.kinds[-1] != TEXT
-        if has_more and (not cells[width] or len(cells) == layout.padded_width):
+        if has_more and (kind_of(cells[width]) in (NOTHING, TEXT) or len(cells) == layout.padded_width):
             samples.lines_with_more.append(number)
             if not any(cells[:width]):
                 del lines[number]
@@ -233,7 +272,7 @@ def _cell(row: Sequence[str], column: int) -> str:
 
 
 def _columns(layout: Layout, samples: _Samples, some_rows: list[list[str]]) -> list[Column]:
-    columns, header = [], layout.header
+    columns, header, note = [], layout.header, " ".join([*layout.notes, *_notes(samples)]) or None
     for i, kind in enumerate(layout.kinds):
         heading, unit = _cell(header.names, i), _cell(header.units, i)
         name, typed = (heading, unit) if unit.strip("-") else split_heading(heading)
@@ -255,7 +294,7 @@ def _columns(layout: Layout, samples: _Samples, some_rows: list[list[str]]) -> l
                 header.sample_rate_hz,
                 other_names=(heading, *(_cell(row, i) for row in header.other_names)),
                 problem=problem,
-                note=_note(samples),
+                note=note,
                 is_clock=kind == CLOCK,
                 holds="nothing" if i >= samples.cells_seen else "text" if is_text else None,
                 words=tuple(_cell(row, i) for row in some_rows) if kind == TEXT else (),
@@ -264,15 +303,16 @@ def _columns(layout: Layout, samples: _Samples, some_rows: list[list[str]]) -> l
     return columns
 
 
-def _note(samples: _Samples) -> str | None:
+def _notes(samples: _Samples) -> Iterator[str]:
     if samples.doubtful_lines:
-        return (
+        yield (
             f"its comma is both separator and decimal mark, and line {listing(samples.doubtful_lines, 5)} splits in "
             "several ways. The way that is nearest to the line before was taken."
         )
     if samples.lines_with_more:
-        return f"what stands beside the table in line {listing(samples.lines_with_more, 5)} is left out."
-    return None
+        yield f"what stands beside the table in line {listing(samples.lines_with_more, 5)} is left out."
+    if samples.has_numbers_below:
+        yield "the last rows stand apart or have no time, as a mean or a sum would, and are left out."
 
 
 def _seconds(parts: list[pa.ChunkedArray | list[str]]) -> np.ndarray:
@@ -283,6 +323,8 @@ def _seconds(parts: list[pa.ChunkedArray | list[str]]) -> np.ndarray:
         for position in positions[(positions >= offset) & (positions < offset + len(part))].tolist():
             if match := _TIME_OF_DAY.search(str(part[position - offset])):
                 hours, minutes, second, thousandths = (float((g or "0").replace(",", ".")) for g in match.groups())
+                if not match[1] and len(match[3]) == 2 and match.start() > 0:  # After a date, 06:12 has no seconds.
+                    hours, minutes, second = minutes, second, 0
                 seconds[position] = 3600 * hours + 60 * minutes + second + thousandths / 1000
         offset += len(part)
     return seconds

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, takewhile, zip_longest
+from itertools import takewhile, zip_longest
 
 from toolwear.formats.cells import CLOCK, NUMBER, kind_of, split_line
-from toolwear.text.names import key
+from toolwear.text.names import key, spread
 from toolwear.text.units import SECONDS, is_unit, unit_key
 from toolwear.text.values import Notation, is_number, parse_number
 
@@ -45,6 +45,10 @@ class Header:
     other_names: Sequence[Sequence[str]] = ()
     """Further rows that name the columns."""
     sample_rate_hz: float | None = None
+
+    @property
+    def begins_with_time(self) -> bool:
+        return bool(self.names and _TIME_HEADING.match(key(self.names[0])))
 
 
 def is_label(cell: str) -> bool:
@@ -113,7 +117,7 @@ def _is_units(row: Cells, above: list[Cells]) -> bool:
     filled = [cell for cell in row if cell.strip("-[]() ") and not is_number(cell)]
     if all(re.fullmatch(r"\[.*\]|\(.*\)", cell) for cell in row if cell) or _UNIT_LABEL.fullmatch(key(row[0])):
         return True
-    if not above or sum(map(bool, above[0])) < len(filled):
+    if not above or max(sum(map(bool, names)) for names in above) < len(filled):
         return False
     # Units that we don't know repeat under names that don't.
     repeats = len(set(filled)) < len(filled) and len(set(above[0])) == len(above[0])
@@ -126,7 +130,7 @@ def _names(rows: list[Cells], width: int) -> tuple[Cells, list[Cells]]:
         return (rows[0] if rows else []), []
     at = next((i for i, row in enumerate(rows) if _TIME_HEADING.match(key(row[0]))), 0)
     lower, upper = rows[at - 1 : at + 1] if at else rows[:2]
-    groups = list(accumulate(upper, lambda left, cell: cell or left))
+    groups = spread(upper)
     joined = [
         name if name == group else f"{group} {name}".strip() for group, name in zip_longest(groups, lower, fillvalue="")
     ]

@@ -16,6 +16,9 @@ _SEPARATORS = "\t;|, "
 _REMARK = re.compile(r'\s*(#(?!N/A|[A-Z/0]+!)|%|//|"?[^\W\d][^,;\t|:]*:"?(\s|[,;|]|$))')
 """A comment, or a line of a preamble such as `Cycle No:,1`."""
 _BEGINS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
+_START_TIME = re.compile(r"\s*((19|20)\d\d([ ,;\t]+\d\d?){5}(\.\d+)?|(1\d{9}(\d{3})?(\.\d+)?[ ,;\t]*)+)[\s,;]*")
+"""A line that gives the start as mere numbers: `2027 01 31 06 12 09`, or the seconds since 1970."""
+_ONLY_NUMBERS = re.compile(r"[-+.,;|\s\deE]*\d[.,;|\s]*")
 _NO_SAMPLES = (
     "it holds a header or text, and no samples. Export a column of numbers a channel, below at most 64 KiB of header."
 )
@@ -41,6 +44,8 @@ class Layout:
     """The comma is both the separator and the decimal mark."""
     ragged: bool = False
     """Some channels have fewer samples than others, so a line may end early."""
+    notes: tuple[str, ...] = ()
+    """On numbers above the samples that are left out."""
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
@@ -58,7 +63,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
         raise InputError(_NO_SAMPLES)
     above = [line for line in lines[:start] if line.strip(' \t,;|#-=*"')]
     headers = header_rows(above, separator, len(kinds))
-    if _is_column_count(lines[start], separator, rows[1:]) and not above:
+    if (_is_column_count(lines[start], separator, rows[1:]) and not above) or _is_start_time(lines, start):
         start += 1
 
     named = len(headers[0])
@@ -72,6 +77,13 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
     header = read_header(above, headers, separator, len(kinds))
     kinds += (NOTHING,) * (len(header.names) - len(kinds))
+    notes = []
+    if sum(bool(_ONLY_NUMBERS.fullmatch(line)) for line in above) >= _VOTERS:
+        notes.append(f"the numbers above line {start + 1} are of another table, and are left out.")
+    is_timed = header.begins_with_time and all(row[0] for row in rows[1:])
+    if is_timed and len(rows) > 2 and not split_line(lines[start], separator)[0]:
+        start += 1
+        notes.append(f"line {start} has no time, and is left out.")
     padded_width = Counter(map(len, rows)).most_common(1)[0][0]
     rows += [split_line(line, separator) for line in lines[start : start + 5]]
     cells = [(i, cell) for row in rows for i, cell in enumerate(row[: len(kinds)]) if kinds[i] == NUMBER]
@@ -81,7 +93,13 @@ def find_layout(lines: Sequence[str]) -> Layout:
     numbers = [*(cell for _, cell in cells), *(number for number, _ in quantities.values())]
     notation = Notation() if split_decimals else notation_of(numbers, separator)
     cell_units = {i: unit for i, (_, unit) in quantities.items()}
-    return Layout(separator, start, kinds, notation, header, cell_units, padded_width, split_decimals)
+    return Layout(separator, start, kinds, notation, header, cell_units, padded_width, split_decimals, notes=(*notes,))
+
+
+def _is_start_time(lines: Sequence[str], start: int) -> bool:
+    """In a column of such times, the next line has one too."""
+    first, second = (bool(_START_TIME.fullmatch(line)) for line in [*lines[start : start + 2], "", ""][:2])
+    return first and not second and start + 1 < len(lines)
 
 
 def _is_heading_line(line: str, names: list[str]) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, require_room
-from toolwear.formats.recording import names_items
+from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, probes, require_room
+from toolwear.formats.item_logs import names_items
 from toolwear.formats.variables import Variables, columns_of
 
 
@@ -40,7 +40,7 @@ def _without_samples(file: pyarrow.parquet.ParquetFile, name: str) -> Column:
     words = []
     if names_items(name):
         cells = file.read([name], use_threads=False).column(0)
-        words = cells[:WORDS_KEPT].to_pylist() + cells[-1:].to_pylist()
+        words = cells[:WORDS_KEPT].to_pylist() + [cells[i].as_py() for i in probes(len(cells))[::-64].tolist()]
     return Column(name, np.empty(0), holds="no numbers", words=tuple(map(str, words)))
 
 

@@ -10,30 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.formats.column import WORDS_KEPT, Column, probes
+from toolwear.formats.column import Column, probes
 from toolwear.text.names import key, listing
 from toolwear.text.units import SECONDS, is_unit, unit_key
 
 _TIME = re.compile(
     r"(?:rel|relative|abs|absolute|elapsed|sample|unix|epoch|system)?"
-    r"(?:timestamps?|time|datetime|date|zeit|temps|tiempo|tempo|czas|时间|時間|xvalue|elapsed|(t))(?:in)?/?(?P<unit>.*)"
+    r"(?:timestamps?|time|datetime|date|zeit|temps|tiempo|tempo|czas|时间|時間|xvalue|elapsed|ticks?|(t))(?:in)?/?(?P<unit>.*)"
 )
 _COUNTER = re.compile(
-    r"(?:sample|row|scan|frame|packet|point|record|line)?(?:s|i|n|no|nr|num|number|id|idx|index|count|counter|#)?"
+    r"(?:sample|row|scan|frame|packet|point|record|line|cycle)?(?:s|i|n|no|nr|num|number|id|idx|index|count|counter|#)?"
     r"|unnamed0|indexlevel\d|axis1|seq(?:uence)?"
 )
-_ITEM = re.compile(
-    r"(?:data)?(?:item|tag|signal|variable|channel|sensor|parameter|field|metric|node|topic|kanal)(?:id|name|no)?|name|key"
-)
-_VALUE = re.compile(r"val(?:ue)?|reading|(?:mess)?wert")
-_LOG_CHANGE_SHARE = 0.4
-"""In a log of several items, at least this share of the lines names another item than the line before."""
 _MOST_TYPED_NUMBERS = 8
 """A column with no more, and eight times as many rows, holds results that somebody typed beside the samples."""
+_JITTER_STEPS = 3
 _RISING_SHARE = 0.4
 """Of a clock's steps. The others stand still where its times are coarsely rounded."""
-_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e7, 1e9)
-"""What clocks count. Windows counts in 100 ns."""
+_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e7, 1e9, 1 / 86_400)
+"""What clocks count. Windows counts in 100 ns, and spreadsheets and MATLAB in days."""
+_DAY_NUMBERS = ((36_526, 73_050), (730_486, 767_010))
+"""The years 2000 to 2100, as spreadsheets and as MATLAB count days."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class Rate:
     """The share by which the true rate may differ."""
     unit_known: bool
     in_ticks: bool
-    """The times state no unit, and are whole numbers or a whole one apart: seconds are no likelier than ms or µs."""
+    """The times state no known unit, and seconds are no likelier than another, as they aren't for whole numbers."""
     samples: int
 
     def fits(self, sample_rate_hz: float) -> bool:
@@ -64,6 +61,8 @@ class Recording:
     has_names: bool
     left_out: dict[str, str]
     """What each column holds that is neither a channel nor a clock or counter."""
+    clock_note: str | None = None
+    """What is wrong with its times."""
 
     @property
     def samples(self) -> int:
@@ -96,12 +95,14 @@ class Recording:
         notes = list(dict.fromkeys(column.note for column in self.channels if column.note))
         if self.left_out:
             notes.append(f"left out: {listing(f'{name} ({holds})' for name, holds in self.left_out.items())}.")
+        if self.clock_note:
+            notes.append(self.clock_note)
         shown = self.rate_shown(self.samples)
         if shown and not shown.unit_known and not self._stated_hz:
             remedy = "Set sample_rate_hz in process.yaml"
             if shown.in_ticks:
                 ways = f"{shown.hz:g} Hz in s, {shown.hz * 1e3:.7g} Hz in ms and {shown.hz * 1e6:.7g} Hz in µs"
-                notes.append(f"its times state no unit, so the rate is unknown. It would be {ways}. {remedy}.")
+                notes.append(f"its times state no known unit, so the rate is unknown. It would be {ways}. {remedy}.")
             else:
                 notes.append(f"its times state no unit, and were taken as seconds. {remedy} if they are not.")
         return notes
@@ -143,26 +144,22 @@ def sort_out(columns: list[Column]) -> Recording:
         for i, (column, other) in enumerate(zip(columns, holds, strict=True), 1)
         if other and (other != "nothing" or column.name not in ("", "Comment", "X_Value"))  # LabVIEW's are often empty.
     }
-    return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out)
+    note = next(filter(None, map(_clock_note, clocks)), None)
+    return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out, note)
 
 
-def names_items(heading: str) -> bool:
-    return bool(_ITEM.fullmatch(key(heading)))
+def _clock_note(clock: Column) -> str | None:
+    if clock.problem:
+        return f"its times are left out: {clock.problem}"
+    if not clock.is_clock and _runs_back(clock):
+        return "its times run backwards or begin anew. If it holds several passes, export each by itself."
+    return None
 
 
-def is_item_log(columns: list[Column]) -> bool:
-    """Whether each line names what its value is of, so that a column of numbers holds several channels in turn."""
-    for column in (each for each in columns if each.words or names_items(each.name)):
-        items = column.words or [*column.values[:WORDS_KEPT].tolist(), *column.values[-1:].tolist()]
-        if not 1 < len(set(items)) <= len(items) / 2:
-            continue
-        in_turn = sum(one != other for one, other in pairwise(items)) >= _LOG_CHANGE_SHARE * len(items)
-        has_value = any(_VALUE.fullmatch(key(each.name)) for each in columns)
-        if names_items(column.name) and (has_value or (column.words and in_turn)):
-            return True
-        if column.words and in_turn and len(sort_out(columns).channels) == 1:
-            return True
-    return False
+def _runs_back(clock: Column) -> bool:
+    """By more than jitter would."""
+    steps = _steps(clock)
+    return bool(len(steps) and steps.min() < -_JITTER_STEPS * max(steps.max(), 0))
 
 
 def _lack(column: Column) -> str | None:
@@ -202,9 +199,8 @@ def _is_time(column: Column, *, alone: bool) -> bool:
 
 
 def _is_counter(column: Column) -> bool:
-    return (
-        bool(_COUNTER.fullmatch(key(column.unit or column.name))) and not is_unit(column.unit or "") and _counts(column)
-    )
+    is_named_so = any(_COUNTER.fullmatch(key(text)) for text in (column.unit or column.name, column.name or "?"))
+    return is_named_so and not is_unit(column.unit or "") and _counts(column)
 
 
 def _steps(column: Column) -> np.ndarray:
@@ -259,7 +255,7 @@ def _head(column: Column) -> np.ndarray:
 def _rate_of(column: Column) -> Rate | None:
     """None if the times are too few and uneven to say. Pauses in a recording, and midnight, are left out."""
     steps = _steps(column)
-    if not len(steps) or np.mean(steps >= 0) < 0.9:
+    if column.problem or not len(steps) or np.mean(steps >= 0) < 0.9:
         return None
     usual = np.sort(steps)[int(0.9 * (len(steps) - 1))]
     steps = steps[(steps >= 0) & (steps <= (10 * usual or np.inf))]
@@ -272,8 +268,15 @@ def _rate_of(column: Column) -> Rate | None:
     is_dated = column.is_clock or column.values.dtype.kind in "Mm"
     unit = "s" if is_dated else _time_unit(column) or _epoch_unit(column, step)
     tolerance = 0.01 if spread < 0.05 else max(0.1, 3 * error)
-    in_ticks = not unit and bool(step > 0.9 or not (_head(column) % 1).any())
+    in_ticks = not unit and not _may_be_seconds(column, step)
     return Rate(float(1 / (step * SECONDS[unit or "s"])), float(tolerance), bool(unit), in_ticks, len(column.values))
+
+
+def _may_be_seconds(column: Column, step: float) -> bool:
+    """Not whole numbers or a whole one apart, not below an unknown unit, and not the days of a spreadsheet."""
+    is_days = step * 86_400 < 1.5 and any(first < column.values[0] < last for first, last in _DAY_NUMBERS)
+    has_other_unit = bool(re.search(r"\d|^(d|days?|ticks?|cycles?)$", unit_key(column.unit or "")))
+    return bool(step <= 0.9 and (_head(column) % 1).any()) and not is_days and not has_other_unit
 
 
 def _epoch_unit(column: Column, step: float) -> str:

@@ -15,7 +15,8 @@ import numpy as np
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.channels import choose_channels
 from toolwear.formats.column import Column, require_room
-from toolwear.formats.recording import Recording, is_item_log, sort_out
+from toolwear.formats.item_logs import is_item_log
+from toolwear.formats.recording import Recording, sort_out
 from toolwear.passes import Signals
 from toolwear.process import Process
 from toolwear.text.values import decode
@@ -60,7 +61,7 @@ _REFUSED = {
     rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[]|<\?xml|<!DOCTYPE|<html)": "JSON, XML or a web page. Export the samples as CSV",
     # MTConnect's SHDR: a time, then names and values between bars.
     rb"([^\n]*+\n){0,20}\d{4}-\d\d-\d\dT[\d:.]+Z?\|(?!UNAVAILABLE)[A-Za-z_@][^|\n]{3,}\|": _ITEM_LOG,
-    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff)[^\0]{0,1023}+\0": (
+    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff)(?=[^\0]{0,1023}+\0)[^\x01-\x08]*+[\x01-\x08]": (
         "no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet"
     ),
 }
@@ -68,6 +69,7 @@ _SIGNATURES = re.compile(
     b"|".join(b"(?P<kind%d>%s)" % each for each in enumerate([*_BINARY_KINDS, *_REFUSED])), re.DOTALL
 )
 _SIGNATURE_BYTES = 4096
+_SECTOR_BYTES = 512
 
 
 def read_signals(
@@ -192,6 +194,9 @@ def _reader(module: str) -> Callable[[bytes, int], list[Column]]:
 
 def _read_text(data: bytes, encoding: str | None, limit_bytes: int) -> list[Column]:
     text = decode(data, encoding)
+    # Controllers pad their strings with zeros. A whole sector of them is damage, which has to show.
+    if b"\0" in text.utf8[:_SIGNATURE_BYTES] and bytes(_SECTOR_BYTES) not in text.utf8:
+        text = dataclasses.replace(text, utf8=text.utf8.replace(b"\0", b""))
     module = next(module for signature, module in _TEXT_KINDS.items() if text.utf8.startswith(signature))
     columns = _reader(module)(text.utf8, limit_bytes)
     if note := text.note_on(each for column in columns for each in (column.name, column.unit or "")):
@@ -214,10 +219,10 @@ def _kind_of(start: bytes) -> tuple[str | None, str]:
         raise InputError("it is empty. Export it again.")
     if not (match := _SIGNATURES.match(start)):
         return None, "text"
-    kind = [*_BINARY_KINDS.values(), *_REFUSED.values()][int(str(match.lastgroup).removeprefix("kind"))]
-    if isinstance(kind, str):
-        raise InputError(f"it is {kind}.")
-    return kind
+    index = int(str(match.lastgroup).removeprefix("kind"))
+    if index >= len(_BINARY_KINDS):
+        raise InputError(f"it is {list(_REFUSED.values())[index - len(_BINARY_KINDS)]}.")
+    return list(_BINARY_KINDS.values())[index]
 
 
 @contextlib.contextmanager

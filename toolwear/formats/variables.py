@@ -18,12 +18,14 @@ _Facts = dict[Place, dict[str, np.ndarray]]
 """Single numbers and texts, by where they lie and the key of their name."""
 
 _RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz)?")
+_RATE_KHZ = re.compile(rf"{_RATE.pattern}khz")
 _STEP = re.compile(r"(dt|ts|deltat|timestep|tinterval|(wf|x)increment|(sample|sampling)(interval|period)|sampletime)s?")
+_STEP_UNIT = re.compile(r"(dt|ts|time|timestep|(wf)?x)unit(s|string)?")
 _LONGEST_STEP_S = 100
 """A larger `ts` is a time stamp."""
 _SCALE_FACTOR, _ADD_OFFSET = re.compile("scalefactor"), re.compile("addoffset")
 _FILL_VALUE = re.compile("fillvalue|missingvalue")
-_SCALE = re.compile(r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?")
+_SCALE = re.compile(r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?|lsb")
 """What may or may not have been applied already."""
 _UNITS = re.compile(r"units?|unitstring|channelunits")
 _NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
@@ -79,8 +81,12 @@ def _unpacked(column: Column, facts: _Facts, path: Place, index: int, count: int
     """
 
     def stated(pattern: re.Pattern[str], reach: int = 1) -> float | None:
-        numbers = (array for array in _near(facts, path, pattern, reach) if array.dtype.kind in "iuf")
-        return next((float(array.flat[index % array.size]) for array in numbers if array.size in (1, count)), None)
+        for array in _near(facts, path, pattern, reach):
+            if array.dtype.kind in "iuf" and array.size in (1, count):
+                return float(array.flat[index % array.size])
+            if number := _quantity(array, {}):  # Written as text.
+                return number
+        return None
 
     values, fill, factor, offset = column.values, stated(_FILL_VALUE), stated(_SCALE_FACTOR), stated(_ADD_OFFSET)
     if values.dtype.kind not in "iuf":
@@ -121,8 +127,15 @@ def _rate_hz(facts: _Facts, path: Place) -> float | None:
     for rate_hz in (_quantity(array, {"hz": 1, "khz": 1000}) for array in _near(facts, path, _RATE)):
         if 1e-12 < rate_hz < 1e12:
             return rate_hz
-    for step_s in (_quantity(array, SECONDS) for array in _near(facts, path, _STEP)):
-        if 1e-12 < step_s < _LONGEST_STEP_S:
+    for rate_khz in (_quantity(array, {}) for array in _near(facts, path, _RATE_KHZ)):
+        if 1e-12 < rate_khz < 1e12:
+            return 1000 * rate_khz
+    unit = unit_key((_texts(facts, path, _STEP_UNIT, 1) or [""])[0])
+    for array in _near(facts, path, _STEP):
+        is_bare = array.dtype.kind in "iuf"
+        step_s = _quantity(array, SECONDS) * (SECONDS.get(unit, 1) if is_bare else 1)
+        may_be_ms = is_bare and unit not in SECONDS and step_s >= 1
+        if 1e-12 < step_s < _LONGEST_STEP_S and not may_be_ms:
             return 1 / step_s
     return None
 

@@ -1,6 +1,7 @@
 """WAV and FLAC. Whole-number samples are scaled to ±1."""
 
 import io
+import re
 import struct
 
 import numpy as np
@@ -10,6 +11,8 @@ from toolwear.errors import InputError
 from toolwear.formats.column import Column, require_room
 
 _BLOCK_FRAMES = 2**16
+_LONGEST_TRAILER = 512
+"""Of bytes after the samples that are no chunk."""
 _UNKNOWN_LENGTH = 2**31 - 2**16
 """A recorder that streams can't know the length, and writes one of about 2 or 4 GiB."""
 
@@ -50,5 +53,8 @@ def _require_whole(data: bytes) -> None:
                 raise InputError(
                     f"it is truncated: {len(data) - at} of {promised} bytes of samples are there. Copy it again."
                 )
+            following = data[at + promised + promised % 2 :][:_LONGEST_TRAILER]
+            if promised and len(following) == _LONGEST_TRAILER and not re.match(rb"\0?[ -~]{3}|\0+$", following):
+                raise InputError("it holds more samples than its header says. Repair it in a sound editor.")
             return
         at += size + size % 2

@@ -18,6 +18,14 @@ def key(name: str) -> str:
     return _key(name[:256])
 
 
+def spread(row: Iterable[str]) -> list[str]:
+    """Each heading repeated in the empty cells to its right, as if it were merged across them."""
+    filled = [""]
+    for cell in row:
+        filled.append(cell or filled[-1])
+    return filled[1:]
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """` Did you mean ...?`, or nothing when no known name is close."""
     by_key = {key(each): each for each in known}

@@ -32,6 +32,7 @@ _KNOWN = re.compile(
     r"[numck]?(?:n|nm|v|a|w|pa|g|m|s|hz|bar|l)(?:/(?:s2?|min|rev|tooth|u|z|v))?"
     r"|min|h|rpm|deg(?:/s)?|dan|kgf|n[cm]m|u[eε]|°[cf]|k|%|db|dba|lb[fs]?|psi|rad(?:/s)?|counts?|fullscale|units?"
 )
+_WIDE_BRACKETS = str.maketrans("（）［］【】", "()[][]")
 _BRACKETED = re.compile(r"(.*?)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\)|\s(?:/|in)\s(\S+))", re.DOTALL)
 
 
@@ -53,7 +54,7 @@ def is_unit(text: str) -> bool:
 
 def split_heading(heading: str) -> tuple[str, str | None]:
     """`Fx [N]` as `Fx` and `N`. Round brackets count only around a known unit, since `Force (left)` is a name."""
-    if len(heading) < 256 and (match := _BRACKETED.fullmatch(heading)) and match[1]:
+    if len(heading) < 256 and (match := _BRACKETED.fullmatch(heading.translate(_WIDE_BRACKETS))) and match[1]:
         unit = (match[2] or match[3] or match[4] or "").strip()
         if is_unit(unit) or (match[2] is not None and not unit.isdigit()):
             return match[1], unit.strip("-") or None

@@ -1,0 +1,55 @@
+"""Logs in which each line names what its value is of, so that one column holds several channels in turn."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from toolwear.formats.column import WORDS_KEPT, Column, probes
+from toolwear.formats.recording import sort_out
+from toolwear.text.names import key
+
+_ITEM = re.compile(
+    r"(?:data)?(?:item|tag|signal|variable|channel|ch|sensor|parameter|field|metric|node|topic|kanal|axis|address)"
+    r"(?:id|name|no)?|name|key|id"
+)
+_VALUE = re.compile(r"val(?:ue)?|reading|(?:mess)?wert")
+_CHANGE_SHARE = 0.4
+"""In a log of several items, at least this share of the lines names another item than the line before."""
+_MOST_NUMBERED_ITEMS = 7
+_FLAGS = {"true", "false", "on", "off", "high", "low"}
+"""A heartbeat alternates as items do."""
+
+
+def names_items(heading: str) -> bool:
+    return bool(_ITEM.fullmatch(key(heading)))
+
+
+def is_item_log(columns: list[Column]) -> bool:
+    return any(_tells_items_apart(each, columns) for each in columns if each.words or names_items(each.name))
+
+
+def _tells_items_apart(column: Column, columns: list[Column]) -> bool:
+    values = column.values
+    items = column.words or [*values[:WORDS_KEPT].tolist(), *values[probes(len(values))[::64]].tolist()]
+    if not 1 < len(set(items)) <= len(items) / 2 or {str(item).lower() for item in items} <= _FLAGS:
+        return False
+    first = items[: min(WORDS_KEPT, len(items) // 2)]
+    in_turn = sum(one != other for one, other in pairwise(first)) >= _CHANGE_SHARE * len(first)
+    is_named_so = names_items(column.name)
+    if is_named_so and any(_VALUE.fullmatch(key(each.name)) for each in columns):
+        return True
+    if not column.words:  # Numbers may as well be a coarse signal, or a counter that wraps.
+        is_few = len(set(first)) <= _MOST_NUMBERED_ITEMS
+        return is_few and _go_round(first) and key(column.name) not in ("signal", "sensor")
+    if _go_round(first) or (is_named_so and in_turn):
+        return True
+    if not (in_turn or is_named_so):
+        return False
+    recording = sort_out(columns)
+    return len(recording.channels) == 1 and (in_turn or bool(recording.clock_note))
+
+
+def _go_round(items: Sequence[object]) -> bool:
+    """Whether the same few come in the same order, over and over."""
+    period = len(set(items))
+    return 1 < period <= len(items) / 4 and items[period:] == items[:-period]
