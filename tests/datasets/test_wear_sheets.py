@@ -275,11 +275,13 @@ def test_files_are_numbered_by_their_names_or_dates(tmp_path, names, numbers):
     [
         (["01-02-2026", "02-01-2026"], [1, 2], "day and month could swap"),
         (["first", "second", "fourth"], [1], "no date, and no one number"),
-        (["cut 1", "cut 2", "cut 2 (again)"], [1, 2], "no date, and no one number"),
+        (["cut 1", "cut 2", "cut 2 (again)"], [1, 2], "several have the same pass"),
         (["cut 3", "cut 4", "cut 5"], [1, 2, 3], "the readings are of passes 1, 2, 3"),
         (["rec 2", "rec 3", "rec 4"], [2, 3], "--number-by names"),
         (["cut 0", "cut 1", "cut 2"], [1, 2], "--number-by order"),
         (["2026-01-01", "2026-01-02"], [1, 5], "a column file"),
+        (["300126", "020226"], [1, 2], "year, day and month could swap"),
+        (["rec 101", "rec 102", "rec 104"], [1, 2], "the readings are of passes 1, 2"),
     ],
 )
 def test_a_join_that_could_be_made_in_two_ways_is_refused_until_an_option_settles_it(tmp_path, names, passes, cause):
@@ -313,6 +315,10 @@ def test_a_recorders_running_numbers_are_no_passes(tmp_path):
         (["sharp_cut1.csv", "sharp_cut2.csv", "coated_cut1.csv"], ["coated", "sharp", "sharp"]),
         (["A/cut1/forces.csv", "A/cut2/forces.csv", "B/cut1/forces.csv"], ["A", "A", "B"]),
         (["A/t1.csv", "A/t2.csv", "B/t1.csv"], ["A", "A", "B"]),
+        (["T1_cut1.csv", "T2_cut1.csv"], ["T1", "T2"]),
+        (["T1_cut1.csv", "t01_cut2.csv", "T2_cut1.csv", "air.csv"], ["T1", "T1", "T2"]),
+        (["monday/T1_cut1.csv", "monday/T2_cut1.csv", "tuesday/T1_cut2.csv"], ["T1", "T1", "T2"]),
+        (["A/part1_pass1.csv", "A/part1_pass2.csv", "A/part2_pass1.csv"], ["A", "A", "A"]),
     ],
 )
 def test_tools_are_found_in_names_and_folders(tmp_path, names, tools):
@@ -343,3 +349,48 @@ def test_a_table_takes_its_tool_from_its_files_name(tmp_path):
     (sheet := tmp_path / "c4_wear.csv").write_text("cut,flute_1,flute_2\n1,31.4,48.9\n")
     rows, _ = joined(tmp_path, ["c1/c_1_001.csv", "c4/c_4_001.csv"], sheet, wear_unit="um")
     assert rows == [("c1", 1, "c_1_001", None), ("c4", 1, "c_4_001", 48.9)]
+
+
+EXPORTS = [f"{tool}/cut {number}.csv" for tool in ("T1", "T2") for number in (1, 2)]
+SHEETS = {
+    "whole tables side by side": "Tool,Pass,VB [mm],,Tool,Pass,VB [mm]\nT1,1,0.1,,T2,1,0.3\nT1,2,0.2,,,,",
+    "facts with no colon": "Tool,T1\nCut,VB [mm]\n1,0.1\n2,0.2\nTool,T2\nSpeed,250\nCut,VB [mm]\n1,0.3",
+    "an alloy in the title": "T1\nCut,VB [mm]\n1,0.1\n2,0.2\nT2\nMaterial: 6061-T6\nCut,VB [mm]\n1,0.3",
+    "a remark that names another tool": "Cut,VB [mm]\nT1\n1,0.1\nas dull as T2\n2,0.2\nT2\n1,0.3",
+    "ditto marks with no quoting": 'Tool,Cut,VB [mm]\nT1,1,0.1\n",2,0.2\nT2,1,0.3',
+    "a word for a ditto mark": "Tool,Cut,VB [mm]\nT1,1,0.1\nsame,2,0.2\nT2,1,0.3",
+    "passes with a decimal point": "Tool,Cut,VB [mm]\nT1,1.0,0.1\n,2.0,0.2\nT2,1.0,0.3",
+    "Roman flutes": "Tool,Cut,VB I [mm],VB II [mm]\nT1,1,0.1,0.05\nT1,2,0.1,0.2\nT2,1,0.1,0.3",
+    "repeated headings through pandas": "Tool,Cut,VB [mm],VB [mm].1,Unnamed: 4\nT1,1,.1,0,0\nT1,2,0,.2,0\nT2,1,0,0,.3",
+    "a stray number beside the wear": "Tool,Cut,VB [mm],\nT1,1,0.1,\nT1,2,0.2,0.9\nT2,1,0.3,",
+    "files below any heading": "Force data,Tool,Cut,VB [mm]\ncut 1.csv,T1,1,0.1\ncut 2.csv,T1,2,0.2\ncut 1,T2,1,0.3",
+    "in French": "Outil;Passe;Usure (mm)\nT1;1;0,1\nT1;2;0,2\nT2;1;0,3",
+}
+
+
+@pytest.mark.parametrize("name", SHEETS)
+def test_further_sheets_give_the_same_readings(tmp_path, name):
+    rows, _ = joined(tmp_path, EXPORTS, SHEETS[name])
+    assert [(tool, wear_um) for tool, _, _, wear_um in rows] == [("T1", 100), ("T1", 200), ("T2", 300), ("T2", None)]
+
+
+def test_a_remark_among_the_passes_and_a_setting_in_a_title_are_named_as_left_out(tmp_path):
+    _, notes = joined(tmp_path, EXPORTS, "T1\nFeed:,0.2\nCut,VB [mm]\n1,0.1\ninsert turned\n2,0.02\n")
+    assert "are left out: 2 ('Feed: 0.2'), 5 ('insert turned')." in notes
+
+
+@pytest.mark.parametrize("heading", ["VB x0.01 mm", "VB (0.001 in)", "VB [1/100 mm]", "VB [thou]", "VB [cm]"])
+def test_wear_in_another_unit_is_refused_even_with_the_option(tmp_path, heading):
+    with pytest.raises(InputError, match=r"onvert any other unit"):
+        joined(tmp_path, EXPORTS, f"Tool,Pass,{heading}\nT1,1,4\n", wear_unit="mm")
+
+
+def test_a_sheet_whose_title_names_another_tool_is_refused(tmp_path):
+    sheets = {name: [["Tool T1"], ["Cut", "VB [mm]"], [number, 0.1]] for number, name in enumerate(("T1", "T2"), 1)}
+    with pytest.raises(InputError, match="named for the tool T2, and its title for T1"):
+        joined(tmp_path, EXPORTS, save(tmp_path / "wear.xlsx", sheets))
+
+
+def test_a_tool_that_has_no_folder_is_kept_and_named(tmp_path):
+    rows, notes = joined(tmp_path, EXPORTS, "Tool,Pass,VB [mm]\nT1,1,0.1\nT3,1,0.2\n")
+    assert (rows[-1], "T3 has readings and no files" in notes) == (("T3", 1, None, 200), True)

@@ -11,6 +11,7 @@ from typing import Literal
 
 from natsort import natsort_key
 
+from toolwear.datasets.tool_names import bare_name
 from toolwear.errors import InputError
 from toolwear.passes import LAST_PASS, read_name
 from toolwear.text.names import listing
@@ -20,7 +21,9 @@ NumberBy = Literal["names", "order"]
 _EXTENSIONS = re.compile(r"(\.[a-z]\w{0,6}){1,2}$")
 _PASS_WORDS = ("cut", "pass", "schnitt", "run", "hole", "part", "cycle", "layer")
 _PASS_FOLDER = re.compile(rf"({'|'.join(_PASS_WORDS)})?[ _-]*\d+", re.IGNORECASE)
-_TOOL = re.compile(r"(?<![a-z\d])(?:tool|cutter|insert|wz|t)[ _-]?\d+", re.IGNORECASE)
+_TOOL = re.compile(r"(?<![a-z\d])(?:tool|cutter|insert|case|wz|t)[ _-]?\d+", re.IGNORECASE)
+_PASS = re.compile(rf"(?<![a-z])({'|'.join(_PASS_WORDS)})[ _.#-]*(?:no[ _.]*)?(\d{{1,7}})(?!\d)", re.IGNORECASE)
+"""Such as `cut 3`."""
 _FIRST_PART = re.compile(r"^.*?(?=[ _-]*(?:cut|pass|schnitt)[ _-]*\d)|^[a-z]{1,4}[_-]?\d+(?=[ _-]+\d+\.[a-z])", re.I)
 """What stands before the pass, in `A_cut1.csv` or `c_1_001.csv`."""
 
@@ -33,6 +36,7 @@ _DATES = {
     r"(\d\d?)[_ -](\d\d?)[_ -]((?:19|20)\d\d)": ("dmy", "mdy"),
     r"(\d\d)(\d\d)((?:19|20)\d\d)": ("dmy", "mdy"),
     r"(\d\d)[_-](\d\d)[_-](\d\d)": ("ymd", "dmy", "mdy"),
+    r"(\d\d)(\d\d)(\d\d)(?!\d)": ("ymd", "dmy", "mdy"),
     rf"(\d{{4}})[._ -]*{_MONTH}[._ -]*(\d\d?)": ("ymd",),
     rf"(?<![a-z])(\d\d?)[._ -]*{_MONTH}[._ -]*(\d{{4}}|\d\d)": ("dmy",),
     rf"{_MONTH}[._ -]*(\d\d?)[,._ -]+(\d{{4}})": ("mdy",),
@@ -66,6 +70,9 @@ class Numbered:
 
 def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
     """For each tool, its files and the part of each one's path that tells the pass."""
+    if tools := _by_names_alone(paths, notes):
+        notes.append(f"{folder}: the names show several tools: {listing(tools)}.")
+        return tools
     one_a_folder = len({path.parent for path in paths}) == len(paths)
     by_folder: dict[tuple[str, ...], dict[Path, str]] = defaultdict(dict)
     for path in paths:
@@ -76,7 +83,7 @@ def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, 
     shared = 0
     while all(len(parts) > shared + 1 for parts in by_folder) and len({parts[shared] for parts in by_folder}) == 1:
         shared += 1
-    tools: dict[str, dict[Path, str]] = defaultdict(dict)
+    tools = defaultdict(dict)
     for parts, names in by_folder.items():
         in_names = _tools_in(list(names.values()), is_only_folder=len(by_folder) == 1)
         if in_names:
@@ -89,14 +96,36 @@ def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, 
     return tools
 
 
+def _by_names_alone(paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
+    """The tools of names such as `T1_cut2.csv`, unless each has a folder to itself or two names say the same."""
+    named = {path: match[0] for path in paths if (match := _TOOL.search(path.name)) and _PASS.search(path.name)}
+    spelled = {bare_name(tool): tool for tool in reversed(named.values())}
+    homes = {(bare_name(tool), path.parent) for path, tool in named.items()}
+    passes = {(bare_name(tool), *_PASS.findall(path.name)) for path, tool in named.items()}
+    shares_a_folder = len(homes) > len({parent for _, parent in homes})
+    if not shares_a_folder or len(passes) < len(named) or 2 * len(named) <= len(paths):
+        return {}
+    tools: dict[str, dict[Path, str]] = defaultdict(dict)
+    for path in paths:
+        if path in named:
+            tools[spelled[bare_name(named[path])]][path] = path.name
+        else:
+            notes.append(f"Left out: {path}: its name has no tool and pass, as the others do.")
+    return tools
+
+
 def _tools_in(names: list[str], *, is_only_folder: bool) -> list[str] | None:
     """Each name's tool, where the names of one folder show several tools with several passes."""
     for pattern in (_TOOL, _FIRST_PART) if is_only_folder else (_TOOL,):
         found = [match[0] if (match := pattern.search(name)) else "" for name in names]
         rests = {name.replace(tool, "", 1) for name, tool in zip(names, found, strict=True)}
-        is_dated = pattern is _FIRST_PART and _dates([each.lower() for each in found])[0]
-        if all(found) and 1 < len(set(found)) < len(names) and (pattern is _TOOL or len(rests) < len(names)):
-            return None if is_dated else found
+        if not all(found) or not 1 < len(set(found)) < len(names):
+            continue
+        if pattern is _TOOL:
+            return found
+        is_dated = bool(_dates([each.lower() for each in found])[0])
+        if len(rests) < len(names) and not is_dated and not re.match(r"part|hole|layer|cycle", found[0].lower()):
+            return found
     return None
 
 
@@ -104,11 +133,9 @@ def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     """By a number such as that of `cut 3`, else by a date, else by the one number that varies."""
     texts = {path: _EXTENSIONS.sub("", name.lower()) for path, name in names.items()}
     datings, rests = _dates(list(texts.values()))
+    labelled = {path: dict(reversed(_PASS.findall(rest))) for path, rest in zip(texts, rests, strict=True)}
     for word in _PASS_WORDS:
-        pattern = re.compile(rf"(?<![a-z]){word}[ _.#-]*(?:no[ _.]*)?(\d{{1,7}})(?!\d)")
-        found = {
-            path: int(match[1]) for path, rest in zip(texts, rests, strict=True) if (match := pattern.search(rest))
-        }
+        found = {path: int(numbers[word]) for path, numbers in labelled.items() if word in numbers}
         if 2 * len(found) > len(texts) and len(set(found.values())) == len(found):
             notes += [
                 f"Left out: {path}: it has no {word} number, as the others do." for path in texts if path not in found
@@ -122,9 +149,11 @@ def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     ]
     files, rests = [paths[i] for i in orders[0]], [rests[i] for i in orders[0]]
     if any(order != orders[0] for order in orders):
-        return Series(files, doubt="day and month could swap in their names")
+        return Series(files, doubt="year, day and month could swap in their names")
     if numbers := _counter(rests):
         return Series(files, numbers)
+    if not datings and len({*map(str, labelled.values())}) < len(files) and all(labelled.values()):
+        return Series(files, doubt="several have the same pass in their names, and a pass has only one file")
     if len(files) > 1 and (not datings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
         return Series(files, doubt="their names have no date, and no one number that rises from each to the next")
     return Series(files)
@@ -187,12 +216,14 @@ def _evident_way(series: Series, read_at: set[int], *, running: bool) -> NumberB
     if not passes:
         return "names" if are_passes else "order"
     fits_order, on_files = max(passes) <= count, passes & set(numbers)
+    has_gaps = bool(numbers) and numbers[-1] - numbers[0] >= count and numbers[-1] < LAST_PASS
+    may_lack_a_pass = has_gaps and count != max(passes)
     if numbers[:1] == [0]:
-        if numbers[-1] + 1 == count == max(passes) and 0 not in read_at:
+        if not has_gaps and count == max(passes) and 0 not in read_at:
             return "order"
     elif numbers == list(range(1, count + 1)) or (are_passes and on_files == passes) or (on_files and not fits_order):
         return "names"
-    elif fits_order and not (series.doubt or on_files or are_passes):
+    elif fits_order and not (series.doubt or on_files or are_passes or may_lack_a_pass):
         return "order"
     names = listing((file.name for file in series.files), 4)
     cause = series.doubt or f"the readings are of passes {listing(sorted(read_at), 6)}"

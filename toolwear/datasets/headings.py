@@ -11,8 +11,10 @@ from toolwear.text.names import key, listing, suggestion
 from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
 
 _SPELLINGS = {
-    "tool": "tool werkzeug cutter insert drill endmill case edge cuttingedge",
-    "pass": "pass cut run passes cuts schnitt durchgang hole holes part parts workpiece cycle layer",
+    "tool": "tool werkzeug outil herramienta utensile 刀具 刀具编号 工具 "
+    "cutter insert drill endmill case edge cuttingedge",
+    "pass": "pass cut run passes cuts schnitt durchgang passe pasada passata 走刀次数 切削次数 "
+    "hole holes part parts workpiece cycle layer",
     "file": "file filepath signalfile datafile path datei recording",
     "machine": "machine maschine",
     "ended_at": "endedat",
@@ -25,21 +27,23 @@ _BARE_NUMBER = ("no", "nr", "number", "#", "n°")
 """The pass in a table of one tool. Beside a tool column it may as well count the rows."""
 
 _WEAR = r"wear|vb[a-cn]?|verschleiss(?:marken?)?|usure|desgaste|usura|磨损量?|摩耗[量幅]?"
-_FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|blade"
+_FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|zahn|blade"
 _FILLER = (
     r"max(?:imum)?|min(?:imum)?|flank|tool|width|land|mark|measure(?:d|ments?)|readings?|values?|of|on|per|avg|"
-    r"average|mean|notch|corner|nose|zone|cutting|no|left|right|inner|outer|breite|freiflächen|后刀面|逃げ面|[\d#,/-]"
+    r"average|mean|notch|corner|nose|zone|cutting|no|left|right|inner|outer|top|middle|bottom|side|end|main|major|"
+    r"minor|primary|secondary|breite|freiflächen|后刀面|逃げ面|(?<=\d)(?:st|nd|rd|th)|(?:iii?|iv)$|\.\d$|[\d#,/-]"
 )
 _WORDS = rf"(?:{_WEAR}|{_FLUTE}|{_FILLER})*"
 _ONLY_WEAR_WORDS = re.compile(rf"{_WORDS}(?:[a-z]{_WORDS})?")
 """One letter may stand among them, as in `VB A`. With any other word, such as rate or limit, it is no reading."""
 _MENTIONS_WEAR = re.compile(_WEAR)
-_NAMES_A_FLUTE = re.compile(rf"(?:{_FLUTE})(?:no|#)?(?:\d+|[a-rt-z])$")
+_NAMES_A_FLUTE = re.compile(rf"(?:{_FLUTE})(?:no|#)?(?:\d+|[a-rt-z]|iii?|iv)$")
 _OTHER_QUANTITY = re.compile(r"crater|^kt|runout|radius|rough|force|diameter|height|length|predict|estimat|limit|rate")
 _LENGTH_UNIT = re.compile(
-    r'(?:^|[\s_(\[/,])(?:in )?([uμ]m|mm|micro(?:n|met..)s?|millimet..s?|inch(?:es)?|in(?=[\])]|$)|")(?![\w/])|([uμm]m)$'
+    r'(?:^|[\s_(\[/,])(?:in )?([uμ]m|mm|micro(?:n|met..)s?|millimet..s?|inch(?:es)?|in\.?(?=[\])]|$)|")'
+    r"(?![\w/])|([uμm]m)$"
 )
-_SCALED_UNIT = re.compile(r"[(\[][^)\]]*\d[^)\]]*m[)\]]")
+_SCALED_UNIT = re.compile(r"[(\[][^)\]]*\d[^)\]]*(?:m|in|inch)[)\]]|\d[.,/^]-?\d+ ?(?:[uμm]m|in)")
 """Such as [0.01 mm]."""
 _AGE = re.compile(r"toolage(?:in(?=.))?(.*)")
 _CUTTING_DATA = re.compile(
@@ -66,6 +70,10 @@ class Roles:
     """The unit of each wear column."""
     age: dict[int, str | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> set[int]:
+        return {*self.named.values(), *self.wear, *self.age}
 
 
 def places_of(role: str, headings: Sequence[object], taken: Iterable[int] = ()) -> list[int]:
@@ -115,16 +123,17 @@ def is_wear(heading: Heading) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def setting_name(heading: str) -> str:
-    """`Feed (mm/rev)` as `feed_mm_per_rev`."""
-    return re.sub(r"\W+", "_", heading.casefold().replace("μ", "u").replace("°", "deg").replace("/", " per ")).strip(
-        "_"
-    )
+    """`Feed (mm/rev)` as `feed_mm_per_rev`, and `Speed (1/min)` as `speed_rpm`."""
+    stem, unit = split_heading(heading)
+    text = f"{stem} rpm" if unit and unit_key(unit) == "rpm" else heading
+    spelled = text.casefold().replace("μ", "u").replace("°", "deg").replace("/", " per ")
+    return re.sub(r"\W+", "_", spelled).strip("_")
 
 
 def is_cutting_data(heading: str) -> bool:
     """Whether a heading is that of a usual setting, such as the feed."""
-    stem, unit = split_heading(heading)[0], unit_of(heading)
-    return bool(_CUTTING_DATA.fullmatch(key(stem).removesuffix(as_suffix(unit or ""))))
+    name = key(split_heading(heading)[0]).removesuffix(as_suffix(unit_of(heading) or ""))
+    return bool(_CUTTING_DATA.fullmatch(name)) or unit_of(setting_name(heading)) == "rpm"
 
 
 def find_roles(headings: Sequence[Heading], process: Process, *, wear: bool) -> Roles:

@@ -1,7 +1,7 @@
 """A folder's exports and a sheet of readings, joined into the rows of a pass table."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 
@@ -32,7 +32,7 @@ def read_readings(
 ) -> list[Row]:
     """The rows of the sheets, with each tool spelled as its folder is."""
     rows: dict[tuple[str, int], Row] = {}
-    joining = Joining(ToolNames(list(exports)), _finder(exports), wear_unit)
+    joining = _joining(exports, wear_unit)
     for path in paths:
         table = examine_table(path, process, joining=joining)
         notes += table.notes
@@ -50,12 +50,13 @@ def read_readings(
     tools = natsorted({tool for tool, _ in rows})
     if rows and not (exports.keys() & tools or any(row.file for row in rows.values())):
         raise InputError(
-            f"None of the tools with readings ({listing(tools)}) has a subfolder ({listing(exports)}). Name them alike."
+            f"None of the tools with readings ({listing(tools)}) has a subfolder ({listing(exports)}). "
+            "Give each a subfolder of its name, or name each reading's export in a column file."
         )
     return list(rows.values())
 
 
-def _finder(exports: Exports) -> Callable[[str, str], Row]:
+def _joining(exports: Exports, wear_unit: str | None) -> Joining:
     """Finds an export by its name, with or without its extension or any path."""
     tools, by_name = ToolNames(list(exports)), defaultdict(list)
     for row in join(exports, [], None, []).rows:
@@ -74,7 +75,7 @@ def _finder(exports: Exports) -> Callable[[str, str], Row]:
             raise InputError(f"{what} called {text}. Give its path, or rename the column if it is not of exports.")
         return found[0]
 
-    return export_of
+    return Joining(tools, export_of, lambda text: key(PureWindowsPath(text).name) in by_name, wear_unit)
 
 
 def join(exports: Exports, readings: list[Row], number_by: NumberBy | None, notes: list[str]) -> Joined:
@@ -95,6 +96,9 @@ def join(exports: Exports, readings: list[Row], number_by: NumberBy | None, note
             except InputError as error:
                 problems.append(f"Tool {tool}: {error}")
             joined.numbering[tool] = files.how
+            read_at = {row.pass_.number + files.shift for row in own} - {0}
+            if read_at and read_at.isdisjoint(files.files):
+                notes.append(f"No reading of {tool} is of a pass that has a file. Check the passes of both.")
         joined.rows.extend(_rows_of(tool, files, own))
     if problems:
         raise InputError("\n".join(problems))

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from toolwear.datasets.pass_rows import Row
 from toolwear.process import Process
-from toolwear.text.names import key, listing
+from toolwear.text.names import key, listing, quoted
 
 _ODD_SETTING_RATIO = 8
 """A slipped decimal point makes a factor of 10, and the settings of one process seldom have such a gap."""
@@ -32,6 +32,8 @@ def oddities(rows: Sequence[Row], process: Process) -> Iterator[str]:
     for names in spellings.values():
         if len(names) > 1:
             yield f": {listing(sorted(names))} count as different tools. If they are one, spell it one way."
+    for tool in (tool for tool in tools if not any(map(str.isalnum, tool))):
+        yield f"{_at(tools[tool])}: {quoted(tool)} counts as a tool of its own. If it means the one above, name that."
     for name in dict.fromkeys((*process.settings, "spindle_rpm")):
         yield from _odd_setting(name, rows)
     for name in process.indicators:

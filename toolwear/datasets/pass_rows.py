@@ -8,29 +8,30 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import time, timedelta
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from operator import countOf
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from toolwear import passes
-from toolwear.datasets.blocks import Block, Line, rises
+from toolwear.datasets.blocks import Block
 from toolwear.datasets.headings import Roles
-from toolwear.datasets.sheets import MERGED, UNCOMPUTED, Cells
+from toolwear.datasets.readings import read_judged, read_wear, worst
+from toolwear.datasets.sheets import MERGED, UNCOMPUTED, Cells, Line, rises
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.errors import InputError
 from toolwear.passes import Pass
 from toolwear.process import Process
-from toolwear.text.names import quoted
 from toolwear.text.times import clock_seconds, parse_moment
-from toolwear.text.units import MICROMETRES, SECONDS
+from toolwear.text.units import SECONDS
 from toolwear.text.values import EMPTY, Notation, as_number
-from toolwear.words import JUDGED, Judged
+from toolwear.words import Judged
 
-_NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "x", "#div/0!"}
 _BLANK_SHARE = 0.25
 """Of a column that is typed only where it changes. With fewer blanks, each is a value that was forgotten."""
-_DITTO = frozenset({'"', '""', "''", "〃", "″", "“", "”", "„", '-"-', "ditto", "Ditto", "do.", "dto.", "dito", MERGED})
+_DITTO_WORDS = ("ditto", "do.", "dto.", "dito", "idem", "same", "as above")
+_DITTO_MARKS = ('"', '""', "''", "〃", "″", "“", "”", "„", '-"-', "//", "-//-", "↓", "↑", "同上")
+_DITTO = frozenset({*_DITTO_MARKS, *_DITTO_WORDS, *map(str.capitalize, _DITTO_WORDS), MERGED})
 _setting = functools.lru_cache(maxsize=256, typed=True)(passes.read_setting)  # Most rows repeat a few values.
 
 
@@ -59,6 +60,7 @@ class Joining:
     tools: ToolNames
     export_of: Callable[[str, str], Row]
     """The export that a cell of the file column means, given the row's tool."""
+    is_export: Callable[[str], bool]
     wear_unit: str | None = None
 
 
@@ -111,19 +113,21 @@ def _filled_down(block: Block, roles: Roles, process: Process) -> Iterator[Line]
     The settings and the machine beside a tool that is typed once hold for its passes too, until they are typed anew.
     """
     tool, number = roles.named.get("tool"), roles.named.get("pass")
-    beside = (i for name, i in roles.named.items() if name in ("machine", "spindle_rpm", *process.settings))
-    lasting = {tool, number, *(i for i in beside if countOf(block.column(i), "") >= _BLANK_SHARE * len(block.lines))}
     of_one_pass = {*roles.wear, roles.named.get("judged")}
-    is_typed_once = not any(one == other and one not in ("", *_DITTO) for one, other in pairwise(block.column(tool)))
+
+    def is_often_blank(column: int | None) -> bool:
+        return countOf(block.column(column), "") >= _BLANK_SHARE * len(block.lines)
+
+    beside = (i for name, i in roles.named.items() if name in ("machine", "spindle_rpm", *process.settings))
+    lasting = {tool, number, *filter(is_often_blank, beside)}
+    names = [cell for cell in block.column(tool) if cell != "" and cell not in _DITTO]
+    is_typed_once = len(set(names)) == len(names) or is_often_blank(tool)
     before: Cells = []
     for line, cells in block.lines:
-        is_ditto_tool = tool is None or cells[tool] == "" or cells[tool] in _DITTO
+        has_own_tool = tool is not None and cells[tool] != "" and cells[tool] not in _DITTO
         if before and not _DITTO.isdisjoint(cells):
-            cells = [
-                cell if cell not in _DITTO else "" if cell == MERGED and i in of_one_pass else above
-                for i, (cell, above) in enumerate(zip_longest(cells, before[: len(cells)], fillvalue=""))
-            ]
-        if before and number is not None and is_ditto_tool and is_typed_once:
+            cells = _without_dittos(cells, before, of_one_pass)
+        if before and number is not None and is_typed_once and not has_own_tool:
             is_next_flute = "flute" in roles.named and cells[number] in ("", before[number])
             if is_next_flute or rises(before[number], cells[number]):
                 cells = [before[i] if cell == "" and i in lasting else cell for i, cell in enumerate(cells)]
@@ -133,11 +137,23 @@ def _filled_down(block: Block, roles: Roles, process: Process) -> Iterator[Line]
         before = cells
 
 
+def _without_dittos(cells: Cells, before: Cells, of_one_pass: set[int | None]) -> Cells:
+    """A ditto mark repeats the cell above. So does a merged cell, unless it is a reading: that was taken only once."""
+    filled = []
+    for i, (cell, above) in enumerate(zip_longest(cells, before[: len(cells)], fillvalue="")):
+        if cell == MERGED and i in of_one_pass:
+            filled.append("")
+        else:
+            filled.append(above if cell in _DITTO else cell)
+    return filled
+
+
 def _read_row(context: Context, line: int, cells: Cells) -> tuple[Row | None, list[str]]:
-    process, roles, notation = context.process, context.roles, context.notation
-    if (beyond := cells[len(context.block.headings) :]).count("") < len(beyond):
-        return None, ["there are more cells than headings. Quote a cell that holds the separator, such as 0,15."]
-    if UNCOMPUTED in cells and any(cells[i] == UNCOMPUTED for i in (*roles.named.values(), *roles.wear, *roles.age)):
+    process, roles, notation, headings = context.process, context.roles, context.notation, context.block.headings
+    if (beyond := cells[len(headings) :]).count("") < len(beyond):
+        remedy = "Head each column, or quote a cell that holds the separator, such as 0,15"
+        return None, [f"there are more cells than headings. {remedy}."]
+    if UNCOMPUTED in cells and any(cells[i] == UNCOMPUTED for i in roles.columns):
         return None, ["a formula has no stored value. Open the workbook in a spreadsheet, and save it."]
     named = {"tool": context.block.tool or ""} | {name: cells[i] for name, i in roles.named.items()}
     attempt = _Attempts()
@@ -153,8 +169,12 @@ def _read_row(context: Context, line: int, cells: Cells) -> tuple[Row | None, li
     tool = attempt(_tool, str(named["tool"]))
     number = attempt(passes.read_pass_number, named.get("pass"), notation)
 
-    readings = [None if cells[i] == "" else attempt(_reading, context, i, cells[i]) for i in roles.wear]
-    wear_um, judged = _worst([*readings, attempt(_judged, named["judged"])] if _filled(named, "judged") else readings)
+    readings = [
+        attempt(read_wear, headings[i], cells[i], unit, process, notation) if cells[i] != "" else None
+        for i, unit in roles.wear.items()
+    ]
+    judgements = [attempt(read_judged, named["judged"])] if _filled(named, "judged") else []
+    wear_um, judged = worst(readings + judgements)
     if wear_um == 0 and number and None in readings:
         wear_um = None  # A formula for the worst flute gives 0 where none was measured.
 
@@ -212,56 +232,6 @@ def _tool(text: str) -> str:
     return passes.read_name("tool", text)
 
 
-def _judged(cell: Any) -> Judged:
-    for word in JUDGED:
-        if str(cell).lower() == word:
-            return word
-    raise InputError(f"judged is {quoted(cell)}. Write good, worn or broken, or nothing.")
-
-
-def _reading(context: Context, column: int, cell: Any) -> float | Judged | None:
-    """Wear in µm, or a judgement. A reading such as >0.3, at or past the limit, is the judgement worn."""
-    heading, unit, text = context.block.headings[column], context.roles.wear[column], str(cell).lower()
-    if text in JUDGED:
-        return _judged(text)
-    if text in _NOT_MEASURED:
-        return None
-    is_bound = text.startswith((">", "≥"))
-    try:
-        value = as_number(text.lstrip(">≥= ") if is_bound else cell, context.notation, unit)
-    except ValueError as error:
-        words = (
-            " For an edge that was only looked at, write good, worn or broken." if "not a number" in str(error) else ""
-        )
-        raise InputError(f"{heading} {error}{words}") from None
-    if unit is None or math.isnan(value):  # The heading has its own problem.
-        return None
-    wear_um = round(value * MICROMETRES[unit], 9)
-    if is_bound and wear_um >= context.process.limit_um:
-        return "worn"
-    if is_bound:
-        raise InputError(
-            f"{heading} is {quoted(cell)}. Write the reading itself, or worn if the edge was past its limit."
-        )
-    if not context.process.severe_above_um:
-        raise InputError(
-            f"{heading} is a reading, and process.yaml has no wear limit. Add severe_above_um, such as 300."
-        )
-    if value < 0:
-        raise InputError(f"{heading} is {value:g}, and wear is never negative. Leave it empty if it was not measured.")
-    if wear_um > passes.wear_range_um(context.process)[1]:
-        remedy = "Correct it, or leave it empty" if unit == "um" else "If the whole column is in µm, name it wear_um"
-        raise InputError(f"{heading} is {value:g}, which is more than a tool can wear. {remedy}.")
-    return wear_um
-
-
-def _worst(readings: list[float | Judged | None]) -> tuple[float | None, Judged | None]:
-    if len(readings) == 1:
-        return (None, readings[0]) if isinstance(readings[0], str) else (readings[0], None)
-    wear_um = max((each for each in readings if isinstance(each, float)), default=None)
-    return wear_um, next((word for word in reversed(JUDGED) if word in readings), None)
-
-
 def _worst_flutes(rows: list[Row]) -> list[Row]:
     """One row a pass, from a table that has one for each flute."""
     by_pass = defaultdict(list)
@@ -269,7 +239,7 @@ def _worst_flutes(rows: list[Row]) -> list[Row]:
         by_pass[row.pass_.tool, row.pass_.number].append(row)
     joined = []
     for flutes in by_pass.values():
-        wear_um, judged = _worst([each for row in flutes for each in (row.wear_um, row.judged)])
+        wear_um, judged = worst([each for row in flutes for each in (row.wear_um, row.judged)])
         joined.append(replace(max(flutes, key=lambda row: row.recorded), wear_um=wear_um, judged=judged))
     return joined
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from natsort import natsort_key
 
 from toolwear import passes
-from toolwear.datasets.blocks import Block, blocks_in, is_header
+from toolwear.datasets.blocks import Block, blocks_in
+from toolwear.datasets.header_rows import is_header
 from toolwear.datasets.headings import (
     Roles,
     find_roles,
@@ -21,7 +22,7 @@ from toolwear.datasets.headings import (
     without_length_unit,
 )
 from toolwear.datasets.pass_rows import Context, Joining, Row, place_of, read_rows
-from toolwear.datasets.sheets import MERGED, read_grids
+from toolwear.datasets.sheets import MERGED, is_numeric, read_grids
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.process import Process
 from toolwear.text.names import key, listing, quoted
@@ -78,6 +79,8 @@ def _with_roles(
         if joining and has_wear and not roles.wear and "judged" not in roles.named:
             table.notes.append(f"{where}: the table of {listing(block.headings)} holds no wear, and is left out.")
             continue
+        if joining and "file" not in roles.named:
+            _find_file_column(block, roles, joining)
         lacking = _lacking(block, roles, process, joining)
         problems = [*roles.problems, *(missing(name, block.headings, process) for name in lacking)]
         problems += _settle_units(block, roles, joining) if wear else []
@@ -86,6 +89,14 @@ def _with_roles(
         if not {"tool", "pass"} & set(lacking):
             usable.append((block, roles))
     return usable
+
+
+def _find_file_column(block: Block, roles: Roles, joining: Joining) -> None:
+    """Whatever its heading, a column that holds the exports' names says which reading is whose."""
+    for i in sorted(set(range(len(block.headings))) - roles.columns):
+        cells = [cell for cell in block.column(i) if cell != ""]
+        if cells and all(not is_numeric(cell) and joining.is_export(str(cell)) for cell in cells):
+            roles.named.setdefault("file", i)
 
 
 def _lacking(block: Block, roles: Roles, process: Process, joining: Joining | None) -> list[str]:
@@ -112,33 +123,39 @@ def _settle_units(block: Block, roles: Roles, joining: Joining | None) -> list[s
         option = "Give --wear-unit um, mm or inch, or end" if joining else "End"
         return [
             f"the wear below {listing(dict.fromkeys(unknown))} does not state one known unit. {option} each heading "
-            "with the unit that it is in: [µm], [mm] or [inch]. "
+            "with the unit that it is in: [µm], [mm] or [inch]. Convert any other unit first. "
             f"The headings are {listing(filter(str, block.headings))}, and each row below them is taken for a pass."
         ]
     free = (i for i in range(len(block.headings)) if not roles.wear and i not in roles.named.values())
     return [
         f"it is not clear whether {quoted(block.headings[i])} is flank wear, and in which unit. If it is, head it "
-        "wear_um, wear_mm or wear_inch, whichever it is in. If not, take the word out of its heading."
+        "wear_um, wear_mm or wear_inch, whichever it is in, and convert any other unit. "
+        "If not, take the word out of its heading."
         for i in free
         if mentions_wear(block.headings[i].own) and block.has_numbers(i)
     ]
 
 
 def _column_notes(block: Block, roles: Roles) -> Iterator[str]:
-    used = {*roles.named.values(), *roles.wear, *roles.age}
-    unused = [i for i in range(len(block.headings)) if i not in used and any(c != "" for c in block.column(i))]
+    texts = [str(heading) for heading in block.headings]
+    labels = [
+        f"{text} (column {i})" if texts.count(text) > 1 and text else text or f"column {i}"
+        for i, text in enumerate(texts, 1)
+    ]
+    unused = [i for i in range(len(texts)) if i not in roles.columns and any(cell != "" for cell in block.column(i))]
     if unused:
-        names = [str(block.headings[i]) or f"column {i + 1}" for i in unused]
-        remedy = " To count one as flank wear, head it as wear_2_mm." if any(map(mentions_wear, names)) else ""
-        yield f"these columns are left out: {listing(names)}.{remedy}"
-    flutes = [str(block.headings[i]) for i in roles.wear if block.has_numbers(i)]
-    if len(flutes) > 1 and not all(re.fullmatch(r"wear_\d+_[um]m", name) for name in flutes):
-        yield f"the wear is the worst of {len(flutes)} columns: {listing(flutes)}."
+        note = f"these columns are left out: {listing(labels[i] for i in unused)}."
+        if any(mentions_wear(texts[i]) for i in unused):
+            note += " To count one as flank wear, head it as wear_2_mm, with the unit that it is in."
+        if not roles.age and any(re.search(r"time|zeit", key(texts[i])) and block.has_numbers(i) for i in unused):
+            note += " If a time is the edge's total so far, head it tool_age_s or tool_age_min, whichever it is in."
+        yield note
+    flutes = [i for i in roles.wear if block.has_numbers(i)]
+    if len(flutes) > 1 and not all(re.fullmatch(r"wear_\d+_[um]m", texts[i]) for i in flutes):
+        yield f"the wear is the worst of {len(flutes)} columns: {listing(labels[i] for i in flutes)}."
     for role in ("tool", "pass"):
-        if role in roles.named and not re.match(
-            rf"{role}|cut|run", key(heading := block.headings[roles.named[role]].own)
-        ):
-            yield f"the column {quoted(heading)} is taken for the {role}."
+        if role in roles.named and not re.match(rf"{role}|cut|run", key(texts[roles.named[role]])):
+            yield f"the column {quoted(texts[roles.named[role]])} is taken for the {role}."
     if any(MERGED in block.column(i) for i in roles.wear):
         yield "a reading that is merged down over several passes counts for the first of them."
 

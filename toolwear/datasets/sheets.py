@@ -4,17 +4,19 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from toolwear.errors import InputError
-from toolwear.text.values import Decoded, decode, from_spreadsheet_text
+from toolwear.text.values import Decoded, decode, from_spreadsheet_text, is_number
 
 Cells = list[Any]
 """Text without the spaces around it. A workbook also gives numbers, truth values, times and the two marks below."""
+Line = tuple[int, Cells]
+"""A row that is not empty, with its number as a spreadsheet shows it."""
 
 MERGED = "\0merged"
 """A cell that is merged with the one above it."""
@@ -25,6 +27,7 @@ LARGEST_TABLE_BYTES = 256 * 2**20
 ROWS_ABOVE_HEADER = 100
 _HEAD_CHARACTERS = 2**17
 
+_PASS_NUMBER = re.compile(r"(\d{1,9})(?:[.,]0*)?")
 _FORMULA = re.compile(rb'<c r="([A-Z]+)(\d+)"([^>]*)><f(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>')
 """A formula cell that stores nothing, or 0."""
 
@@ -45,9 +48,27 @@ class Sheet:
     """A plain table below one row of headings."""
 
     headings: list[str]
-    rows: list[tuple[int, Cells]]
-    """Each row that is not empty, at least as wide as the headings, with its number as a spreadsheet shows it."""
+    rows: list[Line]
+    """Each at least as wide as the headings."""
     separator: str = ""
+
+
+def lines_of(rows: list[Cells], without: Container[int] = ()) -> list[Line]:
+    return [(n, cells) for n, cells in enumerate(rows, 1) if n not in without and cells.count("") < len(cells)]
+
+
+def cell_at(cells: Cells, column: int | None) -> object:
+    return cells[column] if column is not None and column < len(cells) else ""
+
+
+def is_numeric(cell: object) -> bool:
+    return cell.isdecimal() or is_number(cell) if isinstance(cell, str) else isinstance(cell, int | float)
+
+
+def rises(before: object, cell: object) -> bool:
+    """Whether both are pass numbers, such as 3 or 3.0, and the second is the higher."""
+    first, second = (_PASS_NUMBER.fullmatch(str(each)) for each in (before, cell))
+    return bool(first and second and int(first[1]) < int(second[1]))
 
 
 def read_sheet(path: Path, is_header: Callable[[list[str]], bool], encoding: str | None = None) -> Sheet:
@@ -76,7 +97,7 @@ def read_grids(
     if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
         return _workbook(path, data), None
     decoded = decode(data, encoding)
-    text = decoded.utf8.decode().replace("\0", "")
+    text = decoded.utf8.decode().replace("\0", "").replace("\xa0", " ")
 
     start = text[:_HEAD_CHARACTERS].splitlines()[:ROWS_ABOVE_HEADER]
 
@@ -90,7 +111,8 @@ def read_grids(
 
 
 def _csv_rows(path: Path, text: str, separator: str) -> list[Cells]:
-    if '"' not in text and "'" not in text:
+    ditto_marks = re.findall(rf'(?<![^{separator}\r\n]) ?"(?= ?(?:[{separator}\r\n]|\Z))', text) if '"' in text else []
+    if text.count('"') == len(ditto_marks) and "'" not in text:  # Nothing is quoted.
         return [list(map(str.strip, line.split(separator))) for line in re.split(r"\r\n?|\n", text)]
     reader, rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True), []
     try:
@@ -112,7 +134,7 @@ def _workbook(path: Path, data: bytes) -> list[Grid]:
             return cell.value
         if isinstance(cell, float) and cell.is_integer():
             return int(cell)
-        return from_spreadsheet_text(cell.strip()) if isinstance(cell, str) else cell
+        return from_spreadsheet_text(cell.replace("\xa0", " ").strip()) if isinstance(cell, str) else cell
 
     sheets = []
     try:
