@@ -80,12 +80,12 @@ services:
     build: {context: .., dockerfile: deploy/Dockerfile, target: collector}
     command:
       [toolwear, collect, /config/machines.yaml, --url, "http://gateway:3000", --state, /state,
-       --metrics-host, 0.0.0.0, --metrics-port, "3001"]
+       --metrics-host, 0.0.0.0, --metrics-port, "3002"]
     environment:
       TOOLWEAR_API_KEYS: ${TOOLWEAR_API_KEYS:?Set it in deploy/.env}
     volumes: ["./collector:/config:ro", "collector:/state"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:3001/metrics')"]
+      test: [CMD, python, -c, "import urllib.request as u; u.urlopen('http://127.0.0.1:3002/metrics')"]
       interval: 10s
 
   migrate:

@@ -15,4 +15,4 @@ scrape_configs:
     dns_sd_configs: [{names: [gateway], type: A, port: 3000}]
   - job_name: collector
     # Where no collector runs, the name gives no target.
-    dns_sd_configs: [{names: [collector], type: A, port: 3001}]
+    dns_sd_configs: [{names: [collector], type: A, port: 3002}]

@@ -51,6 +51,21 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
             assert collector.process.wait(30) == 0
 
 
+def test_a_pass_that_is_read_again_counts_once_and_another_at_the_same_time_is_a_gap(tmp_path):
+    (drop := tmp_path / "drop").mkdir()
+    first = shift(1)
+    set_back = [each._replace(value="99") if each.item == "Sload" else each for each in first]
+    machines = {"lathe": {"folder": "drop", "poll_s": 0.05, "settle_s": 0.05, "processes": {1: "rough"}}}
+    plant = plant_with(tmp_path / "plant", rough={"life_passes": 9, "indicators": ["Sload_mean"]})
+    with plant.serve() as server, Client(server.url) as client:
+        for number, values in enumerate([first, first, set_back]):
+            (drop / f"{number}.log").write_text(log_of(values))
+        with Collector(tmp_path, machines, server.url):
+            until(lambda: [each["kind"] for each in client.journal("rough")] == ["gap_reported"], "one gap")
+        (tool,) = client.tools()
+    assert (tool["pass"], tool["action"]) == (1, "inspect")
+
+
 def test_a_second_collector_is_refused(tmp_path):
     first = Queue(tmp_path / "queue.db")
     with pytest.raises(InputError, match="Another collector"):

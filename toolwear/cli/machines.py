@@ -20,7 +20,7 @@ from toolwear.errors import InputError
 if TYPE_CHECKING:
     from toolwear.collect.metrics import Metrics
 
-_METRICS_PORT = 3001
+_METRICS_PORT = 3002
 _ROLE_HELP = {
     "tool": "the tool number",
     "execution": "says ACTIVE while a program runs",
@@ -111,14 +111,15 @@ def _print_passes(cuts: Sequence[Cut], *, dated: bool) -> None:
 def _print_summary(findings: Sequence[Finding]) -> None:
     from natsort import natsorted
 
+    from toolwear.cli.tables import text_table
+
     changes = Counter(finding.name for finding in findings if isinstance(finding, Change))
     cuts = [finding for finding in findings if isinstance(finding, Cut)]
-    names = natsorted({each.name for each in cuts})
-    width = max(len("tool"), *map(len, names))
-    print(f"{'tool':{width}}  passes  seconds  changes")
-    for name in names:
+    rows = []
+    for name in natsorted({each.name for each in cuts}):
         seconds = [each.cut_s for each in cuts if each.name == name]
-        print(f"{name:{width}}  {len(seconds):6}  {sum(seconds):7.1f}  {changes[name]:7}")
+        rows.append((name, len(seconds), f"{sum(seconds):.1f}", changes[name]))
+    print(text_table(("tool", "passes", "seconds", "changes"), rows))
 
 
 def collect_arguments(parser: argparse.ArgumentParser) -> None:

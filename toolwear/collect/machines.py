@@ -58,7 +58,7 @@ class Machine:
         except ModuleNotFoundError as error:
             if error.name != "asyncua":
                 raise
-            raise InputError("OPC UA needs the library asyncua. Install it with `pip install asyncua`.") from None
+            raise InputError("OPC UA needs the library asyncua. Install toolwear with its extra `opcua`.") from None
         return module.batches(self, dict(marks))
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from http import HTTPStatus
 
 from toolwear.client import Client, ServiceError
 from toolwear.collect.drafts import program_setting
@@ -14,7 +15,6 @@ from toolwear.collect.values import Change, Cut, Finding, time_text
 
 _RETRY_SERVER_S = 1
 _RETRY_REFUSED_S = 5
-_CONFLICT = 409
 
 log = logging.getLogger(__name__)
 
@@ -85,11 +85,8 @@ class Poster:
         try:
             self._send(replace(message, process=process))
         except ServiceError as error:
-            if error.status is None:
+            if error.status in (None, HTTPStatus.SERVICE_UNAVAILABLE):
                 raise
-            if error.status == _CONFLICT:
-                log.warning("%s: the server has this %s already. %s", message.tool, message.kind, error)
-                return True
             self._say(f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}")
             self._held.add(message.tool)
             self._retry_at = time.monotonic() + _RETRY_REFUSED_S
@@ -97,16 +94,30 @@ class Poster:
         return True
 
     def _send(self, message: Message) -> None:
-        send = {"pass": self._client.send_pass, "change": self._client.change_tool, "gap": self._client.report_gap}
+        if message.kind == "change":
+            self._client.change_tool(message.process, message.tool, **message.body)
+        elif message.kind == "gap":
+            self._client.report_gap(message.process, message.tool, **message.body)
+        else:
+            self._send_pass(message)
+
+    def _send_pass(self, message: Message) -> None:
+        process, tool, body = message.process, message.tool, message.body
         try:
-            send[message.kind](message.process, message.tool, **message.body)  # type: ignore[operator]
+            self._client.send_pass(process, tool, **body)
         except ServiceError as error:
-            if message.kind != "pass" or error.status != 422 or not (lacking := self._lacking(message)):
+            if error.status == HTTPStatus.CONFLICT:
+                # It is either that pass, read again in part, or a new one after the clock was set back.
+                log.warning("%s: another pass ended at %s too. This one is reported as a gap.", tool, body["ended_at"])
+                self._client.report_gap(process, tool, id=body["id"], missed_s=body["cut_s"])
+            elif error.status == HTTPStatus.UNPROCESSABLE_ENTITY and (lacking := self._lacking(message)):
+                # No later setting can give this pass a load that wasn't followed, and it must still be counted.
+                self._say(f"{tool}: {process} lists {', '.join(lacking)}, which no load here gives.")
+                self._send_pass(
+                    replace(message, body={**body, "indicators": body["indicators"] | dict.fromkeys(lacking)})
+                )
+            else:
                 raise
-            # No later setting can give this pass a load that wasn't followed, and it must still be counted.
-            self._say(f"{message.tool}: {message.process} lists {', '.join(lacking)}, which no load here gives.")
-            body = {**message.body, "indicators": message.body["indicators"] | dict.fromkeys(lacking)}
-            self._client.send_pass(message.process, message.tool, **body)
 
     def _lacking(self, message: Message) -> list[str]:
         listed = (each["indicators"] for each in self._client.processes() if each["process"] == message.process)
