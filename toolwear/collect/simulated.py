@@ -16,6 +16,8 @@ from toolwear.collect.values import SECOND_US, Value, time_text
 
 CUT_S = {"1": 22, "3": 15, "5": 41}
 """Each part's tools, and the seconds that each cuts."""
+PART_S = sum(CUT_S.values()) + len(CUT_S) + 2
+"""With a second for each index of the turret, and for the program's start and end."""
 _ITEMS = {
     "execution": "EXECUTION",
     "mode": "CONTROLLER_MODE",
@@ -55,7 +57,8 @@ class SimulatedAgent:
         self._lock = threading.Lock()
         self._instance = int(time.time())
         self.restart()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
+        self._stopped = threading.Event()
+        self._server = _Server(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
@@ -63,6 +66,7 @@ class SimulatedAgent:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._stopped.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -80,6 +84,17 @@ class SimulatedAgent:
                 if len(self._buffer) > self._buffer_size:
                     oldest = self._buffer.popleft()
                     self._before_buffer[oldest[1], oldest[2].item] = oldest
+
+    def play(self, device: str, values: Iterable[Value]) -> None:
+        """Reports each value when its time has come, from a thread of its own."""
+
+        def run() -> None:
+            for value in values:
+                if self._stopped.wait((value.time_us or 0) / SECOND_US - time.time()):
+                    return
+                self.report(device, [value])
+
+        threading.Thread(target=run, daemon=True).start()
 
     def answer(self, path: str) -> tuple[int, str]:
         """A status and a document."""
@@ -108,6 +123,10 @@ class SimulatedAgent:
         )
         namespace = f"urn:mtconnect.org:MTConnect{kind}:{self._version}"
         return f'<MTConnect{kind} xmlns="{namespace}">{header}<{kind}>{content}</{kind}></MTConnect{kind}>'
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # A collector connects for all its machines at once.
 
 
 def _described(device: str) -> str:
