@@ -61,6 +61,9 @@ FORMS = {
     "long in German": b"Export\n\n"
     + long_table("{:%d.%m.%Y %H:%M:%S}".format, ";", ("Zeit", "Name", "Wert"), number="{},0".format).encode(),
     "long in American": long_table("{:%m/%d/%Y %I:%M:%S %p}".format).encode(),
+    "long with a zone": long_table("{:%d %b %Y %H:%M:%S} GMT".format).encode(),
+    "long in spreadsheet days": long_table(lambda t: f"{25_569 + t.timestamp() / 86_400:.9f}").encode(),
+    "long with units": long_table(lambda t: f"{t.timestamp() * 1000:.0f}").replace("\n", "\nms,,%\n", 1).encode(),
     "packed long": gzip.compress(long_table(datetime.isoformat).encode()),
     "long in Parquet": parquet(),
     "wide": wide_table(datetime.isoformat, held=True).encode(),

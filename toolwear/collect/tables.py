@@ -20,21 +20,22 @@ from toolwear.datasets.sheets import Sheet, read_sheet
 from toolwear.errors import InputError
 from toolwear.formats.column import Column, require_room
 from toolwear.text.names import key, quoted
+from toolwear.text.times import is_day_first, parse_moment
 from toolwear.text.units import split_heading
 from toolwear.text.values import Notation, as_number, as_utf8, is_number, notation_of
 
 _NAME = re.compile(r"(data)?(item|tag|signal|variable|parameter|metric|node|channel|field|key)(name)?|name")
 _ID = re.compile(r"(data)?(item|tag|signal|node)id|id|address")
 _VALUE = re.compile(r"value|val|result|reading|wert")
-_LOCAL_TIME = re.compile(
-    r"(?i)(?:(\d{1,4})([-./])(\d\d?)[-./](\d{1,4})[T, ]*)?(?:(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)?)?"
-)
+_TIME_OF_DAY = re.compile(r"(?i)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?: ?([AP]M))?")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _CELL_BYTES, _LARGEST_CELLS_BYTES = 64, 2**30
 """What a cell takes in memory, and the limit for all of a table's."""
 _LONGEST_USUAL_STEP_S = 50
 """Values in a long table come more often. Times with no unit that are further apart are probably not seconds."""
 _DAY_US = 86_400 * SECOND_US
+_MIDNIGHT = "00:00"
+_SPREADSHEET_DAY_OF_1970 = 25_569
 
 
 def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> Recording | None:
@@ -51,7 +52,7 @@ def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -
     if not sheet.rows:
         raise InputError("it has a header and no rows. Export it again.")
     rows = [(number, cells) for number, cells in sheet.rows if cells != sheet.headings]
-    sheet = Sheet(sheet.headings, rows, sheet.separator)
+    sheet = _without_units(Sheet(sheet.headings, rows, sheet.separator))
     if long := _long_columns(sheet.headings):
         return _long_table(sheet, *long)
     return _wide_table(sheet, rate_hz)
@@ -67,6 +68,17 @@ def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> S
             if "no header" in str(error):
                 raise InputError("it has no header with a tool column, or with time, name and value.") from None
             raise type(error)(str(error).replace(str(copy), str(path))) from None
+
+
+def _without_units(sheet: Sheet) -> Sheet:
+    """A row below the header that has no time holds units. That of the time joins its heading."""
+    at = next((at for at, heading in enumerate(sheet.headings) if is_time_heading(heading)), None)
+    if at is None or len(sheet.rows) < 2 or re.search(r"\d", unit := str(sheet.rows[0][1][at])):
+        return sheet
+    headings = list(sheet.headings)
+    if unit and not time_unit(headings[at]):
+        headings[at] += f" [{unit.strip('[]()')}]"
+    return Sheet(headings, sheet.rows[1:], sheet.separator)
 
 
 def _parquet_with_words(data: bytes) -> Sheet | None:
@@ -188,11 +200,18 @@ def _times(sheet: Sheet, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] |
     if isinstance(cells[0], int | float) or is_number(str(cells[0])):
         notation = _notation(cells, sheet)
         numbers = np.array([_number(row[columns[0]], notation, number, heading) for number, row in sheet.rows])
+        if not time_unit(heading) and _are_spreadsheet_days(numbers):
+            return np.rint((numbers - _SPREADSHEET_DAY_OF_1970) * 86_400_000).astype(np.int64) * 1000, True
         return times_of(numbers, time_unit(heading) or (None if rows_are_samples else _unit_of_long_table(numbers)))
     texts = [cell.isoformat() if isinstance(cell, datetime | time) else str(cell) for cell in cells]
     if None not in (times_us := [parse_time(text) for text in texts]):
         return np.array(times_us), True
     return _local_times(texts, [row for row, _ in sheet.rows], heading)
+
+
+def _are_spreadsheet_days(times: np.ndarray) -> bool:
+    """Those of the years 2000 to 2099. As seconds of the day, so short a recording could hold no pass."""
+    return bool(36_526 <= times[0] < 73_051 and np.ptp(times) < 2)
 
 
 def _unit_of_long_table(times: np.ndarray) -> str | None:
@@ -202,33 +221,36 @@ def _unit_of_long_table(times: np.ndarray) -> str | None:
 
 def _local_times(texts: Sequence[str], rows: Sequence[int], heading: str) -> tuple[np.ndarray, bool]:
     """Of day first and month first, the reading that makes the recording shorter. If neither does, no date is kept."""
-    matches = []
-    for text, row in zip(texts, rows, strict=True):
-        if not text or not (match := _LOCAL_TIME.fullmatch(text.removesuffix("Z"))):
-            raise InputError(f"row {row}: {heading} is {quoted(text)}. Write times as 2027-01-31T06:12:09.5Z.")
-        matches.append(match)
-    of_day_us = np.array([_time_of_day_us(*match.groups()[4:]) for match in matches])
-    if not all(match[1] for match in matches):
-        midnights = np.cumsum(np.diff(of_day_us, prepend=of_day_us[0]) < -_DAY_US // 2)
-        return of_day_us + _DAY_US * midnights, False
-    readings = []
-    for day_first in (True,) if matches[0][2] == "." else (True, False):
-        with contextlib.suppress(ValueError):
-            readings.append(of_day_us + [_date_us(match[1], match[3], match[4], day_first) for match in matches])
-    if not readings:
-        raise InputError(f"{heading} holds a date that is none. Write times as 2027-01-31T06:12:09.5Z.")
-    best, worst = min(readings, key=np.ptp), max(reversed(readings), key=np.ptp)
+
+    def refusal(at: int) -> InputError:
+        return InputError(f"row {rows[at]}: {heading} is {quoted(texts[at])}. Write times as 2027-01-31T06:12:09.5Z.")
+
+    # Parsing a date is slow, so each is parsed once, at its midnight.
+    midnights, of_day_us = [], np.empty(len(texts), np.int64)
+    for at, text in enumerate(texts):
+        if not (clock := _TIME_OF_DAY.search(text)):
+            raise refusal(at)
+        midnights.append(f"{text[: clock.start()]}{_MIDNIGHT}{text[clock.end() :]}".removesuffix("Z"))
+        of_day_us[at] = _time_of_day_us(*clock.groups())
+    if set(midnights) == {_MIDNIGHT}:
+        days = np.cumsum(np.diff(of_day_us, prepend=of_day_us[0]) < -_DAY_US // 2)
+        return of_day_us + _DAY_US * days, False
+
+    def read(day_first: bool) -> np.ndarray:
+        midnights_us = {}
+        for midnight in dict.fromkeys(midnights):
+            try:
+                midnights_us[midnight] = microseconds(parse_moment(midnight, day_first))
+            except ValueError:
+                raise refusal(midnights.index(midnight)) from None
+        return of_day_us + [midnights_us[midnight] for midnight in midnights]
+
+    if (day_first := is_day_first(dict.fromkeys(midnights))) is not None:
+        return read(day_first), True
+    best, worst = sorted([read(True), read(False)], key=np.ptp)
     return best, bool(np.ptp(best) < np.ptp(worst) or (best == worst).all())
 
 
-def _time_of_day_us(hour: str | None, minute: str | None, second: str | None, half: str | None) -> int:
-    hours = int(hour or 0) % 12 + 12 * (half.upper() == "PM") if half else int(hour or 0)
-    return round((3600 * hours + 60 * int(minute or 0) + float((second or "0").replace(",", "."))) * SECOND_US)
-
-
-@functools.lru_cache(maxsize=64)
-def _date_us(first: str, second: str, third: str, day_first: bool) -> int:
-    if len(first) == 4:
-        return microseconds(datetime(int(first), int(second), int(third)))
-    day, month = (first, second) if day_first else (second, first)
-    return microseconds(datetime(int(third) + 2000 * (len(third) <= 2), int(month), int(day)))
+def _time_of_day_us(hour: str, minute: str, second: str | None, half: str | None) -> int:
+    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    return round((3600 * hours + 60 * int(minute) + float((second or "0").replace(",", "."))) * SECOND_US)
