@@ -1,6 +1,7 @@
 """An edge under the model of lives: its state, and the passes that it has left. docs/lives.md has the formulae."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -11,7 +12,7 @@ from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
-from toolwear.models.lives import RISKS, LifeModel, Rule, rises
+from toolwear.models.lives import RISKS, LifeModel, Rule, Signs, rises_of
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.passes import Pass
@@ -35,9 +36,10 @@ class LifeState:
     survived_age: float
     """The age at which it was last seen within its life."""
     operations: tuple[Operation, ...]
-    indices: np.ndarray
-    """For each of the latest sensed passes: the health index, the age, and the age of its baseline."""
-    posterior: np.ndarray
+    window: np.ndarray
+    """A row of `Signs` for each of the latest passes that had a health index, NaN while there are fewer."""
+    lives: np.ndarray
+    chances: np.ndarray
     """`LifeModel.posterior` of all the above. It is read several times for each answer."""
 
 
@@ -138,25 +140,38 @@ def feature_names(lives: LifeModel | None) -> tuple[str, ...]:
 
 
 def lived(lives: LifeModel, state: LifeState | None, pass_: Pass, values: Floats) -> LifeState:
-    """After one more pass, whose `values` are those of `feature_names`, NaN where missing."""
-    ages = count_age(lives.clock, state.age if state else None, [pass_])
-    next_cut = (pass_.next_cut_s if lives.clock.in_seconds else None) or ages.last.age_a_pass
-    count, survived_age = (state.count, state.survived_age) if state else (lives.count_at(pass_.settings), 0.0)
-    operations, indices = (state.operations, state.indices) if state else ((), np.empty((0, 3)))
+    return lived_through(lives, state, [pass_], values[None])[0]
+
+
+def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pass], values: Floats) -> list[LifeState]:
+    """The state after each of these passes, with no look at the edge between them. Only the last can be advanced.
+
+    `values` has a row a pass and a column for each of `feature_names`, NaN where missing.
+    """
+    ages = count_age(lives.clock, state.age if state else None, passes)
+    count, survived_age = (state.count, state.survived_age) if state else (lives.count_at(passes[0].settings), 0.0)
+    operations, window = (state.operations, state.window) if state else ((), _no_signs(lives))
+    smooth = np.full((len(passes), len(Signs._fields)), np.nan)
     if gauge := lives.gauge:
-        window = gauge.window_passes
-        risen, baseline_age, operations = rises(operations, window, [pass_.settings], ages.age, values[None])
-        index = float(gauge.index(risen)[0])
-        if math.isfinite(index):
-            indices = np.concatenate([indices, [[index, ages.last.age, baseline_age[0]]]])[-window:]
-    posterior = _posterior(lives, ages.last, survived_age, indices)
-    return LifeState(ages.last, count, next_cut, survived_age, operations, indices, posterior)
+        rises = rises_of(operations, gauge.window_passes, [each.settings for each in passes], ages.age, values)
+        operations = rises.operations
+        smooth, window = _smoothed(window, np.concatenate(gauge.read(rises, ages.age), axis=1))
+    ends, chances = lives.posterior(ages.mean_settings, survived_age, Signs(*smooth.T[:, :, None]))
+
+    states = []
+    for at, (pass_, age, pace) in enumerate(zip(passes, ages.age.tolist(), ages.age_a_pass.tolist(), strict=True)):
+        next_cut = (pass_.next_cut_s if lives.clock.in_seconds else None) or pace
+        now = Age(pass_.number, age, pace, ages.last.settings_by_age)
+        states.append(LifeState(now, count, next_cut, survived_age, operations, window, ends[at], chances[at]))
+    return states
 
 
 def survived(lives: LifeModel, state: LifeState) -> LifeState:
     """After a judgement of `good`, or a reading within the limit."""
     age = state.age
-    return replace(state, survived_age=age.age, posterior=_posterior(lives, age, age.age, state.indices))
+    mean_settings = age.settings_by_age[None, :-1] / age.settings_by_age[-1]
+    ends, chances = lives.posterior(mean_settings, age.age, Signs(*median(state.window)[:, None, None]))
+    return replace(state, survived_age=age.age, lives=ends[0], chances=chances[0])
 
 
 def life_outlook(model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
@@ -174,7 +189,7 @@ def outlook_by(rule: Rule, model: Model, state: LifeState | None, wear: Outlook 
     lives = current_lives(model)
     if rule == "count":
         return lives and state and ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
-    by_lives = lives and state and ByAge(state, *state.posterior)
+    by_lives = lives and state and ByAge(state, state.lives, state.chances)
     if rule == "lives":
         return by_lives
     return wear and ByWear(
@@ -187,9 +202,16 @@ def remaining_passes(outlook: LifeOutlook) -> dict[str, int | None]:
     return {"estimate": outlook.estimate(), "low": outlook.passes_left(LOW), "high": outlook.passes_left(HIGH)}
 
 
-def _posterior(lives: LifeModel, age: Age, survived_age: float, indices: Floats) -> Floats:
-    mean_settings = age.settings_by_age[:-1] / age.settings_by_age[-1]
-    return np.array(lives.posterior(mean_settings, survived_age, median(indices) if len(indices) else None))
+def _no_signs(lives: LifeModel) -> Floats:
+    return np.full((lives.gauge.window_passes if lives.gauge else 1, len(Signs._fields)), np.nan)
+
+
+def _smoothed(window: Floats, signs: Floats) -> tuple[Floats, Floats]:
+    """For each pass, the median of a window of the latest signs that have a health index; and the last such window."""
+    has_index = np.isfinite(signs[:, 0])
+    series = np.concatenate([window, signs[has_index]])
+    windows = series[np.arange(len(window))[:, None] + has_index.cumsum()]
+    return median(windows.reshape(len(window), -1)).reshape(signs.shape), windows[:, -1]
 
 
 def _life(cut: int, passes_left: int | None) -> float:

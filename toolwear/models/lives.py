@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -18,12 +18,16 @@ RULES: tuple[Rule, ...] = get_args(Rule)
 RISKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)
 """The risks at which training tries each rule. Between them it is interpolated."""
 
+POWER = 1.5
+"""The health index grows as this power of the share of life that is used: loads rise faster toward the end."""
 LEAST_PRESENT = 0.5
 """A pass that lacks more of the index's weight than this says nothing of the edge."""
-NOISE_WHEN_NEW = 0.5
+NOISE_WHEN_NEW = 0.25
 """The index's error on a new edge, as a share of that at the end of life."""
 NOISE_TAILS = 2.0
 """The degrees of freedom of that error. Heavy tails keep a sensor that has gone wrong from overruling the age."""
+FARTHEST_BELOW = 2.0
+"""A start so many standard deviations below all of training's is more likely a changed sensor than a long life."""
 MOST_OF_LONGEST = 3.0
 """No edge is expected to last more than so many times the greatest age that any has been seen to reach."""
 
@@ -50,21 +54,51 @@ class Regression:
     tail: float
     """Few lives leave the scale in doubt, which fattens the tails: for a new edge `z` becomes `sinh(tail z) / tail`."""
 
+    @property
+    def scatter(self) -> float:
+        """The standard deviation of the log of life."""
+        return self.scale * math.pi / math.sqrt(3)
+
     def lives(self, settings: Floats, survived_age: float = 0.0) -> Floats:
-        """The lives that stand at `LOGITS`, among those that are longer than `survived_age`.
+        """For each row of settings, the lives that stand at `LOGITS` among those that are longer than `survived_age`.
 
         If that age has the logit `a`, the life with the logit `z` in what remains has, in the whole, the logit
         `log(exp(a) + exp(z) + exp(a + z))`.
         """
-        row = np.concatenate([[1.0], settings])
-        location = float(row @ self.coefficients)
-        scale = math.sqrt(self.scale**2 + float(row @ self.covariance @ row) * 3 / math.pi**2)
+        design = np.concatenate([np.ones((len(settings), 1)), settings], axis=1)
+        location = design @ self.coefficients[:, None]
+        doubt = (design @ self.covariance * design).sum(axis=1, keepdims=True)
+        scale = np.sqrt(self.scale**2 + doubt * 3 / math.pi**2)
         logits = LOGITS
         if survived_age > 0:
-            passed = math.asinh(self.tail * (math.log(survived_age) - location) / scale) / self.tail
+            passed = np.arcsinh(self.tail * (math.log(survived_age) - location) / scale) / self.tail
             logits = np.logaddexp(passed, LOGITS + np.logaddexp(0, passed))
         log_ratio = scale * np.sinh(self.tail * logits) / self.tail
         return np.exp(location + np.minimum(np.maximum(log_ratio, -_FARTHEST_LOG_RATIO), _FARTHEST_LOG_RATIO))
+
+
+class Signs(NamedTuple):
+    """What the sensors say of an edge. Each field is a column, with a row a pass."""
+
+    health: Floats
+    """The health index."""
+    age: Floats
+    baseline_age: Floats
+    start: Floats
+    """The index of the edge's baseline against training's usual one. Above 0, it began with loads nearer the end's."""
+
+
+@dataclass(frozen=True)
+class Rises:
+    """A row a pass."""
+
+    risen: Floats
+    """Each feature's `relative_rise` over its baseline."""
+    baseline: Floats
+    """Each feature's value when the edge began that pass's operation."""
+    baseline_age: Floats
+    operations: tuple[Operation, ...]
+    """What the next call needs."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +110,8 @@ class Gauge:
     """Each feature's rise over a whole life."""
     weights: np.ndarray
     """They sum to 1."""
-    power: float
-    """The index grows as this power of the share of life that is used."""
+    usual_baseline: np.ndarray
+    """The median of training's edges."""
     noise: float
     """The scale of the index's error at the end of life."""
     window_passes: int
@@ -90,12 +124,30 @@ class Gauge:
         total = np.where(present, risen, 0) @ (self.weights / self.slopes)
         return total / np.where(weight >= LEAST_PRESENT, weight, np.nan)
 
-    def log_likelihood(self, sensed: Floats, life: Floats) -> Floats:
-        """Of `sensed` (an index, its age and its baseline's age) for each life: Student's t, less a constant."""
-        index, age, baseline_age = sensed
-        expected = expected_index(self.power, age, baseline_age, life)
-        noise = self.noise * relative_noise(expected)
-        return -np.log(noise) - (NOISE_TAILS + 1) / 2 * np.log1p(((index - expected) / noise) ** 2 / NOISE_TAILS)
+    def read(self, rises: Rises, age: Floats) -> Signs:
+        start = self.index(relative_rise(rises.baseline, self.usual_baseline))
+        return Signs(*(each[:, None] for each in (self.index(rises.risen), age, rises.baseline_age, start)))
+
+
+@dataclass(frozen=True)
+class ByStart:
+    """The regression with one more term, `Signs.start` over `scale`.
+
+    An edge that is worn when it is put in, or meets harder stock, cuts with higher loads from its first pass on.
+    """
+
+    regression: Regression
+    scale: float
+    low: float
+    high: float
+    """The range of that term in training. No effect is extrapolated beyond it."""
+
+    def believes(self, start: Floats) -> np.ndarray:
+        return start / self.scale >= self.low - FARTHEST_BELOW
+
+    def lives(self, settings: Floats, survived_age: float, start: Floats) -> Floats:
+        term = np.minimum(np.maximum(start / self.scale, self.low), self.high)
+        return self.regression.lives(np.concatenate([settings, term], axis=1), survived_age)
 
 
 @dataclass(frozen=True)
@@ -116,16 +168,27 @@ class LifeModel:
     longest_age: float
     """That a training edge reached within its life."""
     gauge: Gauge | None
+    by_start: ByStart | None
     counts: tuple[Count, ...]
     """The model's plain rival. The last holds at any settings."""
 
-    def posterior(self, settings: Floats, survived_age: float, sensed: Floats | None) -> tuple[Floats, Floats]:
-        """Ascending lives, and the chance that an edge's own is shorter than each: Bayes' rule on a grid."""
-        lives, chances = self.regression.lives(settings, survived_age), _CHANCES
-        if self.gauge and sensed is not None:
-            log_density = LOG_PRIOR + self.gauge.log_likelihood(sensed, lives)
-            density = np.exp(log_density - log_density.max())
-            chances = (density.cumsum() - density / 2) / density.sum()
+    def posterior(self, settings: Floats, survived_age: float, signs: Signs) -> tuple[Floats, Floats]:
+        """For each pass: ascending lives, and the chance that the edge's own is shorter. Bayes' rule on a grid.
+
+        `signs` are NaN for a pass of which the sensors say nothing.
+        """
+        if self.by_start and (believed := self.by_start.believes(signs.start)).any():
+            lives = self.by_start.lives(settings, survived_age, signs.start)
+            if not believed.all():
+                lives = np.where(believed, lives, self.regression.lives(settings, survived_age))
+        else:
+            lives = self.regression.lives(settings, survived_age)
+        chances = np.broadcast_to(_CHANCES, lives.shape)
+        if self.gauge:
+            log_density = LOG_PRIOR + log_likelihood(signs, lives, self.gauge.noise)
+            density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
+            below = density.cumsum(axis=1)
+            chances = np.where(np.isfinite(signs.health), (below - density / 2) / below[:, -1:], chances)
         return np.minimum(lives, MOST_OF_LONGEST * max(self.longest_age, survived_age)), chances
 
     def count_at(self, settings: Settings) -> int:
@@ -166,23 +229,34 @@ class Evidence:
     """The highest reading. No limit above it ends a life."""
 
 
-def expected_index(power: float, age: Floats, baseline_age: Floats, life: Floats | float) -> Floats:
+def log_likelihood(signs: Signs, life: Floats, noise: Floats | float) -> Floats:
+    """Of the health index, for each life: Student's t about `expected_index`, less a constant."""
+    expected = expected_index(signs.age, signs.baseline_age, life)
+    scale = noise * relative_noise(expected)
+    return -np.log(scale) - (NOISE_TAILS + 1) / 2 * np.log1p(((signs.health - expected) / scale) ** 2 / NOISE_TAILS)
+
+
+def expected_index(age: Floats, baseline_age: Floats, life: Floats | float) -> Floats:
     """An edge that is first seen late has used some of its life before its baseline, and shows only the rest."""
-    return np.maximum(age**power - baseline_age**power, 0) / life**power
+    return np.maximum(age**POWER - baseline_age**POWER, 0) / life**POWER
 
 
 def relative_noise(expected: Floats) -> Floats:
     return NOISE_WHEN_NEW + (1 - NOISE_WHEN_NEW) * expected
 
 
-def rises(
-    operations: Sequence[Operation], window_passes: int, settings: Sequence[Settings], ages: Floats, values: Floats
-) -> tuple[Floats, Floats, tuple[Operation, ...]]:
-    """For consecutive passes: each feature's rise since the edge began that operation, and the age of that baseline.
+def relative_rise(value: Floats, baseline: Floats) -> Floats:
+    """`2 (x - b) / (|x| + |b|)`. Like `log(x / b)`, which it equals for small changes, it is free of the sensor's gain.
 
-    A rise is `2 (x - b) / (|x| + |b|)`. Like `log(x / b)`, which it equals for small changes, it is free of the
-    sensor's gain. Unlike it, it is bounded, and defined for features of either sign.
+    Unlike it, it is bounded, and defined for features of either sign.
     """
+    return 2 * (value - baseline) / (np.abs(value) + np.abs(baseline) + np.finfo(float).tiny)
+
+
+def rises_of(
+    operations: Sequence[Operation], window_passes: int, settings: Sequence[Settings], ages: Floats, values: Floats
+) -> Rises:
+    """For consecutive passes of an edge that has cut these `operations` before."""
     # A pass with no value at all must not date the baseline.
     seen = np.concatenate([values, np.where(np.isfinite(values).any(axis=1), ages, np.nan)[:, None]], axis=1)
     baseline, nothing = np.empty_like(seen), np.full((window_passes, seen.shape[1]), np.nan)
@@ -190,5 +264,4 @@ def rises(
         operation, others = take_operation(operations, Operation(settings[run.start], nothing, nothing[:0]))
         baseline[run], first = running_baseline(operation.first, seen[run])
         operations = (*others, Operation(operation.settings, first, operation.recent))
-    size = np.abs(values) + np.abs(baseline[:, :-1]) + np.finfo(float).tiny
-    return 2 * (values - baseline[:, :-1]) / size, baseline[:, -1], tuple(operations)
+    return Rises(relative_rise(values, baseline[:, :-1]), baseline[:, :-1], baseline[:, -1], tuple(operations))

@@ -1,24 +1,27 @@
 """Fitting the model of lives to a set of edges, those that were retired early included. It sees no others."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
-from toolwear.models.clock import Clock, count_age
-from toolwear.models.lives import RISKS, Count, LifeModel
-from toolwear.models.member import Floats
+from toolwear.models.clock import Ages, Clock, count_age
+from toolwear.models.lives import RISKS, ByStart, Count, Gauge, LifeModel, Regression
 from toolwear.process import Process
-from toolwear_training.fitting.curve import fit_clock
-from toolwear_training.fitting.gauge import fit_gauge
+from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.gauge import AgedRecord, fit_gauge, start_of
 from toolwear_training.fitting.records import Record
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans, count_ages, fit_regression
 from toolwear_training.life import End
 
-PACE_PRIOR_PASSES, PACE_MEMORY_PASSES = 6.0, 30.0
-"""The pace turns all the seconds that are left into passes, so a few short cuts must not move it far."""
+PRIOR_PASSES = np.array([0.1, 0.5, 2.0, 6.0, 20.0])
+"""What training's pace may be worth, in an edge's own passes."""
+USUAL_START_EFFECT = -0.5
+"""The prior mean of the effect of a start that is one standard deviation high, in standard deviations of log life."""
 MOST_COUNTS = 32
+"""Settings beyond so many share the count of all."""
 
 
 def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, End]) -> LifeModel | None:
@@ -27,43 +30,72 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     ended = sum(ends[record.life.tool].ended for record in records)
     if ended < LEAST_ENDED:
         return None
-    clock = fit_clock(process, records)
-    steady = _steady_settings(clock, records)
+    clock = _with_lasting_pace(fit_clock(process, records), records)
+    ages = [count_age(clock, None, record.matrix.passes) for record in records]
+    steady = _steady_settings(clock, ages)
+    is_steady = np.array([column.name in steady for column in clock.settings], bool)
+
+    edges, bounds = [], []
+    for record, counted in zip(records, ages, strict=True):
+        end = ends[record.life.tool]
+        last = min(int(np.searchsorted(record.number, end.passes)), len(record.number) - 1)
+        edges.append(AgedRecord(record, counted.age, counted.mean_settings[last] * is_steady))
+        bounds.append(_span(clock, record, counted, end))
+    spans = Spans(*np.array(bounds).T)
+    regression = fit_regression(spans, np.array([edge.settings for edge in edges]))
+    gauge = fit_gauge(edges, spans, regression)
+
     # An endless scale makes a setting's standardised value 0, whatever it is.
     columns = tuple(each if each.name in steady else replace(each, scale=1e30) for each in clock.settings)
-    clock = replace(clock, settings=columns, prior_passes=PACE_PRIOR_PASSES, memory_passes=PACE_MEMORY_PASSES)
-    lows, highs, settings = zip(*(_span(clock, record, ends[record.life.tool]) for record in records), strict=True)
-    spans = Spans(np.array(lows), np.array(highs))
-    regression = fit_regression(spans, np.array(settings))
     firsts = [record.matrix.passes[0].settings for record in records]
     return LifeModel(
-        clock,
-        regression,
-        ended,
-        float(spans.middle.max()),
-        fit_gauge(clock, records, spans, [regression.lives(each) for each in settings]),
-        _counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
+        clock=replace(clock, settings=columns),
+        regression=regression,
+        ended=ended,
+        longest_age=float(spans.middle.max()),
+        gauge=gauge,
+        by_start=gauge and _by_start(gauge, edges, spans, regression),
+        counts=_counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
     )
 
 
-def _steady_settings(clock: Clock, records: Sequence[Record]) -> list[str]:
+def _with_lasting_pace(clock: Clock, records: Sequence[Record]) -> Clock:
+    """The pace turns all the seconds that are left into passes, so it must foretell the rest of a life, not one pass.
+
+    Training's pace gets the weight that does so best: none where each edge keeps a pace of its own, and much where
+    the first cuts say little of the later ones.
+    """
+    if not clock.in_seconds:
+        return clock
+    marks = [
+        np.array([(each.number, each.tool_age_s) for each in record.matrix.passes if each.tool_age_s]).reshape(-1, 2).T
+        for record in records
+    ]
+    usual_s = sum(age_s[-1:].sum() for _, age_s in marks) / sum(number[-1:].sum() for number, _ in marks)
+    misses = np.zeros(len(PRIOR_PASSES))
+    for number, age_s in marks:
+        if len(number) > 1:
+            pace_s = (PRIOR_PASSES[:, None] * usual_s + age_s) / (PRIOR_PASSES[:, None] + number)
+            misses += np.abs((age_s[-1] - age_s) / pace_s - (number[-1] - number)).mean(axis=1) / number[-1]
+    return replace(clock, age_a_pass=float(usual_s), prior_passes=float(PRIOR_PASSES[misses.argmin()]))
+
+
+def _steady_settings(clock: Clock, ages: Sequence[Ages]) -> list[str]:
     """Those that differ more between edges than within them.
 
     The others, such as the operation of a tool that does several, have about the same mean over every life. Lives can't
     show their effect, and a young edge's mean is far from any that was fitted.
     """
-    values = [count_age(clock, None, record.matrix.passes).settings for record in records]
-    between = np.var([each.mean(axis=0) for each in values], axis=0)
-    within = np.mean([each.var(axis=0) for each in values], axis=0)
+    between = np.var([each.settings.mean(axis=0) for each in ages], axis=0)
+    within = np.mean([each.settings.var(axis=0) for each in ages], axis=0)
     names = np.array([column.name for column in clock.settings])
     return [
         name for name in dict.fromkeys(names.tolist()) if between[names == name].sum() > within[names == name].sum()
     ]
 
 
-def _span(clock: Clock, record: Record, end: End) -> tuple[float, float, Floats]:
-    """The ages between which the life ended, and the mean settings until then."""
-    ages = count_age(clock, None, record.matrix.passes)
+def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, float]:
+    """The ages between which the life ended."""
 
     def age_after(number: int) -> float:
         unrecorded = max(number - record.number[-1], 0)
@@ -71,11 +103,23 @@ def _span(clock: Clock, record: Record, end: End) -> tuple[float, float, Floats]
 
     # Ages may stand still, and a span needs a width.
     least = clock.age_a_pass / 10
-    last = min(int(np.searchsorted(record.number, end.passes)), len(record.number) - 1)
     if not end.ended:
-        return max(age_after(end.passes), least), np.inf, ages.mean_settings[last]
+        return max(age_after(end.passes), least), math.inf
     low = age_after(end.passes if end.earliest is None else end.earliest)
-    return low, max(age_after(end.passes + 1), low + least), ages.mean_settings[last]
+    return low, max(age_after(end.passes + 1), low + least)
+
+
+def _by_start(gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, plain: Regression) -> ByStart | None:
+    """None if all edges start alike. The prior mean of the effect is taken out of the lives, and put back after."""
+    starts = np.nan_to_num([start_of(gauge, edge) for edge in edges])
+    if (scale := float(starts.std())) < 1e-6:
+        return None
+    term, usual_effect = starts / scale, USUAL_START_EFFECT * plain.scatter
+    factor = np.exp(-usual_effect * term)
+    settings = np.column_stack([[edge.settings for edge in edges], term])
+    regression = fit_regression(Spans(spans.low * factor, spans.high * factor), settings)
+    coefficients = np.append(regression.coefficients[:-1], regression.coefficients[-1] + usual_effect)
+    return ByStart(replace(regression, coefficients=coefficients), scale, float(term.min()), float(term.max()))
 
 
 def _counts(settings: Sequence[Settings], spans: Spans) -> tuple[Count, ...]:
