@@ -15,7 +15,7 @@ from toolwear_training.pipeline.presets import apply_preset
 from toolwear_training.scoring.candidates import score_candidates
 from toolwear_training.scoring.candidates.forecasts import Forecast, window_figures
 from toolwear_training.scoring.nested import train
-from toolwear_training.scoring.report import write_report
+from toolwear_training.scoring.report import write_reports
 from toolwear_training.scoring.report.tables import confusion, first_severe
 
 MARKUP = '<img src=x onerror="document.title=1"> $\\frac$ 刀'
@@ -85,7 +85,7 @@ def test_the_tables_of_conditions_count_what_one_counts_by_hand():
 def test_with_too_few_tools_the_report_says_what_is_needed(milling, tmp_path, tools):
     process, lives = milling[0], milling[1][:tools]
     trained, scored = train("new", process, lives, PARAMS), score_candidates(process, lives, PARAMS)
-    write_report(tmp_path / "report.html", "new", process, trained, scored)
+    write_reports(tmp_path, trained, scored)
     assert "Training needs 3 tools" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -94,7 +94,7 @@ def test_the_report_opens_offline_with_its_plots_and_shows_names_as_text(milling
     from playwright.sync_api import sync_playwright
 
     path, trained = tmp_path / "report.html", train("demo", *milling, PARAMS)
-    write_report(path, "demo", milling[0], trained, candidates)
+    write_reports(tmp_path, trained, candidates)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         requested = []

@@ -23,7 +23,9 @@ from toolwear_training.scoring.metrics import (
     remaining_errors,
     remaining_figures,
     served_figures,
+    wear_figures,
 )
+from toolwear_training.scoring.plain import PLAIN_BASELINES
 from toolwear_training.scoring.predictions import Stops, blinded, play, predictions_of
 
 
@@ -35,6 +37,8 @@ class Outcome:
     """Fitted without the held-out tools."""
     blind_estimator: Estimator | None
     """The model of wear that reads no sensor."""
+    plain: pd.DataFrame | None
+    """The `plain_estimates` of the held-out tools, if they were measured."""
     held_out: tuple[Life, ...]
     served: pd.DataFrame = field(default_factory=pd.DataFrame)
     stops: Mapping[str, Stops] = field(default_factory=dict)
@@ -131,6 +135,10 @@ def _baselines(
     if folds[0].age_only_stops:
         baselines["age_only"] = served_figures(process, lives, _joined(lives, [fold.age_only for fold in folds]))
     if predictions["estimate_um"].notna().any():
+        plain = predictions[["tool", "pass", "measured_um"]].merge(
+            pd.concat(fold.plain.drop(columns="measured_um") for fold in folds if fold.plain is not None)
+        )
+        baselines |= {name: wear_figures(process, plain["measured_um"], plain[name]) for name in PLAIN_BASELINES}
         baselines["same_as_now"] = next_figures(process, predictions, "estimate_um")
     ends = lives_of(process, lives)
     medians = {tool: np.median(others) for fold in folds if (others := _others(ends, fold)) for tool in fold.stops}

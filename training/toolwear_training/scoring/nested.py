@@ -1,6 +1,5 @@
 """Training one process: the models that will serve, and their score on tools held out of the whole procedure."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,14 +17,16 @@ from toolwear_training.fitting.estimator import Params, age_only, fit_members, r
 from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.lives import fit_lives
 from toolwear_training.fitting.records import Record, records_of
+from toolwear_training.fitting.remarks import remarks
 from toolwear_training.fitting.usual import fit_usual, sound_life
 from toolwear_training.life import End, Life, ends_of
 from toolwear_training.scoring.held_out import Outcome, evidence_of, played, scores_of
+from toolwear_training.scoring.plain import plain_estimates
 
 LEAST_TOOLS = 3
 """One to fit, one to calibrate and one to score."""
-MOST_SINGLE_FOLDS = 20
-OUTER_GROUPS = 10
+MOST_SINGLE_FOLDS, OUTER_GROUPS = 20, 10
+"""Up to so many tools are held out one at a time. More are held out in so many groups."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Trained:
 class WearFit:
     estimator: Estimator | None = None
     age_only: Estimator | None = None
+    plain: pd.DataFrame | None = None
+    """The `plain_estimates` of the held-out tools."""
 
 
 def train(
@@ -66,53 +69,42 @@ def train(
     usual = fit_usual(process, lives)
     sound = [sound_life(process, life, usual) for life in lives]
     records, ends = records_of(sound, sets_for(params)), ends_of(process, sound)
-    measured = [record for record in records if record.measured]
-    ended = sum(end.ended for end in ends.values())
-    remarks = _left_out(lives, sound, ends)
-    learns_wear = len(measured) >= LEAST_TOOLS
+    measured, ended = sum(record.measured for record in records), sum(end.ended for end in ends.values())
     bundle = Bundle(
         name,
         process,
         data_hash=data_hash,
         params=params,
-        needs=_needs(process, len(measured), ended),
+        needs=_needs(process, measured, ended),
         drift=fit_reference(process, lives) if lives else None,
         usual=usual,
     )
-    if not learns_wear and ended < LEAST_TOOLS:
-        return _scored(replace(bundle, evidence=evidence_of(process, sound, ())), process, lives, (), remarks)
-
-    groups, fits, final = [], [], WearFit()
-    if learns_wear:
-        wear_splits = _outer_splits(measured)
-        jobs = [(process, training, held_out, params) for training, held_out in (*wear_splits, (measured, []))]
-        *fits, final = tqdm(run(fit_wear, jobs), f"Training {name}", len(jobs), False, unit="fold", disable=None)
-        groups = [held_out for _, held_out in wear_splits]
-    # The model of wear that serves has seen no other tool, so it is the one that answers for them.
-    others = [held_out for _, held_out in _outer_splits([r for r in records if not (learns_wear and r.measured)])]
 
     folds, as_they_came = [], {life.tool: life for life in lives}
-    for group, fit in zip([*groups, *others], [*fits, *[final] * len(others)], strict=True):
-        tools = [record.life.tool for record in group]
-        training = [record for record in records if record.life.tool not in tools]
-        model = Bundle(
-            name,
-            process,
-            estimator=fit.estimator,
-            lives=fit_lives(process, training, ends),
-            usual=fit_usual(process, [record.life for record in training]),
+    if max(measured, ended) >= LEAST_TOOLS:
+        estimator, wear_folds = _wear_folds(name, process, records, params, run)
+        for tools, fit in wear_folds:
+            training = [record for record in records if record.life.tool not in tools]
+            blind_to_them = Bundle(
+                name,
+                process,
+                estimator=fit.estimator,
+                lives=fit_lives(process, training, ends),
+                usual=fit_usual(process, [record.life for record in training]),
+            )
+            held_out = tuple(as_they_came[tool] for tool in tools)
+            folds.append(played(Outcome(blind_to_them, fit.age_only, fit.plain, held_out), process))
+        life_model = fit_lives(process, records, ends)
+        taught = [record for record in records if record.measured or (life_model and ends[record.life.tool].known)]
+        bundle = replace(
+            bundle,
+            recipe=recipe_of(estimator) if estimator else bundle.recipe,
+            tools=tuple(record.life.tool for record in taught),
+            estimator=estimator,
+            lives=life_model,
         )
-        folds.append(played(Outcome(model, fit.age_only, tuple(as_they_came[tool] for tool in tools)), process))
-    life_model = fit_lives(process, records, ends)
-    bundle = replace(
-        bundle,
-        recipe=recipe_of(final.estimator) if final.estimator else bundle.recipe,
-        tools=tuple(r.life.tool for r in records if r.measured or (life_model and ends[r.life.tool].known)),
-        estimator=final.estimator,
-        lives=life_model,
-        evidence=evidence_of(process, sound, folds),
-    )
-    return _scored(bundle, process, lives, folds, remarks)
+    bundle = replace(bundle, evidence=evidence_of(process, sound, folds))
+    return _scored(bundle, process, lives, folds, (*remarks(process, lives, records), *_unknown(sound, ends)))
 
 
 def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Trained:
@@ -123,12 +115,29 @@ def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Train
 
 def fit_wear(job: tuple[Process, Sequence[Record], Sequence[Record], Params]) -> WearFit:
     """The costly part of a fold, which a worker may do."""
-    process, training, _, params = job
+    process, training, held_out, params = job
     fitted = fit_members(process, training, params)
-    return WearFit(served(fitted, params), age_only(fitted))
+    plain = plain_estimates(process, training, held_out) if held_out else None
+    return WearFit(served(fitted, params), age_only(fitted), plain)
 
 
-score_fold = fit_wear
+def _wear_folds(
+    name: str, process: Process, records: Sequence[Record], params: Params, run: Callable[..., Iterable]
+) -> tuple[Estimator | None, list[tuple[list[str], WearFit]]]:
+    """The model of wear that will serve; and all tools in groups, each with a model of wear that never saw it."""
+    measured = [record for record in records if record.measured]
+    if len(measured) < LEAST_TOOLS:
+        return None, [(_tools(held_out), WearFit()) for _, held_out in _outer_splits(records)]
+    jobs = [(process, training, held_out, params) for training, held_out in (*_outer_splits(measured), (measured, []))]
+    *fits, final = tqdm(run(fit_wear, jobs), f"Training {name}", len(jobs), leave=False, unit="fold", disable=None)
+    folds = [(_tools(held_out), fit) for (_, _, held_out, _), fit in zip(jobs[:-1], fits, strict=True)]
+    # The model that will serve has seen none of the unmeasured tools, so it is the one that answers for them.
+    unmeasured = _outer_splits([record for record in records if not record.measured])
+    return final.estimator, folds + [(_tools(held_out), final) for _, held_out in unmeasured]
+
+
+def _tools(records: Sequence[Record]) -> list[str]:
+    return [record.life.tool for record in records]
 
 
 def _outer_splits(records: Sequence[Record]) -> list[tuple[list[Record], list[Record]]]:
@@ -150,23 +159,13 @@ def _needs(process: Process, measured: int, ended: int) -> tuple[str, ...]:
     return tuple(needs)
 
 
-def _left_out(lives: Sequence[Life], sound: Sequence[Life], ends: Mapping[str, End]) -> tuple[str, ...]:
-    places: dict[str, list[str]] = defaultdict(list)
-    for life, kept in zip(lives, sound, strict=True):
-        for number in sorted(life.wear_um.keys() - kept.wear_um.keys()):
-            places["Readings that the tool's others contradict"].append(f"{life.tool} pass {number}")
-        for given, used in zip(life.observations, kept.observations, strict=True):
-            if given.pass_.tool_age_s != used.pass_.tool_age_s:
-                places["Ages that can't be right"].append(f"{life.tool} pass {given.number}")
-            if given.features and not used.features:
-                places["Records of a very unusual length"].append(f"{life.tool} pass {given.number}")
-        if not (ends[life.tool].known or kept.wear_um):
-            places["Edges that nobody measured or judged"].append(life.tool)
-    return tuple(f"{what} were left out ({len(where)}): {listing(where)}." for what, where in places.items())
+def _unknown(lives: Sequence[Life], ends: Mapping[str, End]) -> list[str]:
+    tools = [life.tool for life in lives if not (ends[life.tool].known or life.wear_um)]
+    return [f"Edges that nobody measured or judged were left out: {listing(tools)}."] if tools else []
 
 
 def _scored(
-    bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome], remarks: tuple[str, ...]
+    bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome], remarked: tuple[str, ...]
 ) -> Trained:
     scores = scores_of(bundle, process, lives, folds)
     rows = scores.predictions[["tool", "pass", "measured_um", "estimate_um"]].dropna()
@@ -179,5 +178,5 @@ def _scored(
         scores.advice_curve,
         scores.folds,
         ends_of(process, lives),
-        remarks,
+        remarked,
     )

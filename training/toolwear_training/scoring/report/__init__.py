@@ -69,10 +69,6 @@ def write_reports(
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def write_report(path: Path, name: str, process: Any, trained: Trained, candidates: Candidates) -> None:
-    write_reports(path.parent, trained, candidates)
-
-
 def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
     """The sections of any trained model."""
     curve, lives = trained.advice_curve.dropna(subset="life_used"), trained.bundle.lives

@@ -85,7 +85,7 @@ def facts_of(lives: LifeModel) -> LifeFacts:
     return LifeFacts(
         math.exp(level),
         "s" if lives.clock.in_seconds else "passes",
-        lives.regression.scale * math.pi / math.sqrt(3),
+        lives.regression.scatter,
         effects,
         list(zip(gauge.names, gauge.weights, gauge.slopes, strict=True))[:MOST_FEATURES] if gauge else [],
     )
