@@ -76,6 +76,11 @@ def test_one_odd_age_leaves_no_trace(odd_s):
     assert given[5:] == answers(model, aged(ages_s))[5:]
 
 
+def test_one_likely_age_among_wrong_ones_is_no_continue():
+    given = answers(day_one(life_s=5000), aged([40, 80, 80, 80, 80, 240, 80, 80, 360, 400]))
+    assert actions(given) == ["continue"] * 2 + ["inspect"] * 7 + ["continue"]
+
+
 def test_an_age_that_jumps_and_goes_on_from_there_is_believed():
     given = answers(day_one(life_s=1000), aged([40, 80, 120, 960, 1000]))
     assert actions(given)[-2:] == ["inspect", "change_now"]

@@ -25,6 +25,8 @@ class AgeDoubt:
     stated: Mark
     message: str
     too_high: bool = False
+    lasting: bool = False
+    """The age before it was doubted too."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
     stated = Mark(pass_.number, pass_.tool_age_s)
     bounds_s = _bounds_s(ages, usual_cut_s, recorded_s)
     doubt = _doubt(ages.believed, stated, bounds_s)
+    if doubt is None and ages.doubt and ages.doubt.lasting:
+        # Among many wrong ages, one may look right by chance.
+        return replace(
+            ages, doubt=AgeDoubt(stated, "The last ages were wrong. This one counts if the next bears it out.")
+        )
     if doubt is None:
         return _believe(ages, ages.believed, stated)
     if ages.doubt and _doubt(ages.doubt.stated, stated, bounds_s) is None:
@@ -61,7 +68,7 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
         previous = ages.doubt.stated
         if ages.doubt.too_high or _doubt(ages.before, previous, bounds_s) is None:
             return _believe(ages, previous, stated)
-    return replace(ages, doubt=doubt)
+    return replace(ages, doubt=replace(doubt, lasting=ages.doubt is not None))
 
 
 def _believe(ages: Ages, earlier: Mark, stated: Mark) -> Ages:

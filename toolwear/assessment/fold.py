@@ -5,7 +5,7 @@ from dataclasses import replace
 from toolwear.assessment import tracking
 from toolwear.assessment.advice import advise
 from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
-from toolwear.assessment.lives import lived, survived
+from toolwear.assessment.lives import LifeState, survived
 from toolwear.assessment.outlook import LOW
 from toolwear.assessment.readings import KEPT_READINGS, agrees, is_far_below
 from toolwear.assessment.say import say_of
@@ -14,7 +14,6 @@ from toolwear.assessment.tracking import Sensed, Track
 from toolwear.assessment.watch import Watch
 from toolwear.events import Gap, Judgement, Measurement
 from toolwear.models.estimator import Estimator
-from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.passes import Pass
 from toolwear.words import ACTIONS
@@ -26,15 +25,13 @@ FAR_NOTICES = 2
 
 
 def after_pass(
-    model: Model, state: EdgeState, pass_: Pass, watch: Watch, sensed: Sensed | None, life_values: Floats
+    model: Model, state: EdgeState, pass_: Pass, watch: Watch, sensed: Sensed | None, life: LifeState | None
 ) -> EdgeState:
-    """`sensed` is what the wear model makes of the pass, and `life_values` is what the model of lives reads."""
-    track, life, machine = state.track, state.life, state.pass_.machine if state.pass_ else None
+    """`sensed` is what the wear model makes of the pass, and `life` is what the model of lives does."""
+    track, machine = state.track, state.pass_.machine if state.pass_ else None
     if (estimator := model.bundle.estimator) and sensed:
         # An odd pass counts as an ordinary one would have, and not as one whose sensors were lost.
         track = _tracked(estimator, state, replace(sensed, lost=0.0) if watch.odd else sensed, pass_.number)
-    if lives := model.bundle.lives:
-        life = lived(lives, life, replace(pass_, tool_age_s=None) if watch.ages.doubt else pass_, life_values)
     moved = replace(
         state,
         number=pass_.number,

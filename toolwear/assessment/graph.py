@@ -1,6 +1,7 @@
 """The way of one pass, written once. The gateway hands it services; scoring and `assess` hand it plain functions."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from toolwear.assessment import fold
+from toolwear.assessment.lives import LifeState, lived_through
 from toolwear.assessment.names import names_of
 from toolwear.assessment.state import EdgeState
 from toolwear.assessment.tracking import Sensed
@@ -78,24 +80,24 @@ def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequenc
 
 
 def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> list[EdgeState]:
-    """The state after each event. Members read all the passes in one batch, so only the last state can be advanced."""
-    state, names, states = state or EdgeState(), names_of(model), []
+    """The state after each event. The passes are read in batches, so only the last state can be advanced."""
+    state, names = state or EdgeState(), names_of(model)
     matrix = matrix_of([event for event in events if isinstance(event, Observation)], names.every)
     if estimator := model.bundle.estimator:
         matrix = screened(model.process, estimator.screen, matrix)
     watches, matrix = watch_passes(model, state.watch, matrix)
-    sensed: Sequence[Sensed | None] = [None] * len(watches)
-    if estimator and watches:
-        rows, history = rows_of(estimator.inputs, state.history, matrix)
-        ahead = estimator.lookahead
-        windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, matrix) if ahead else None
-        reply = graph.classify(Question(rows.values, state.memory, windows))
-        state, sensed = replace(state, history=history, memory=reply.memory), sensed_of(rows, reply)
-    found = zip(watches, sensed, matrix.select(names.lives), strict=True)
-    for event in events:
+    sensed, state = _sensed(graph, model, state, matrix)
+    life_values = matrix.select(names.lives)
+
+    states, row, lived = [], 0, deque[LifeState | None]()
+    for at, event in enumerate(events):
         match event:
             case Observation():
-                state = fold.after_pass(model, state, event.pass_, *next(found))
+                if not lived:  # A look tells the model of lives something, so it reads only up to the next.
+                    rows = slice(row, row + _passes_in_a_row(events, at))
+                    lived.extend(_lived(model, state, matrix.passes[rows], life_values[rows]))
+                state = fold.after_pass(model, state, event.pass_, watches[row], sensed[row], lived.popleft())
+                row += 1
             case Gap():
                 state = fold.after_gap(state, event)
             case Judgement():
@@ -104,6 +106,31 @@ def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Se
                 state = fold.after_reading(model, state, event)
         states.append(state)
     return states
+
+
+def _sensed(
+    graph: Graph, model: Model, state: EdgeState, matrix: FeatureMatrix
+) -> tuple[Sequence[Sensed | None], EdgeState]:
+    """What the wear model makes of each pass, and the state with what its members remember of them."""
+    estimator = model.bundle.estimator
+    if not (estimator and matrix.passes):
+        return [None] * len(matrix.passes), state
+    rows, history = rows_of(estimator.inputs, state.history, matrix)
+    ahead = estimator.lookahead
+    windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, matrix) if ahead else None
+    reply = graph.classify(Question(rows.values, state.memory, windows))
+    return sensed_of(rows, reply), replace(state, history=history, memory=reply.memory)
+
+
+def _lived(model: Model, state: EdgeState, passes: Sequence[Pass], values: Floats) -> Sequence[LifeState | None]:
+    lives = model.bundle.lives
+    return lived_through(lives, state.life, passes, values) if lives else [None] * len(passes)
+
+
+def _passes_in_a_row(events: Sequence[Event], start: int) -> int:
+    return (
+        next((at for at in range(start, len(events)) if not isinstance(events[at], Observation)), len(events)) - start
+    )
 
 
 def matrix_of(observations: Sequence[Observation], names: tuple[str, ...]) -> FeatureMatrix:
