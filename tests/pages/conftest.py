@@ -7,8 +7,6 @@ from playwright.sync_api import expect, sync_playwright
 from tests.pages.floor import KEY, READ_KEY, TABLET
 from tests.service import rig
 from toolwear import Client
-from toolwear.models.bundle import pack, untrained
-from toolwear.process import Process
 
 PATIENCE_MS = 20_000
 
@@ -18,10 +16,9 @@ _names = itertools.count(1)
 @pytest.fixture(scope="package")
 def floor(tmp_path_factory):
     """One server for all these tests, each of which has tools of its own."""
-    counted = Process(life_passes=10, simulated=True)
     bundles = {
         "drilling": rig.drilling_bundle(served=["age_only", "linear"]),
-        "counted": pack(untrained("counted", counted)),
+        "counted": rig.counted_bundle("counted", life_passes=10, simulated=True),
     }
     plant = rig.Plant(tmp_path_factory.mktemp("floor"), bundles)
     with (

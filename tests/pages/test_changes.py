@@ -64,6 +64,50 @@ def test_a_change_from_a_stale_page_says_that_nothing_changed(page, floor, tool)
     assert passes(floor, tool) == {1: (3, "worn"), 2: (1, None)}
 
 
+def test_a_pass_that_comes_before_the_reason_is_chosen_counts_for_the_new_edge(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    open_tool(page, tool, "counted")
+    press(page, CHANGE)
+    count(floor, tool, [4])
+    press(page, "Scheduled")
+    assert passes(floor, tool) == {1: (3, "scheduled"), 2: (1, None)}
+
+
+def test_a_question_has_the_only_buttons_and_cancelling_it_keeps_what_was_typed(page, floor, tool):
+    drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    type_in(page, "Wear, µm", "120")
+    press(page, CHANGE)
+    expect(page.get_by_role("button", name="Worn")).to_have_count(1)
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_label("Wear, µm")).to_have_value("120")
+    press(page, "Save")
+    assert (passes(floor, tool), readings(floor, tool)) == ({1: (8, None)}, {8: 120})
+
+
+def test_the_second_tap_of_a_glove_that_bounces_does_nothing(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    open_tool(page, tool, "counted")
+    press(page, CHANGE)
+    page.get_by_role("button", name="Broken").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(page, "Other")
+    assert passes(floor, tool) == {1: (3, "other")}
+
+
+def test_two_changes_are_undone_in_turn_and_a_repeated_form_undoes_only_one(floor, tool):
+    for _ in range(2):
+        count(floor, tool, range(1, 4))
+        floor.client.change_tool("counted", tool, "scheduled")
+    form = {"process": "counted", "tool": tool, "edge": 1, "ends_at": 3}
+    floor.http.post("/tool/undo-change", data=form)
+    assert "Nothing changed" in floor.http.post("/tool/undo-change", data=form).text
+    assert passes(floor, tool) == {1: (6, "scheduled")}
+    floor.http.post("/tool/undo-change", data=form | {"ends_at": 6})
+    assert passes(floor, tool) == {1: (6, None)}
+
+
 def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool):
     count(floor, tool, range(1, 8))
     open_tool(page, tool, "counted")
@@ -73,7 +117,9 @@ def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool)
     said(page, "question", "2 passes since")
     press(page, "Scheduled")
     assert passes(floor, tool) == {1: (5, "scheduled"), 2: (2, None)}
-    press(page, "Undo the change")
+    open_tool(page, tool, "counted")
+    page.get_by_text("Put a mistake right").click()
+    press(page, "Undo the change: this is still edge 1")
     said(page, "question", "has cut since")
     press(page, "Undo the change")
     assert passes(floor, tool) == {1: (7, None)}
@@ -120,6 +166,7 @@ def test_saving_while_the_server_is_down_stays_on_the_page_and_loses_nothing(pag
     page.get_by_role("link", name="Back to the list").click()
     expect(page.locator("#offline")).to_be_in_viewport()
     expect(page).to_have_url(re.compile("/tool"))
+    expect(page.locator("#title")).to_have_css("filter", "grayscale(1)")
 
     page.context.set_offline(False)
     refresh(page)

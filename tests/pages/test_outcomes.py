@@ -43,8 +43,14 @@ CASES = {
     "nor does running past a fixed life": (edge(150, 100, basis="fixed_life"), {"edges_saved": 0, "saving": 0}),
     "nor running with no advice": (edge(150, basis=None), {"life_percent": 150, "edges_saved": 0}),
     "an early change is charged": (edge(80, called=80), {"edges_saved": -0.2, "saving": -4}),
-    "unless nobody advised it": (edge(30, reason="other"), {"followed": 0, "edges_saved": 0}),
-    "or the edge had failed anyway": (edge(80, 80, read=[reading(80, 320)]), {"edges_saved": 0, "failures_added": 0}),
+    "also one that only followed plan_change": (edge(70, action="plan_change"), {"edges_saved": -0.3}),
+    "or a false alarm": (edge(50, basis="fixed_life", action="inspect"), {"edges_saved": -0.5}),
+    "but not one at a fixed life that was raised since": (edge(80, 80, basis="fixed_life"), {"edges_saved": 0}),
+    "or one that nobody advised": (edge(30, reason="other"), {"followed": 0, "edges_saved": 0}),
+    "or of an edge that had failed anyway": (
+        edge(80, 80, read=[reading(80, 320)]),
+        {"edges_saved": 0, "failures_added": 0},
+    ),
     "a breakage within the fixed life is not the advice's": (
         edge(60, reason="broken"),
         {"breakages": 1, "passes_past_limit": 0, "failure_spend": 400, "saving": 0},

@@ -1,5 +1,6 @@
 """A month is played through the server. The command, its workbook and the page must all match the sums below."""
 
+import dataclasses
 import io
 import json
 from datetime import UTC, datetime
@@ -8,12 +9,15 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import count
-from toolwear.models.bundle import pack, untrained
-from toolwear.process import Process
+from tests.pages.floor import count, drill
+from tests.service import rig
+from toolwear.cli.main import main
+from toolwear.models.bundle import pack
+from toolwear.store import registry
 from toolwear.store.tables import edges
 
 PROCESS, ODD_MACHINE, ODD_TOOL = "turning", "=1+1", "{=A1}"
+COSTS = {"edge_cost": 18, "failure_cost": 400}
 MARCH = ("--since", "2025-03-01", "--until", "2025-03-31")
 
 # The fixed life is 10 passes, an edge costs 18 and a failure 400.
@@ -46,8 +50,7 @@ BY_HAND = {
 
 @pytest.fixture(scope="module")
 def month(floor):
-    process = Process(life_passes=10, edge_cost=18, failure_cost=400, simulated=True)
-    floor.plant.register(PROCESS, pack(untrained(PROCESS, process)))
+    floor.plant.register(PROCESS, rig.counted_bundle(PROCESS, life_passes=10, **COSTS, simulated=True))
     for machine, passes, judgement, reason, day in PLAYED:
         tool = ODD_TOOL if machine == ODD_MACHINE else "T1"
         for number in range(1, passes + 1):
@@ -63,8 +66,6 @@ def month(floor):
 
 
 def value(floor, monkeypatch, capsys, *arguments):
-    from toolwear.cli.main import main
-
     monkeypatch.chdir(floor.plant.folder)
     status = main(["value", *map(str, arguments)])
     printed = capsys.readouterr()
@@ -103,6 +104,59 @@ def test_the_page_holds_the_same(month, page):
     expect(page.locator("tr", has_text="Spent on failures").locator("td")).to_have_text(
         ["1,200.00", "0.00", "1,200.00"]
     )
+
+
+def drilling_against_a_fixed_life(floor, name, **rules):
+    """The floor's model, under another name and other rules."""
+    with floor.plant.store() as store:
+        bundle = registry.serving_model(store, "drilling").bundle
+    process = dataclasses.replace(bundle.process, **COSTS, **rules)
+    floor.plant.register(name, pack(dataclasses.replace(bundle, name=name, process=process)))
+
+
+def of_process(name, printed):
+    return next(each for each in json.loads(printed)["processes"] if each["process"] == name)
+
+
+def test_a_model_is_credited_with_the_life_that_it_allowed_and_charged_for_a_breakage(floor, monkeypatch, capsys):
+    # The model may run an edge to 10 passes, far short of the limit.
+    drilling_against_a_fixed_life(floor, "boring", life_passes=8)
+    answers = [
+        drill(floor, tool, range(1, last + 1), process="boring") for tool, last in zip("ABC", (10, 12, 9), strict=True)
+    ]
+    assert (answers[0]["basis"], answers[0]["action"]) == ("wear", "change_now")
+    floor.client.measure("boring", "A", answers[0]["wear_um"]["estimate"] + 4)
+    for tool, reason in zip("ABC", ("scheduled", "scheduled", "broken"), strict=True):
+        floor.client.change_tool("boring", tool, reason)
+
+    by_hand = {
+        "life_percent": round(100 * (10 + 12 + 9) / 3 / 8, 1),
+        "followed": 1,
+        "ignored": 1,
+        "edges_saved": 2 / 8 + 2 / 8 + 0,
+        "unchecked": 1,
+        "failures_added": 1,
+        "saving": 0.5 * 18 - 400,
+        "mae_um": 4,
+        "bias_um": -4,
+    }
+    found = of_process("boring", value(floor, monkeypatch, capsys, "--json"))
+    assert {name: found[name] for name in by_hand} == by_hand
+    assert "a loss of 391.00" in found["verdict"]
+
+
+def test_a_model_in_shadow_is_told_apart_from_what_happened(floor, monkeypatch, capsys):
+    drilling_against_a_fixed_life(floor, "reaming", life_passes=22, shadow=True)
+    said = [drill(floor, "A", [number], process="reaming")["shadow"]["action"] for number in range(1, 23)]
+    called_at = said.index("change_now") + 1
+    floor.client.measure("reaming", "A", 340, number=21)
+    drill(floor, "B", range(1, 6), process="reaming")
+    for tool in "AB":
+        floor.client.change_tool("reaming", tool, "scheduled")
+
+    found = of_process("reaming", value(floor, monkeypatch, capsys, "--json"))
+    assert (found["shadow_passes_given_up"], found["saving"]) == (22 - called_at, 0)
+    assert "would have changed 1 edge sooner, avoiding 2 known failures, and run 1 on" in found["verdict"]
 
 
 @pytest.mark.parametrize(

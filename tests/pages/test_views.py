@@ -6,6 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.floor import KEY, PHONE, READ_KEY, TABLET, WALL, count, drill, open_tool, refresh, type_in
+from tests.service import rig
+from toolwear.store import edges as stored_edges
+from toolwear.store import registry
+from toolwear.store.floor import estimates
+from toolwear.store.tables import processes
 
 NAMES = ".edges .name a"
 ODD_NAME = "<img src=x>&Fräser 6/7 " + "W" * 80
@@ -68,6 +73,51 @@ def test_a_stale_page_says_so_wherever_it_is_scrolled(page, cell):
     expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
 
 
+def test_advice_from_a_model_that_no_longer_serves_is_marked_and_never_green(page, floor):
+    floor.plant.register("stuck", rig.counted_bundle("stuck", life_passes=4, simulated=True))
+    count(floor, "due", range(1, 5), "press", "stuck")
+    count(floor, "new", [1], "press", "stuck")
+    # A model that can't be loaded keeps the rows stale for as long as the test needs.
+    with floor.plant.store() as store, store.database.writing() as connection:
+        connection.execute(processes.update().filter_by(name="stuck").values(serving="stuck:lost"))
+    page.goto("/?process=stuck")
+    expect(page.locator(".edges .badge")).to_have_text(["■ Change now Not up to date", "Not up to date"])
+    page.get_by_role("link", name="new", exact=True).click()
+    expect(page.locator("#title .badge")).to_have_text("Not up to date")
+
+    with floor.plant.store() as store:
+        registry.remove(store, "stuck")
+    page.reload()
+    expect(page.locator("#title .badge")).to_have_text("Not up to date")
+
+
+def test_an_address_with_no_edge_follows_its_tool(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    open_tool(page, tool, "counted")
+    floor.client.change_tool("counted", tool, "scheduled")
+    count(floor, tool, range(1, 3))
+    refresh(page)
+    expect(page.locator("#title")).to_contain_text("edge 2 · pass 2")
+    expect(page.locator("input[name=edge][value='1']")).to_have_count(1)  # Only the button that undoes the change.
+
+
+def test_a_long_edge_is_drawn_with_a_bounded_number_of_points_that_ends_on_its_last_pass(floor, cell):
+    with floor.plant.store() as store:
+        with store.database.reading() as connection:
+            edge = stored_edges.find(connection, "drilling", "cell/a-worn", 1)
+        assert [number for number, *_ in estimates(store.database, edge, 5)] == [4, 9, 14, 19, 21]
+
+
+def test_every_control_is_large_enough_for_a_glove(page, cell):
+    sizes = "all => all.map(each => each.getBoundingClientRect()).map(box => Math.min(box.width, box.height))"
+    for size in (PHONE, TABLET):
+        page.set_viewport_size(size)
+        for address in ("/?machine=cell", "/tool?process=drilling&tool=cell/z-worst"):
+            page.goto(address)
+            controls = page.locator(":is(button, input, select, summary, .button, nav a, .edges li):visible")
+            assert min(controls.evaluate_all(sizes)) >= 56, address
+
+
 def test_no_page_scrolls_sideways(page, cell):
     page.goto("/?machine=cell")
     tool = page.get_by_role("link", name=ODD_NAME).get_attribute("href")
@@ -96,6 +146,7 @@ def test_a_removed_edge_is_found_and_opened_though_its_tool_runs_on(page, floor,
     page.get_by_role("link", name="Find a tool that has been taken out").click()
     type_in(page, "Search", tool.lower())
     expect(page.locator(NAMES)).to_have_text([f"{tool}, edge 1"])
+    expect(page.locator(".edges li")).to_contain_text("counted (simulated)")
     page.locator(NAMES).click()
     expect(page.locator("#title .badge")).to_contain_text(re.compile("Taken out .* broken"))
     expect(page.get_by_role("link", name="Go to edge 2")).to_be_visible()

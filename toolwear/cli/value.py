@@ -58,12 +58,13 @@ def _text(report: "Report") -> str:
 
 
 def _table(whole: "Figures", columns: list[tuple[str, "Figures"]]) -> str:
+    from tabulate import tabulate
+
     from toolwear.value.figures import known_sections
 
-    rows = [["", *(name for name, _ in columns)]]
+    rows = []
     for title, section in known_sections(whole).items():
         rows.append([title, *("" for _ in columns)])
         rows += [[f"  {figure.label}", *(figure.text(figures) for _, figures in columns)] for figure in section]
-    label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ("  ".join([label.ljust(label_width), *map(str.rjust, cells, widths)]) for label, *cells in rows)
-    return "\n".join(line.rstrip() for line in lines)
+    headings, sides = ["", *(name for name, _ in columns)], ["left", *("right" for _ in columns)]
+    return tabulate(rows, headings, "plain", colalign=sides, disable_numparse=True, preserve_whitespace=True)

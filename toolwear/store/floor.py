@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -49,13 +49,13 @@ def machines(database: Database) -> list[str]:
 
 
 def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, float, float, float]]:
-    """About `points` of the edge's answers, evenly spaced and with the last: pass, low, estimate and high."""
-    answered = sa.select(*passes.c["number", "low_um", "estimate_um", "high_um"]).where(of_edge(passes))
+    """At most `points` of the edge's answers, evenly spaced and with the last: pass, low, estimate and high."""
+    stretch = passes.c.number // (edge.last_pass // points + 1)
+    shown = sa.select(sa.func.max(passes.c.number)).where(of_edge(passes)).group_by(stretch).correlate(None)
+    query = sa.select(*passes.c["number", "low_um", "estimate_um", "high_um"]).order_by(passes.c.number)
+    query = query.where(of_edge(passes), passes.c.number.in_(shown), passes.c.estimate_um.is_not(None))
     with database.reading() as connection:
-        numbers = connection.scalars(sa.select(passes.c.number).where(of_edge(passes)), edge.name).all()
-        shown = sorted(numbers, reverse=True)[:: len(numbers) // points + 1]
-        query = answered.where(passes.c.number.in_(shown), passes.c.estimate_um.is_not(None))
-        return [tuple(row) for row in connection.execute(query.order_by(passes.c.number), edge.name)]
+        return [tuple(row) for row in connection.execute(query, edge.name)]
 
 
 def received_at(database: Database, edge: Edge, number: int) -> float | None:
@@ -70,6 +70,12 @@ def rules(database: Database) -> dict[str, Process]:
     return {row.name: _process(row) for row in _rows(database, sa.select(processes.c.name, processes.c.rules))}
 
 
+def simulated(database: Database, names: Iterable[str]) -> set[str]:
+    """Those among these processes."""
+    query = sa.select(processes.c.name, processes.c.rules).where(processes.c.name.in_(set(names)))
+    return {row.name for row in _rows(database, query) if json.loads(row.rules).get("simulated")}
+
+
 def rules_of(database: Database, name: str) -> Process:
     if rows := _rows(database, sa.select(processes.c.rules).where(processes.c.name == name)):
         return _process(rows[0])
@@ -81,9 +87,16 @@ def _process(row: sa.Row) -> Process:
 
 
 def _wanted(filters: Filters) -> list[sa.ColumnElement[bool]]:
-    # As expressions the filters can't draw SQLite to their own indexes, after which it would sort every match.
-    given = {name: value for name, value in filters.items() if value is not None}
-    return [matching(value) if name == "search" else edges.c[name] + "" == value for name, value in given.items()]
+    return [_filter(name, value) for name, value in filters.items() if value is not None]
+
+
+def _filter(name: str, value: str) -> sa.ColumnElement[bool]:
+    if name == "search":
+        return matching(value)
+    if name == "machine":  # It has few edges, which its own index finds at once.
+        return edges.c.machine == value
+    # As an expression a filter can't draw SQLite to its own index, after which it would sort every match.
+    return edges.c[name] + "" == value
 
 
 def _rows(database: Database, query: sa.Select) -> Sequence[sa.Row]:

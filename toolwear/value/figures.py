@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from toolwear.store.summaries import Reading
-from toolwear.value.outcomes import Outcome, Shadow
+from toolwear.value.outcomes import Outcome, Shadow, Trial
 
 Figures = dict[str, float | None]
 """By name. What the records don't show is None."""
@@ -38,6 +38,10 @@ def _count(of: Callable[[Outcome], int]) -> Callable[[Sequence[Outcome]], int]:
     return lambda outcomes: sum(map(of, outcomes))
 
 
+def _on_trial(of: Callable[[Trial], float]) -> Callable[[Sequence[Outcome]], float | None]:
+    return _total(lambda each: of(each.trial) if each.trial else None)
+
+
 def _in_shadow(of: Callable[[Shadow], int]) -> Callable[[Sequence[Outcome]], float | None]:
     return _total(lambda each: of(each.shadow) if each.shadow else None)
 
@@ -52,7 +56,7 @@ def _mean_life_passes(outcomes: Sequence[Outcome]) -> float | None:
 
 
 def _life_percent(outcomes: Sequence[Outcome]) -> float | None:
-    return _mean(100 * each.fixed_lives for each in outcomes if each.fixed_lives is not None)
+    return _mean(100 * each.trial.fixed_lives for each in outcomes if each.trial)
 
 
 def _estimated(outcomes: Sequence[Outcome]) -> list[Reading]:
@@ -81,13 +85,13 @@ def _failure_spend(outcome: Outcome) -> float | None:
 
 def _saving(outcome: Outcome) -> float | None:
     """NaN, which spoils every sum that it is in, where the advice added a failure whose cost is not given."""
-    process = outcome.process
-    if outcome.edges_saved is None or process.edge_cost is None:
+    process, trial = outcome.process, outcome.trial
+    if trial is None or process.edge_cost is None:
         return None
-    gained = outcome.edges_saved * process.edge_cost
-    if not outcome.failures_added:
+    gained = trial.edges_saved * process.edge_cost
+    if not trial.failures_added:
         return gained
-    return math.nan if process.failure_cost is None else gained - outcome.failures_added * process.failure_cost
+    return math.nan if process.failure_cost is None else gained - trial.failures_added * process.failure_cost
 
 
 SECTIONS = {
@@ -116,14 +120,14 @@ SECTIONS = {
         Figure("coverage_percent", "Within the 90% interval, %", _coverage_percent),
     ),
     "Against the fixed life": (
-        Figure("edges_saved", "Edges saved by the advice", _total(lambda each: each.edges_saved), 2),
-        Figure("failures_added", "Failures added by the advice", _total(lambda each: each.failures_added)),
-        Figure("unchecked", "Longer lives that nobody checked", _total(lambda each: each.unchecked)),
+        Figure("edges_saved", "Edges saved by the advice", _on_trial(lambda trial: trial.edges_saved), 2),
+        Figure("failures_added", "Failures added by the advice", _on_trial(lambda trial: trial.failures_added)),
+        Figure("unchecked", "Longer lives that nobody checked", _on_trial(lambda trial: trial.unchecked)),
     ),
     "Money": (
         Figure("edge_spend", "Spent on edges", _total(_edge_spend), 2),
         Figure("failure_spend", "Spent on failures", _total(_failure_spend), 2),
-        Figure("saving", "Saved by the advice", _total(_saving), 2),
+        Figure("saving", "Money saved by the advice", _total(_saving), 2),
     ),
     "Had the shadow model been followed": (
         Figure("shadow_sooner", "Edges changed sooner", _in_shadow(lambda shadow: shadow.passes_given_up > 0)),
@@ -139,9 +143,9 @@ METHOD = (
     "ignored, its failures and its readings.",
     "A failure is a breakage, or a pass that a reading or a judgement shows to be past the limit. "
     "Failures that nobody recorded are not counted.",
-    "The advice is credited with life past the fixed life only where a model allowed it and the edge is not known to "
-    "have failed. It is charged for each edge that it stopped early, and for each failure that it allowed past the "
-    "fixed life.",
+    "The advice is credited with life past the fixed life only as far as a model allowed it, and only up to a "
+    "failure. It is charged for each sound edge that was taken out early on its word, and for each failure that it "
+    "allowed past the fixed life.",
     "Nothing is credited for failures that an early change may have prevented, since no record shows them.",
     "The fixed life, the limit and the costs are those of today's process.yaml. Days are in UTC.",
 )

@@ -7,6 +7,21 @@ from toolwear.process import Process
 from toolwear.store.summaries import EdgeSummary
 
 Advice = Literal["followed", "overruled", "ignored"]
+LEARNED = ("lives", "wear")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An edge that was taken out, against the fixed life."""
+
+    fixed_lives: float
+    """The edge's life, in fixed lives."""
+    edges_saved: float
+    """The fixed lives that the advice gained, or lost."""
+    failures_added: int
+    """Those past the fixed life that the advice allowed."""
+    unchecked: bool
+    """It gained life, and nobody looked at it in the end."""
 
 
 @dataclass(frozen=True)
@@ -30,15 +45,9 @@ class Outcome:
     broken: bool
     failures: int
     """The passes from the first that is known to be past the limit, or to have broken the edge, to the last."""
-    fixed_lives: float | None
-    """The edge's life, in fixed lives. This and all below are None while it runs, or with no fixed life."""
-    edges_saved: float | None = None
-    """The fixed lives that the advice gained, or lost."""
-    failures_added: int | None = None
-    """Those past the fixed life that the advice allowed."""
-    unchecked: bool | None = None
-    """It gained life, and nobody looked at it in the end."""
-    shadow: Shadow | None = None
+    trial: Trial | None
+    """None while the edge runs, or with no fixed life."""
+    shadow: Shadow | None
 
 
 def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
@@ -52,27 +61,43 @@ def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
         advice = "overruled" if called_at in sound_after else "ignored"
     elif called_at is not None and not edge.running:
         advice = "followed"
+    return Outcome(
+        edge=edge,
+        process=process,
+        advice=advice,
+        passes_after_change_now=passes_after,
+        broken=broken_at is not None,
+        failures=len(failed),
+        trial=None if edge.running else _trial(edge, process, failed, sound_after),
+        shadow=_shadow(edge, failed) if edge.shadowed and not edge.running else None,
+    )
 
-    fixed_lives = None if edge.running else _fixed_lives(edge, process)
-    facts = (edge, process, advice, passes_after, broken_at is not None, len(failed))
+
+def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[int]) -> Trial | None:
+    fixed_lives = _fixed_lives(edge, process)
     if fixed_lives is None:
-        return Outcome(*facts, None)
-
+        return None
     per_pass = fixed_lives / edge.passes
     # Only a model's advice gains anything: an edge that ran on against the advice, or with none, owes it nothing.
-    allowed = min(edge.passes, called_at or edge.passes) if edge.basis in ("lives", "wear") else 0
+    allowed = min(edge.passes, edge.first_change_now or edge.passes) if edge.basis in LEARNED else 0
     edges_saved = max(0.0, min(allowed, failed.start - 1) * per_pass - 1)
-    cut_short = called_at is not None and not failed and _within_fixed_life(edge.passes + 1, per_pass)
-    if cut_short:
+    if not failed and _change_was_advised(edge, process) and _within_fixed_life(edge.passes + 1, per_pass):
         edges_saved = fixed_lives - 1
-    return Outcome(
-        *facts,
-        fixed_lives,
+    return Trial(
+        fixed_lives=fixed_lives,
         edges_saved=edges_saved,
         failures_added=sum(number <= allowed and not _within_fixed_life(number, per_pass) for number in failed),
         unchecked=edges_saved > 0 and not failed and max(sound_after, default=0) < allowed,
-        shadow=_shadow(edge, failed) if edge.shadowed else None,
     )
+
+
+def _change_was_advised(edge: EdgeSummary, process: Process) -> bool:
+    """By anything but the fixed life itself, which may have been shorter then than it is today."""
+    if edge.action == "inspect":
+        return True
+    if edge.basis in LEARNED:
+        return edge.first_change_now is not None or edge.action == "plan_change"
+    return edge.first_change_now is not None and process.rise_limit_percent is not None
 
 
 def _sound_after(edge: EdgeSummary, process: Process) -> set[int]:

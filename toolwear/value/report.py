@@ -11,7 +11,7 @@ from toolwear.errors import InputError
 from toolwear.process import Process
 from toolwear.store import Store, floor, summaries
 from toolwear.store.summaries import EdgeSummary
-from toolwear.text.names import quoted
+from toolwear.text.names import counted, quoted
 from toolwear.value.figures import Figures, figures_of
 from toolwear.value.outcomes import Outcome, outcome_of
 
@@ -45,24 +45,12 @@ class ProcessValue:
 
     @property
     def title(self) -> str:
-        return f"{self.name} (simulated)" if self.process.simulated else self.name
+        return title_of(self.name, self.process)
 
     @property
     def verdict(self) -> str:
-        """The figure that matters most in a sentence, or why there is none."""
-        process, edges_saved, saving = self.process, self.figures["edges_saved"], self.figures["saving"]
-        if not process.has_fixed_life:
-            return "There is no fixed life to compare with. Give life_passes or life_s in process.yaml."
-        if edges_saved is None:
-            return "No edge that can be compared with the fixed life was taken out in this period."
-        if not edges_saved and not self.figures["failures_added"]:
-            return "The records show no saving against the fixed life."
-        in_edges = f"The advice {'saved' if edges_saved >= 0 else 'cost'} {abs(edges_saved):,.2f} edges"
-        if added := self.figures["failures_added"]:
-            in_edges += f" and added {added:,.0f} {'failure' if added == 1 else 'failures'}"
-        if saving is None:
-            return f"{in_edges}. For money, give edge_cost and failure_cost in process.yaml."
-        return f"{in_edges}: a {'saving' if saving >= 0 else 'loss'} of {abs(saving):,.2f} against the fixed life."
+        """The figures that matter most in words, or why there are none."""
+        return " ".join(filter(None, [_saving_in_words(self.process, self.figures), _shadow_in_words(self.figures)]))
 
 
 @dataclass(frozen=True)
@@ -88,6 +76,10 @@ class Report:
         return {"since": self.period.since, "until": self.period.until, "total": self.total, "processes": processes}
 
 
+def title_of(name: str, process: Process) -> str:
+    return f"{name} (simulated)" if process.simulated else name
+
+
 def read_period(since: str | None, until: str | None) -> Period:
     period = Period(_read_day("since", since), _read_day("until", until))
     if period.since and period.until and period.since > period.until:
@@ -108,8 +100,8 @@ def value_report(store: Store, period: Period) -> Report:
         if edge.passes and period.holds(edge):
             by_process[edge.process].append(outcome_of(edge, rules[edge.process]))
     processes = [_process_value(name, rules[name], by_process[name]) for name in natsorted(by_process)]
-    counted = [each for each in processes if not each.process.simulated] or processes
-    return Report(period, processes, figures_of([outcome for each in counted for outcome in each.outcomes]))
+    summed = [each for each in processes if not each.process.simulated] or processes
+    return Report(period, processes, figures_of([outcome for each in summed for outcome in each.outcomes]))
 
 
 def _process_value(name: str, process: Process, outcomes: list[Outcome]) -> ProcessValue:
@@ -118,6 +110,32 @@ def _process_value(name: str, process: Process, outcomes: list[Outcome]) -> Proc
         by_machine[outcome.edge.machine or ""].append(outcome)
     machines = {machine: figures_of(by_machine[machine]) for machine in natsorted(by_machine)}
     return ProcessValue(name, process, figures_of(outcomes), machines, outcomes)
+
+
+def _saving_in_words(process: Process, figures: Figures) -> str:
+    edges_saved, failures_added, saving = figures["edges_saved"], figures["failures_added"], figures["saving"]
+    if not process.has_fixed_life:
+        return "There is no fixed life to compare with. Give life_passes or life_s in process.yaml."
+    if edges_saved is None:
+        return "No edge that can be compared with the fixed life was taken out in this period."
+    if not edges_saved and not failures_added:
+        return "The records show no saving against the fixed life."
+    in_edges = f"The advice {'saved' if edges_saved >= 0 else 'cost'} {abs(edges_saved):,.2f} edges"
+    if failures_added:
+        in_edges += f" and added {counted(int(failures_added), 'failure')}"
+    if saving is None:
+        return f"{in_edges}. For money, give edge_cost and failure_cost in process.yaml."
+    return f"{in_edges}: a {'saving' if saving >= 0 else 'loss'} of {abs(saving):,.2f} against the fixed life."
+
+
+def _shadow_in_words(figures: Figures) -> str | None:
+    if figures["shadow_sooner"] is None:
+        return None
+    sooner, avoided, later = (int(figures[f"shadow_{name}"] or 0) for name in ("sooner", "failures_avoided", "later"))
+    return (
+        f"The model in shadow would have changed {counted(sooner, 'edge')} sooner, avoiding "
+        f"{counted(avoided, 'known failure')}, and run {later} on for a time that no record shows."
+    )
 
 
 def _read_day(field: str, text: str | None) -> date | None:

@@ -10,7 +10,7 @@ import xlsxwriter
 from toolwear.errors import TooLargeError
 from toolwear.value.figures import FIGURES, METHOD, SECTIONS
 from toolwear.value.outcomes import Outcome
-from toolwear.value.report import NO_MACHINE, Report
+from toolwear.value.report import NO_MACHINE, Report, title_of
 
 MOST_ROWS = 1_048_575
 """Of a sheet, below its headings."""
@@ -19,7 +19,7 @@ TEXT_WIDTH = 120
 
 _OPTIONS = {"default_date_format": "yyyy-mm-dd hh:mm", "remove_timezone": True, "constant_memory": True}
 _EDGE_COLUMNS: dict[str, Callable[[Outcome], Any]] = {
-    "Process": lambda each: each.edge.process,
+    "Process": lambda each: title_of(each.edge.process, each.process),
     "Machine": lambda each: each.edge.machine or None,
     "Tool": lambda each: each.edge.tool,
     "Edge": lambda each: each.edge.edge,
@@ -32,9 +32,9 @@ _EDGE_COLUMNS: dict[str, Callable[[Outcome], Any]] = {
     "Advice": lambda each: each.advice,
     "Passes after change now": lambda each: each.passes_after_change_now,
     "Failures": lambda each: each.failures,
-    "Fixed lives": lambda each: each.fixed_lives,
-    "Edges saved": lambda each: each.edges_saved,
-    "Failures added": lambda each: each.failures_added,
+    "Fixed lives": lambda each: each.trial and each.trial.fixed_lives,
+    "Edges saved": lambda each: each.trial and each.trial.edges_saved,
+    "Failures added": lambda each: each.trial and each.trial.failures_added,
     "Shadow's change now, pass": lambda each: each.edge.first_shadow_change_now,
 }
 

@@ -19,10 +19,10 @@ class Box:
 
     width: int = 760
     height: int = 380
-    left: int = 84
+    left: int = 92
     right: int = 736
     top: int = 16
-    bottom: int = 324
+    bottom: int = 316
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Request, Response
 
 from toolwear.errors import InputError
 from toolwear.store import floor
+from toolwear.text.names import counted
 from toolwear.words import ChangeReason
 from toolwear_services import calls
 from toolwear_services.http import bodies, problems
 from toolwear_services.http.schemas import ChangeBody, EdgeQuery, MeasurementBody, RenameBody, ToolBody, VoidQuery
 from toolwear_services.page import readings
 from toolwear_services.page.entry import AskBackError, Entry
-from toolwear_services.page.render import Message, after_pass, ago, counted
+from toolwear_services.page.render import Message, after_pass, ago
 from toolwear_services.page.tool import tool_page, view_of
 
 router = APIRouter(prefix="/tool")
@@ -47,29 +48,44 @@ def change(entry: Entry) -> Message:
     if late is not None and not 0 < late <= edge.last_pass:
         raise InputError(f"Edge {edge.edge} has passes 1 to {edge.last_pass}. Write the last that it really cut.")
     reading = readings.settle(entry) if "wear" in entry.fields else None
-    number = late or edge.last_pass
+    # The answer holds for the pass that the question named. One that has come since was cut by the new edge.
+    number = late or entry.pass_number("asked_pass") or edge.last_pass
     if "reason" not in entry.fields:
-        moved = f" The {counted(edge.last_pass - number, 'pass')} since will count for the next edge."
-        raise entry.question(
-            f"Take out edge {edge.edge} after pass {number}?{moved if number < edge.last_pass else ''}"
-            f"{f' The reading, {reading}, is saved with it.' if reading else ''} Choose the reason.",
-            [(reason.capitalize(), {"reason": reason}) for reason in get_args(ChangeReason)],
-        )
+        raise _which_reason(entry, number, reading)
     saved = readings.save(entry, reading) if reading else Message("done", "")
-    body = bodies.validate(ChangeBody, entry.view.name | {"reason": entry.fields["reason"], "after_pass": late})
+    said = {"reason": entry.fields["reason"], "after_pass": number if number < edge.last_pass else late}
+    body = bodies.validate(ChangeBody, entry.view.name | said)
     reply = calls.change_tool(entry.runtime, body)
     if not reply["changed"]:
         return Message("note", f"{reply['detail']} {saved.text}")
     text = f"Edge {edge.edge} is taken out after pass {number}: {body.reason}. {saved.text}"
-    return Message(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change")])
+    return Message(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change", ends_at=number)])
+
+
+def _which_reason(entry: Entry, number: int, reading: readings.Settled | None) -> AskBackError:
+    edge = entry.view.edge
+    sentences = [f"Take out edge {edge.edge} of {edge.tool} after pass {number}?"]
+    if number < edge.last_pass:
+        sentences.append(f"The {counted(edge.last_pass - number, 'pass')} since will count for the next edge.")
+    if reading:
+        sentences.append(f"The reading, {reading}, is saved with it.")
+    sentences.append("Choose Worn or Broken only if you saw that it is.")
+    choices = [(reason.capitalize(), {"reason": reason, "asked_pass": number}) for reason in get_args(ChangeReason)]
+    return entry.question(" ".join(sentences), choices)
 
 
 def undo_change(entry: Entry) -> Message:
-    edge, successor = entry.view.edge, entry.view.successor
-    if edge.end_reason and successor and "settled" not in entry.fields:
-        text = f"The tool has cut since. The passes of edge {edge.edge + 1} will continue edge {edge.edge}."
-        raise entry.question(text, [("Undo the change", {"settled": True})])
-    return _outcome(calls.undo_change(entry.runtime, EdgeQuery(**entry.view.name)))
+    """`ends_at` names the change that is meant, so that a second tap can't undo the next one too."""
+    edge, ends_at = entry.view.edge, entry.pass_number("ends_at")
+    if edge.end_reason and edge.last_pass and ends_at is None:
+        text = f"Undo the change of edge {edge.edge} after pass {edge.last_pass}?"
+        if entry.view.successor:
+            text += f" The tool has cut since. The passes of edge {edge.edge + 1} will continue edge {edge.edge}."
+        raise entry.question(text, [("Undo the change", {"ends_at": edge.last_pass})])
+    if edge.end_reason and ends_at not in (None, edge.last_pass):
+        return Message("note", f"Nothing changed: edge {edge.edge} now ends after pass {edge.last_pass}.")
+    query = bodies.validate(EdgeQuery, entry.view.name | {"after_pass": ends_at})
+    return _outcome(calls.undo_change(entry.runtime, query))
 
 
 def void(entry: Entry) -> Message:
@@ -79,7 +95,8 @@ def void(entry: Entry) -> Message:
         raise InputError(f"Edge {edge.edge} has no pass {number}. Its last is {edge.last_pass}.")
     # Passes that the server numbers move up when one is voided, so the answer names the pass by its time too.
     if entry.fields.get("received_at") != repr(received_at):
-        text = f"Void pass {number}, which came {ago(received_at)}? Only sending it again brings it back."
+        which = f"pass {number} of edge {edge.edge}, which came {ago(received_at)}"
+        text = f"Void {which}? Only sending it again brings it back."
         raise entry.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
     calls.void_pass(entry.runtime, bodies.validate(VoidQuery, entry.view.name | {"pass": number}))
     return Message("done", f"Pass {number} is void, and counts for nothing.")

@@ -17,6 +17,7 @@ from markupsafe import Markup, escape
 from starlette.requests import HTTPConnection
 
 from toolwear.process import Process
+from toolwear.text.names import counted
 from toolwear.words import JUDGED
 from toolwear_services import settings
 
@@ -30,6 +31,7 @@ ACTIONS = {
     "no_advice": ("○", "No advice"),
     "continue": ("✓", "Continue"),
 }
+DRIFTS = {"drifting": "Drifting", "stable": "No drift", "too_few_passes": "Drift unknown"}
 BASES = {
     "fixed_life": "the fixed life",
     "lives": "a model of how long earlier edges lasted",
@@ -78,11 +80,6 @@ def after_pass(number: int) -> str:
     return f"after pass {number}" if number else "before the first pass"
 
 
-def counted(count: float, noun: str) -> str:
-    plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
-    return f"{count:,.0f} {noun if round(count) == 1 else plural}"
-
-
 def duration(seconds: float, units: Sequence[tuple[str, int]] = (("h", 3600), ("min", 60))) -> str:
     """Rounded down, in the largest unit that it fills twice."""
     unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("s", 1))
@@ -92,7 +89,7 @@ def duration(seconds: float, units: Sequence[tuple[str, int]] = (("h", 3600), ("
 def ago(then: float | None) -> str:
     if then is None:
         return "never"
-    return f"{duration(max(0, time.time() - then), (('d', 86_400), ('h', 3600), ('min', 60)))} ago"
+    return f"{duration(max(0, time.time() - then), (('d', 86_400), ('h', 3600), ('min', 60)))}\N{NO-BREAK SPACE}ago"
 
 
 def percent_change(percent: float) -> str:
@@ -123,7 +120,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"ACTIONS": ACTIONS, "BASES": BASES, "JUDGED": JUDGED, "address": address}
+    environment.globals |= {"ACTIONS": ACTIONS, "BASES": BASES, "DRIFTS": DRIFTS, "JUDGED": JUDGED, "address": address}
     for phrase in (after_pass, ago, counted, duration, percent_change, rules_in_brief, with_code):
         environment.filters[phrase.__name__] = phrase
     return environment

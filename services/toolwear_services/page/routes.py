@@ -1,5 +1,6 @@
 """The pages that only show: the lists, one tool, the processes and the value of the advice."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,9 +16,10 @@ from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name
 from toolwear_services.page import forms, sign_in
 from toolwear_services.page.render import address, render
 from toolwear_services.page.tool import assessment_of, tool_page
-from toolwear_services.runtime import Runtime
 
 ROWS = 100
+REFRESHING = "X-Refreshing"
+"""The header by which a page that is open asks only for the parts that it replaces."""
 VALUE_DAYS = 30
 HEADLINES = ("edges", "life_percent", "followed", "ignored", "breakages", "saving")
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -56,7 +58,7 @@ async def tools(request: Request, query: Annotated[RunningQuery, Query()]) -> Re
         labels = calls.serving_labels(runtime, query.process)
         rows = [(assessment_of(row, labels), row.received_at) for row in found]
         counts = floor.by_action(runtime.store.database, query.filters | {"action": None})
-        return render(request, "tools.html", counts=counts, **_list_values(runtime, "/", query, rows))
+        return _list_page(request, "tools.html", query, rows, counts=counts, has_processes=bool(labels))
 
     return await runtime.read(work)
 
@@ -67,7 +69,8 @@ async def removed(request: Request, query: Annotated[RemovedQuery, Query()]) -> 
 
     def work() -> Response:
         rows = floor.removed(runtime.store.database, query.filters, query.offset, ROWS + 1)
-        return render(request, "removed.html", **_list_values(runtime, "/removed", query, rows))
+        simulated = floor.simulated(runtime.store.database, (row.process for row in rows))
+        return _list_page(request, "removed.html", query, rows, simulated=simulated)
 
     return await runtime.read(work)
 
@@ -145,18 +148,23 @@ async def value_workbook(request: Request, since: str | None = None, until: str 
     return await runtime.read(work)
 
 
-def _list_values(runtime: Runtime, path: str, query: RemovedQuery, rows: list[Any]) -> dict[str, Any]:
+def _list_page(request: Request, template: str, query: RemovedQuery, rows: Sequence[Any], **values: Any) -> Response:
     """`rows` holds one more than is shown, if there are more."""
-    choices = {"process": registry.names(runtime.store), "machine": floor.machines(runtime.store.database)}
-    chosen = query.filters
-    return {
-        "rows": rows[:ROWS],
-        "more": len(rows) > ROWS,
-        "page": query.page,
-        "filters": chosen,
-        "choices": {name: natsorted({*known, chosen.get(name)} - {None}) for name, known in choices.items()},
-        "source": address(path, **chosen, page=query.page if query.page > 1 else None),
-    }
+    store, chosen, choices = request.app.state.runtime.store, query.filters, {}
+    if REFRESHING not in request.headers:  # They grow with the plant, and each machine's tablet refreshes.
+        known = {"process": registry.names(store), "machine": floor.machines(store.database)}
+        choices = {name: natsorted({*known[name], chosen.get(name)} - {None}) for name in known}
+    return render(
+        request,
+        template,
+        rows=rows[:ROWS],
+        more=len(rows) > ROWS,
+        page=query.page,
+        filters=chosen,
+        choices=choices,
+        source=address(request.url.path, **chosen, page=query.page if query.page > 1 else None),
+        **values,
+    )
 
 
 def _period(since: str | None, until: str | None) -> Period:

@@ -1,6 +1,7 @@
 """The page of one edge of a tool."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from toolwear.events import Judgement
 from toolwear.process import Process
 from toolwear.store import edges, floor, summaries
 from toolwear.store.edges import Edge
-from toolwear.store.errors import UnknownEdgeError
+from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
 from toolwear.store.summaries import Reading
 from toolwear_services import calls
 from toolwear_services.http.schemas import ToolBody
@@ -73,11 +74,12 @@ def assessment_of(edge: Edge | sa.Row, serving_labels: Mapping[str, str]) -> dic
 def tool_page(
     request: Request, name: ToolBody, status: int = 200, *, message: Message | None = None, typed: Mapping[str, Any]
 ) -> Response:
-    """`typed` is put back into the forms."""
+    """`typed` is put back into the forms. With no edge named, the page follows the tool from edge to edge."""
     runtime = request.app.state.runtime
-    labels = calls.serving_labels(runtime, None)
-    if name.process in labels:  # The history of a removed process can still be read.
+    labels = {}
+    with suppress(UnknownProcessError):  # The history of a removed process can still be read.
         runtime.carry_over(name.process)
+        labels = calls.serving_labels(runtime, name.process)
     view = view_of(runtime, name)
     now = assessment_of(view.edge, labels) if view.edge.assessment else NOT_STARTED
     looks: list[Reading | Judgement] = [*view.readings.values(), *view.judgements.values()]
@@ -87,14 +89,14 @@ def tool_page(
         status,
         name=view.name,
         edge=view.edge,
-        successor=view.successor,
+        successor=view.successor and assessment_of(view.successor, labels),
         process=view.process,
         now=now,
         looks=sorted(looks, key=lambda look: -look.number),
         chart=_chart(runtime, view, ahead=view.edge.running and not now["stale"]),
         message=message,
         typed=typed,
-        source=address("/tool", **view.name),
+        source=address("/tool", **name.model_dump()),
     )
 
 

@@ -67,7 +67,7 @@ async function refresh() {
   if (!source() || saving) return;
   const began = turn;
   try {
-    const { page, reply } = await load(source());
+    const { page, reply } = await load(source(), { headers: { Accept: "text/html", "X-Refreshing": "1" } });
     if (began !== turn) return;
     if (!reply.ok || !document.querySelector("[data-live]")) return location.assign(source());
     for (const fresh of page.querySelectorAll("[data-live]")) {
@@ -147,10 +147,14 @@ document.addEventListener("input", (event) => {
 });
 
 document.addEventListener("click", (event) => {
+  // A glove bounces, and its second tap would land on whatever the first has brought up.
+  if (event.detail > 1 && event.target.closest("a, button")) return event.preventDefault();
   const link = event.target.closest("a[href]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  go(link.href);
+  // Cancel keeps what was typed.
+  if (link.matches(".question a")) link.closest(".question").remove();
+  else go(link.href);
 });
 
 // A tablet that wakes shows what it last saw.
