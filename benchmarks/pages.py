@@ -3,7 +3,6 @@
 A few edges are played through a real server, and their rows are then copied under other names.
 """
 
-import statistics
 import sys
 import tempfile
 import time
@@ -17,14 +16,16 @@ from tests.pages.floor import drill
 from tests.service import rig
 from toolwear import Client
 from toolwear.store.tables import edges, passes
+from toolwear.text.names import counted
+from toolwear_services.page.routes import REFRESHING
 
-PLANTS = {"small": 100, "large": 10_000}
-"""Running edges. Each has `ENDED_EDGES` behind it."""
+PLANTS = {100: 1, 10_000: 100}
+"""Running edges, and processes. Each edge has `ENDED_EDGES` behind it."""
 ENDED_EDGES = 5
-MACHINES = 500
+TOOLS_A_MACHINE = 20
+REFRESHED = ("/", "/?machine=m3")
 ADDRESSES = (
     "/",
-    "/?machine=m7",
     "/?search=nothing",
     "/removed",
     "/removed?search=nothing",
@@ -52,42 +53,49 @@ def copy_tool(plant, tools):
             copies = sa.select(*(named.get(column.name, column) for column in columns)).where(
                 table.c.process == "drilling", table.c.tool == "T0"
             )
-            names = [{"new_tool": f"T{index}", "new_machine": f"m{index % MACHINES}"} for index in range(1, tools)]
+            names = [
+                {"new_tool": f"T{index}", "new_machine": f"m{index // TOOLS_A_MACHINE}"} for index in range(1, tools)
+            ]
             connection.execute(table.insert().from_select(columns, copies), names)
 
 
 def milliseconds(call, repeats):
+    """The best of several tries."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
         call()
         times.append(1000 * (time.perf_counter() - started))
-    return statistics.median(times)
+    return min(times)
 
 
-def measure(bundle, tools):
+def page_ms(server, address, headers=None):
+    repeats = 2 if address.startswith("/value") else 15
+    return milliseconds(lambda: server.http.get(address, headers=headers).raise_for_status(), repeats)
+
+
+def measure(bundle, tools, processes):
+    others = {f"p{index}": rig.counted_bundle(f"p{index}", life_passes=100) for index in range(1, processes)}
     with tempfile.TemporaryDirectory() as folder:
-        plant = rig.Plant(folder, {"drilling": bundle})
+        plant = rig.Plant(folder, {"drilling": bundle} | others)
         with plant.serve() as server:
             play(server)
             copy_tool(plant, tools)
-            found = {
-                address: milliseconds(
-                    lambda address=address: server.http.get(address).raise_for_status(),
-                    repeats=1 if address.startswith("/value") else 5,
-                )
-                for address in ADDRESSES
-            }
-        return found | {"toolwear value": milliseconds(lambda: plant.run("value").check_returncode(), repeats=1)}
+            found = {f"`{address}`": page_ms(server, address) for address in ADDRESSES}
+            found |= {f"A refresh of `{address}`": page_ms(server, address, {REFRESHING: "1"}) for address in REFRESHED}
+        return found | {"`toolwear value`": milliseconds(lambda: plant.run("value").check_returncode(), repeats=2)}
 
 
 def main():
     bundle = rig.drilling_bundle(served=["age_only", "linear"])
-    small, large = (measure(bundle, tools) for tools in PLANTS.values())
-    headings = " | ".join(f"{tools:,} running and {ENDED_EDGES * tools:,} removed, ms" for tools in PLANTS.values())
+    small, large = (measure(bundle, *size) for size in PLANTS.items())
+    headings = " | ".join(
+        f"{tools:,} running edges, {ENDED_EDGES * tools:,} removed, {counted(processes, 'process')}: ms"
+        for tools, processes in PLANTS.items()
+    )
     print(f"| | {headings} |\n|---|---|---|")
     for name in small:
-        print(f"| `{name}` | {small[name]:,.0f} | {large[name]:,.0f} |")
+        print(f"| {name} | {small[name]:,.1f} | {large[name]:,.1f} |")
 
 
 if __name__ == "__main__":

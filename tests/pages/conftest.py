@@ -14,12 +14,16 @@ _names = itertools.count(1)
 
 
 @pytest.fixture(scope="package")
-def floor(tmp_path_factory):
-    """One server for all these tests, each of which has tools of its own."""
-    bundles = {
+def bundles():
+    return {
         "drilling": rig.drilling_bundle(served=["age_only", "linear"]),
         "counted": rig.counted_bundle("counted", life_passes=10, simulated=True),
     }
+
+
+@pytest.fixture(scope="package")
+def floor(bundles, tmp_path_factory):
+    """One server for all these tests, each of which has tools of its own."""
     plant = rig.Plant(tmp_path_factory.mktemp("floor"), bundles)
     with (
         plant.serve(TOOLWEAR_API_KEYS=KEY, TOOLWEAR_READ_KEYS=READ_KEY) as server,

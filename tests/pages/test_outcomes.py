@@ -47,7 +47,7 @@ CASES = {
     "or a false alarm": (edge(50, basis="fixed_life", action="inspect"), {"edges_saved": -0.5}),
     "but not one at a fixed life that was raised since": (edge(80, 80, basis="fixed_life"), {"edges_saved": 0}),
     "or one that nobody advised": (edge(30, reason="other"), {"followed": 0, "edges_saved": 0}),
-    "or of an edge that had failed anyway": (
+    "or the edge had failed": (
         edge(80, 80, read=[reading(80, 320)]),
         {"edges_saved": 0, "failures_added": 0},
     ),

@@ -107,11 +107,12 @@ def test_the_page_holds_the_same(month, page):
 
 
 def drilling_against_a_fixed_life(floor, name, **rules):
-    """The floor's model, under another name and other rules."""
+    """The floor's model, under other rules. Its four held-out edges count thrice, so that it can prove itself."""
     with floor.plant.store() as store:
         bundle = registry.serving_model(store, "drilling").bundle
+    evidence = dataclasses.replace(bundle.evidence, edges=3 * bundle.evidence.edges)
     process = dataclasses.replace(bundle.process, **COSTS, **rules)
-    floor.plant.register(name, pack(dataclasses.replace(bundle, name=name, process=process)))
+    floor.plant.register(name, pack(dataclasses.replace(bundle, name=name, process=process, evidence=evidence)))
 
 
 def of_process(name, printed):
