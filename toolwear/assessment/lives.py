@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -18,10 +17,15 @@ from toolwear.models.model import Model
 from toolwear.passes import Pass
 
 QUARTILES = (0.25, 0.75)
-LIVES_TO_MATCH_WEAR = 4.0
-"""With so many ended lives beyond the first, the model of lives weighs as much as an equally sure outlook of wear.
-Every reading teaches the model of wear, so with fewer it is the better informed."""
+WEAR_WEIGHT_POWER = 4
+"""Wear's weight in the passes left is its share of the limit to this power. Far from the limit, its course says less
+of the life than other edges' lives do. On real tools any power from 3 to 6 does about as well."""
+WEAR_VETO_ODDS = 4.0
+"""No quantile of the passes left is more than wear's own at so many times its odds: the median is at most wear's 80%.
+So a high reading counts at once, however long other edges lasted."""
 
+_RISKS = np.array(RISKS)
+_ROUNDING = 1e-9
 _NORMAL = NormalDist()
 _QUARTILES_APART = 2 * _NORMAL.inv_cdf(0.75)
 
@@ -57,6 +61,10 @@ class ByAge:
         """That quantile of the passes that can still be cut within life. None if it is over a million."""
         return _whole(self.passes_to_end(share))
 
+    def outlasts(self, passes: int, share: float) -> bool:
+        """Whether `passes_left` is more than that."""
+        return self.passes_to_end(share) >= passes + 1
+
     def chance_ended(self, passes: int) -> float:
         """That the edge is past its life after so many more passes."""
         age = self.state.age.age
@@ -76,34 +84,33 @@ class ByAge:
     def best_share(self) -> float:
         """The quantile with the least expected error as a share of the life: the median under weights of 1 / life.
 
-        For a log-normal life that is Φ(-spread). So it is near the median where the life is well known, and errs on the
-        short side where it is not.
+        For a log-normal life that is Φ(-spread), the spread being the standard deviation of its log. So it is near the
+        median where the life is well known, and errs on the short side where it is not.
         """
-        return max(_NORMAL.cdf(-self.spread), LOW)
-
-    @cached_property
-    def spread(self) -> float:
-        """The standard deviation of the log of the life, as its quartiles imply."""
         short, long = np.interp(QUARTILES, self.chances, self.lives)
-        return math.log(long / short) / _QUARTILES_APART
+        spread = math.log(long / short) / _QUARTILES_APART
+        return max(_NORMAL.cdf(-spread), LOW)
 
 
 @dataclass(frozen=True)
 class ByWear:
     """Wear alone says whether the edge ends within the horizon. Further ahead, the model of lives is its partner.
 
-    Each quantile of the life is then a geometric mean of theirs, weighted by the inverse of their variances.
+    Each quantile of the life is then a geometric mean of theirs, in which wear weighs more as it nears the limit.
     """
 
     wear: Outlook
     limit_um: float
     horizon_passes: int
     partner: ByAge | None
-    ended_lives: int
-    """That the partner learned from."""
 
     def passes_left(self, share: float) -> int | None:
         return self._blended(share, share)
+
+    def outlasts(self, passes: int, share: float) -> bool:
+        """A quick test that `passes_left` is more than that: it is so by both, and so by their mean."""
+        by_wear = self.wear.quantile_um(1 - share, passes + 1) <= self.limit_um
+        return by_wear and (not self.partner or self.partner.outlasts(passes, share))
 
     def chance_ended(self, passes: int) -> float:
         """By wear alone."""
@@ -116,20 +123,17 @@ class ByWear:
         by_wear = self.wear.passes_within(self.limit_um, 1 - wear_share)
         if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
             return by_wear
-        cut, weight = self.partner.state.age.number, self._wear_weight
-        by_lives = cut + max(self.partner.passes_to_end(partner_share), 0)
-        left = _whole(_life(cut, by_wear) ** weight * by_lives ** (1 - weight) - cut)
-        return left if left is None else max(left, self.horizon_passes)
+        cut, weight = self.partner.state.age.number, min(self.wear.wear_um / self.limit_um, 1) ** WEAR_WEIGHT_POWER
+        # A life ends some way into the first pass that is not within it. Wear that levels off foresees no end at all.
+        farthest = max(self.partner.passes_to_end(1), 0)
+        life_by_wear = cut + (farthest if by_wear is None else min(by_wear + 0.5, farthest))
+        life_by_lives = cut + max(self.partner.passes_to_end(partner_share), 0)
+        left = _whole(life_by_wear**weight * life_by_lives ** (1 - weight) - cut + _ROUNDING)
 
-    @cached_property
-    def _wear_weight(self) -> float:
-        assert self.partner
-        cut = self.partner.state.age.number
-        short, long = (_life(cut, self.wear.passes_within(self.limit_um, 1 - share)) for share in QUARTILES)
-        spread = math.log((long + 0.25) / (short - 0.25)) / _QUARTILES_APART  # Each quartile is known only to a pass.
-        inexperience = max(LIVES_TO_MATCH_WEAR / (self.ended_lives - 1), 1)
-        odds = (inexperience * self.partner.spread / spread) ** 2
-        return odds / (1 + odds)
+        chance_within = (1 - wear_share) / (1 - wear_share + WEAR_VETO_ODDS * wear_share)
+        if left is None or self.wear.quantile_um(chance_within, left) > self.limit_um:
+            left = self.wear.passes_within(self.limit_um, chance_within)
+        return left if left is None else max(left, self.horizon_passes)
 
 
 LifeOutlook = ByAge | ByWear
@@ -137,10 +141,6 @@ LifeOutlook = ByAge | ByWear
 
 def feature_names(lives: LifeModel | None) -> tuple[str, ...]:
     return lives.gauge.names if lives and lives.gauge else ()
-
-
-def lived(lives: LifeModel, state: LifeState | None, pass_: Pass, values: Floats) -> LifeState:
-    return lived_through(lives, state, [pass_], values[None])[0]
 
 
 def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pass], values: Floats) -> list[LifeState]:
@@ -188,13 +188,11 @@ def advising_outlook(model: Model, state: LifeState | None, wear: Outlook | None
 def outlook_by(rule: Rule, model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
     lives = current_lives(model)
     if rule == "count":
-        return lives and state and ByAge(state, lives.counts[state.count].ages, np.array(RISKS))
-    by_lives = lives and state and ByAge(state, state.lives, state.chances)
+        return _by_count(lives, state) if lives and state else None
+    by_lives = ByAge(state, state.lives, state.chances) if lives and state else None
     if rule == "lives":
         return by_lives
-    return wear and ByWear(
-        wear, model.process.limit_um, model.process.horizon_passes, by_lives, lives.ended if lives else 0
-    )
+    return ByWear(wear, model.process.limit_um, model.process.horizon_passes, by_lives) if wear else None
 
 
 def remaining_passes(outlook: LifeOutlook) -> dict[str, int | None]:
@@ -214,9 +212,11 @@ def _smoothed(window: Floats, signs: Floats) -> tuple[Floats, Floats]:
     return median(windows.reshape(len(window), -1)).reshape(signs.shape), windows[:, -1]
 
 
-def _life(cut: int, passes_left: int | None) -> float:
-    """In passes. It ends some way into the first pass that is not within it."""
-    return cut + (MOST_PASSES if passes_left is None else passes_left) + 0.5
+def _by_count(lives: LifeModel, state: LifeState) -> ByAge:
+    """An edge that was seen to be good has survived that share of the risk."""
+    ages = lives.counts[state.count].ages
+    survived_risk = np.interp(state.survived_age, ages, _RISKS, left=0.0)
+    return ByAge(state, np.interp(survived_risk + (1 - survived_risk) * _RISKS, _RISKS, ages), _RISKS)
 
 
 def _whole(passes: float) -> int | None:

@@ -62,5 +62,7 @@ def legend_above(figure: Figure) -> None:
     handles = {
         label: handle for axes in figure.axes for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    place = "outside upper left" if figure.get_layout_engine() else "upper left"
-    figure.legend(handles.values(), handles.keys(), loc=place, ncols=len(handles))
+    is_fitted = figure.get_layout_engine() is not None
+    figure.legend(
+        handles.values(), handles, loc="outside upper left" if is_fitted else "upper left", ncols=len(handles)
+    )

@@ -66,7 +66,7 @@ def by_tool(trained: Trained) -> pd.DataFrame:
 def by_risk(curve: pd.DataFrame) -> list[tuple[float, dict[str, Any], dict[str, Any]]]:
     """Each risk, with the model's figures and those of the count that is tuned to it."""
     served, count = (curve[curve["policy"] == each].to_dict("records") for each in ("served", "fixed_count"))
-    return [(own["risk"], own, rival) for own, rival in zip(served, count, strict=False)]  # type: ignore[misc]
+    return [(own["risk"], own, rival) for own, rival in zip(served, count, strict=False)]
 
 
 def facts_of(lives: LifeModel) -> LifeFacts:
