@@ -132,9 +132,10 @@ def test_out_writes_a_dataset_for_each_tool_number_with_an_edge_for_each_change(
         ('{"Header": {}, "Payload": [', [], "no whole Sinumerik Edge capture"),
         ("time,tool,load\n" + "".join(f"{2 * n},1,{n % 3}\n" for n in range(50)), [], "--rate-hz"),
         ("time,name,value\n0,tool,3\n9000,tool,4\n", [], "time [ms]"),
+        (log_of(SHIFT).replace("|", ";"), [], "header time, name, value"),
         ("", [], "empty"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_recording_that_cannot_be_split_says_why(content, options, message, split, tmp_path):
     (path := tmp_path / "shift.txt").write_text(content)

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import json
 import logging
 import signal
@@ -65,7 +66,7 @@ def run_split(arguments: argparse.Namespace) -> None:
     from toolwear.collect.recordings import naming, read_recording
 
     path, state = arguments.recording, MachineState()
-    with naming(path):
+    with naming(path), _without_garbage_collection():
         recording = read_recording(path, _choice(arguments), arguments.rate_hz)
         items = recording.choose(_choice(arguments))
         findings = cut(state, recording.values(items, 0), items) + cut(state, [Value(None, ENDED)], items)
@@ -86,6 +87,16 @@ def run_split(arguments: argparse.Namespace) -> None:
             assets = state.magazine.assets
             folders = write_datasets(arguments.out, findings, items, assets, source=source, dated=recording.dated)
         print(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A table is millions of small lists with no cycles. Searching them would take a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _describe(items: Items) -> list[str]:

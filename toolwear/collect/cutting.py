@@ -88,7 +88,8 @@ def cut(state: MachineState, values: Iterable[Value], items: Items) -> list[Find
     findings: list[Finding] = []
     for time_us, item, value in values:
         if time_us is not None and time_us != state.now_us:
-            findings += _end_outage(state, items)
+            if state.outage:
+                findings += _end_outage(state, items)
             findings += _advance(state, time_us, items)
         for load in loads_of.get(item, ()):
             state.loads[load] = value if isinstance(value, Spread) else as_load(value)
@@ -103,8 +104,10 @@ def cut(state: MachineState, values: Iterable[Value], items: Items) -> list[Find
 
 def is_running(state: MachineState, items: Items) -> bool:
     """Whether a program runs, and the cutting signal, if there is one, is on."""
-    signals = (state.held.get(role) for role in ("execution", "cutting") if role in items.roles)
-    return all(word and is_on(word) for word in signals) and is_automatic(state.held.get("mode"))
+    for role in ("execution", "cutting"):
+        if role in items.roles and not is_on(state.held.get(role) or ""):
+            return False
+    return is_automatic(state.held.get("mode"))
 
 
 def is_available(state: MachineState, items: Items) -> bool:
@@ -139,7 +142,7 @@ def _advance(state: MachineState, time_us: int, items: Items) -> Iterator[Findin
 
 def _add_cutting(state: MachineState, tool: str, time_us: int, step_us: int, items: Items) -> Iterator[Finding]:
     sister, asset = state.held.get("sister") or "", state.held.get("asset") or ""
-    if state.visit and (_differ(state.visit.sister, sister) or _differ(state.visit.asset, asset)):
+    if state.visit and (sister or asset) and (_differ(state.visit.sister, sister) or _differ(state.visit.asset, asset)):
         yield from _leave(state, items)
     visit = state.visit = state.visit or Visit(tool)
     program = state.held.get("program") or visit.program
@@ -147,11 +150,14 @@ def _add_cutting(state: MachineState, tool: str, time_us: int, step_us: int, ite
     visit.cut_us += step_us
     visit.ended_us = time_us
     for load, value in state.loads.items():
+        if value is None:
+            continue
+        spread = visit.loads.get(load) or visit.loads.setdefault(load, Spread())
         if isinstance(value, Spread):
-            visit.loads.setdefault(load, Spread()).merge(value)
-        elif value is not None:
-            visit.loads.setdefault(load, Spread()).hold(value, step_us)
-    if (life := as_load(state.held.get("life"))) is not None:
+            spread.merge(value)
+        else:
+            spread.hold(value, step_us)
+    if "life" in state.held and (life := as_load(state.held["life"])) is not None:
         visit.life.hold(life, step_us)
 
 

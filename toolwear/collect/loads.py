@@ -1,5 +1,6 @@
 """A load over the cutting part of a pass, and the indicators that it gives. Every statistic is weighted by time."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping
 
@@ -26,10 +27,10 @@ class Spread(Struct):
     def hold(self, value: float, duration_us: int) -> None:
         self.duration_us += duration_us
         self.integral += value * duration_us
-        self.square_integral += value**2 * duration_us
-        self.peak = max(self.peak, value)
-        mantissa, exponent = math.frexp(value)
-        level = math.ldexp(round(mantissa * 2**_LEVEL_BITS), exponent - _LEVEL_BITS)
+        self.square_integral += value * value * duration_us
+        if value > self.peak:
+            self.peak = value
+        level = _level(value)
         self.us_at_level[level] = self.us_at_level.get(level, 0) + duration_us
 
     def merge(self, other: "Spread") -> None:
@@ -48,6 +49,12 @@ class Spread(Struct):
             if 2 * below_us >= self.duration_us:
                 break
         return self.integral / self.duration_us, median, math.sqrt(self.square_integral / self.duration_us), self.peak
+
+
+@functools.lru_cache(maxsize=4096)
+def _level(value: float) -> float:
+    mantissa, exponent = math.frexp(value)
+    return math.ldexp(round(mantissa * 2**_LEVEL_BITS), exponent - _LEVEL_BITS)
 
 
 def spread_of(samples: np.ndarray, durations_us: np.ndarray) -> Spread | None:

@@ -1,6 +1,7 @@
 """MTConnect adapter logs: `time|item|value|item|value…`, with assets between."""
 
 import contextlib
+import functools
 import gzip
 import itertools
 import re
@@ -18,6 +19,8 @@ from toolwear.text.values import as_utf8
 
 LARGEST_RECORDING_BYTES = 2 * 2**30
 _LOG_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*\d{4}-\d\d-\d\d[T ][\d:.,]+(Z|[-+][\d:]+)? *\| *[^\d|\s-][^|\n]*\|")
+_REMEMBERED_LINES = 4096
+"""But for their times, most lines repeat."""
 _CONDITIONS = frozenset({"NORMAL", "WARNING", "FAULT"})
 
 
@@ -40,47 +43,59 @@ def is_adapter_log(head: bytes) -> bool:
 
 
 def read_adapter_log(data: bytes) -> Recording:
-    lines = as_utf8(data).decode().splitlines()
+    lines = list(_entries(as_utf8(data).decode().splitlines()))
     is_number: dict[str, bool] = {}
-    for _, fields in _entries(lines):
-        if not fields[0].startswith("@"):
-            for name, value in _pairs(fields):
-                if not is_number.get(name):
-                    is_number[name] = as_load(value) is not None
+    for fields in dict.fromkeys(line.partition("|")[2] for line in lines):
+        for name, value in _pairs(fields):
+            is_number[name] = is_number.get(name) or as_load(value) is not None
     offered = [Item(name, is_number=number) for name, number in is_number.items() if name]
     return Recording(offered, len(lines), lambda items, first: _values(lines[first:], items))
 
 
-def _entries(lines: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each line's time and further fields. An asset's lines are joined into its last field."""
+def _entries(lines: list[str]) -> Iterator[str]:
+    """The lines that begin with a time, or with none. An asset's lines are joined into its last field."""
     remaining = iter(lines)
     for line in remaining:
-        stamp, *fields = line.split("|")
-        if len(fields) >= 2 and (not stamp or stamp.lstrip()[:1].isdigit()):
-            if fields[-1].startswith("--multiline--"):
-                fields[-1] = "\n".join(itertools.takewhile(fields[-1].__ne__, remaining))
-            yield stamp, fields
+        if "|--multiline--" in line:
+            head, _, last_line = line.rpartition("|")
+            line = f"{head}|" + "\n".join(itertools.takewhile(last_line.__ne__, remaining))
+        if line.lstrip()[:1] in "|0123456789" and line.count("|") >= 2:
+            yield line
 
 
-def _pairs(fields: list[str]) -> Iterator[tuple[str, str]]:
-    if len(fields) == 6 and fields[1].upper() in _CONDITIONS:  # A condition's five values are no pairs.
-        return
-    for name, value in zip(fields[::2], fields[1::2], strict=False):
-        yield name.strip(), value
+def _pairs(fields: str) -> list[tuple[str, str]]:
+    """The items and values after a line's time. An asset has none, and a condition's five values are no pairs."""
+    parts = fields.split("|")
+    if fields.startswith("@") or (len(parts) == 6 and parts[1].upper() in _CONDITIONS):
+        return []
+    return [(name.strip(), value) for name, value in zip(parts[::2], parts[1::2], strict=False)]
 
 
 def _values(lines: list[str], items: Items) -> Iterator[Value]:
     wanted, last_stamp = items.names, ""
-    for stamp, fields in _entries(lines):
-        # An asset bears the time of its last change, which may be long past. So it never moves the clock.
-        if fields[0] == "@ASSET@" and fields[2:3] == ["CuttingTool"]:
-            with contextlib.suppress(InputError):  # The agent drops a malformed asset too.
-                yield Value(None, ASSET, read_asset(parse_xml("|".join(fields[3:])), fields[1]))
-        elif fields[0] == "@REMOVE_ASSET@":
-            yield Value(None, ASSET, Asset(as_word(fields[1]) or "", removed=True))
-        elif not fields[0].startswith("@"):
-            last_stamp = stamp or last_stamp
-            for name, value in _pairs(fields):
-                if name in wanted:
-                    yield Value(parse_time(stamp.strip()), name, value)
+
+    @functools.lru_cache(maxsize=_REMEMBERED_LINES)
+    def wanted_pairs(fields: str) -> list[tuple[str, str]]:
+        return [(name, value) for name, value in _pairs(fields) if name in wanted]
+
+    for line in lines:
+        stamp, _, fields = line.partition("|")
+        if fields.startswith("@"):
+            yield from _assets(fields.split("|", 3))
+            continue
+        last_stamp = stamp or last_stamp
+        if pairs := wanted_pairs(fields):
+            time_us = parse_time(stamp.strip())
+            for name, value in pairs:
+                yield Value(time_us, name, value)
     yield Value(parse_time(last_stamp.strip()), TICK)
+
+
+def _assets(fields: list[str]) -> Iterator[Value]:
+    """An asset bears the time of its last change, which may be long past. So it never moves the clock."""
+    match fields:
+        case ["@ASSET@", asset_id, "CuttingTool", xml]:
+            with contextlib.suppress(InputError):  # The agent drops a malformed asset too.
+                yield Value(None, ASSET, read_asset(parse_xml(xml), asset_id))
+        case ["@REMOVE_ASSET@", asset_id, *_]:
+            yield Value(None, ASSET, Asset(as_word(asset_id) or "", removed=True))

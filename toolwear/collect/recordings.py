@@ -11,6 +11,7 @@ from toolwear.collect.values import Value
 from toolwear.errors import InputError
 
 HEAD_BYTES = 2**16
+_RESAVED_LOG = re.compile(rb'(\xef\xbb\xbf)?\s*"?\d{4}-\d\d-\d\d[T ][\d:.]+Z?"?[,;\t|]"?[A-Za-z]\w*"?[,;\t|]')
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> 
         return read_capture(data)
     if is_text(data) and logs.is_adapter_log(head):
         return logs.read_adapter_log(data)
+    if _RESAVED_LOG.match(head):
+        raise InputError("it looks like a log that a spreadsheet has saved. Give it the header time, name, value.")
     from toolwear.collect import sampled, tables
 
     return tables.read_table(path, data, choice, rate_hz) or sampled.read_signal_file(data, str(path), rate_hz)

@@ -65,7 +65,7 @@ def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> S
         try:
             return read_sheet(copy, is_header)
         except InputError as error:
-            if "no header" in str(error):
+            if "no row of headings" in str(error):
                 raise InputError("it has no header with a tool column, or with time, name and value.") from None
             raise type(error)(str(error).replace(str(copy), str(path))) from None
 
@@ -138,7 +138,8 @@ def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
     times_us, dated = timed
     names, cells = [str(cells[name_at]) for _, cells in rows], [cells[value_at] for _, cells in rows]
     notation = _notation(cells, sheet)
-    numeric = {name for name, cell in zip(names, cells, strict=True) if not isinstance(cell, str) or is_number(cell)}
+    distinct = set(zip(names, cells, strict=True))
+    numeric = {name for name, cell in distinct if not isinstance(cell, str) or is_number(cell)}
     # An export is often sorted by name, or newest first. A log whose clock was set back must stay as it is.
     by_name = len(set(names)) == 1 + sum(map(str.__ne__, names, names[1:]))
     newest_first = np.sum(np.diff(times_us) < 0) > np.sum(np.diff(times_us) > 0) / 10
@@ -146,12 +147,13 @@ def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
 
     def values(items: Items, first: int) -> Iterator[Value]:
         wanted, loads = items.names, {*items.loads.values(), items.roles.get("life"), items.roles.get("cutting")}
-        for at in order[first:].tolist():
-            if names[at] in wanted:
-                cell = cells[at]
-                if names[at] in loads and isinstance(cell, str) and is_number(cell):
-                    cell = _number(cell, notation, rows[at][0], names[at])
-                yield Value(int(times_us[at]), names[at], cell)
+        numbers: dict[str, float] = {}
+        for at, time_us in zip(order[first:].tolist(), times_us[order[first:]].tolist(), strict=True):
+            name, cell = names[at], cells[at]
+            if name in loads and cell not in numbers and isinstance(cell, str) and is_number(cell):
+                numbers[cell] = _number(cell, notation, rows[at][0], name)
+            if name in wanted:
+                yield Value(time_us, name, numbers.get(cell, cell) if name in loads else cell)
         yield Value(int(times_us[order[-1]]), TICK)
 
     offered = [Item(name, is_number=name in numeric) for name in dict.fromkeys(names)]

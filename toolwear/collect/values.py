@@ -1,5 +1,6 @@
 """What a source yields, and what is made of it."""
 
+import functools
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
@@ -91,6 +92,7 @@ def microseconds(moment: datetime) -> int:
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
+@functools.lru_cache(maxsize=16)  # The items of one reading share their time.
 def parse_time(text: str) -> int | None:
     """An ISO 8601 time in microseconds, or None if it is none."""
     try:
