@@ -9,17 +9,20 @@ import argparse
 from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 from accuracy import PARAMS
 
 from toolwear.assessment.advice import advise
-from toolwear.assessment.graph import local_graph, observe, states_after
+from toolwear.assessment.graph import local_graph, new_edge, observe, states_after
 from toolwear.assessment.reasons import REASONS
+from toolwear.assessment.recent import RECENT_PASSES
 from toolwear.assessment.state import outlook
 from toolwear.datasets.dataset import read_dataset
 from toolwear.events import Measurement, in_order
+from toolwear.features.baseline import same_operation
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.model import Model
 from toolwear_training.pipeline.loading import load_lives
@@ -56,9 +59,9 @@ class Tool:
     def wear_um(self, at):
         return float(np.interp(self.clean[at].number, *zip(*sorted(self.life.wear_um.items()), strict=True)))
 
-    def advice(self, events):
+    def advice(self, events, state=None):
         """For each pass, as the list shows it once what was seen after that pass is in."""
-        states = states_after(local_graph(self.model), self.model, None, in_order(events))
+        states = states_after(local_graph(self.model), self.model, state, in_order(events))
         last = {event.number: state for event, state in zip(in_order(events), states, strict=True)}
         return {number: advise(self.model, state, outlook(self.model, state)) for number, state in last.items()}
 
@@ -216,6 +219,31 @@ def clean_alarms(tool):
     return Counter(begun=begun, held=sum(map(bool, codes)), passes=len(codes))
 
 
+def doubts_change(tool, earlier, later):
+    """Whether an edge of the `later` passes, counted anew after the `earlier` ones, is doubted to its end."""
+    ends = [*earlier[:RECENT_PASSES], *earlier[RECENT_PASSES:][-RECENT_PASSES:]]
+    events = [replace(each, pass_=replace(each.pass_, number=at, tool_age_s=None)) for at, each in enumerate(later, 1)]
+    advice = tool.advice(events, new_edge(tool.model, ends))
+    return all("change_doubted" in {reason.code for reason in each.reasons} for each in advice.values())
+
+
+def changes_not_made(tool, life_passes):
+    """In the second half of life. Only sensors can show this mistake, and only once the loads have risen."""
+    cuts = {sum(each.number <= share * life_passes for each in tool.clean) for share in (0.55, 0.8, 1)}
+    found = [doubts_change(tool, tool.clean[:at], tool.clean[at:]) for at in cuts if 0 < at < len(tool.clean)]
+    return Counter(caught=sum(found), not_made=len(found))
+
+
+def true_changes(tools):
+    """Each tool as the next edge of each other that was cut at its settings."""
+    found = [
+        doubts_change(new, old.clean, new.clean[:1])
+        for old, new in permutations(tools, 2)
+        if same_operation(old.clean[-1].pass_.settings, new.clean[0].pass_.settings)
+    ]
+    return Counter(true_doubted=sum(found), true_changes=len(found))
+
+
 def doubted_readings(tool):
     readings = [Measurement(number, wear_um) for number, wear_um in tool.life.wear_um.items()]
     middle = readings[len(readings) // 2 :][:1]
@@ -226,8 +254,9 @@ def doubted_readings(tool):
 
 def column_of(process, tools):
     ends = lives_of(process, [tool.life for tool in tools])
-    safe, made, green = Counter(), Counter(), 0
+    safe, made, green, changes = Counter(), Counter(), 0, true_changes(tools)
     for tool in (tool for tool in tools if ends.get(tool.life.tool)):
+        changes += changes_not_made(tool, ends[tool.life.tool])
         for name, number, is_safe, is_green in trials(tool, ends[tool.life.tool]):
             green += is_green
             safe[name], made[name] = safe[name] + is_safe, made[name] + 1
@@ -236,6 +265,8 @@ def column_of(process, tools):
     clean = sum((clean_alarms(tool) + doubted_readings(tool) for tool in tools), Counter())
     return {name: f"{safe[name]} of {made[name]}" for name in made} | {
         "**Neither changed in time nor flagged by then**": f"{green} of {made.total()}",
+        "A change posted but not made: flagged to the end": f"{changes['caught']} of {changes['not_made']}",
+        "Clean: true changes doubted": f"{changes['true_doubted']} of {changes['true_changes']}",
         "Clean: alarms in 100 passes": f"{100 * clean['begun'] / clean['passes']:.1f}",
         "Clean: passes under an alarm": f"{clean['held'] / clean['passes']:.1%}",
         "Clean: true readings at mid-life doubted": f"{clean['doubted']} of {clean['readings']}",

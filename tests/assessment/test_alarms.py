@@ -6,7 +6,7 @@ import pytest
 from tests.assessment.edges import LOADS, actions, day_one, loaded
 from tests.model.playing import answers, changed, codes
 from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import advance, local_graph, observe
+from toolwear.assessment.graph import advance, local_graph, new_edge, observe, states_after
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.events import Judgement, in_order
 from toolwear.models.bundle import pack, untrained
@@ -50,6 +50,18 @@ def test_a_spike_on_top_of_a_step_leaves_the_step_held():
 
 def test_a_small_step_is_told_once():
     assert actions(answers(MODEL, loaded([1] * 10 + [1.12] * 5)))[9:] == ["continue", "inspect"] + ["continue"] * 4
+
+
+def test_a_change_that_was_posted_but_not_made_is_doubted_until_the_loads_fall():
+    def after_change(earlier, later):
+        events = [changed(each, number=number) for number, each in enumerate(later, 1)]
+        states = states_after(local_graph(MODEL), MODEL, new_edge(MODEL, earlier[:8] + earlier[-8:]), events)
+        return [codes(answer(MODEL, state)) for state in states]
+
+    life = loaded([1] * 100)
+    assert after_change(life[:90], life[90:]) == [{"change_doubted"}] * 10
+    assert after_change(life[:90], [life[90], *life[:3]]) == [{"change_doubted"}, set(), set(), set()]
+    assert after_change(life[:90], life[:10]) == after_change(life[:16], life[16:26]) == [set()] * 10
 
 
 def strokes(count, spoil=lambda number, signals: signals, cut_s=10):

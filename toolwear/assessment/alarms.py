@@ -8,7 +8,7 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 
-Kind = Literal["small_step", "early_step", "step", "leap", "fall", "collapse", "departure"]
+Kind = Literal["small_step", "early_step", "step", "leap", "fall", "collapse", "departure", "unchanged"]
 TOLD_ONCE = ("small_step", "early_step")
 """Sound edges show these too, and a higher load makes no edge look fresher than it is. They are not held."""
 MOST_ALARMS = 8

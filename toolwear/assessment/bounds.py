@@ -28,13 +28,19 @@ class Bound:
     """Where the bound is itself in seconds."""
 
 
-def bounds_of(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None) -> list[Bound]:
-    """Those that hold while this basis advises, the nearest first."""
+def bounds_of(
+    model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None, within: int | None = None
+) -> list[Bound]:
+    """Those that hold while this basis advises, the nearest first.
+
+    A learned bound takes long to find, so it may be left out where it allows more than `within` passes.
+    """
     process = model.process
     if basis == "fixed_life":
         found = [fixed_bound(process, state)]
     else:
-        found = [_learned_bound(model, state, wear) if basis else None, fixed_bound(process, state, extended=True)]
+        learned = _learned_bound(model, state, wear, within) if basis else None
+        found = [learned, fixed_bound(process, state, extended=True)]
     if basis != "wear" and state.readings and not is_run_in(state.readings[-1], process.limit_um):
         found.append(readings_bound(process, state))
     return sorted(filter(None, found), key=lambda bound: bound.passes_left)
@@ -74,9 +80,10 @@ def notice_passes(process: Process, number: int, change_in: int) -> int:
     return min(max(round(NOTICE_OF_LIFE * (number + change_in)), LEAST_NOTICE_PASSES), number)
 
 
-def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None) -> Bound | None:
+def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None, within: int | None) -> Bound | None:
     ahead, basis = advising_outlook(model, state.life, wear), say_of(model).learned
-    passes = ahead.passes_left(model.process.risk) if ahead else None
-    if basis is None or passes is None:
+    risk = model.process.risk
+    if basis is None or ahead is None or (within is not None and ahead.outlasts(within, risk)):
         return None
-    return Bound("limit_risk" if basis == "wear" else "life_risk", basis, passes)
+    passes = ahead.passes_left(risk)
+    return None if passes is None else Bound("limit_risk" if basis == "wear" else "life_risk", basis, passes)

@@ -92,6 +92,9 @@ def _of_alarm(alarm: Alarm) -> Reason:
             return Reason("step", f"The load collapsed {where}. The tool may be missing or broken.")
         case "fall":
             return Reason("change_suspected", f"The signals fell back {where}. {_WAS_IT_CHANGED}")
+        case "unchanged":
+            said = f"The loads go on where the last edge's ended, above its beginning by {alarm.what}"
+            return Reason("change_doubted", f"{said}. If the tool was not changed, undo that change.")
         case "departure":
             return Reason("envelope", f"The cut left the course of those before it {where}. A tooth may be broken.")
         case _:

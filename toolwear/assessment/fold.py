@@ -79,8 +79,13 @@ def holds_under_new_rules(model: Model, state: EdgeState) -> bool:
     was_held = state.planned_at is not None or state.due_at is not None
     if was_held or state.readings or state.doubted or model.process.rise_limit_percent:
         return False
-    change_in = _change_in(model, state)
+    change_in = _change_in(model, state, FAR_NOTICES * (_longest_notice(model, state) + 1))
     return change_in is None or change_in > FAR_NOTICES * (notice_passes(model.process, state.number, change_in) + 1)
+
+
+def under_new_rules(model: Model, state: EdgeState) -> EdgeState:
+    """At once, from the edge as it stands. Only a new fold finds what the rules would have held from earlier passes."""
+    return _with_holds(model, replace(state, planned_at=None, due_at=None))
 
 
 def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
@@ -137,7 +142,7 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
     """Advice doesn't fall back because one pass looks a little better: only a look at the edge takes it back."""
     if state.due_at is not None:
         return state
-    process, change_in = model.process, _change_in(model, state)
+    process, change_in = model.process, _change_in(model, state, _longest_notice(model, state))
     rise = state.watch.loads.lasting_rise
     if change_in == 0 or (rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent):
         return replace(state, due_at=state.number)
@@ -146,9 +151,15 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
     return state
 
 
-def _change_in(model: Model, state: EdgeState) -> int | None:
-    basis = say_of(model).basis
-    bounds = bounds_of(model, state, None if basis == "fixed_life" else outlook(model, state), basis)
+def _longest_notice(model: Model, state: EdgeState) -> int:
+    """No change that is farther off than the edge has come is ever within its notice."""
+    return notice_passes(model.process, state.number, state.number)
+
+
+def _change_in(model: Model, state: EdgeState, most: int) -> int | None:
+    """Exact up to `most` passes. Beyond that it may be too high, or None."""
+    basis, within = say_of(model).basis, most + model.process.horizon_passes - 1
+    bounds = bounds_of(model, state, None if basis == "fixed_life" else outlook(model, state), basis, within)
     return change_in_passes(model.process, bounds[0]) if bounds else None
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from toolwear.assessment import fold
 from toolwear.assessment.lives import LifeState, lived_through
+from toolwear.assessment.loads import Loads, watch_loads
 from toolwear.assessment.names import names_of
 from toolwear.assessment.state import EdgeState
 from toolwear.assessment.tracking import Sensed
-from toolwear.assessment.watch import watch_passes
+from toolwear.assessment.watch import Watch, watch_passes
 from toolwear.events import Event, Gap, Judgement, Measurement, Observation
 from toolwear.features.cut import lead_of
 from toolwear.features.extract import Features, extract
@@ -72,6 +73,14 @@ def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt:
         return observation
     ahead = graph.featurize(graph.forecast(excerpt[1]))
     return replace(observation, features={**observation.features, **ahead.values})
+
+
+def new_edge(model: Model, earlier: Sequence[Observation]) -> EdgeState:
+    """The state before an edge's first event. `earlier` are the first and last `RECENT_PASSES` of the one before."""
+    names = names_of(model).loads
+    matrix = matrix_of(earlier, names)
+    watched = watch_loads(Loads(), names, matrix.passes, matrix.values)
+    return EdgeState(watch=Watch(loads=Loads(predecessor=watched[-1].operations if watched else ())))
 
 
 def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> EdgeState:

@@ -8,8 +8,9 @@ import numpy as np
 
 from toolwear.assessment.alarms import LASTING_PASSES, TOLD_ONCE, Alarm, still_held
 from toolwear.assessment.recent import RECENT_PASSES, batches, median_of, recent_of
-from toolwear.assessment.steps import Change, changes_of
-from toolwear.features.baseline import Operation, median, running_baseline, take_operation
+from toolwear.assessment.steps import LEAST_STEP, Change, changes_of
+from toolwear.assessment.succession import goes_on
+from toolwear.features.baseline import Operation, median, running_baseline, same_operation, take_operation
 from toolwear.features.extract import channel_of
 from toolwear.models.member import Floats
 from toolwear.passes import Pass
@@ -30,6 +31,8 @@ class Loads:
     lasting_rise: tuple[str, float] | None = None
     """The load that has stayed farthest above the edge's beginning, and that rise in percent."""
     alarms: tuple[Alarm, ...] = ()
+    predecessor: tuple[Operation, ...] = ()
+    """Those of the tool's last edge, until this one's first sound pass."""
 
 
 def watch_loads(loads: Loads, names: tuple[str, ...], passes: Sequence[Pass], values: Floats) -> list[Loads]:
@@ -70,18 +73,33 @@ def _after_batch(
     recent = recent_of(operation.recent, sound)
     operations = (*others, Operation(operation.settings, first, recent.including[:, -1]))
 
-    changes = changes_of(recent, baseline, level, np.arange(level.shape[1]) < count)
+    is_load = np.arange(level.shape[1]) < count
+    changes = changes_of(recent, baseline, level, is_load)
     risen = (sound - baseline)[:, :count]
     lasting = _lasting_rises(names, (recent.including - baseline)[:, :, :count])
-    after, alarms = [], loads.alarms
+    after, alarms, predecessor = [], loads.alarms, loads.predecessor
     for row, pass_ in enumerate(passes):
         earlier = [alarm for alarm in alarms if alarm.kind not in TOLD_ONCE]
         alarms = still_held(earlier, pass_.settings, level[row])
         # The return from one change is no second one, and neither are loads that stay at 0.
         if row in changes and len(alarms) == len(earlier) and not (earlier and (earlier[-1].last == level[row]).all()):
             alarms += (_alarm(changes[row], names, pass_, recent.before[:, row], baseline[row], level[row]),)
-        after.append(Loads(operations, risen[row], lasting[row], alarms))
+        if predecessor and np.isfinite(sound[row]).any():
+            alarms, predecessor = alarms + _unchanged(predecessor, names, pass_, sound[row], is_load), ()
+        after.append(Loads(operations, risen[row], lasting[row], alarms, predecessor))
     return after
+
+
+def _unchanged(
+    predecessor: Sequence[Operation], names: tuple[str, ...], pass_: Pass, level: Floats, is_load: np.ndarray
+) -> tuple[Alarm, ...]:
+    """It is lifted if the loads return to where the last edge began."""
+    earlier = next((each for each in predecessor if same_operation(each.settings, pass_.settings)), None)
+    if earlier is None or not (stays := goes_on(earlier, level, is_load)).any():
+        return ()
+    begun = median(earlier.first)
+    change = Change("unchanged", np.where(stays, (level - begun) / LEAST_STEP, 0))
+    return (_alarm(change, names, pass_, begun[None], begun, level),)
 
 
 def _alarm(

@@ -20,6 +20,7 @@ REASONS: dict[str, Action] = {
     "reading_doubted": "inspect",
     "age_doubted": "inspect",
     "change_suspected": "inspect",
+    "change_doubted": "inspect",
     "step": "inspect",
     "envelope": "inspect",
     "signal_lost": "inspect",
