@@ -1,24 +1,35 @@
-"""Times `dvc repro` with the default params: on a dataset of yours, and on simulated ones of growing size.
+"""Times `dvc repro` with the default params, and the export of served edges.
 
-python benchmarks/training.py [DATASET ...] [--simulated passes tools signals]
+python benchmarks/training.py processes DATASET [--counts 1 12]   a plant of that many copies of a small process
+python benchmarks/training.py serving DATASET                     until its model serves, and until its report is done
+python benchmarks/training.py growth [passes tools signals]       simulated datasets of growing size
+python benchmarks/training.py export [--edges 1000 4000]          simulated edges that a server was sent
 """
 
 import argparse
 import contextlib
+import dataclasses
+import functools
 import re
 import resource
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
 
+from tests.pipeline.shop import PROGRAMS, drill, run, write_drilling
+from tests.service.rig import Plant
+from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
+from toolwear.process import read_process, write_process
+from toolwear_training.pipeline.export import export_served
+from toolwear_training.pipeline.workspace import list_process
 
-PROGRAMS = Path(sys.executable).parent
+HEADER = "| `dvc repro` | Seconds | Against the first | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|"
 BASE = {"tools": 8, "passes": 18, "samples": 4000}
 GROWN = {
     "passes": ("10× the passes a tool", {"passes": 180}),
@@ -27,32 +38,30 @@ GROWN = {
 }
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Cost:
     wall_s: float
     cpu_s: float
     peak_mb: float
     """Of all processes together, with shared pages counted once."""
-    features: str
+    serves_after_s: float | None
 
 
 def repro(workspace):
-    with tempfile.TemporaryFile("w+") as log:
-        start_s, start_cpu_s, peak = time.perf_counter(), children_cpu_s(), 0
-        dvc = psutil.Popen([PROGRAMS / "dvc", "repro"], cwd=workspace, stdout=log, stderr=log)
+    with tempfile.TemporaryDirectory() as scratch, (log := Path(scratch, "log")).open("w") as output:
+        start_s, start_cpu_s, peak, serves_after_s = time.perf_counter(), children_cpu_s(), 0, None
+        dvc = psutil.Popen([PROGRAMS / "dvc", "repro"], cwd=workspace, stdout=output, stderr=output)
         while dvc.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(map(resident_bytes, [dvc, *dvc.children(recursive=True)])))
+            if serves_after_s is None and re.search(r":\w+ serves\.", log.read_text()):
+                serves_after_s = time.perf_counter() - start_s
             with contextlib.suppress(psutil.TimeoutExpired):
                 dvc.wait(1)
         wall_s = time.perf_counter() - start_s
-        log.seek(0)
-        said = log.read()
-    if dvc.returncode:
-        sys.exit(said)
-    counts = re.search(r"Features: (\d+) passes computed, (\d+)", said)
-    features = f"{counts[1]} of {int(counts[1]) + int(counts[2])}" if counts else "none"
-    return Cost(wall_s, children_cpu_s() - start_cpu_s, peak / 1e6, features)
+        if dvc.returncode:
+            sys.exit(log.read_text())
+    return Cost(wall_s, children_cpu_s() - start_cpu_s, peak / 1e6, serves_after_s)
 
 
 def resident_bytes(process):
@@ -65,47 +74,109 @@ def children_cpu_s():
     return usage.ru_utime + usage.ru_stime
 
 
-def toolwear(folder, *arguments):
-    subprocess.run([PROGRAMS / "toolwear", *arguments], cwd=folder, check=True, stderr=subprocess.DEVNULL)
-
-
 @contextlib.contextmanager
-def workspace_of(dataset):
+def workspace_of(dataset, copies=1):
+    """The processes are named p0, p1 and so on."""
     with tempfile.TemporaryDirectory() as folder:
-        toolwear(folder, "init", ".")
-        toolwear(folder, "add", dataset)
-        yield folder
+        run(workspace := Path(folder), "toolwear", "init", ".")
+        names = [f"p{index}" for index in range(copies)]
+        for name in names:
+            shutil.copytree(dataset, workspace / "data" / name, copy_function=shutil.copyfile)
+            (workspace / "data" / name).chmod(0o755)
+            list_process(workspace, name)
+        run(workspace, "dvc", "add", *(f"data/{name}" for name in names))
+        yield workspace
 
 
-def show(case, cost, base=None):
-    ratio = f"{cost.wall_s / base.wall_s:.1f}×" if base else ""
-    cells = [case, f"{cost.wall_s:.1f}", ratio, f"{cost.cpu_s:.1f}", f"{cost.peak_mb:,.0f}", cost.features]
-    print(f"| {' | '.join(cells)} |", flush=True)
+def show(case, cost, first=None):
+    ratio = f"{cost.wall_s / first.wall_s:.2f}×" if first else ""
+    print(f"| {case} | {cost.wall_s:.1f} | {ratio} | {cost.cpu_s:.1f} | {cost.peak_mb:,.0f} |", flush=True)
+
+
+def change_rules(workspace):
+    path = workspace / "data/p0/process.yaml"
+    process = read_process(path)
+    write_process(path, dataclasses.replace(process, severe_above_um=0.9 * process.severe_above_um, risk=0.1))
+
+
+def processes(arguments):
+    print(HEADER)
+    first = None
+    for count in arguments.counts:
+        with workspace_of(arguments.dataset, count) as workspace:
+            show(f"{count} × {arguments.dataset.name}", trained := repro(workspace), first)
+            first = first or trained
+            unchanged = repro(workspace)
+            show(f"… nothing changed: {unchanged.wall_s / count:.2f} s a process", unchanged, first)
+            change_rules(workspace)
+            show("… one has a new limit and risk", repro(workspace), first)
+
+
+def serving(arguments):
+    print(HEADER)
+    with workspace_of(arguments.dataset) as workspace:
+        first = repro(workspace)
+        print(f"| {arguments.dataset.name}, until its model serves | {first.serves_after_s:.0f} | | | |")
+        show("… with the candidates and the report", first)
+        change_rules(workspace)
+        show("… a new limit and risk", repro(workspace), first)
+
+
+def growth(arguments):
+    print(HEADER)
+    with tempfile.TemporaryDirectory() as scratch:
+        with workspace_of(simulate("demo-milling", Path(scratch, "base"), **BASE)) as workspace:
+            show("Simulated: {tools} tools, {samples:,} samples a pass".format(**BASE), first := repro(workspace))
+            simulate("demo-milling", workspace / "data/p0", **BASE | {"tools": BASE["tools"] + 1})
+            show("… one tool added", repro(workspace), first)
+        for name in arguments.grown:
+            case, change = GROWN[name]
+            with workspace_of(simulate("demo-milling", Path(scratch, name), **BASE | change)) as workspace:
+                show(f"… {case}", repro(workspace), first)
+
+
+def send_edge(client, seed):
+    rows = drill(f"T{seed}", 20, seed)[:3]
+    for row in rows:
+        client.send_pass("holes", **vars(row.pass_))
+    client.measure("holes", rows[-1].pass_.tool, rows[-1].wear_um)
+
+
+def export(arguments):
+    print(
+        "| Export of simulated edges of 3 passes | Seconds | Against the first | Again, unchanged |\n|---|--:|--:|--:|"
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        run(workspace := Path(folder), "toolwear", "init", ".")
+        dataset = write_drilling(workspace / "data/holes", [])
+        run(workspace, "toolwear", "add", dataset)
+        plant, sent, first_s = Plant(workspace, {}), 0, None
+        for count in arguments.edges:
+            with plant.serve() as server, Client(server.url) as client, ThreadPoolExecutor(2) as senders:
+                sent += len(list(senders.map(functools.partial(send_edge, client), range(sent, count))))
+            seconds = []
+            with plant.store() as store:
+                for _ in range(2):
+                    start_s = time.perf_counter()
+                    export_served(store, "holes", dataset, workspace / f"data/{count}.served")
+                    seconds.append(time.perf_counter() - start_s)
+            first_s = first_s or seconds[0]
+            print(f"| {count:,} | {seconds[0]:.2f} | {seconds[0] / first_s:.1f}× | {seconds[1]:.2f} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("datasets", nargs="*", type=Path, metavar="DATASET")
-    parser.add_argument("--simulated", nargs="*", choices=GROWN, default=list(GROWN), help="default: all; may be none")
+    choices = parser.add_subparsers(required=True)
+    cases = {case: choices.add_parser(case.__name__) for case in (processes, serving, growth, export)}
+    for case, options in cases.items():
+        options.set_defaults(case=case)
+    for case in (processes, serving):
+        cases[case].add_argument("dataset", type=Path, metavar="DATASET")
+    cases[processes].add_argument("--counts", nargs="+", type=int, default=[1, 12])
+    cases[growth].add_argument("grown", nargs="*", help=", ".join(GROWN))
+    cases[export].add_argument("--edges", nargs="+", type=int, default=[1000, 4000])
     arguments = parser.parse_args()
-    print("| `dvc repro` | Seconds | Against the base | CPU seconds | Peak MB | Passes whose features were computed |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for dataset in arguments.datasets:
-        with workspace_of(dataset.resolve()) as workspace:
-            show(dataset.name, repro(workspace))
-            show(f"{dataset.name}, nothing changed", repro(workspace))
-    if not arguments.simulated:
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        dataset = simulate("demo-milling", Path(scratch, "base"), **BASE)
-        with workspace_of(dataset) as workspace:
-            show("Simulated base: {tools} tools, {samples:,} samples a pass".format(**BASE), base := repro(workspace))
-            toolwear(workspace, "add", simulate("demo-milling", dataset, **BASE | {"tools": BASE["tools"] + 1}))
-            show("One tool added", repro(workspace), base)
-        for name in arguments.simulated:
-            case, change = GROWN[name]
-            with workspace_of(simulate("demo-milling", Path(scratch, name), **BASE | change)) as workspace:
-                show(case, repro(workspace), base)
+    arguments.case(arguments)
 
 
 if __name__ == "__main__":
