@@ -50,7 +50,7 @@ stages:
   train:
     foreach: ${processes}
     do:
-      desc: The model of one process, and its score on held-out tools.
+      desc: The model of one process.
       cmd: exec sh .dvc/stage.sh train ${key}
       deps:
         - .toolwear/shared.txt
@@ -60,6 +60,17 @@ stages:
         - processes.${key}
       outs:
         - models/${key}.zip: {persist: true}
+
+  register:
+    foreach: ${processes}
+    do:
+      desc: The gate's verdict, the rules of process.yaml in force, and then the candidates and the reports.
+      cmd: exec sh .dvc/stage.sh register ${key}
+      deps:
+        - models/${key}.zip
+        - data/${key}
+      outs:
+        - models/${key}.serving.zip: {persist: true}
         - reports/${key}/report.html: {persist: true}
         - reports/${key}/metrics.json: {persist: true}
         - reports/${key}/predictions.csv: {persist: true}
@@ -67,14 +78,3 @@ stages:
         - reports/${key}/summary.json: {persist: true}
       plots:
         - reports/${key}/held_out.svg: {persist: true}
-
-  register:
-    foreach: ${processes}
-    do:
-      desc: The gate's verdict, and the rules of process.yaml in force.
-      cmd: exec sh .dvc/stage.sh register ${key}
-      deps:
-        - models/${key}.zip
-        - data/${key}
-      outs:
-        - models/${key}.serving.zip: {persist: true}

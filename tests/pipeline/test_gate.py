@@ -164,8 +164,9 @@ def test_models_of_lives_pass_the_same_gate(workspace, flows):
     assert "first trained model" in repro([20, 22, 19, 21])
     assert "Passed the gate: passes left off by" in repro([20, 22, 19, 21, 20, 21])
     good = serving(workspace, "turn").version
-    assert "Refused by the gate" in repro([20, 22, 19, 21, 20, 21, 3, 70, 2, 90])
+    assert "Refused by the gate" in repro([20, 22, 19, 21, 20, 21, 400])  # Many changes were never posted.
     assert serving(workspace, "turn").version == good
+    assert "Passed the gate" in repro([20, 22, 19, 21, 20, 21, 10, 11, 9, 10, 11, 9])  # A harder material.
 
 
 def with_a_new_registry(workspace):
@@ -182,6 +183,10 @@ def test_what_served_serves_in_a_clone_and_not_what_was_refused(workspace, repro
     said = repro(spoiled, risk=0.1)
     model = with_a_new_registry(workspace)
     assert (model.version, model.process.risk) == (first, 0.1)
+    assert register(workspace, "holes") == said
+
+    (workspace / "models/holes.json").unlink()  # It was never committed.
+    assert with_a_new_registry(workspace).version == first
     assert register(workspace, "holes") == said
 
     (workspace / "models/holes.serving.zip").unlink()

@@ -8,7 +8,7 @@ import pytest
 
 from tests.pipeline.shop import QUICK, drill, drills, metrics, serving, set_params, write_drilling
 from toolwear.cli.main import main
-from toolwear.errors import InputError
+from toolwear.errors import InputError, ToolwearError
 from toolwear_training.pipeline import stages
 from toolwear_training.pipeline.workspace import dataset_folder
 from toolwear_training.scoring import candidates
@@ -76,10 +76,23 @@ def test_many_processes_share_one_flow_and_a_broken_one_holds_up_none(workspace,
     stages.train_all(workspace)
     assert flows == ["train"]
     assert all(serving(workspace, name).bundle.estimator for name in ("first", "last"))
-    assert {mark.name for mark in (workspace / ".toolwear/done").iterdir()} == {"register@first", "register@last"}
+    assert {mark.name for mark in (workspace / ".toolwear/done").iterdir()} == {"train@first", "train@last"}
     for name, said in (("broken", "passes.csv"), ("misnamed", "Did you mean 'linear'")):
         with pytest.raises(InputError, match=said):
             stages.train(workspace, name)
+
+
+def test_train_alone_serves_nothing_and_register_adds_the_verdict_and_the_candidates(workspace, flows):
+    set_params(workspace, "holes", **QUICK | {"candidates": ["linear"]})
+    write_drilling(dataset_folder(workspace, "holes"), drills(3))
+    stages.train(workspace, "holes")
+    assert metrics(workspace, "holes")["candidates"] == {}
+    with pytest.raises(ToolwearError, match="has no model"):
+        serving(workspace, "holes")
+    stages.register(workspace, "holes")
+    assert flows == ["train", "report"]
+    assert "linear" in metrics(workspace, "holes")["candidates"]
+    assert "It is the first trained model." in (workspace / "reports/holes/report.html").read_text()
 
 
 def test_a_tool_name_is_no_formula_in_the_predictions(workspace, repro):

@@ -26,10 +26,15 @@ def processes_in(workspace):
     return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(workspace)]
 
 
-def test_a_second_run_waits_even_where_dvc_cannot_see_the_first(workspace):
+def add_slow_stage(workspace):
+    """It logs its start, and ends when the file `go` is there."""
     with (workspace / "dvc.yaml").open("a") as stages:
         stages.write("\n  slow:\n    cmd: echo ran >> log; until [ -e go ]; do sleep 0.1; done\n")
         stages.write("    always_changed: true\n    deps: [.toolwear/code.txt]\n")
+
+
+def test_a_second_run_waits_even_where_dvc_cannot_see_the_first(workspace):
+    add_slow_stage(workspace)
     with started(workspace, "dvc", "repro", "slow") as first:
         until((workspace / "log").exists, "the first run", 120)
         with started(workspace, "dvc", "repro", "slow") as second:
@@ -46,6 +51,18 @@ def test_the_lock_of_a_dead_run_blocks_nothing_though_its_pid_is_in_use_again(wo
     stale = {"write": {str(workspace / ".toolwear/code.txt"): {"pid": 1, "cmd": "dvc repro"}}}
     (workspace / ".dvc/tmp/rwlock").write_text(json.dumps(stale))
     run(workspace, "dvc", "repro", "prepare")
+
+
+def test_a_dvc_that_outlives_a_killed_retrain_keeps_the_workspace(workspace):
+    add_slow_stage(workspace)
+    with started(workspace, "toolwear", "retrain") as retrain:
+        until((workspace / "log").exists, "the run", 120)
+        retrain.kill()
+        retrain.wait()
+    was_free = is_free(workspace)
+    (workspace / "go").touch()
+    assert not was_free
+    until(lambda: is_free(workspace), "the turn to end")
 
 
 @pytest.mark.parametrize("stopped", ["retrain", "dvc", "stage"])

@@ -81,8 +81,10 @@ def test_one_line_gives_advice_at_once_until_the_process_is_removed(workspace, t
         with pytest.raises(ToolwearError, match="was removed"):
             client.send_pass("new", "T1", id="part-3")
 
+        (workspace / "data/new/process.yaml").write_text("life_passes: 9\n")
         run(workspace, "toolwear", "add", "data/new")
-        assert client.send_pass("new", "T1", id="part-3")["pass"] == 4
+        answer = client.send_pass("new", "T1", id="part-3")
+        assert (answer["pass"], answer["change_in_passes"]) == (4, 5)
 
 
 def test_a_restored_store_stays_out_of_git(workspace):

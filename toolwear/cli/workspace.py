@@ -17,6 +17,15 @@ from toolwear.errors import BundleError, InputError
 if TYPE_CHECKING:
     from toolwear.store import Store
 
+_NEXT_STEPS = """\
+With no data yet, start from the count at which you change the tool:
+  mkdir data/turning && echo 'life_passes: 120' > data/turning/process.yaml
+  toolwear add data/turning
+  toolwear serve
+With recorded passes:
+  toolwear add DATASET
+  dvc repro"""
+
 
 def init_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="made if it doesn't exist")
@@ -27,7 +36,7 @@ def run_init(arguments: argparse.Namespace) -> None:
 
     create_workspace(arguments.folder)
     folder = shlex.quote(str(arguments.folder))
-    print(f"Made a workspace. Next:\n  cd {folder}\n  toolwear add DATASET\n  dvc repro", file=sys.stderr)
+    print(f"Made a workspace. Next:\n  cd {folder}\n{_NEXT_STEPS}", file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +52,8 @@ def run_add(arguments: argparse.Namespace) -> None:
     rows = add_dataset(Path(), arguments.dataset, name).rows
     if not rows:
         print(
-            f"data/{name} is served from now on. Once edges have ended, `toolwear retrain` learns from them.",
+            f"data/{name} is served, by the rules of its process.yaml. "
+            "Once edges have ended, `toolwear retrain` learns from them.",
             file=sys.stderr,
         )
         return

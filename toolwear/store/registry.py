@@ -53,9 +53,6 @@ class Edition:
         return f"{self.version}+{xxhash.xxh3_64_hexdigest(self.rules.encode())}"
 
 
-Basis = Edition
-
-
 def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, verdict: str = "") -> str:
     """Keep a bundle, and serve it if asked or if it is the process's first. Returns its version.
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 from contextlib import closing
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,6 +14,7 @@ from toolwear.datasets.dataset import Dataset, find_file, find_table
 from toolwear.errors import InputError
 from toolwear.store import open_store, registry
 from toolwear_training.pipeline.params import read_params
+from toolwear_training.pipeline.provenance import note_provenance, read_provenance
 from toolwear_training.pipeline.register import serve_at_once
 from toolwear_training.pipeline.turns import turn
 from toolwear_training.pipeline.upgrade import upgrade_workspace
@@ -30,7 +32,7 @@ _NAME = re.compile(r"\w[\w-]{0,63}")
 
 
 def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
-    """A dataset with a problem changes nothing. A new process is served at once, with no model yet."""
+    """A dataset with a problem changes nothing. Its rules hold at once, and a new process is served with no model."""
     _check_name(workspace, name)
     dataset = checked_dataset(source)
     target = dataset_folder(workspace, name)
@@ -40,12 +42,13 @@ def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
     with turn(workspace), closing(open_store(workspace)) as store:
         upgrade_workspace(workspace)
         if not is_in_place:
-            _replace(target, dataset, state_folder(workspace))
+            _copy_over(target, dataset, state_folder(workspace))
         dvc(workspace, "add", "--quiet", f"data/{name}")
         list_process(workspace, name)
         serve_at_once(store, name, dataset.process)
-        if name not in registry.names(store):  # It was removed.
-            registry.set_process(store, name, dataset.process)
+        registry.set_process(store, name, dataset.process)
+        if noted := read_provenance(workspace, name).registered:
+            note_provenance(workspace, name, registered=replace(noted, rules=asdict(dataset.process)))
     return dataset
 
 
@@ -77,7 +80,7 @@ def _check_name(workspace: Path, name: str) -> None:
             )
 
 
-def _replace(target: Path, dataset: Dataset, scratch: Path) -> None:
+def _copy_over(target: Path, dataset: Dataset, scratch: Path) -> None:
     """Copies what training reads and nothing else. The old folder goes only once the new one is whole."""
     named = (find_file(dataset.folder, "process.yaml"), find_table(dataset.folder), *(row.file for row in dataset.rows))
     with tempfile.TemporaryDirectory(dir=scratch) as staging:

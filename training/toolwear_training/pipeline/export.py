@@ -123,8 +123,8 @@ def _fitted(pass_: Pass, process: Process) -> Pass:
     """As a pass table holds it. Raises InputError if it lacks one of today's settings."""
     settings = {name: value for name, value in pass_.settings.items() if name in (*process.settings, "spindle_rpm")}
     indicators = {name: pass_.indicators.get(name) for name in process.indicators}
-    fields = {"settings": settings, "indicators": indicators, "cut_s": None, "next_cut_s": None}
-    return make_pass(process, **vars(pass_) | fields)
+    kept = replace(pass_, settings=settings, cut_s=None, next_cut_s=None)
+    return make_pass(process, **vars(kept) | {"indicators": indicators})
 
 
 def _tool_for(

@@ -5,6 +5,7 @@ Flows report to the server that PREFECT_API_URL names, or else to one on loopbac
 
 import atexit
 import functools
+import gc
 import importlib
 import logging
 import multiprocessing
@@ -30,6 +31,7 @@ Run = Callable[..., Iterable]
 
 _MOST_WORKERS = 8  # Each may come to hold its own TensorFlow.
 _SERVER_PATIENCE_S = 10  # To store the last events, once it is told to stop.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At Python's 700, a sixth of the time to start goes on collecting garbage.
 _SPAWNING = multiprocessing.get_context("spawn")
 
 logger = logging.getLogger(__name__)
@@ -54,6 +56,7 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
             with workers:
                 results.append(work(functools.partial(_run_tasks, call)))
 
+        _warm_up()
         require_server()
         with threadpool_limits(1):
             body()
@@ -74,6 +77,7 @@ def prepare_prefect(workspace: Path) -> None:
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.update(defaults | dict(os.environ))
     if os.environ.get("PREFECT_API_URL"):
         return
@@ -125,7 +129,7 @@ def _local_runner() -> Iterator[tuple[Any, Callable[..., Any]]]:
     """Each task is a thread that hands its job to a worker, which spares every worker the import of Prefect."""
     count = _worker_count()
     lifeline, held_end = _SPAWNING.Pipe(duplex=False)
-    with ProcessPoolExecutor(count, _SPAWNING, _end_with, (lifeline, signal.SIGKILL)) as pool, held_end:
+    with ProcessPoolExecutor(count, _SPAWNING, _begin_child, (lifeline, signal.SIGKILL)) as pool, held_end:
         for _ in range(count):
             pool.submit(_warm_up)
 
@@ -148,17 +152,19 @@ def _worker_count() -> int:
 
 
 def _warm_up() -> None:
+    """Imports the fitting code while Prefect's server starts."""
     importlib.import_module("toolwear_training.scoring.nested")
 
 
-def _end_with(lifeline: Connection, ending: signal.Signals) -> None:
-    """In a child: ends it when the parent closes the other end of the pipe, as it does however it dies."""
+def _begin_child(lifeline: Connection, ending: signal.Signals) -> None:
+    """The child gets this signal when the parent closes the other end of the pipe, as it does however it dies."""
 
     def watch() -> None:
         with suppress(EOFError):
             lifeline.recv()
         os.kill(os.getpid(), ending)
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     threading.Thread(target=watch, daemon=True).start()
 
@@ -176,7 +182,7 @@ def _start_server() -> str:
 
 
 def _serve(listener: socket.socket, lifeline: Connection) -> None:
-    _end_with(lifeline, signal.SIGTERM)
+    _begin_child(lifeline, signal.SIGTERM)
     os.environ.update(PREFECT_UI_ENABLED="false", PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false")
 
     import uvicorn

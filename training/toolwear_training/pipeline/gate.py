@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import covariance, fmean
 
-from toolwear.assessment.say import say_of
 from toolwear.models.bundle import Bundle
 from toolwear.models.model import Model
 from toolwear_training.life import Life
@@ -66,7 +65,8 @@ def verdict_without_comparing(new: Bundle, serving: Bundle) -> Verdict | None:
 
 def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> Verdict:
     """`unseen` are the new model's tools that the serving one never saw. Each thing that it does needs evidence."""
-    # Imported here, since it takes a second, and most bundles are registered with no comparison.
+    # Imported here, since they take a second, and most bundles are registered with no comparison.
+    from toolwear.assessment.say import say_of
     from toolwear_training.scoring.metrics import remaining_errors
     from toolwear_training.scoring.predictions import predictions_of
 
@@ -79,10 +79,8 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
             return Verdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
         by_subject["measured pass"] = [on_its_own_tools, compare_wear(new.held_out, answered, _NEVER_SAW)]
     if old.lives and (not old.estimator or say_of(serving).learned == "lives"):
-        by_subject["edge that ended"] = [
-            compare_lives(new, _remaining_errors(old), _TRAINED_ON),
-            compare_lives(new, remaining_errors(serving.process, unseen, answers), _NEVER_SAW),
-        ]
+        serving_errors = _remaining_errors(old) | remaining_errors(serving.process, unseen, answers)
+        by_subject["edge that ended"] = [compare_lives(new, serving_errors)]
 
     for subject, found in by_subject.items():
         if not any(found):
@@ -107,14 +105,18 @@ def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) 
     return Comparison(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
 
 
-def compare_lives(new: Bundle, serving_errors: Mapping[str, float], kind: str) -> Comparison | None:
-    """None unless a shared edge ended. On one that was retired, a model that promises any length makes no error."""
+def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> Comparison | None:
+    """None unless a shared edge ended. On one that was retired, a model that promises any length makes no error.
+
+    Old and new edges count together. Held to the old ones alone, no model that has learned of shorter lives could
+    replace one that still promises the long ones.
+    """
     new_errors = _remaining_errors(new)
     shared = sorted(new_errors.keys() & serving_errors.keys())
     if not {edge.tool for edge in new.evidence.edges if edge.ended}.intersection(shared):
         return None
     new_error, serving_error = (fmean(errors[tool] for tool in shared) for errors in (new_errors, serving_errors))
-    return Comparison(len(shared), kind, new_error, serving_error, of_wear=False)
+    return Comparison(len(shared), "in all", new_error, serving_error, of_wear=False)
 
 
 def _remaining_errors(bundle: Bundle) -> dict[str, float]:

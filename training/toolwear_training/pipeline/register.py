@@ -87,8 +87,8 @@ def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | No
         serving = registry.serving_model(store, name)
     except BundleError as error:
         return Verdict(True, f"The model that served can't be loaded. {error}")
-    if noted and not is_trained(serving.bundle):
-        if noted.serving == new.version:
+    if not is_trained(serving.bundle):
+        if noted and noted.serving == new.version:
             return Verdict(True, noted.verdict)
         serving = _restored(workspace, store, name, noted) or serving
     if serving.version == new.version:
@@ -107,15 +107,17 @@ def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | No
     return verdict_by_comparing(new.bundle, serving, lives)
 
 
-def _restored(workspace: Path, store: Store, name: str, noted: Registration) -> Model | None:
+def _restored(workspace: Path, store: Store, name: str, noted: Registration | None) -> Model | None:
     """Serves what served where the workspace came from, in a registry that has never had it."""
     path = serving_path(workspace, name)
-    if any(entry.version == noted.serving for entry in registry.versions(store, name)):
+    copied = version_in(path, name)
+    served = noted.serving if noted else copied
+    if served is None or any(entry.version == served for entry in registry.versions(store, name)):
         return None
-    if version_in(path, name) == noted.serving:
+    if copied == served:
         registry.register(store, name, path.read_bytes(), serve=True, verdict="It served where this workspace was.")
         return registry.serving_model(store, name)
-    if noted.version != noted.serving:
+    if noted and noted.version != noted.serving:
         raise InputError(
             f"{noted.serving} served in place of {noted.version}, and {path} doesn't hold it. Fetch it with "
             f"`dvc pull`. To go on without it, as if no model had served, delete models/{name}.json."

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolwear.datasets.dataset import find_file
-from toolwear.errors import ToolwearError
 from toolwear.process import read_process
 from toolwear_training.pipeline.files import value_hash, write_whole
 from toolwear_training.pipeline.flows import Run
@@ -67,8 +66,7 @@ def report_processes(workspace: Path, names: Sequence[str], *, score_candidates:
 
 def _due(workspace: Path, name: str, score_candidates: bool) -> ReportJob | None:
     training, noted = current_training(workspace, name), read_provenance(workspace, name)
-    if training is None:
-        raise ToolwearError("It has no model of today's data, and so no report.")
+    assert training
     heading = Heading(training.version)
     if (judged := noted.registered) and judged.version == training.version:
         heading = Heading(training.version, judged.verdict, judged.serving == training.version)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from toolwear.errors import InputError
@@ -12,7 +13,7 @@ from toolwear_training.pipeline.jobs import Failures, for_each, say_failure
 from toolwear_training.pipeline.params import read_params, shared_of
 from toolwear_training.pipeline.register import bring_in_step, register_process
 from toolwear_training.pipeline.reporting import report_processes
-from toolwear_training.pipeline.train import train_processes
+from toolwear_training.pipeline.train import current_training, train_processes
 from toolwear_training.pipeline.turns import mark_done
 from toolwear_training.pipeline.upgrade import upgrade_workspace
 from toolwear_training.pipeline.workspace import dataset_folder, pointer_of, served_folder, state_folder
@@ -56,35 +57,47 @@ def simulate(workspace: Path, name: str) -> None:
 
 
 def train_all(workspace: Path, names: Sequence[str] = ()) -> None:
-    """A process that fails here holds up no other. It fails the run in its own `train` stage."""
+    """A process that fails here holds up no other. It fails the run in its own `train` or `register` stage."""
     with closing(open_store(workspace)) as store:
 
         def serve(name: str) -> None:
+            mark_done(workspace, f"train@{name}")
             logger.info("%s", register_process(workspace, store, name))
-            mark_done(workspace, f"register@{name}")
 
         _say(train_processes(workspace, names or list(read_params(workspace)["processes"]), then=serve))
 
 
 def report_all(workspace: Path, names: Sequence[str] = ()) -> None:
     names = names or list(read_params(workspace)["processes"])
-    failures = report_processes(workspace, names, score_candidates=True)
+    # What is wrong with the others has been said by `train_all`, and is said again by their own stages.
+    trained = [name for name, found in for_each(names, partial(current_training, workspace), {}).items() if found]
+    failures: Failures = {}
+    with closing(open_store(workspace)) as store:
+        registered = for_each(trained, lambda name: register_process(workspace, store, name), failures)
+    failures |= report_processes(workspace, list(registered), score_candidates=True)
     _say(failures)
-    for name in set(names) - set(failures):
-        mark_done(workspace, f"train@{name}")
+    for name in set(registered) - set(failures):
+        mark_done(workspace, f"register@{name}")
 
 
 def train(workspace: Path, name: str) -> None:
-    failures = train_processes(workspace, [name]) or report_processes(workspace, [name], score_candidates=False)
-    if failures:
-        raise failures[name]
+    """Nothing is served, so its report has no verdict yet."""
+    _raise(train_processes(workspace, [name]))
+    _raise(report_processes(workspace, [name], score_candidates=False))
 
 
 def register(workspace: Path, name: str) -> None:
+    _raise(train_processes(workspace, [name]))  # Only where models/P.json is lost is there anything left to train.
     with closing(open_store(workspace)) as store:
         logger.info("%s", register_process(workspace, store, name))
+    _raise(report_processes(workspace, [name], score_candidates=True))
 
 
 def _say(failures: Failures) -> None:
     for name, error in failures.items():
         say_failure(name, error)
+
+
+def _raise(failures: Failures) -> None:
+    for error in failures.values():
+        raise error

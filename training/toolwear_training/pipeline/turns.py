@@ -39,6 +39,8 @@ def turn(workspace: Path) -> Iterator[None]:
         except BlockingIOError:
             logger.warning("Another run is using this workspace. Waiting until it ends.")
             fcntl.flock(file, fcntl.LOCK_EX)
+        # DVC inherits the lock, and so keeps it if this process is killed outright.
+        os.set_inheritable(file.fileno(), True)
         _tidy(workspace)
         os.environ[_HELD] = str(workspace.resolve())
         try:
@@ -95,7 +97,10 @@ def _is_held(workspace: Path) -> bool:
 
 
 def _turn_file(workspace: Path) -> Path:
-    return state_folder(workspace) / "turn"
+    path = state_folder(workspace) / "turn"
+    if not path.exists():
+        path.write_text("A run holds a lock on this file.\n")  # DVC warns of an output that is empty.
+    return path
 
 
 def _marks(workspace: Path) -> Path:

@@ -104,15 +104,21 @@ def unlist_process(workspace: Path, name: str) -> None:
 
 
 def data_hash(workspace: Path, name: str) -> str:
-    """DVC's own hashes of the datasets, joined by `+`, so that `git log -S` finds the commit that a model is from."""
-    hashes = []
-    for folder in training_folders(workspace, name):
-        if pointer_of(folder).is_file():
-            hashes.append(YAML(typ="safe").load(pointer_of(folder))["outs"][0]["md5"])
-        elif (workspace / "dvc.lock").is_file():
-            stage = YAML(typ="safe").load(workspace / "dvc.lock")["stages"].get(f"simulate@{folder.name}", {})
-            hashes += [out["md5"] for out in stage.get("outs", [])]
-    return "+".join(hashes)
+    """DVC's own hashes of the datasets, joined by `+`, so that `git log -S` finds the commit that a model is from.
+
+    It is empty unless DVC keeps them all.
+    """
+    hashes = [_hash_of(workspace, folder) for folder in training_folders(workspace, name)]
+    return "+".join(hashes) if all(hashes) else ""
+
+
+def _hash_of(workspace: Path, folder: Path) -> str:
+    stage = {}
+    if pointer_of(folder).is_file():
+        stage = YAML(typ="safe").load(pointer_of(folder))
+    elif (workspace / "dvc.lock").is_file():
+        stage = YAML(typ="safe").load(workspace / "dvc.lock")["stages"].get(f"simulate@{folder.name}", {})
+    return stage["outs"][0]["md5"] if stage else ""
 
 
 def dvc(workspace: Path, *arguments: str) -> None:
@@ -123,7 +129,8 @@ def run_program(workspace: Path, program: str, *arguments: str) -> None:
     """Runs `dvc` or `toolwear` to its end, or stops it along with this process. What it prints goes to stderr."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     command = [sys.executable, "-m", program, *arguments]
-    with subprocess.Popen(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2) as child:
+    # The workspace's lock is the one file that can be inherited.
+    with subprocess.Popen(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2, close_fds=False) as child:
         try:
             child.wait()
         except BaseException:
