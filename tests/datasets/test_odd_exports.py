@@ -105,6 +105,9 @@ ITEM_LOGS = {
     "one after another": "time,axis,load\n" + rows("{t},X,{x}", 400) + rows("{t},Y,{y}", 400),
     "another in the middle": "time,name,value\n" + "".join(rows(f"{{t}},{name},{{x}}", 400) for name in "aba"),
     "with a quality": "time,source,val,quality\n" + rows("{t},DB1.X,{x},192\n{t},DB1.Y,{y},192"),
+    "with a rare item": rows("2027-01-02 06:00:0{t},Sload,{x}", 3000)
+    .replace("0.01,Sload,100.5\n", "0.01,Sload,100.5\n2027-01-02 06:00:00.01,tool,3\n")
+    .replace("0.03,Sload,100.5\n", "0.03,Sload,100.5\n2027-01-02 06:00:00.03,tool,9\n"),
     "by number": "time,ch,load\n" + rows("{t},1,{x}\n{t},2,{y}"),
     "with no header": rows("{t},Fx,{x}\n{t},Fy,{y}"),
 }

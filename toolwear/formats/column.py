@@ -32,7 +32,7 @@ class Column:
     note: str | None = None
     """What had to be assumed in reading it."""
     is_clock: bool = False
-    """The values were dates or times of day, and are now seconds. Only those at `probes` are filled in."""
+    """The values were dates or times of day, and are now seconds. Only some, as at `probes`, are filled in."""
     holds: str | None = None
     """What it holds in place of samples, such as text."""
     words: tuple[str, ...] = ()

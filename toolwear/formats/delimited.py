@@ -12,6 +12,7 @@ import pyarrow.csv
 from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, join_decimals, kind_of, split_line
 from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, probes, require_room
+from toolwear.formats.footer import end_before_footer, end_before_results
 from toolwear.formats.layout import Layout, find_layout
 from toolwear.text.names import listing
 from toolwear.text.units import split_heading, unit_key
@@ -21,13 +22,9 @@ _HEAD_BYTES = 2**16
 _STRETCH_BYTES = 2**25
 """What PyArrow gets at a time: enough for its threads, and little enough for its memory to be used again."""
 _BLOCK_BYTES = 2**18
-_FOOTER_LINES = 40
-_TAIL_BYTES = 2**13
 _BARE_ROW = re.compile(rb"\n[,;\t|\" ]+\r?(?:\n|\Z)")
 _NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-", "UNAVAILABLE"]
 _TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
-_MOST_RESULT_LINES = 4
-"""Of means and the like below the samples, with an empty line before them."""
 _MOST_CHANNELS_IN_ROWS = 16
 _SPREAD_ROWS = 32
 
@@ -85,8 +82,8 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
     begin = 0
     for _ in range(layout.start):
         begin = data.find(b"\n", begin) + 1 or len(data)
-    end = _end_of_samples(data, begin, layout)
-    end, footer = _end_before_results(data, begin, end, layout), end
+    footer = end_before_footer(data, begin, layout)
+    end = end_before_results(data, begin, footer, layout)
     most_rows, width = _count_lines(memoryview(data)[begin : end - 1]) + 1, len(layout.kinds)
     require_room(8 * most_rows * width, limit_bytes, width)
     numeric = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)]
@@ -128,40 +125,6 @@ def _blocks(data: bytes, begin: int, end: int, size: int) -> Iterator[slice]:
             raise InputError("it has a line longer than 64 KiB among its samples. Export it again.")
         yield slice(begin, stop)
         begin = stop
-
-
-def _end_of_samples(data: bytes, begin: int, layout: Layout) -> int:
-    """Where the samples end, before blank lines and a footer such as `Mean;1,5;2,5`."""
-    end = len(data)
-    for _ in range(_FOOTER_LINES):
-        last = max(data.rfind(b"\n", begin, end - 1) + 1, begin)
-        if last == begin or end - last > _HEAD_BYTES:
-            break
-        cells = split_line(data[last:end].decode().strip("\r\n\x1a"), layout.separator) or [""]
-        labelled = layout.kinds[0] != TEXT and kind_of(cells[0]) == TEXT and re.match(r"\W*[^\W\d]{3}|[#`*=]", cells[0])
-        if any(cells) and not labelled:
-            break
-        end = last
-    return end
-
-
-def _end_before_results(data: bytes, begin: int, end: int, layout: Layout) -> int:
-    """Where the samples end, before means and sums that somebody typed below them.
-
-    Such rows have no time or, in a file with no times, stand apart below an empty line.
-    """
-    tail = data[max(begin, end - _TAIL_BYTES) : end].splitlines(keepends=True)[1:][-_FOOTER_LINES:]
-    if layout.header.begins_with_time or layout.kinds[0] == CLOCK:
-        is_sample = [bool(re.match(rb'[ "]*[-+.]?\d', line)) for line in tail]
-    else:
-        is_sample = [bool(line.strip(b' \t\r\n,;|"')) for line in tail]
-        if is_sample.count(False) != 1:
-            return end
-        is_sample[is_sample.index(False) :] = [False] * (len(tail) - is_sample.index(False))
-    results = is_sample[::-1].index(True) if any(is_sample) else 0
-    if not 0 < results <= _MOST_RESULT_LINES + 1 or len(tail) < 3 * results or not all(is_sample[:-results]):
-        return end
-    return end - sum(map(len, tail[-results:]))
 
 
 def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
@@ -280,7 +243,7 @@ def _columns(layout: Layout, samples: _Samples, some_rows: list[list[str]]) -> l
         if kind == TEXT:
             values = np.empty(0)
         elif kind == CLOCK:
-            values = _seconds(samples.stamps[i])
+            values = _seconds(samples.stamps[i], first=len(some_rows))
         else:
             values = samples.numbers[i][: samples.rows]
         if i >= samples.cells_seen:
@@ -315,10 +278,10 @@ def _notes(samples: _Samples) -> Iterator[str]:
         yield "the last rows stand apart or have no time, as a mean or a sum would, and are left out."
 
 
-def _seconds(parts: list[pa.ChunkedArray | list[str]]) -> np.ndarray:
-    """The time of day at the probes. Dates are left aside, so their order of day and month can't mislead."""
+def _seconds(parts: list[pa.ChunkedArray | list[str]], first: int) -> np.ndarray:
+    """The time of day in the `first` rows and at the probes. Dates are left aside, as day and month could swap."""
     seconds = np.full(sum(map(len, parts)), np.nan)
-    positions, offset = probes(len(seconds)), 0
+    positions, offset = np.union1d(probes(len(seconds)), np.arange(first)), 0
     for part in parts:
         for position in positions[(positions >= offset) & (positions < offset + len(part))].tolist():
             if match := _TIME_OF_DAY.search(str(part[position - offset])):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from toolwear.formats.column import WORDS_KEPT, Column, probes
 from toolwear.formats.recording import sort_out
 from toolwear.text.names import key
@@ -43,10 +45,19 @@ def _tells_items_apart(column: Column, columns: list[Column]) -> bool:
         return is_few and _go_round(first) and key(column.name) not in ("signal", "sensor")
     if _go_round(first) or (is_named_so and in_turn):
         return True
-    if not (in_turn or is_named_so):
-        return False
     recording = sort_out(columns)
-    return len(recording.channels) == 1 and (in_turn or bool(recording.clock_note))
+    if len(recording.channels) != 1:
+        return False
+    return in_turn or (is_named_so and bool(recording.clock_note)) or _changes_take_no_time(first, columns[0])
+
+
+def _changes_take_no_time(items: Sequence[object], clock: Column) -> bool:
+    """Whether the times repeat just where the item changes. A machine's state would change as time goes on."""
+    if len(clock.values) < len(items):
+        return False
+    changes = np.array([one != other for one, other in pairwise(items)])
+    repeats = np.diff(clock.values[: len(items)]) == 0
+    return bool(repeats.any() and changes[repeats].all() and 2 * repeats.sum() >= changes.sum() > 1)
 
 
 def _go_round(items: Sequence[object]) -> bool:

@@ -73,7 +73,10 @@ def find_layout(lines: Sequence[str]) -> Layout:
     elif named == len(kinds) - 1 > 1 and _counts_rows(rows):
         headers[0] = ["", *headers[0]]  # R writes no heading above its row numbers.
     elif 1 < named < len(kinds) and _is_heading_line(lines[start - 1], headers[0]):
-        raise InputError(f"it has {named} names above {len(kinds)} columns. Give each column a name.")
+        raise InputError(
+            f"it has {named} names above {len(kinds)} columns. If its numbers were split at their decimal commas, "
+            "export it again. If not, give each column a name."
+        )
 
     header = read_header(above, headers, separator, len(kinds))
     kinds += (NOTHING,) * (len(header.names) - len(kinds))

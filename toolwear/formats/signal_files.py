@@ -5,7 +5,6 @@ import dataclasses
 import gzip
 import importlib
 import io
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.channels import choose_channels
 from toolwear.formats.column import Column, require_room
 from toolwear.formats.item_logs import is_item_log
+from toolwear.formats.kinds import ITEM_LOG, SIGNATURE_BYTES, kind_of_file
 from toolwear.formats.recording import Recording, sort_out
 from toolwear.passes import Signals
 from toolwear.process import Process
@@ -25,50 +25,7 @@ LARGEST_FILE_BYTES = 2 * 2**30
 EXPANDED_BYTES = 256 * 2**20
 """What a file may expand to, unpacked or as 8-byte samples, unless twice its own size is more."""
 
-_BINARY_KINDS = {
-    rb"\x93NUMPY|PK\x03\x04|PK\x05\x06": ("numpy_files", "NumPy"),
-    rb"PAR1": ("parquet", "Parquet"),
-    rb"TDSm": ("tdms", "TDMS"),
-    rb"MATLAB 7\.3": ("hdf5", "MATLAB"),
-    rb"(.{512}|.{1024}|.{2048})?\x89HDF\r\n\x1a\n": ("hdf5", "HDF5"),
-    rb"MATLAB 5|.{124}(\x00\x01IM|\x01\x00MI)": ("matlab", "MATLAB"),
-    rb"(RIFF|RIFX|RF64).{4}WAVE|fLaC": ("wav", "sound"),
-    # MATLAB 4 has no signature, but begins with five small integers and a name, in either byte order.
-    rb".\0{3}.{8}[\0\x01]\0{3}.\0{3}[A-Za-z]|\0\0[\x03\x04].{9}\0{3}[\0\x01]\0{3}.[A-Za-z]": ("matlab", "MATLAB"),
-}
-"""How a file begins, the module that reads it, and the name of its kind."""
 _TEXT_KINDS = {b"LabVIEW Measurement": "labview", b"%TNCscope": "tncscope", b"": "delimited"}
-_ITEM_LOG = "a log of names and values, not a column a channel. Cut it into passes with `toolwear split`"
-_AS_CSV = "which is not read. Export the samples as CSV"
-_REFUSED = {
-    rb"TDSh": "the index of a TDMS file. Name the .tdms file beside it",
-    rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded. Save it as .npy",
-    rb"BZh9|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|Rar!": "packed in another way than gzip. Unpack it",
-    rb"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
-    rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8": "a picture or a PDF. Export the samples themselves",
-    rb"ID3[\x02-\x04]|\xff[\xe2\xe3\xf1-\xfb]|OggS|.{4}ftyp|FORM.{4}AIF|RIFF|riff\x2e|caff\0|\x1a\x45\xdf\xa3": (
-        "sound or video in a format that is not read, such as MP3. Save it as WAV"
-    ),
-    rb"\s*-1\s*\n\s*(15|18|58b?|151|164|1858|2411)\s": f"a Universal File (UFF), {_AS_CSV}",
-    rb"MDF {5}|UnFinMF ": f"an ASAM MDF file, {_AS_CSV}",
-    rb"\|CF,": f"an imc FAMOS file, {_AS_CSV}",
-    rb"MULTI_STREAM_FILE": f"a Dewesoft file, {_AS_CSV}",
-    rb"CDF[\x01\x02\x05]": f"a netCDF 3 file, {_AS_CSV}",
-    rb"SQLite format 3": f"an SQLite database, {_AS_CSV}",
-    rb"ARROW1": "a Feather file, which is not read. Save it as Parquet",
-    rb"# Created by Octave": "Octave's text format. Save it with `save -v7`",
-    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with `git lfs pull`",
-    rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\[]|<\?xml|<!DOCTYPE|<html)": "JSON, XML or a web page. Export the samples as CSV",
-    # MTConnect's SHDR: a time, then names and values between bars.
-    rb"([^\n]*+\n){0,20}\d{4}-\d\d-\d\dT[\d:.]+Z?\|(?!UNAVAILABLE)[A-Za-z_@][^|\n]{3,}\|": _ITEM_LOG,
-    rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff)(?=[^\0]{0,1023}+\0)[^\x01-\x08]*+[\x01-\x08]": (
-        "no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet"
-    ),
-}
-_SIGNATURES = re.compile(
-    b"|".join(b"(?P<kind%d>%s)" % each for each in enumerate([*_BINARY_KINDS, *_REFUSED])), re.DOTALL
-)
-_SIGNATURE_BYTES = 4096
 _SECTOR_BYTES = 512
 
 
@@ -172,7 +129,7 @@ def read_columns(
         try:
             if data.startswith(b"\x1f\x8b"):
                 data = _unpacked(data, limit_bytes)
-            module, kind = _kind_of(data[:_SIGNATURE_BYTES])
+            module, kind = kind_of_file(data[:SIGNATURE_BYTES])
             columns = _reader(module)(data, limit_bytes) if module else _read_text(data, encoding, limit_bytes)
         except (InputError, ImportError):
             raise
@@ -183,7 +140,7 @@ def read_columns(
         if not any(len(column.values) for column in columns):
             raise InputError("it holds no samples. Export them as real numbers, a vector or a column a channel.")
         if is_item_log(columns):
-            raise InputError(f"it is {_ITEM_LOG}.")
+            raise InputError(f"it is {ITEM_LOG}.")
     return columns
 
 
@@ -195,7 +152,7 @@ def _reader(module: str) -> Callable[[bytes, int], list[Column]]:
 def _read_text(data: bytes, encoding: str | None, limit_bytes: int) -> list[Column]:
     text = decode(data, encoding)
     # Controllers pad their strings with zeros. A whole sector of them is damage, which has to show.
-    if b"\0" in text.utf8[:_SIGNATURE_BYTES] and bytes(_SECTOR_BYTES) not in text.utf8:
+    if b"\0" in text.utf8[:SIGNATURE_BYTES] and bytes(_SECTOR_BYTES) not in text.utf8:
         text = dataclasses.replace(text, utf8=text.utf8.replace(b"\0", b""))
     module = next(module for signature, module in _TEXT_KINDS.items() if text.utf8.startswith(signature))
     columns = _reader(module)(text.utf8, limit_bytes)
@@ -211,18 +168,6 @@ def _unpacked(data: bytes, limit_bytes: int) -> bytes:
             unpacked.write(block)
             require_room(unpacked.tell(), limit_bytes)
     return unpacked.getvalue()
-
-
-def _kind_of(start: bytes) -> tuple[str | None, str]:
-    """The module that reads a binary file, or None for text, and the name of the kind."""
-    if len(start) < _SIGNATURE_BYTES and not start.removeprefix(b"\xef\xbb\xbf").strip():
-        raise InputError("it is empty. Export it again.")
-    if not (match := _SIGNATURES.match(start)):
-        return None, "text"
-    index = int(str(match.lastgroup).removeprefix("kind"))
-    if index >= len(_BINARY_KINDS):
-        raise InputError(f"it is {list(_REFUSED.values())[index - len(_BINARY_KINDS)]}.")
-    return list(_BINARY_KINDS.values())[index]
 
 
 @contextlib.contextmanager
