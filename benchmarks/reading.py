@@ -1,4 +1,4 @@
-"""How fast signal files are read, beside each library's bare call, and how fast oversized ones are refused.
+"""How fast signal files and pass tables are read, beside each library's bare call, and oversized files refused.
 
 python benchmarks/reading.py [--megabytes 100] [--repeats 5]
 """
@@ -18,11 +18,13 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 import scipy.io
 
+from toolwear.datasets.dataset import read_dataset
 from toolwear.formats.signal_files import file_bytes, read_signals
 from toolwear.process import Process
 
@@ -103,6 +105,25 @@ def one_pass(repeats: int) -> None:
         print(f"| {kind} | {ours:.2f} | {bare:.2f} |")
 
 
+def pass_tables(folder: Path, repeats: int) -> None:
+    process = Process(300, 100, indicators=("load", "current"), settings=("feed",))
+    header = ["tool", "pass", "wear_um", "feed", "load", "current"]
+    print("\n| Pass table | Rows | toolwear, ms |\n|---|---|---|")
+    for name, count in (("passes.csv", 200), ("passes.csv", 20_000), ("passes.xlsx", 20_000)):
+        rows: list[list[object]] = [[*header]]
+        rows += [[f"T{i // 100}", i % 100 + 1, 20 + i % 100, 0.2, i / 7, i / 9] for i in range(count)]
+        (dataset := folder / f"{name}-{count}").mkdir()
+        if name.endswith(".csv"):
+            (dataset / name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+        else:
+            book = openpyxl.Workbook()
+            for row in rows:
+                book.active.append(row)
+            book.save(dataset / name)
+        (ours,) = best_ms(repeats, partial(read_dataset, dataset, process))
+        print(f"| {name} | {count:,} | {ours:.1f} |")
+
+
 def bombs(folder: Path) -> Iterator[Path]:
     """Small files that expand to a gigabyte or more."""
     zeros = np.broadcast_to(0.0, BOMB_BYTES // 8)
@@ -144,6 +165,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         large_files(Path(folder), arguments.megabytes, arguments.repeats)
         one_pass(arguments.repeats)
+        pass_tables(Path(folder), arguments.repeats)
         if not arguments.no_refusals:
             refusals(Path(folder))
 

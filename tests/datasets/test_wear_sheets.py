@@ -13,8 +13,13 @@ from toolwear.datasets.dataset import read_dataset
 from toolwear.datasets.exports import by_tool
 from toolwear.datasets.joining import join, read_readings
 from toolwear.datasets.pass_table import examine_table
+from toolwear.datasets.simulator import simulate_tool
 from toolwear.errors import InputError
 from toolwear.process import Process
+from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.presets import apply_preset
+from toolwear_training.scoring.nested import train
 
 PROCESS = Process(300, 100)
 TOOLS = ("T01", "T02", "T10")
@@ -394,3 +399,31 @@ def test_a_sheet_whose_title_names_another_tool_is_refused(tmp_path):
 def test_a_tool_that_has_no_folder_is_kept_and_named(tmp_path):
     rows, notes = joined(tmp_path, EXPORTS, "Tool,Pass,VB [mm]\nT1,1,0.1\nT3,1,0.2\n")
     assert (rows[-1], "T3 has readings and no files" in notes) == (("T3", 1, None, 200), True)
+
+
+@pytest.mark.slow
+def test_exports_and_a_sheet_of_stacked_blocks_with_four_flutes_get_to_a_trained_model(tmp_path, toolwear):
+    sheet, worst_um = [["Tool life trial"], []], {}
+    for index, tool in enumerate(TOOLS):
+        (folder := tmp_path / "exports" / tool).mkdir(parents=True)
+        sheet += [[f"Tool {int(tool[1:])}"], ["Cut no.", "Flank wear [mm]"], [None, 1, 2, 3, 4]]
+        for each in simulate_tool("demo-milling", index, passes=7, samples=3000):
+            number, wear_um = each.pass_.number, round(each.wear_um)
+            if number != 2:  # It was measured, and not recorded.
+                rows = [f"{at / 2500:.4f};{x:.3f};{y:.3f}" for at, (x, y) in enumerate(each.signals.T)]
+                (folder / f"cut {number}.txt").write_text("\n".join(["Time;Mx;My", "s;Nm;Nm", *rows]).replace(".", ","))
+            sheet.append([number, *(wear_um / (1000 if flute == number % 4 else 2000) for flute in range(4))])
+            worst_um[tool, number] = wear_um
+        sheet.append([])
+    save(tmp_path / "wear.xlsx", {"Wear": sheet})
+
+    assert toolwear("new", tmp_path / "exports", "--wear", tmp_path / "wear.xlsx")[0] == 0
+    assert toolwear("check", tmp_path / "exports")[0] == 0
+    rows = read_dataset(tmp_path / "exports").rows
+    assert {(row.pass_.tool, row.pass_.number): row.wear_um for row in rows} == pytest.approx(worst_um)
+    assert all(row.file.stem == f"cut {row.pass_.number}" for row in rows if row.pass_.number != 2)
+
+    params = apply_preset(params_for(None, "pocket") | {"candidates": []})
+    trained = train("pocket", *load_lives([tmp_path / "exports"], params["features"]), params)
+    assert trained.metrics["tools"] == 3
+    assert 0 < trained.metrics["served"]["mae_um"] < 150

@@ -95,8 +95,9 @@ def _survey(
         samples = recording.samples
         units = {each.name: each.unit for each in recording.channels if len(each.values) == samples}
         exports[path] = _Export(units, recording.sample_rate_hz)
-        others = [each.name for each in recording.channels if each.name not in units]
-        for remark in [*recording.notes, *[f"left out, as not as long as the rest: {listing(others)}."] * bool(others)]:
+        if others := [each.name for each in recording.channels if each.name not in units]:
+            remarks[f"left out, as not as long as the rest: {listing(others)}."].append(path)
+        for remark in recording.notes:
             remarks[remark].append(path)
     loose = [path for path in paths if path.parent == folder] if any(p.parent != folder for p in exports) else []
     failures |= {path: f"{path}: it is in no tool's subfolder." for path in loose}

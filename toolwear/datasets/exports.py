@@ -11,6 +11,7 @@ from typing import Literal
 
 from natsort import natsort_key
 
+from toolwear.datasets.name_dates import dates_in
 from toolwear.datasets.tool_names import bare_name
 from toolwear.errors import InputError
 from toolwear.passes import LAST_PASS, read_name
@@ -26,24 +27,6 @@ _PASS = re.compile(rf"(?<![a-z])({'|'.join(_PASS_WORDS)})[ _.#-]*(?:no[ _.]*)?(\
 """Such as `cut 3`."""
 _FIRST_PART = re.compile(r"^.*?(?=[ _-]*(?:cut|pass|schnitt)[ _-]*\d)|^[a-z]{1,4}[_-]?\d+(?=[ _-]+\d+\.[a-z])", re.I)
 """What stands before the pass, in `A_cut1.csv` or `c_1_001.csv`."""
-
-_MONTHS = ("jan", "feb", "m(?:ar|är|rz)", "apr", "ma[yi]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cz]")
-_MONTH = rf"(?<![a-z])((?:{'|'.join(_MONTHS)})[a-z]{{0,6}})"
-_DATES = {
-    r"((?:19|20)\d\d)[._ -](\d\d?)[._ -](\d\d?)": ("ymd",),
-    r"((?:19|20)\d\d)(\d\d)(\d\d)": ("ymd",),
-    r"(\d\d?)\.(\d\d?)\.(\d{4}|\d\d)": ("dmy",),
-    r"(\d\d?)[_ -](\d\d?)[_ -]((?:19|20)\d\d)": ("dmy", "mdy"),
-    r"(\d\d)(\d\d)((?:19|20)\d\d)": ("dmy", "mdy"),
-    r"(\d\d)[_-](\d\d)[_-](\d\d)": ("ymd", "dmy", "mdy"),
-    r"(\d\d)(\d\d)(\d\d)(?!\d)": ("ymd", "dmy", "mdy"),
-    rf"(\d{{4}})[._ -]*{_MONTH}[._ -]*(\d\d?)": ("ymd",),
-    rf"(?<![a-z])(\d\d?)[._ -]*{_MONTH}[._ -]*(\d{{4}}|\d\d)": ("dmy",),
-    rf"{_MONTH}[._ -]*(\d\d?)[,._ -]+(\d{{4}})": ("mdy",),
-    rf"{_MONTH}[._ -]*(\d{{4}})": ("my",),
-    rf"(\d{{4}})[._ -]*{_MONTH}": ("ym",),
-}
-"""How a date stands in a name, and the orders in which its parts may be meant."""
 
 
 @dataclass(frozen=True)
@@ -116,23 +99,26 @@ def _by_names_alone(paths: Sequence[Path], notes: list[str]) -> dict[str, dict[P
 
 def _tools_in(names: list[str], *, is_only_folder: bool) -> list[str] | None:
     """Each name's tool, where the names of one folder show several tools with several passes."""
-    for pattern in (_TOOL, _FIRST_PART) if is_only_folder else (_TOOL,):
-        found = [match[0] if (match := pattern.search(name)) else "" for name in names]
-        rests = {name.replace(tool, "", 1) for name, tool in zip(names, found, strict=True)}
-        if not all(found) or not 1 < len(set(found)) < len(names):
-            continue
-        if pattern is _TOOL:
-            return found
-        is_dated = bool(_dates([each.lower() for each in found])[0])
-        if len(rests) < len(names) and not is_dated and not re.match(r"part|hole|layer|cycle", found[0].lower()):
-            return found
-    return None
+    if tools := _shared_parts(_TOOL, names):
+        return tools
+    if not is_only_folder or not (tools := _shared_parts(_FIRST_PART, names)):
+        return None
+    passes_repeat = len({name.removeprefix(tool) for name, tool in zip(names, tools, strict=True)}) < len(names)
+    is_dated = bool(dates_in([each.lower() for each in tools])[0])
+    is_workpiece = tools[0].lower().startswith(("part", "hole", "layer", "cycle"))
+    return tools if passes_repeat and not is_dated and not is_workpiece else None
+
+
+def _shared_parts(pattern: re.Pattern[str], names: list[str]) -> list[str] | None:
+    """The part of each name that fits, if every name has one and they fall into several groups."""
+    parts = [match[0] if (match := pattern.search(name)) else "" for name in names]
+    return parts if all(parts) and 1 < len(set(parts)) < len(names) else None
 
 
 def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     """By a number such as that of `cut 3`, else by a date, else by the one number that varies."""
     texts = {path: _EXTENSIONS.sub("", name.lower()) for path, name in names.items()}
-    datings, rests = _dates(list(texts.values()))
+    datings, rests = dates_in(list(texts.values()))
     labelled = {path: dict(reversed(_PASS.findall(rest))) for path, rest in zip(texts, rests, strict=True)}
     for word in _PASS_WORDS:
         found = {path: int(numbers[word]) for path, numbers in labelled.items() if word in numbers}
@@ -157,30 +143,6 @@ def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     if len(files) > 1 and (not datings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
         return Series(files, doubt="their names have no date, and no one number that rises from each to the next")
     return Series(files)
-
-
-def _dates(names: list[str]) -> tuple[list[list[date]], list[str]]:
-    """The names' dates, in each way that they can be read, and the names without them."""
-    for pattern, orders in _DATES.items():
-        # A time of day may follow a date that has no separators.
-        matches = [re.search(rf"(?<!\d){pattern}(?=\D|$|\d{{4}}(\d\d)?(\D|$))", name) for name in names]
-        found = [match for match in matches if match]
-        datings = [days for order in orders if len(found) == len(names) and (days := _days(found, order))]
-        if datings:
-            return datings, [f"{match.string[: match.start()]}|{match.string[match.end() :]}" for match in found]
-    return [], names
-
-
-def _days(matches: list[re.Match[str]], order: str) -> list[date] | None:
-    days = []
-    for match in matches:
-        parts = dict(zip(order, match.groups(), strict=False))
-        month = next((i for i, name in enumerate(_MONTHS, 1) if re.match(name, parts["m"])), None) or int(parts["m"])
-        try:
-            days.append(date(int(parts["y"]) or 100, month, int(parts.get("d", 1))))
-        except ValueError:
-            return None
-    return days
 
 
 def _counter(names: list[str]) -> list[int] | None:

@@ -79,7 +79,7 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool], encoding: str
                 below = ([cell if cell != MERGED else "" for cell in row] for row in grid.rows[at:])
                 rows = [(n, row) for n, row in enumerate(below, at + 1) if row.count("") < len(row)]
                 return Sheet(headings, [(n, row + [""] * (len(cells) - len(row))) for n, row in rows], grid.separator)
-    raise InputError(f"{path} has no row of headings that names the columns. Add it above the rows.")
+    raise InputError(f"{path} has no header that names the columns. Add it above the rows.")
 
 
 def read_grids(
