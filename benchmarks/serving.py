@@ -1,21 +1,19 @@
 """Prints the serving table of docs/speed.md: calls over HTTP, beside the published recipe on stock library calls.
 
-python -m benchmarks.serving [--only latency sustained growth gateways] [--keep-models FOLDER]
+python -m benchmarks.serving [--only PART ...] [--keep-models FOLDER]
 
 The signals are simulated. Client, server and database share the machine, and every pass is durably stored.
 """
 
 import argparse
 import io
-import itertools
 import multiprocessing
 import os
 import sys
 import tempfile
-import threading
 import time
 import timeit
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -23,12 +21,11 @@ import numpy as np
 import psutil
 import pyarrow.csv
 import simdjson
-import sqlalchemy as sa
 
-from benchmarks.serving_load import SEVEN_CHANNELS, Caller, as_csv, as_json, gets, holes, recorded, seven_channels
+from benchmarks import serving_plant
+from benchmarks.serving_load import SEVEN_CHANNELS, Caller, as_csv, as_json, calls_a_second, recorded, seven_channels
 from tests.service import rig
 from toolwear.datasets.simulator import simulate_tool, simulated_process
-from toolwear.store import tables
 
 CHANNELS = simulated_process("demo-milling").channels
 # A new tool at settings that training has seen, or the drift check would have nothing to compare.
@@ -49,12 +46,12 @@ def latency(folder, bundles):
     with plant.serve() as server:
         ready_s = time.perf_counter() - started
         yield "`serve` until ready, three models", f"{ready_s:.1f} s", "5 s", ready_s <= 5
-        caller = Caller(server, recorded("milling", NPY, "npy"))
+        caller = Caller(server, milled())
         caller.times_ms(25)
         # The first drift check imports Evidently, once in a server's life.
         server.http.get("/v1/drift?process=milling").raise_for_status()
         npy_ms = caller.times_ms(400)
-        yield against_stock("2 × 94,000 as `.npy`, default model", npy_ms, 50)
+        yield against_stock("2 × 94,000 as `.npy`, default model", npy_ms, 150)
         tail = np.percentile(npy_ms, 99) / median(npy_ms)
         yield "the same, p99", f"{np.percentile(npy_ms, 99):.1f} ms, {tail:.1f}× the median", "3×", tail <= 3
 
@@ -66,8 +63,6 @@ def latency(folder, bundles):
             shown = f"{took_ms:.1f} ms, {ratio:.2f}× `.npy` plus a bare parse of {parse_ms:.1f} ms"
             yield f"the same as {kind.upper()}", shown, "1.5×", ratio <= 1.5
 
-        took_ms = median(Caller(server, holes()).times_ms(300))
-        yield "Indicators alone", f"{took_ms:.1f} ms", "10 ms", took_ms <= 10
         long = simulate_tool("demo-milling", 7, passes=5, samples=250_000)
         life = [(made.pass_, rig.npy(seven_channels(made.signals))) for made in long]
         took_ms = median(Caller(server, recorded("wide", life, "npy")).times_ms(15))
@@ -75,11 +70,9 @@ def latency(folder, bundles):
 
         plant.register("published", bundles["published"])
         times_ms = Caller(server, recorded("published", NPY, "npy")).times_ms(10)
-        yield against_stock("2 × 94,000, the published models pinned", times_ms, 4)
+        yield against_stock("2 × 94,000, the published models pinned", times_ms, 20)
     with rig.Plant(folder / "split", {"milling": bundles["milling"]}).serve("--split") as server:
-        yield against_stock(
-            "2 × 94,000 with `--split`", Caller(server, recorded("milling", NPY, "npy")).times_ms(150), 30
-        )
+        yield against_stock("2 × 94,000 with `--split`", Caller(server, milled()).times_ms(150), 30)
 
 
 def sustained(folder, bundles):
@@ -90,34 +83,14 @@ def sustained(folder, bundles):
             server.http.get("/v1/drift?process=milling").raise_for_status()
             memory_mb.append(process.memory_info().rss / 1e6)
 
-        passes_a_second([server], 5, meanwhile)
+        calls_a_second([server], milled, 5, meanwhile)
         assert server.http.get("/v1/drift?process=milling").json()["status"] != "too_few_passes"
         memory_mb.clear()
-        rate = passes_a_second([server], 20, meanwhile)
+        rate = calls_a_second([server], milled, 20, meanwhile)
     yield "Sustained 2 × 94,000, 16 clients, a drift check a second", f"{rate:.0f} passes a second", "40", rate >= 40
     half = len(memory_mb) // 2
     shown = f"{max(memory_mb[:half]):.0f} MB in the first 10 s, {max(memory_mb[half:]):.0f} MB in the last"
     yield "its memory", shown, "flat, 600 MB", max(memory_mb) <= min(600, 1.1 * max(memory_mb[:half]))
-
-
-def growth(folder, bundles):
-    small, large = (rig.Plant(folder / name, {"drilling": bundles["drilling"]}) for name in ("small", "large"))
-    with small.serve() as server:
-        old, young = Caller(server, holes(life=6000)), Caller(server, holes(life=9))
-        old.times_ms(4950, warm_up=0)
-        yield compared("Pass 5,000 of a tool, against passes 1 to 9", old, young)
-    with large.serve() as server:
-        Caller(server, holes()).times_ms(20, warm_up=0)
-    fill(large)
-    with rig.Plant(folder / "empty", {"drilling": bundles["drilling"]}).serve() as empty, large.serve() as full:
-        # Just enough for a full list, or the two would not do the same work.
-        Caller(empty, holes(life=1)).times_ms(101, warm_up=0)
-        # A gateway's first drift check reads every machine. Later ones read only those that have new passes.
-        for server in (empty, full):
-            server.http.get("/v1/drift?process=drilling").raise_for_status()
-        yield compared("A million passes, against 101: a post", Caller(full, holes()), Caller(empty, holes()))
-        for path in ("/v1/passes?process=drilling", "/v1/tools?process=drilling", "/"):
-            yield compared(f"the same, `GET {path}`", Caller(full, gets(path)), Caller(empty, gets(path)))
 
 
 def gateways(folder, bundles):
@@ -127,12 +100,17 @@ def gateways(folder, bundles):
     with rig.Postgres() as postgres:
         plant = rig.Plant(folder, {"milling": bundles["milling"]}, TOOLWEAR_DATABASE_URL=postgres.new_database())
         with plant.serve() as one, plant.serve() as other:
-            took_ms = median(Caller(one, recorded("milling", NPY, "npy")).times_ms(100))
+            took_ms = median(Caller(one, milled()).times_ms(100))
             yield "2 × 94,000 on PostgreSQL", f"{took_ms:.1f} ms", "", None
             for server in (one, other):
                 server.http.get("/v1/drift?process=milling").raise_for_status()
             for what, servers in (("one gateway", [one]), ("two gateways", [one, other])):
-                yield f"Sustained on PostgreSQL, {what}", f"{passes_a_second(servers, 6):.0f} passes a second", "", None
+                rate = calls_a_second(servers, milled, 6)
+                yield f"Sustained on PostgreSQL, {what}", f"{rate:.0f} passes a second", "", None
+
+
+def milled():
+    return recorded("milling", NPY, "npy")
 
 
 def parse_csv(data):
@@ -141,52 +119,6 @@ def parse_csv(data):
 
 def parse_json(data):
     return [values.as_buffer(of_type="d") for values in map(simdjson.Parser().parse(data).get, CHANNELS)]
-
-
-def compared(what, caller, baseline):
-    """In turns, so that both meet the same noise."""
-    took_ms, base_ms = np.median([(caller.one_ms(), baseline.one_ms()) for _ in range(100)], axis=0)
-    ratio = took_ms / base_ms
-    return what, f"{took_ms:.1f} ms against {base_ms:.1f} ms, {ratio:.2f}×", "1.5×", ratio <= 1.5
-
-
-def passes_a_second(servers, seconds, meanwhile=lambda: None):
-    """16 clients. The passes of each tool go to the servers in turn."""
-    done = threading.Event()
-
-    def send(_):
-        calls, sent = recorded("milling", NPY, "npy"), 0
-        for caller in itertools.cycle([Caller(server, calls) for server in servers]):
-            if done.is_set():
-                return sent
-            sent += bool(caller.one_ms())
-        return sent
-
-    with ThreadPoolExecutor(16) as threads:
-        started, counts = time.perf_counter(), threads.map(send, range(16))
-        try:
-            while time.perf_counter() < started + seconds:
-                time.sleep(1)
-                meanwhile()
-        finally:
-            done.set()
-        return sum(counts) / (time.perf_counter() - started)
-
-
-def fill(plant):
-    """Copies the one edge of 20 passes into 5,000 tools on 500 machines, each in its tenth edge."""
-    copies = "WITH RECURSIVE copies(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM copies WHERE n < 49999)"
-    changed = {"tool": "'copy' || (n / 10)", "edge": "n % 10 + 1", "machine": "'m' || (n / 10 % 500)"}
-    changed |= {"digest": "randomblob(16)", "running": "n % 10 = 9"}
-    with plant.store() as store, store.database.writing() as connection:
-        connection.exec_driver_sql("PRAGMA cache_size=-1000000")
-        for table in (tables.edges, tables.passes):
-            names = [column.name for column in table.columns if column.name != "id"]
-            values = ", ".join(changed.get(name, name) for name in names)
-            rows = f"{copies} SELECT {values} FROM copies CROSS JOIN (SELECT * FROM {table} LIMIT 20)"
-            connection.exec_driver_sql(f"INSERT INTO {table} ({', '.join(names)}) {rows}")
-        assert connection.scalar(sa.select(sa.func.count()).select_from(tables.passes)) > 1_000_000
-    os.sync()
 
 
 def apart(name, *arguments):
@@ -203,7 +135,7 @@ def _called(name, *arguments):
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, sustained, growth, gateways)}
+    parts = {part.__name__: part for part in (latency, sustained, gateways, *serving_plant.PARTS)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--keep-models", type=Path, help="train once, and keep the models in this folder")
