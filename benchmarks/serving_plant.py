@@ -76,8 +76,8 @@ def long_edge(folder, bundles):
 def new_rules(folder, bundles):
     plant, bundle = rig.Plant(folder, {"drilling": bundles["drilling"]}), unpack(bundles["drilling"])
     with plant.serve() as server:
-        # Ten edges of 50 passes each, from half worn to worn out.
-        for tool, life in enumerate(np.linspace(100, 50, 10)):
+        # Ten edges of 50 passes each, from a third of their life to its end.
+        for tool, life in enumerate(50 / np.linspace(1 / 3, 1, 10)):
             Caller(server, posts(hole(f"D{tool}", number, life) for number in range(1, 51))).times_ms(50, warm_up=0)
     _copy_tools(plant, RUNNING_EDGES // 10 - 1)
     with plant.serve() as server, plant.store() as store:
@@ -179,7 +179,7 @@ def _beside(what, calls, other, alone_ms):
 
 def _carried_over(what, server, store, other, alone_ms):
     edges, label = tables.edges.c, registry.serving(store, "drilling").label
-    stale = sa.select(edges.action).where(edges.running, edges.assessed_by != label).order_by(edges.urgency).limit(1)
+    stale = sa.select(edges.action).where(edges.running, ~edges.assessed_by.startswith(label)).order_by(edges.urgency).limit(1)
     started, before_s, cleared_s = time.perf_counter(), _cpu_s(server), {}
 
     def is_behind():

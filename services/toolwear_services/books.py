@@ -12,6 +12,7 @@ import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment.answer import answer
+from toolwear.assessment.fold import holds_under_new_rules, under_new_rules
 from toolwear.assessment.graph import advance
 from toolwear.assessment.state import EdgeState, dump_state
 from toolwear.store import Store, checkpoints, edges, outbox, timelines
@@ -83,6 +84,21 @@ class Books:
         """With no change to its events. `edge` takes the place of the row that was read."""
         stretch = self.open(by, read, read.latest_pass)
         return self.fold(by, stretch, stretch.timeline, edge or read)
+
+    def under_new_rules(self, by: Assessor, edge: Edge) -> Edge | None:
+        """The edge assessed from its stored state, at a twentieth of the cost of a fold. None if that won't do.
+
+        Where a fold may find that an earlier pass calls for more, the label is provisional, and nothing is calmed.
+        """
+        state = checkpoints.kept_state(edge, by.model.version)
+        if not state or edge.rival_edge or not edge.latest_pass == edge.last_pass == state.number:
+            return None
+        is_exact = edge.last_noted < 0 and holds_under_new_rules(by.model, state)
+        now = answer(by.model, state if is_exact else under_new_rules(by.model, state))
+        if not is_exact and _is_calmer(now, {"action": edge.action}):
+            return None
+        relabelled = replace(edge, assessed_by=by.label if is_exact else by.label + edges.PROVISIONAL)
+        return relabelled.listing(by.model.process, _named(edge, edge.last_call_id, edge.received_at, now))
 
     def save(self, connection: sa.Connection, folded: Folded) -> None:
         edge_id = self.save_row(connection, folded.stretch.edge, folded.edge)

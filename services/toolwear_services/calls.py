@@ -69,7 +69,7 @@ def projection(runtime: Runtime, edge: Edge) -> list[tuple[int, float, float, fl
 
 
 def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
-    """For one process or all, what an edge's `assessed_by` is unless its assessment is stale."""
+    """For one process or all, the label that `edges.is_stale` compares with."""
     editions = registry.all_serving(runtime.store) if process is None else [registry.serving(runtime.store, process)]
     return {edition.process: edition.label for edition in editions}
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from typing import NamedTuple
 
 from toolwear.errors import BundleError, ToolwearError
 from toolwear.store import edges, registry
@@ -20,6 +21,15 @@ PATIENCE_S = 2
 """Lists wait for the work until it has run this long, which is enough for a small plant. Then they mark stale rows."""
 REPLAN_EVERY_S = 2
 """Another process may have got a new model meanwhile, and have more urgent edges."""
+
+
+class _Due(NamedTuple):
+    """An edge to assess, in the order of the work."""
+
+    is_provisional: bool
+    urgency: int
+    edge_id: int
+    label: str
 
 
 class CarryOver:
@@ -47,22 +57,24 @@ class CarryOver:
             return self._work
 
     def _run(self) -> None:
-        tried: set[tuple[int, str]] = set()
+        tried: set[_Due] = set()
         while not self._stopping.is_set():
             behind, until = self._behind(None), time.monotonic() + REPLAN_EVERY_S
-            with self._books.store.database.reading() as connection:
-                due = sorted(
-                    (urgency, edge_id, by.label)
-                    for name, by in behind.items()
-                    for urgency, edge_id in edges.outdated(connection, name, by.label)
-                    if (edge_id, by.label) not in tried
-                )
+            due = sorted(self._due(behind) - tried)
             if not due:
                 return
             while due and time.monotonic() < until and not self._stopping.is_set():
                 batch, due = due[:EDGES_A_COMMIT], due[EDGES_A_COMMIT:]
-                self._reassess(behind, [edge_id for _, edge_id, _ in batch])
-                tried.update((edge_id, label) for _, edge_id, label in batch)
+                self._reassess(behind, [each.edge_id for each in batch])
+                tried.update(batch)
+
+    def _due(self, assessors: dict[str, Assessor]) -> set[_Due]:
+        with self._books.store.database.reading() as connection:
+            return {
+                _Due(not edges.is_stale(row.assessed_by, by.label), row.urgency, row.id, by.label)
+                for name, by in assessors.items()
+                for row in edges.outdated(connection, name, by.label)
+            }
 
     def _behind(self, process: str | None) -> dict[str, Assessor]:
         """The assessor of each process that has an outdated edge."""
@@ -80,19 +92,23 @@ class CarryOver:
     def _reassess(self, assessors: dict[str, Assessor], ids: Sequence[int]) -> None:
         with self._books.store.database.reading() as connection:
             found = edges.with_ids(connection, ids)
-        refolded = [self._refolded(assessors[edge.process], edge) for edge in found if edge.process in assessors]
+        anew = [(edge, self._assessed(assessors[edge.process], edge)) for edge in found if edge.process in assessors]
         with edges.revising(self._books.store.database) as connection:
-            for folded in filter(None, refolded):
+            for read, assessed in anew:
                 # The revision is checked before anything is written. A call that got in first has assessed the edge.
                 with suppress(OvertakenError):
-                    self._books.save(connection, folded)
+                    if isinstance(assessed, Folded):
+                        self._books.save(connection, assessed)
+                    elif assessed:
+                        self._books.save_row(connection, read, assessed)
 
-    def _refolded(self, by: Assessor, edge: Edge) -> Folded | None:
-        if edge.assessed_by == by.label or self._stopping.is_set():
+    def _assessed(self, by: Assessor, edge: Edge) -> Edge | Folded | None:
+        if edge.assessed_by == by.label or not edge.running or self._stopping.is_set():
             return None
         self._books.turns.give_way()
         try:
-            return self._books.refold(by, edge)
+            quickly = self._books.under_new_rules(by, edge) if edges.is_stale(edge.assessed_by, by.label) else None
+            return quickly or self._books.refold(by, edge)
         except ToolwearError:
             raise
         except Exception:  # noqa: BLE001

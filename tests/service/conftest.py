@@ -1,11 +1,10 @@
-import dataclasses
 import itertools
 
 import pytest
 
 from tests.service import rig
 from toolwear import Client
-from toolwear.models.bundle import pack, unpack
+from toolwear.models.bundle import Bundle, pack, unpack
 
 _names = itertools.count(1)
 
@@ -22,7 +21,7 @@ def other_drilling_bundle():
 
 @pytest.fixture(scope="session")
 def bundles(milling_bundle, drilling_bundle):
-    day_one = dataclasses.replace(unpack(drilling_bundle), name="day-one", estimator=None, needs=("Measure.",))
+    day_one = Bundle("day-one", unpack(drilling_bundle).process, needs=("Measure.",))
     trained = {"demo-milling": milling_bundle, "drilling": drilling_bundle}
     return trained | {"day-one": pack(day_one), "turning": rig.counted_bundle("turning", life_passes=20, life_s=900)}
 

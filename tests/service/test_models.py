@@ -5,9 +5,13 @@ import pytest
 
 from tests.service import rig
 from tests.service.calls import essence, folded, hole, post
+from toolwear.assessment.graph import local_graph
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import pack, unpack
-from toolwear.store import registry
+from toolwear.models.model import open_model
+from toolwear.store import edges, registry
+from toolwear_services.assessors import Assessor
+from toolwear_services.books import Books
 
 
 def bundle_file(plant, version):
@@ -49,6 +53,38 @@ def test_models_and_rules_change_under_a_running_tool(new_plant, drilling_bundle
         registry.set_process(store, "drilling", strict)
         assert now() == folded(drilling_bundle, range(1, 11), process=strict)
         assert now()["action"] == "change_now"
+
+
+@pytest.mark.parametrize("limit_um", [200, 400])
+def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilling_bundle, limit_um):
+    name, bundle = f"ruled-{limit_um}", unpack(drilling_bundle)
+    plain_server.plant.register(name, renamed := pack(dataclasses.replace(bundle, name=name)))
+    lengths, process = (2, 8, 12, 14, 16, 19), dataclasses.replace(bundle.process, severe_above_um=limit_um)
+    for length in lengths:
+        for number in range(1, length + 1):
+            post(plain_server, hole(f"{length:02}", number, process=name))
+    expected = [folded(renamed, range(1, length + 1), process=process) for length in lengths]
+
+    with plain_server.plant.store() as store:
+        model = open_model(renamed, process)
+        books, by = Books(store, announcing=False), Assessor(f"{model.version}+new", model, local_graph(model))
+        with store.database.reading() as connection:
+            before = [edges.find(connection, name, f"{length:02}", 1) for length in lengths]
+        quick = [books.under_new_rules(by, edge) for edge in before]
+        assert quick[0].assessed_by == by.label
+        if limit_um < bundle.process.limit_um:
+            assert [essence(json.loads(edge.assessment)) for edge in quick] == expected
+            assert quick[-1].assessed_by == by.label + edges.PROVISIONAL
+        else:
+            assert (before[-1].action, quick[-1]) == ("change_now", None)
+
+        def labels():
+            with store.database.reading() as connection:
+                return edges.assessors_in_use(connection, name)[name]
+
+        registry.set_process(store, name, process)
+        rig.until(lambda: labels() == {registry.serving(store, name).label}, "every edge to be folded anew")
+    assert [essence(each) for each in plain_server.http.get(f"/v1/tools?process={name}").json()["items"]] == expected
 
 
 def test_a_running_tool_carries_over_to_a_model_that_reads_more(plain_server, drilling_bundle, tool):

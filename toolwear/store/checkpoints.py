@@ -49,6 +49,11 @@ def is_due(last_pass: int, number: int) -> bool:
     return last_pass > 0 and number // EVERY_PASSES > last_pass // EVERY_PASSES
 
 
+def kept_state(edge: Edge, version: str) -> EdgeState | None:
+    """The edge's state, if this model left it, under whatever rules."""
+    return _loaded(edge.state) if edge.assessed_by.startswith(f"{version}+") else None
+
+
 def tip(edge: Edge, label: str) -> Stretch | None:
     """For an event that comes after all the others. It reads nothing. None unless this assessor left a state."""
     state = _loaded(edge.state) if edge.assessed_by == label and edge.last_pass else None

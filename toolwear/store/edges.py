@@ -20,6 +20,9 @@ from toolwear.words import ACTIONS
 RANKS_AN_ACTION = 1_000_000
 """An edge's urgency is its action's place in ACTIONS times this, plus its rank among the edges with that action."""
 
+PROVISIONAL = "~"
+"""After a label: the assessment is under those rules, but the edge's state has yet to be folded under them."""
+
 BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
 _BY_NUMBER = sa.select(edges).where(of_edge(edges))
@@ -175,12 +178,17 @@ def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str
     return {name: set(labels) - {None} for name, *labels in connection.execute(query)}
 
 
-def outdated(connection: sa.Connection, process: str, label: str) -> list[tuple[int, int]]:
-    """The urgency and the id of each running edge that another model, or other rules, last assessed."""
-    running = sa.select(edges.c.urgency, edges.c.id).where(edges.c.running, edges.c.process == process)
+def is_stale(assessed_by: str, label: str | None) -> bool:
+    """Whether an edge's assessment is by another model, or under other rules, than those of this label."""
+    return assessed_by.removesuffix(PROVISIONAL) != label
+
+
+def outdated(connection: sa.Connection, process: str, label: str) -> Sequence[sa.Row]:
+    """The id, urgency and label of each running edge whose state is not that of this label."""
+    running = sa.select(*edges.c["id", "urgency", "assessed_by"]).where(edges.c.running, edges.c.process == process)
     # Two ranges, since an index finds those at once, where `!=` reads every running edge.
     query = sa.union_all(running.where(edges.c.assessed_by < label), running.where(edges.c.assessed_by > label))
-    return [(urgency, edge_id) for urgency, edge_id in connection.execute(query)]
+    return connection.execute(query).all()
 
 
 @contextmanager

@@ -13,8 +13,7 @@ from toolwear.errors import InputError
 from toolwear.passes import Pass
 from toolwear.store import timelines
 from toolwear.store.database import Database
-from toolwear.store.edges import Edge
-from toolwear.store.tables import edges, journal, measurements, of_edge, passes, processes
+from toolwear.store.tables import edges, journal, passes, processes
 
 Item = TypeVar("Item")
 
@@ -79,35 +78,6 @@ def matching(search: str) -> sa.ColumnElement[bool]:
         for letter in re.sub(SEPARATOR, "", search)
     ]
     return (edges.c.machine + " " + edges.c.tool).regexp_match(f"{SEPARATOR}*".join(letters))
-
-
-def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
-    # As expressions the filters can't draw SQLite to their own indexes, after which it would sort every match.
-    wanted = [edges.c[name] + "" == value for name, value in _given(filters).items()]
-    query = sa.select(edges.c.assessment, edges.c.received_at).where(edges.c.running, *wanted)
-    with database.reading() as connection:
-        order = edges.c["urgency", "process", "tool"]
-        return connection.execute(query.order_by(*order).offset(offset).limit(limit)).all()
-
-
-def machines(database: Database) -> list[str]:
-    """Those that have a running edge."""
-    query = sa.select(edges.c.machine).where(edges.c.running, edges.c.machine != "").distinct()
-    with database.reading() as connection:
-        return list(connection.scalars(query))
-
-
-def curve(database: Database, edge: Edge, points: int) -> tuple[Sequence[sa.Row], Sequence[sa.Row]]:
-    """About `points` of the edge's answers, evenly spaced and with the last, and all its measurements."""
-    answered = sa.select(*passes.c["number", "estimate_um", "low_um", "high_um"]).where(of_edge(passes))
-    measured = sa.select(measurements.c.number, measurements.c.wear_um).where(of_edge(measurements))
-    with database.reading() as connection:
-        numbers = connection.scalars(sa.select(passes.c.number).where(of_edge(passes)), edge.name).all()
-        shown = sorted(numbers, reverse=True)[:: len(numbers) // points + 1]
-        return (
-            connection.execute(answered.where(passes.c.number.in_(shown)).order_by(passes.c.number), edge.name).all(),
-            connection.execute(measured.order_by(measurements.c.number), edge.name).all(),
-        )
 
 
 def _given(filters: Filters) -> dict[str, Any]:

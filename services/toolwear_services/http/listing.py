@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from toolwear.store import journal, lists, registry, summaries
+from toolwear.store import edges, journal, lists, registry, summaries
 from toolwear.store.lists import Page
 from toolwear.store.summaries import EdgeSummary
 from toolwear_services import calls
@@ -100,7 +100,7 @@ def _require_history(runtime: Runtime, process: str | None) -> None:
 
 
 def _marked(row: sa.Row, labels: dict[str, str]) -> str:
-    if row.assessed_by == labels.get(row.process):
+    if not edges.is_stale(row.assessed_by, labels.get(row.process)):
         return row.assessment
     return msgspec.json.encode(msgspec.json.decode(row.assessment) | {"stale": True}).decode()
 
