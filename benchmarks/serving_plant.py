@@ -179,7 +179,12 @@ def _beside(what, calls, other, alone_ms):
 
 def _carried_over(what, server, store, other, alone_ms):
     edges, label = tables.edges.c, registry.serving(store, "drilling").label
-    stale = sa.select(edges.action).where(edges.running, ~edges.assessed_by.startswith(label)).order_by(edges.urgency).limit(1)
+    stale = (
+        sa.select(edges.action)
+        .where(edges.running, ~edges.assessed_by.startswith(label))
+        .order_by(edges.urgency)
+        .limit(1)
+    )
     started, before_s, cleared_s = time.perf_counter(), _cpu_s(server), {}
 
     def is_behind():

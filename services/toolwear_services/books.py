@@ -74,7 +74,8 @@ class Books:
             if latest and latest_answer and _is_calmer(now, latest_answer) and not _looked_since(latest, timeline):
                 now = _unexplained(latest_answer)
         if edge.rival_edge is not None:
-            now = with_rival(now, edge.rival_edge)
+            with self.store.database.reading() as connection:
+                now = with_rival(now, edges.find(connection, edge.process, edge.tool, edge.rival_edge))
 
         has_ended = edge.ended_at is not None
         edge = replace(edge, assessed_by=by.label, state=b"" if has_ended else dump_state(state), unswept=has_ended)
@@ -165,16 +166,17 @@ def _looked_since(pass_: Recorded, timeline: Timeline) -> bool:
     return any(look.received_at > pass_.received_at or (fills_hole and not look.is_ahead) for look in looks)
 
 
-def with_rival(assessment: Assessment, rival_edge: int) -> Assessment:
-    message = (
-        f"Passes still come for edge {rival_edge}, so edge {assessment['edge']} may be mistyped. "
-        "If it is, void its passes."
-    )
+def with_rival(assessment: Assessment, rival: Edge) -> Assessment:
+    """Either edge may be the one in the machine, so the list must be no calmer than the other's last reply."""
+    doubted = f"Passes still come for edge {rival.edge}, so edge {assessment['edge']} may be mistyped."
+    due = f" Edge {rival.edge} must be changed now." if rival.action == "change_now" else ""
+    doubt = {"code": "edge_doubted", "message": f"{doubted} If it is, void its passes.{due}"}
     others = [reason for reason in assessment["reasons"] if reason["code"] != "edge_doubted"]
-    doubt = {"code": "edge_doubted", "message": message}
-    if assessment["action"] == "change_now":
+    if assessment["action"] == "change_now" and not due:
         return assessment | {"reasons": [*others, doubt]}
-    return assessment | {"action": "inspect", "reasons": [doubt, *others]}
+    if due:
+        assessment = assessment | {"change_in_passes": 0, "change_in_s": assessment["change_in_s"] and 0.0}
+    return assessment | {"action": "change_now" if due else "inspect", "reasons": [doubt, *others]}
 
 
 def _unexplained(assessment: Assessment) -> Assessment:

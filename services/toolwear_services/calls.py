@@ -3,14 +3,18 @@
 import dataclasses
 from typing import Any
 
+import msgspec
+import sqlalchemy as sa
+
 from toolwear.assessment import answer
 from toolwear.assessment.say import say_of
 from toolwear.errors import BundleError, InputError
 from toolwear.events import Judgement, Measurement
 from toolwear.passes import wear_range_um
 from toolwear.process import Process
-from toolwear.store import checkpoints, registry, summaries
-from toolwear.store.edges import Edge
+from toolwear.store import checkpoints, lists, registry, summaries
+from toolwear.store.edges import Edge, is_stale
+from toolwear.store.lists import Filters, Page
 from toolwear_services import corrections, logs
 from toolwear_services.assessors import Assessor
 from toolwear_services.http.schemas import ChangeBody, EdgeQuery, GapBody, MeasurementBody, RenameBody, VoidQuery
@@ -66,6 +70,23 @@ def projection(runtime: Runtime, edge: Edge) -> list[tuple[int, float, float, fl
     by = runtime.assessors.of(edge.process)
     tip = checkpoints.tip(edge, by.label)
     return answer.projection(by.model, (tip and tip.state) or runtime.books.refold(by, edge).state)
+
+
+def running_edges(
+    runtime: Runtime, filters: Filters, cursor: str | None, limit: int, *, by_urgency: bool = False
+) -> Page[str]:
+    """Each one's assessment as JSON, marked if it is stale."""
+    # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
+    runtime.carry_over(filters["process"])
+    found = lists.running(runtime.store.database, filters, cursor, limit, by_urgency=by_urgency)
+    labels = serving_labels(runtime, filters["process"])
+
+    def marked(row: sa.Row) -> str:
+        if not is_stale(row.assessed_by, labels.get(row.process)):
+            return row.assessment
+        return msgspec.json.encode(msgspec.json.decode(row.assessment) | {"stale": True}).decode()
+
+    return Page([marked(row) for row in found.items], found.next)
 
 
 def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:

@@ -81,9 +81,10 @@ class Ledger:
         assert reply and folded.after_latest
         if archiving:
             archiving.result()
+        running = place.last if place.last and place.last.running else None
         with edges.revising(self.books.store.database) as connection:
-            if place.last and place.last.running and (affected := _running_edge_after(by, place, place.last)):
-                self.books.save_row(connection, place.last, affected)
+            if running and (affected := _running_edge_after(by, place, running, folded.edge)):
+                self.books.save_row(connection, running, affected)
             self.books.save(connection, folded)
             text = timelines.add_pass(connection, folded.edge, new, digest, reply)
         count_pass(arrival.process, reply["action"], folded.after_latest.watch.faults)
@@ -201,16 +202,16 @@ def _entered(place: Place) -> Edge:
     return edge if edge.last_pass else edge.ended("other", superseded=True)
 
 
-def _running_edge_after(by: Assessor, place: Place, running: Edge) -> Edge | None:
+def _running_edge_after(by: Assessor, place: Place, running: Edge, entered: Edge) -> Edge | None:
     """What a pass for another edge does to the running one, if anything."""
     edge = place.edge
     if edge.edge > running.edge:
         return running.ended("other", superseded=True)
     # Late passes of the edge just before are usual. Any other that goes on cutting, with no change posted for it,
     # may be the true one.
-    goes_on = edge.superseded and place.number > edge.last_pass
-    if goes_on and (edge.ended_after == 0 or running.edge > edge.edge + 1):
-        doubted = with_rival(msgspec.json.decode(running.assessment), edge.edge)
+    goes_on = entered.superseded and place.number > edge.last_pass
+    if goes_on and (entered.ended_after == 0 or running.edge > edge.edge + 1):
+        doubted = with_rival(msgspec.json.decode(running.assessment), entered)
         return replace(running, rival_edge=edge.edge).listing(by.model.process, doubted)
     return None
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.service import rig
+from toolwear_services.http import api, listing, openapi, replies
 from toolwear_services.http.problems import KINDS
 
 PAGE = (Path(__file__).parents[2] / "docs/integration.md").read_text()
@@ -32,11 +33,23 @@ def test_every_example_gives_the_reply_that_is_shown(tmp_path, milling_bundle):
     examples = re.findall(r"```(sh|python)\n(.*?)```\n```json\n(.*?)```", PAGE, re.DOTALL)
     assert 4 * len(examples) == PAGE.count("```")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    with rig.Plant(tmp_path, {"demo-milling": milling_bundle}).serve() as server:
+    bundles = {"demo-milling": milling_bundle, "rough-turn": rig.counted_bundle("rough-turn", life_passes=120)}
+    with rig.Plant(tmp_path, bundles).serve() as server:
         for language, code, shown in examples:
             command = [language, "-c", code.replace("localhost:3000", f"localhost:{server.port}")]
             done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
             assert fits(json.loads(shown), json.loads(done.stdout)), f"{code}\n{done.stdout}"
+
+
+def test_every_call_and_field_is_documented():
+    calls = {route.path for route in (*api.router.routes, *listing.router.routes) if hasattr(route, "path")}
+    fields = {
+        field.alias or name
+        for body in (*openapi.BODIES, replies.Assessment)
+        for name, field in body.model_fields.items()
+    }
+    assert len(calls) >= 9 and [path for path in calls if path not in PAGE] == []
+    assert [name for name in fields if f"`{name}`" not in PAGE] == []
 
 
 def test_every_problem_type_is_documented():

@@ -84,6 +84,7 @@ def test_rows_that_await_a_new_model_are_marked(plain_server, tool):
             connection.execute(stored.values(observation=b"damaged"))
         rig.registry.promote(store, newer)
         assert client.tools(name)[0]["stale"]
+        assert "continue (stale)" in plain_server.http.get("/mtconnect/assets", params={"process": name}).text
         with store.database.writing() as connection:
             connection.execute(stored.values(observation=observation))
         rig.until(lambda: "stale" not in client.tools(name)[0], "the edge to be assessed anew")

@@ -122,6 +122,19 @@ def test_a_mistyped_edge_that_looks_new_is_flagged_until_it_is_voided(server, cl
     assert post(server, hole(tool, 5))["edge"] == 1
 
 
+def test_a_worn_edge_is_not_hidden_behind_a_mistyped_one(server, client, tool):
+    post(server, hole(tool, 1, edge=11))
+    for number in range(2, 23):
+        given = post(server, hole(tool, number, edge=1))
+    (listed,) = client.tools("drilling", tool=tool, action="change_now")
+    assert (given["action"], listed["change_in_passes"], listed["reasons"][0]["code"]) == (
+        "change_now",
+        0,
+        "edge_doubted",
+    )
+    assert client.report_gap("drilling", tool)["action"] == "change_now"
+
+
 @pytest.mark.parametrize("mistake", ["a reading ahead", "a pass ahead, and its reading"])
 def test_the_list_is_never_calmer_than_the_last_reply(server, client, tool, mistake):
     for number in range(1, 9):

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from toolwear.store import lists
 from toolwear.store.edges import BREAKAGES
+from toolwear_services import calls
 from toolwear_services.books import as_time
 from toolwear_services.http.schemas import MaybeName, Strict
 
@@ -38,9 +38,8 @@ async def get_assets(request: Request, query: Annotated[AssetsQuery, Query()]) -
     runtime = request.app.state.runtime
 
     def work() -> bytes:
-        runtime.carry_over(query.process)
-        rows = lists.running(runtime.store.database, query.model_dump(), None, MOST_ASSETS).items
-        return document([msgspec.json.decode(row.assessment) for row in rows])
+        found = calls.running_edges(runtime, query.model_dump(), None, MOST_ASSETS)
+        return document([msgspec.json.decode(assessment) for assessment in found.items])
 
     return Response(await runtime.read(work), media_type="application/xml")
 
@@ -72,7 +71,8 @@ def _cutting_tool(now: dict[str, Any]) -> Element:
         "toolId": re.sub(r"[^\w.:-]", "_", now["tool"], flags=re.ASCII),
     }
     tool = Element("CuttingTool", names, timestamp=now["received_at"])
-    advice = " ".join([f"{now['action']}.", *(reason["message"] for reason in now["reasons"])])
+    action = f"{now['action']} (stale)." if now.get("stale") else f"{now['action']}."
+    advice = " ".join([action, *(reason["message"] for reason in now["reasons"])])
     SubElement(tool, "Description").text = f"{now['tool']} in {now['process']}: {advice}"
     life_cycle = SubElement(tool, "CuttingToolLifeCycle")
     statuses = SubElement(life_cycle, "CutterStatus")

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from toolwear.store import edges, journal, lists, registry, summaries
+from toolwear.store import journal, lists, registry, summaries
 from toolwear.store.lists import Page
 from toolwear.store.summaries import EdgeSummary
 from toolwear_services import calls
@@ -45,12 +45,7 @@ async def get_tools(request: Request, query: Annotated[ToolsQuery, Query()]) -> 
     runtime = request.app.state.runtime
 
     def fetch(cursor: str | None, limit: int) -> Page[str]:
-        # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
-        runtime.carry_over(query.process)
-        by_urgency = query.order == "urgency"
-        found = lists.running(runtime.store.database, query.filters(), cursor, limit, by_urgency=by_urgency)
-        labels = calls.serving_labels(runtime, query.process)
-        return Page([_marked(row, labels) for row in found.items], found.next)
+        return calls.running_edges(runtime, query.filters(), cursor, limit, by_urgency=query.order == "urgency")
 
     return await _listed(request, query, replies.Assessment, fetch)
 
@@ -97,12 +92,6 @@ def _require_history(runtime: Runtime, process: str | None) -> None:
     """A process that was removed keeps its history. For one that never was, the registry has the refusal."""
     if process is not None and not lists.was_registered(runtime.store.database, process):
         registry.serving(runtime.store, process)
-
-
-def _marked(row: sa.Row, labels: dict[str, str]) -> str:
-    if not edges.is_stale(row.assessed_by, labels.get(row.process)):
-        return row.assessment
-    return msgspec.json.encode(msgspec.json.decode(row.assessment) | {"stale": True}).decode()
 
 
 def _edge_item(edge: EdgeSummary) -> dict[str, Any]:
