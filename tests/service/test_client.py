@@ -12,7 +12,7 @@ from tests.service.calls import hole, post
 from toolwear import Client
 from toolwear.client import ServiceError
 from toolwear.models.bundle import pack, unpack
-from toolwear.store.measured import measured_edges
+from toolwear.store.measured import served_edges
 
 
 @contextlib.contextmanager
@@ -54,7 +54,8 @@ def test_a_retried_measurement_stays_with_its_pass(plain_server, tool):
     with losing_first_replies(plain_server, lambda: post(plain_server, hole(tool, 2))) as client:
         client.measure("drilling", tool, 70)
     with plain_server.plant.store() as store:
-        assert [edge.wear_um for edge in measured_edges(store, "drilling") if edge.tool == tool] == [{1: 70}]
+        edges = served_edges(store, "drilling", rig.registry.serving_model(store, "drilling").process)
+        assert [edge.wear_um for edge in edges if edge.tool == tool] == [{1: 70}]
 
 
 def test_a_refusal_is_raised_at_once_with_its_problem(plain_server, tool):

@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 from tests.service import rig
 from tests.service.calls import change, cut, essence, folded, hole, kind_of, measure, milled, post
 from toolwear.events import Measurement
-from toolwear.store.measured import archived_signals, measured_edges
+from toolwear.store import tables
+from toolwear.store.measured import archived_signals, served_edges
 from toolwear.words import ACTIONS
 
 
@@ -191,12 +193,15 @@ def test_signals_are_archived_as_they_came(server, client, tool):
     server.http.post("/v1/passes", data=as_form(cut(tool, 2)), files={"file": ("../../x y.NPY", file)})
     client.measure("demo-milling", tool, 60)
     with server.plant.store() as store:
-        (edge,) = [each for each in measured_edges(store, "demo-milling") if each.tool == tool]
         process = rig.registry.serving_model(store, "demo-milling").process
+        (edge,) = [each for each in served_edges(store, "demo-milling", process) if each.tool == tool]
         assert edge.wear_um == {2: 60}
-        assert store.archive.get(edge.passes[1][1]) == file
-        for (_, key), made in zip(edge.passes, milled(), strict=False):
-            np.testing.assert_array_equal(archived_signals(store, key, process), made.signals)
+        assert store.archive.get(edge.passes[1].signals) == file
+        for served, made in zip(edge.passes, milled(), strict=False):
+            np.testing.assert_array_equal(archived_signals(store, served, process), made.signals)
+        with store.database.reading() as connection:
+            rates = connection.scalars(sa.select(tables.passes.c.sample_rate_hz).filter_by(tool=tool)).all()
+        assert rates == [process.sample_rate_hz] * 2
 
 
 def test_lists_are_paged_and_filtered(server, tool):

@@ -24,7 +24,7 @@ from toolwear.errors import InputError
 from toolwear.store import retention, tables
 from toolwear.store.database import open_database
 from toolwear.store.errors import UnavailableError
-from toolwear.store.measured import measured_edges
+from toolwear.store.measured import served_edges
 
 
 def test_the_migrations_give_the_schema(server):
@@ -178,7 +178,8 @@ def test_a_store_of_the_first_format_is_served(new_plant, tmp_path):
         assert summed == [(1, 37.7, 1), (2, 50.3, 0)]
         given = client.passes("demo-milling", "T1")
         assert [(each["edge"], each["pass"]) for each in given] == [(1, 1), (2, 1), (2, 2)]
-        assert [dict(edge.wear_um).keys() for edge in measured_edges(store, "demo-milling")] == [{1}]
+        process = rig.registry.serving_model(store, "demo-milling").process
+        assert [list(edge.wear_um) for edge in served_edges(store, "demo-milling", process)] == [[1], []]
 
         # The stored bundle, given the stored signals again, estimates what it did then.
         rows = sa.select(tables.passes).filter_by(edge=2).order_by(tables.passes.c.number)

@@ -89,6 +89,17 @@ _JUDGEMENTS = (sa.select(edges.c.id, judgements).join_from(edges, judgements, _s
     judgements.c.number
 )
 
+_PROCESS = sa.bindparam("process")
+_TRAINED_AT = sa.select(sa.func.max(models.c.registered_at)).where(models.c.process == _PROCESS).scalar_subquery()
+_LOOKED_AT = [
+    sa.select(table.c.tool, table.c.edge).where(table.c.process == _PROCESS, table.c.received_at > _TRAINED_AT)
+    for table in (measurements, judgements)
+]
+_WORN_OUT = sa.select(edges.c.tool, edges.c.edge).where(
+    edges.c.process == _PROCESS, edges.c.ended_at > _TRAINED_AT, edges.c.end_reason.in_(JUDGED)
+)
+_LEARNABLE = sa.select(sa.func.count()).select_from(sa.union(*_LOOKED_AT, _WORN_OUT).subquery())
+
 
 def of_edges(database: Database, *, since: float | None = None, **filters: Any) -> Iterator[EdgeSummary]:
     """All that match, by process, tool and edge. The filters are those of `page`."""
@@ -121,16 +132,8 @@ def looks_of(database: Database, edge: Edge) -> tuple[tuple[Reading, ...], tuple
 
 def learnable_since_training(database: Database, process: str) -> int:
     """How many edges have had a reading, a judgement, or a change for wear or breakage, since its last model came."""
-    trained_at = sa.select(sa.func.max(models.c.registered_at)).where(models.c.process == process).scalar_subquery()
-    seen = [
-        sa.select(table.c.tool, table.c.edge).where(table.c.process == process, table.c.received_at > trained_at)
-        for table in (measurements, judgements)
-    ]
-    worn_out = sa.select(edges.c.tool, edges.c.edge).where(
-        edges.c.process == process, edges.c.ended_at > trained_at, edges.c.end_reason.in_(JUDGED)
-    )
     with database.reading() as connection:
-        return connection.scalars(sa.select(sa.func.count()).select_from(sa.union(*seen, worn_out).subquery())).one()
+        return connection.scalars(_LEARNABLE, {"process": process}).one()
 
 
 def _by_edge(database: Database, query: sa.Select, ids: Sequence[int]) -> dict[int, list[sa.Row]]:
