@@ -104,7 +104,7 @@ class Ledger:
             old = next((note for note in notes if isinstance(note.event, look.kind) and note.number == number), None)
             event = look.seen and look.kind(number, **look.seen, posted_after=edge.last_pass)
             replaced = None
-            if old and event and _is_repeat(event, old):
+            if old and event and _is_repeat(event, old, stretch.timeline):
                 event = None
             elif old:
                 notes.remove(old)
@@ -216,8 +216,10 @@ def _running_edge_after(by: Assessor, place: Place, running: Edge, entered: Edge
     return None
 
 
-def _is_repeat(new: Measurement | Judgement, old: Note) -> bool:
-    """A retry must not pass for a fresh look. But one that was posted ahead of its pass may have been made since."""
+def _is_repeat(new: Measurement | Judgement, old: Note, timeline: Timeline) -> bool:
+    """A retry must not pass for a fresh look. One from ahead of its pass, or from before a gap, may be made anew."""
+    if not all(note.is_look for note in timeline.since(old)):
+        return False
     then, now = vars(old.event), vars(new)
     return now == then or (not old.is_ahead and now | {"posted_after": then["posted_after"]} == then)
 

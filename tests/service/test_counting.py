@@ -70,6 +70,15 @@ def test_a_gap_is_noted_once_and_holds_until_somebody_looks(client, tool):
     assert [entry["kind"] for entry in client.journal("turning", tool)] == ["gap_reported"]
 
 
+def test_a_look_before_a_gap_does_not_clear_it(client, tool):
+    client.send_pass("turning", tool, cut_s=30)
+    client.judge("turning", tool, "good")
+    assert client.report_gap("turning", tool)["action"] == "inspect"
+    assert client.judge("turning", tool, "good")["action"] == "continue"
+    client.report_gap("turning", tool)
+    assert client.send_pass("turning", tool, cut_s=30)["action"] == "inspect"
+
+
 def test_a_judgement_counts_until_it_is_withdrawn(client, tool):
     given = client.send_pass("turning", tool, cut_s=30)
     assert codes(client.judge("turning", tool, "worn")) == ["judged_worn"]

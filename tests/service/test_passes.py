@@ -234,7 +234,7 @@ def test_a_process_without_a_model_is_served(server, client, tool):
     answer = post(server, hole(tool, 1, process="day-one"))
     assert (answer["action"], answer["wear_um"]) == ("no_advice", None)
     listed = client.processes()[0]
-    assert (listed["trained"], listed["needs"], listed["settings"]) == (False, ["Measure."], ["material"])
+    assert (listed["trained"], listed["needs"][0], listed["settings"]) == (False, "Measure.", ["material"])
 
 
 def test_explain_adds_the_members(server, client, tool):

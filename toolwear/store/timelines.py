@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -83,8 +84,16 @@ class Timeline:
     notes: Sequence[Note] = ()
 
     def events(self, process: Process) -> list[Event]:
-        """In the order of the fold."""
-        return in_order([*(each.observation(process) for each in self.passes), *(note.event for note in self.notes)])
+        """In the order of the fold. A look clears a gap at its own pass only if it was posted after it."""
+        reported = [note for note in self.notes if not note.is_look]
+        late_gaps = [gap for gap in reported if not any(note.is_look for note in self.since(gap))]
+        others = [note.event for note in self.notes if note not in late_gaps]
+        events = in_order([*(each.observation(process) for each in self.passes), *others])
+        return sorted([*events, *(note.event for note in late_gaps)], key=attrgetter("number")) if late_gaps else events
+
+    def since(self, note: Note) -> list[Note]:
+        """The notes at the same pass that were posted later."""
+        return [other for other in self.notes if other.number == note.number and other.received_at > note.received_at]
 
 
 RECORDED = passes.c[
