@@ -52,6 +52,7 @@ class Comparison:
 @dataclass(frozen=True)
 class Proposal:
     keys: dict[str, int]
+    longer: bool
     message: str
 
 
@@ -140,6 +141,5 @@ def _proposed(process: Process, factor: float, found: str, *, longer: bool) -> P
         return None
     lines = " and ".join(f"`{key}: {life}`" for key, life in keys.items())
     step = "Try a longer life" if longer else "Shorten the life"
-    return Proposal(
-        keys, f"{found}. {step}: put {lines} into process.yaml, and go on judging each edge that you change."
-    )
+    message = f"{found}. {step}: put {lines} into process.yaml, and go on judging each edge that you change."
+    return Proposal(keys, longer, message)

@@ -84,7 +84,7 @@ def _decided(model: Model) -> Say:
         needs.append(
             "The limit has changed since lives were learned from readings. The next training learns them anew."
         )
-    elif proposed := proposal(process, edges):
+    elif (proposed := proposal(process, edges)) and (proposed.longer or say.basis == "fixed_life"):
         say = replace(say, proposed_life=proposed.keys)
         needs.insert(0, proposed.message)
     return replace(say, needs=tuple(needs))

@@ -57,13 +57,27 @@ def ends_of(process: Process, lives: Sequence[Life]) -> dict[str, End]:
     worn_is_reported = any(judged != "good" for life in lives for judged in life.judged.values())
     trust_silence = worn_is_reported or not any(life.wear_um for life in lives)
     ends = {life.tool: _end_of(process, life, trust_silence) for life in lives}
+    return ends | _found_on_removal(process, lives, ends)
+
+
+def _found_on_removal(process: Process, lives: Sequence[Life], ends: Mapping[str, End]) -> dict[str, End]:
+    """Edges that were judged worn at a count at which the plant changes tools may have been worn long before.
+
+    Unless most are found worn at other passes: then the operators notice wear when it comes.
+    """
     retired_at = Counter(end.passes for end in ends.values() if not end.ended)
-    for life in lives:
-        end, found_at = ends[life.tool], life.last_pass
-        found_on_removal = end.ended and end.passes == found_at - 1 and life.judged.get(found_at) == "worn"
-        if found_on_removal and retired_at[found_at] >= LEAST_AT_A_COUNT:
-            ends[life.tool] = replace(end, earliest=_last_seen_good(process, life, before=found_at))
-    return ends
+    worn = [
+        life
+        for life in lives
+        if life.judged.get(life.last_pass) == "worn" and ends[life.tool] == End(life.last_pass - 1, ended=True)
+    ]
+    at_a_count = [life for life in worn if retired_at[life.last_pass] >= LEAST_AT_A_COUNT]
+    if len(at_a_count) <= len(worn) / 2:
+        return {}
+    return {
+        life.tool: replace(ends[life.tool], earliest=_last_seen_good(process, life, before=life.last_pass))
+        for life in at_a_count
+    }
 
 
 def _end_of(process: Process, life: Life, trust_silence: bool) -> End:

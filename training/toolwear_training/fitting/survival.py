@@ -39,8 +39,12 @@ class Spans:
 
     @property
     def middle(self) -> Floats:
-        """For a censored edge, the age that it reached."""
-        return np.where(np.isfinite(self.high), (self.low + self.high) / 2, self.low)
+        """The median life within each span, if endings grow as `WEIBULL_SHAPE` says. If censored, the age it reached.
+
+        In a narrow span that is the midpoint. An edge that was only found worn on removal probably ended late in it.
+        """
+        high = np.where(np.isfinite(self.high), self.high, self.low)
+        return high * ((1 + (self.low / high) ** WEIBULL_SHAPE) / 2) ** (1 / WEIBULL_SHAPE)
 
 
 def fit_regression(spans: Spans, settings: Floats) -> Regression:
