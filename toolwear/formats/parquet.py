@@ -15,15 +15,16 @@ from toolwear.formats.variables import Variables, columns_of
 
 def read(data: bytes, limit_bytes: int) -> list[Column]:
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
-    fields = [field for field in file.schema_arrow if _is_number(field.type)]
-    require_room(0, limit_bytes, len(file.schema_arrow))
+    schema = file.schema_arrow
+    fields = [field for field in schema if _is_number(field.type)]
+    require_room(0, limit_bytes, len(schema))
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
     values = sum(group.num_rows for group in groups) * len(fields)
     require_room(max(8 * values, sum(group.total_byte_size for group in groups)), limit_bytes)
     table = file.read([field.name for field in fields], use_threads=False)
 
     variables: Variables = {}
-    attributes = _attributes((), file.schema_arrow.metadata)
+    attributes = _attributes((), schema.metadata)
     for field, column in zip(fields, table.columns, strict=True):
         if pa.types.is_timestamp(field.type) or pa.types.is_duration(field.type):
             ticks = from_arrow(column.cast(pa.int64()).cast(pa.float64(), safe=False))
@@ -32,7 +33,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
             is_plain = pa.types.is_integer(field.type) or field.type in (pa.float32(), pa.float64())
             variables[(field.name,)] = from_arrow(column if is_plain else column.cast(pa.float64(), safe=False))
         attributes |= _attributes((field.name,), field.metadata)
-    others = [_without_samples(file, field.name) for field in file.schema_arrow if not _is_number(field.type)]
+    others = [_without_samples(file, field.name) for field in schema if not _is_number(field.type)]
     return columns_of(variables, limit_bytes, attributes) + others
 
 
@@ -50,7 +51,9 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 def _attributes(path: tuple[str, ...], metadata: dict[bytes, bytes] | None) -> Variables:
-    stated: dict[str, Any] = {name.decode(errors="replace"): value for name, value in (metadata or {}).items()}
+    if not metadata:
+        return {}
+    stated: dict[str, Any] = {name.decode(errors="replace"): value for name, value in metadata.items()}
     stated |= json.loads(stated.pop("PANDAS_ATTRS", b"{}"))
     attributes = {}
     for name, value in stated.items():

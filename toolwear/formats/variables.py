@@ -59,7 +59,7 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
         if not names:
             names = [f"{name}_{i + 1}" if array.ndim == 2 and matrices > 1 else "" for i in range(len(parts))]
         units = _texts(facts, path, _UNITS, len(parts)) or (_texts(facts, path, _UNITS, 1) or [""]) * len(parts)
-        rate_hz = _rate_hz(facts, path)
+        rate_hz = _rate_hz(facts, path) if facts else None
         for i, (heading, unit, values) in enumerate(zip(names, units, parts, strict=True), 1):
             stem, typed = (heading, unit) if unit else split_heading(heading)
             others = (heading, whole if array.ndim == 1 else f"{name}_{i}")
