@@ -1,8 +1,9 @@
 """Which edge a pass or a reading belongs to, and whether a pass has been here before.
 
-A pass is known again by its `id` or, with none, by its number and the digest of its content. Neither says which edge
-it was for, unless the caller names one. So a pass that equals one of an earlier edge is either a retry that a tool
-change overtook, or a new cut that happens to look the same. `_is_retry` decides.
+A pass with an `id` is known again by that. Without one it has only its number and the digest of its content, and
+neither says which edge it was for. So a pass that has a twin, an equal pass on another edge, is either a retry that a
+tool change overtook or a new cut that happens to look the same. Taking a retry for new ages a fresh edge, and taking a
+new cut for a retry stops its count. `_is_retry` decides.
 """
 
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ class Arrival:
         """Two real cuts never share a time, or live signals. They may share indicators, or a dead sensor's reading."""
         if self.pass_.ended_at is not None:
             return True
-        return self.signals is not None and any(np.unique(row[np.isfinite(row)]).size > 1 for row in self.signals)
+        return self.signals is not None and any(map(_varies, self.signals))
 
     def is_only_counted(self) -> bool:
         return self.signals is None and not self.pass_.indicators
@@ -79,6 +80,7 @@ class Place:
 
 
 def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Place | Repeat:
+    """Where the pass is to be stored, or the answer that it got before. Raises ConflictError if it can't be right."""
     process, tool = arrival.process, arrival.pass_.tool
     # The edge is read first. If another gateway stores this pass from here on, its revision shows it.
     last = edges.last_cut(connection, process, tool)
@@ -86,14 +88,8 @@ def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Pl
     edge = last if last and last.edge == wanted else edges.find(connection, process, tool, wanted)
     number = arrival.pass_.number or edge.last_pass + 1
 
-    if arrival.call_id is not None and (named := find_call(connection, process, tool, arrival.call_id)):
-        if _has_content(named, arrival, digest):
-            return Repeat(answer_of(named))
-        raise ConflictError(
-            f"The id {arrival.call_id} of {tool} is stored with other content, as pass {named.number} of edge "
-            f"{named.edge}. Give each pass an id of its own, or void that pass first.",
-            "id",
-        )
+    if named := _stored_under_its_id(connection, arrival, digest):
+        return Repeat(answer_of(named))
     holder = find_pass(connection, edge, number) if number <= edge.last_pass else None
     if holder and _has_content(holder, arrival, digest):
         return Repeat(answer_of(holder))
@@ -106,8 +102,12 @@ def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Pl
             "that to /v1/tool-changes first; else mend the pass number, or void the stored pass.",
             "pass",
         )
-    if last and wanted > last.edge:
-        _refuse_mistyped_edge(connection, arrival, last, wanted)
+    if last and wanted > last.edge and not _begins_edge(connection, last, wanted, arrival.pass_.number):
+        raise ConflictError(
+            f"The pass names edge {wanted}, but {tool} is on edge {current(last)}, and nothing shows that a new one "
+            "has begun. Mend `edge`; or, if the tool was changed, post that to /v1/tool-changes first.",
+            "edge",
+        )
     return Place(edge, number, last)
 
 
@@ -134,7 +134,25 @@ def took_voided_place(connection: sa.Connection, stored: sa.Row) -> journal.Entr
     return void if void and void.done_at > stored.received_at else None
 
 
+def _stored_under_its_id(connection: sa.Connection, arrival: Arrival, digest: bytes) -> sa.Row | None:
+    tool = arrival.pass_.tool
+    named = find_call(connection, arrival.process, tool, arrival.call_id) if arrival.call_id else None
+    if named and not _has_content(named, arrival, digest):
+        raise ConflictError(
+            f"The id {arrival.call_id} of {tool} is stored with other content, as pass {named.number} of edge "
+            f"{named.edge}. Give each pass an id of its own, or void that pass first.",
+            "id",
+        )
+    return named
+
+
+def _varies(samples: np.ndarray) -> bool:
+    finite = np.isfinite(samples)
+    return bool(samples.max(where=finite, initial=-np.inf) > samples.min(where=finite, initial=np.inf))
+
+
 def _has_content(stored: sa.Row, arrival: Arrival, digest: bytes) -> bool:
+    """The digest covers the tool's name, which may have been changed since."""
     if stored.digest == digest:
         return True
     name_then = _as_sent(stored)["tool"]
@@ -149,16 +167,20 @@ def _is_retry(connection: sa.Connection, arrival: Arrival, twin: sa.Row, edge: E
     """Whether a pass for `edge` is a retry of its twin: a pass with the same content that is stored elsewhere."""
     if twin.tool != arrival.pass_.tool:  # The twin's tool was renamed, and a new tool may have its old name.
         return arrival.is_unique()
-    if arrival.edge is not None and arrival.edge != twin.first_edge:
+    if arrival.edge is not None and arrival.edge != twin.first_edge:  # The caller says that it is another cut.
         return False
-    if number_is_taken or edge.ended_at is not None or arrival.is_unique():
+    edge_has_room = edge.ended_at is None and not number_is_taken
+    if arrival.is_unique() or not edge_has_room:
         return True
-    return not _could_be_next(connection, arrival, edge, twin.edge)
+    return not _could_be_new_cut(connection, arrival, edge, twin.edge)
 
 
-def _could_be_next(connection: sa.Connection, arrival: Arrival, edge: Edge, twin_edge: int) -> bool:
+def _could_be_new_cut(connection: sa.Connection, arrival: Arrival, edge: Edge, twin_edge: int) -> bool:
+    """By its number alone: a new cut continues the edge's count, where a retry jumps to the end of the last edge's."""
     number = arrival.pass_.number
-    if number <= edge.last_pass + 1 or twin_edge < edge.edge - 1:
+    if number <= edge.last_pass + 1:
+        return True
+    if twin_edge < edge.edge - 1:  # No retry is overtaken by two changes.
         return True
     if twin_edge >= edge.edge:  # A late change, or its undoing, has moved the twin.
         return False
@@ -172,23 +194,16 @@ def _could_be_next(connection: sa.Connection, arrival: Arrival, edge: Edge, twin
     return previous == edge.last_pass and is_every_nth
 
 
-def _refuse_mistyped_edge(connection: sa.Connection, arrival: Arrival, last: Edge, wanted: int) -> None:
+def _begins_edge(connection: sa.Connection, last: Edge, wanted: int, number: int) -> bool:
     """A higher edge number takes the running edge off every list, so the pass must look like an edge's beginning."""
-    number = arrival.pass_.number
-    if number == 0:
-        begins = wanted == current(last)
-    elif not last.running:
-        begins = True
-    elif wanted == last.edge + 1:
-        begins = number <= last.last_pass
-    else:
-        begins = number <= connection.scalars(_NUMBERS.limit(1), last.name).one()
-    if not begins:
-        raise ConflictError(
-            f"The pass names edge {wanted}, but {last.tool} is on edge {current(last)}, and nothing shows that a new "
-            "one has begun. Mend `edge`; or, if the tool was changed, post that to /v1/tool-changes first.",
-            "edge",
-        )
+    if number == 0:  # The server counts, so only a posted change shows a beginning.
+        return wanted == current(last)
+    if not last.running:
+        return True
+    if wanted == last.edge + 1:  # It is enough that the count has gone back.
+        return number <= last.last_pass
+    first_recorded = connection.scalars(_NUMBERS.limit(1), last.name).one()
+    return number <= first_recorded
 
 
 def place_look(connection: sa.Connection, process: str, tool: str, edge: int | None, number: int | None) -> Edge:

@@ -1,5 +1,7 @@
 """The calls under /v1 that change something. Each reads its body on the event loop, and does all else in a thread."""
 
+import functools
+import io
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -30,10 +32,19 @@ router = APIRouter()
 @router.post("/v1/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
 async def post_pass(request: Request, explain: bool = False) -> Response:
     """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer."""
-    runtime, data = request.app.state.runtime, await request.body()
+    runtime, received = request.app.state.runtime, io.BytesIO()
+    async for chunk in request.stream():
+        received.write(chunk)
+
+    @functools.cache
+    def parsed() -> tuple[PassBody, bodies.Upload | None]:
+        """So that a large upload is held only once, however often `work` is tried."""
+        found = bodies.read_pass(request.headers.get("content-type", ""), received.getvalue())
+        received.close()
+        return found
 
     def work(expanded_bytes: int) -> Response:
-        body, upload = bodies.read_pass(request.headers.get("content-type", ""), data)
+        body, upload = parsed()
         logs.note(process=body.process, tool=body.tool, **{"pass": body.number})
         assessor = runtime.assessors.of(body.process)
         logs.note(model=assessor.model.version)
@@ -41,7 +52,7 @@ async def post_pass(request: Request, explain: bool = False) -> Response:
         created, answer = runtime.ledger.take_pass(assessor, arrival, upload, explain=explain)
         return Response(answer, 201 if created else 200, media_type="application/json")
 
-    return await runtime.write_pass(work, len(data))
+    return await runtime.write_pass(work, received.tell())
 
 
 @router.delete("/v1/passes", **described("Void a pass", {200: Assessment}))
