@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.fold import holds_under_new_rules, under_new_rules
-from toolwear.assessment.graph import advance
+from toolwear.assessment.graph import advance, new_edge
 from toolwear.assessment.state import EdgeState, dump_state
 from toolwear.store import Store, checkpoints, edges, outbox, timelines
 from toolwear.store.checkpoints import Checkpoint, Stretch
@@ -52,8 +52,9 @@ class Books:
 
     def open(self, by: Assessor, edge: Edge, number: int) -> Stretch:
         """The edge's events from this pass number on, or from before it."""
+        sensed = bool(by.model.process.channels or by.model.process.indicators)
         with self.store.database.reading() as connection:
-            return checkpoints.stretch_from(connection, edge, by.label, number)
+            return checkpoints.stretch_from(connection, edge, by.label, number, sensed=sensed)
 
     def fold(self, by: Assessor, stretch: Stretch, timeline: Timeline, edge: Edge, *, explain: bool = False) -> Folded:
         """`timeline` takes the place of the stretch's, and `edge` of its row."""
@@ -124,7 +125,8 @@ class Books:
         self, by: Assessor, stretch: Stretch, timeline: Timeline, latest: Recorded | None
     ) -> tuple[EdgeState, EdgeState | None, list[Checkpoint]]:
         """The state at the end, the state just after the latest pass, and the checkpoints on the way."""
-        state, tally, after_latest, made = stretch.state or EdgeState(), stretch.before, None, []
+        state = stretch.state or new_edge(by.model, [each.observation(by.model.process) for each in stretch.earlier])
+        tally, after_latest, made = stretch.before, None, []
         for start, part in _parts(stretch.before.last_pass, timeline):
             if start is not None:
                 made.append(Checkpoint(start, tally, dump_state(state)))

@@ -47,6 +47,7 @@ def void_pass(
             journal.add(connection, process, tool, Entry("pass_voided", found.edge, stored, detail))
             for each in (replace(folded, edge=left), *others):
                 books.save(connection, each)
+            edges.outdate_next(connection, found)
         return left.assessment
 
     return books.turns.take(process, tool, attempt)
@@ -108,10 +109,11 @@ def change_late(books: Books, by: Assessor, process: str, tool: str, change: Lat
                 return repeat
             found = _edge_to_split(connection, process, tool, last, change)
             successor = edges.find(connection, process, tool, found.edge + 1)
+            ends = timelines.ends(connection, found, after_pass)
         if not found.running:
             return unchanged(found, last)
         stretch = books.open(by, found, min(after_pass, found.latest_pass))
-        next_stretch = books.open(by, successor, 0)
+        next_stretch = replace(books.open(by, successor, 0), earlier=ends)
         staying, leaving = undoing.split(stretch.before, stretch.timeline, after_pass, next_stretch.timeline)
         ended = books.fold(by, stretch, staying, replace(found.ended(change.reason), ended_after=after_pass))
         if not ended.edge.last_pass:
@@ -181,6 +183,7 @@ def undo_change(
             books.save(connection, folded)
             for each in later if successor.edge == edge + 1 else ():
                 _rename_edge(connection, each, tool, each.edge - 1)
+            edges.outdate_next(connection, found)
             journal.add(connection, process, tool, entry)
             last = edges.last_cut(connection, process, tool) or last
         said = f"The change is undone, and the passes since then continue edge {edge} of {tool}."

@@ -86,6 +86,8 @@ class Ledger:
             if running and (affected := _running_edge_after(by, place, running, folded.edge)):
                 self.books.save_row(connection, running, affected)
             self.books.save(connection, folded)
+            if place.last and place.last.edge > place.edge.edge:
+                edges.outdate_next(connection, place.edge)
             text = timelines.add_pass(connection, folded.edge, new, digest, reply)
         count_pass(arrival.process, reply["action"], folded.after_latest.watch.faults)
         return text

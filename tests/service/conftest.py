@@ -68,5 +68,11 @@ def client(server):
 
 
 @pytest.fixture
+def plain_client(plain_server):
+    with Client(plain_server.url, patience_s=5) as connected:
+        yield connected
+
+
+@pytest.fixture
 def tool():
     return f"T{next(_names)}"

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.assessment.edges import loaded
+from tests.service import rig
 from tests.service.calls import change, counted, cut, essence, folded, hole, kind_of, measure, post
 from toolwear.client import ServiceError
 
@@ -88,6 +90,31 @@ def test_the_starting_wear_of_an_edge_that_never_was_calms_nothing(server, clien
     client.undo_change("drilling", tool, 1)
     assert client.tools("drilling", tool=tool) == [last]
     assert client.journal("drilling", tool)[-1]["detail"]["withdrawn"][0]["wear_um"] == 10
+
+
+def test_a_change_that_was_posted_but_not_made_is_doubted_until_it_is_undone(plain_server, plain_client, tool):
+    name, passes = f"loaded-{tool}", [each.pass_ for each in loaded([1] * 100)]
+    plain_server.plant.register(name, rig.counted_bundle(name, life_passes=96, indicators=list(passes[0].indicators)))
+    client = plain_client
+
+    def doubted():
+        (now,) = client.tools(name)
+        return now["action"] == "inspect" and now["reasons"][0]["code"] == "change_doubted"
+
+    for pass_ in passes:
+        client.send_pass(name, tool, indicators=pass_.indicators)
+        if pass_.number == 90:
+            client.change_tool(name, tool, "scheduled")
+    assert doubted()
+    client.undo_change(name, tool, 1)
+    assert client.tools(name)[0]["action"] == "change_now"
+    client.change_tool(name, tool, "scheduled", edge=1, after_pass=90)
+    assert doubted()
+
+    # The doubt rests on the edge before, so it goes with that edge's passes.
+    for number in range(90, 1, -1):
+        client.void_pass(name, tool, number, edge=1)
+    assert not doubted()
 
 
 def test_a_renamed_tool_keeps_its_history_and_its_retries(server, client, tool):

@@ -10,7 +10,7 @@ from toolwear.assessment.state import EdgeState, load_state
 from toolwear.store import edges, timelines
 from toolwear.store.edges import Edge, Tally
 from toolwear.store.tables import checkpoints
-from toolwear.store.timelines import Timeline
+from toolwear.store.timelines import Recorded, Timeline
 
 EVERY_PASSES = 16
 """Folding half this many costs about as much as the rest of a call."""
@@ -42,6 +42,8 @@ class Stretch:
     before: Tally
     state: EdgeState | None
     timeline: Timeline
+    earlier: Sequence[Recorded] = ()
+    """With no state: the ends of the edge before, whose loads tell whether the tool was really changed."""
 
 
 def is_due(last_pass: int, number: int) -> bool:
@@ -60,8 +62,8 @@ def tip(edge: Edge, label: str) -> Stretch | None:
     return state and Stretch(edge, edge.last_pass + 1, edge.tally, state, Timeline())
 
 
-def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int) -> Stretch:
-    """The shortest that holds this pass number."""
+def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int, *, sensed: bool) -> Stretch:
+    """The shortest that holds this pass number. `sensed` says that the process has loads."""
     if edge.assessed_by == label and number >= EVERY_PASSES:
         row = connection.execute(_LAST_UP_TO, {"edge_id": edge.id, "number": number}).first()
         if row and (state := _loaded(row.state)):
@@ -69,7 +71,10 @@ def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int)
             return Stretch(edge, row.number, before, state, timelines.read(connection, edge, row.number))
     earlier = edges.last_cut(connection, edge.process, edge.tool, below=edge.edge) if edge.edge > 1 else None
     timeline = Timeline() if edge.id is None else timelines.read(connection, edge)
-    return Stretch(edge, 0, Tally(machine=earlier.machine if earlier else ""), None, timeline)
+    if earlier is None:
+        return Stretch(edge, 0, Tally(), None, timeline)
+    ends = timelines.ends(connection, earlier, earlier.last_pass) if sensed else ()
+    return Stretch(edge, 0, Tally(machine=earlier.machine), None, timeline, ends)
 
 
 def replace_from(connection: sa.Connection, edge_id: int, stretch: Stretch, made: Sequence[Checkpoint]) -> None:

@@ -21,7 +21,7 @@ RANKS_AN_ACTION = 1_000_000
 """An edge's urgency is its action's place in ACTIONS times this, plus its rank among the edges with that action."""
 
 PROVISIONAL = "~"
-"""After a label: the assessment is under those rules, but the edge's state has yet to be folded under them."""
+"""After a label: the assessment is under those rules, but the edge has yet to be folded anew."""
 
 BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
@@ -211,6 +211,14 @@ def save(connection: sa.Connection, read: Edge, edge: Edge) -> int:
     changed = {name: value for name, value in vars(edge).items() if value != was[name]}
     _as_read(connection, _UPDATE, read, changed | {"revision": read.revision + 1})
     return read.id
+
+
+def outdate_next(connection: sa.Connection, edge: Edge) -> None:
+    """The tool's next edge with passes is to be folded anew, since its state begins from this one's passes."""
+    query = _OF_TOOL.where(edges.c.edge > edge.edge, edges.c.last_pass > 0).order_by(edges.c.edge).limit(1)
+    if row := connection.execute(query, {"process": edge.process, "tool": edge.tool}).mappings().first():
+        read = Edge(**row)
+        save(connection, read, replace(read, assessed_by=read.assessed_by.rstrip(PROVISIONAL) + PROVISIONAL, state=b""))
 
 
 def delete(connection: sa.Connection, read: Edge) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from toolwear.assessment.recent import RECENT_PASSES
 from toolwear.events import Event, Gap, Judgement, Measurement, Observation, in_order
 from toolwear.passes import with_extras
 from toolwear.process import Process
@@ -114,6 +115,8 @@ def _from_start(table: sa.Table, *columns: Any) -> sa.Select:
 
 
 _PASSES = _from_start(passes, *RECORDED)
+_UP_TO = sa.select(*RECORDED).where(of_edge(passes), passes.c.number <= sa.bindparam("last")).limit(RECENT_PASSES)
+_ENDS = _UP_TO.order_by(passes.c.number), _UP_TO.order_by(passes.c.number.desc())
 _NOTES = {kind: _from_start(table, table) for kind, table in _TABLES.items()}
 
 
@@ -128,6 +131,12 @@ def read(connection: sa.Connection, edge: Edge, start: int = 0) -> Timeline:
     found = [recorded(row) for row in connection.execute(_PASSES, wanted)]
     has_none = edge.id is not None and edge.last_noted < start
     return Timeline(found, [] if has_none else list(_notes(connection, wanted)))
+
+
+def ends(connection: sa.Connection, edge: Edge, last: int) -> list[Recorded]:
+    """The edge's first and last `RECENT_PASSES` up to that number, in order."""
+    found = {row.number: row for query in _ENDS for row in connection.execute(query, edge.name | {"last": last})}
+    return [recorded(found[number]) for number in sorted(found)]
 
 
 def _notes(connection: sa.Connection, wanted: dict[str, Any]) -> Iterator[Note]:
