@@ -56,7 +56,7 @@ def mtconnect(_):
 @contextlib.contextmanager
 def opcua(_):
     """One server stands for all, with a session for each machine."""
-    logging.disable(logging.ERROR)  # It would list every session that the collector leaves open.
+    logging.disable(logging.WARNING)  # It would warn that it has no certificate.
     with OpcServer() as server:
         yield {name: {"opcua": server.url} for name in MACHINES}, server.send
 

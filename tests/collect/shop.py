@@ -187,7 +187,10 @@ class ReferenceAgent:
 
 
 class OpcServer:
-    """A machine with umati's names. With `nodesets`, it is an instance of the real MachineToolType."""
+    """A machine with umati's names. With `nodesets`, it is an instance of the real MachineToolType.
+
+    It keeps the past values of the items in `history`.
+    """
 
     CHANNEL = "Monitoring/Channel 1"
     PATHS = {  # noqa: RUF012
@@ -200,7 +203,7 @@ class OpcServer:
         "Zload": "Monitoring/Z/Zload",
     }
 
-    def __init__(self, nodesets=None, *, history=False, items=tuple(PATHS)):
+    def __init__(self, nodesets=None, *, history=(), items=tuple(PATHS)):
         self.nodesets, self.history, self.items = nodesets, history, items
         self.url, self.loop = f"opc.tcp://127.0.0.1:{free_port()}", asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
@@ -211,7 +214,7 @@ class OpcServer:
         return self
 
     def __exit__(self, *_):
-        self.run(self.server.stop())
+        self.run(self._stop())
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
 
@@ -236,8 +239,15 @@ class OpcServer:
         for item in self.items:
             await self._write(START_US - SECOND_US, self.PATHS[item], _typed(item, first.get(item, "0")))
         await self.server.start()
-        for item in self.items if self.history else ():
+        for item in self.history:
             await self.server.historize_node_data_change(self.nodes[self.PATHS[item]], period=None)
+
+    async def _stop(self):
+        await self.server.stop()
+        sessions = asyncio.all_tasks() - {asyncio.current_task()}  # Those of a client that was killed.
+        for task in sessions:
+            task.cancel()
+        await asyncio.gather(*sessions, return_exceptions=True)
 
     async def _object(self, parent, name, path):
         if path in self.types:
@@ -274,7 +284,9 @@ class OpcServer:
             for each in values:
                 if each.item in self.items:
                     await self._write(each.time_us, self.PATHS[each.item], _typed(each.item, each.value))
-            await asyncio.sleep(0.05 * self.history)  # The server files its history from a subscription of its own.
+            await asyncio.sleep(
+                0.05 * bool(self.history)
+            )  # The server files its history from a subscription of its own.
 
         self.run(write_all())
 

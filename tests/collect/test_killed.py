@@ -38,7 +38,7 @@ def day(tmp_path_factory):
     (folder / "drop").mkdir()
     with contextlib.ExitStack() as stack:
         agent = stack.enter_context(SimulatedAgent(["lathe"]))
-        opc = stack.enter_context(OpcServer(real / "umati" if real.is_dir() else None, history=True))
+        opc = stack.enter_context(OpcServer(real / "umati" if real.is_dir() else None, history=OpcServer.PATHS))
         sources = {"agent": {"mtconnect": agent.url}, "opc": {"opcua": opc.url}, "drop": {"folder": "drop"}}
         feeds = [
             lambda step: agent.report("lathe", share(SHIFT, step)),

@@ -60,3 +60,26 @@ def test_the_tool_list_shows_the_tool_in_use_its_sisters_and_its_changes(monkeyp
             findings = lathe.until_passes(3)
     assert [each.name for each in cuts_of(findings)] == ["T3", "T3-3.2", "T3"]
     assert [(each.name, each.reason) for each in findings if isinstance(each, Change)] == [("T3", "scheduled")]
+
+
+def test_a_break_is_filled_from_the_history_even_after_a_value_was_only_written_again():
+    with OpcServer(history=OpcServer.PATHS) as server:
+        server.send(at(0, execution="ACTIVE", Tool_number="3", Sload="10") + at(5, Tool_number="3", Sload="10"))
+        with reader(server) as lathe:
+            lathe.disconnect()
+            server.send(at(15, Sload="20") + at(25, Tool_number="5", Sload="90"))
+            (whole,) = lathe.catch_up()
+    assert (whole.cut_s, whole.indicators["Sload_mean"]) == (20, 15)
+
+
+def test_a_load_or_a_counter_with_no_history_is_unknown_in_a_break_and_never_taken_from_a_later_tool():
+    with OpcServer(history=["execution", "Tool_number"]) as server, reader(server) as lathe:
+        for part, life in enumerate(["7", "8"]):
+            server.send(at(20 * part, execution="ACTIVE", Tool_number="3", Tool_life=life, Sload="10"))
+            server.send(at(20 * part + 10, Tool_number="0"))
+        heard(lathe, START_US + 30 * SECOND_US)
+        lathe.disconnect()
+        server.send(at(40, Tool_number="3", Tool_life="9") + at(50, Tool_number="5", Tool_life="0", Sload="90"))
+        findings = lathe.catch_up()
+    assert findings == cuts_of(findings)
+    assert [each.indicators["Sload_mean"] for each in findings] == [10, 10, None]

@@ -228,27 +228,31 @@ class Session:
                 changes += [each for each in history[1:] if each.time_us < now.time_us]
             elif now.path in decisive or (umati.LISTED_TOOL.name in decisive and umati.shows_use(now.path)):
                 return None
-            # Of a load that kept no history, the last value has to do for all that time.
-            (changes if history or umati.is_in_tool(now.path) else standing).append(now)
+            elif not umati.is_in_tool(now.path):
+                # The present load or life counter may be another tool's, so it says nothing of the time before.
+                standing.append(replace(now, time_us=0, value=None))
+            changes.append(now)
         # A value that was only written again is announced to nobody, so it may be older than the last that was.
         heard_us = max(marks.values())
         earlier = [each for each in changes if each.time_us < heard_us]
         return standing + earlier, [each for each in changes if each.time_us >= heard_us]
 
     async def _history(self, now: Sample, since_us: int) -> list[Sample]:
-        """From the value that was last seen. Nothing if the server no longer has that, or keeps no history."""
+        """From the value that stood at that time. Nothing if the server no longer has it, or keeps no history."""
         node = self._client.get_node(self._variables[now.path])
-        for wait_s in _HISTORY_LAGS_S:
-            await asyncio.sleep(wait_s)
-            try:
-                kept = await node.read_raw_history(moment_of(since_us), moment_of(now.time_us + 1), return_bounds=False)
-            except ua.UaStatusCodeError:
-                return []
-            history = [_sample(now.path, each) for each in kept]
-            if not history or not history[0].time_us == since_us < now.time_us:
-                return []
-            if history[-1].value == now.value:
-                return history
+
+        async def read(from_us: int, to_us: int, most: int = 0) -> list[Sample]:
+            kept = await node.read_raw_history(moment_of(from_us), moment_of(to_us), most, return_bounds=False)
+            return [_sample(now.path, each) for each in kept]
+
+        with contextlib.suppress(ua.UaStatusCodeError):
+            # This reads backwards. A value that was only written again has a new time, and no entry of its own.
+            stood = await read(since_us, 0, most=1) if since_us < now.time_us else []
+            for wait_s in _HISTORY_LAGS_S if stood else ():
+                await asyncio.sleep(wait_s)
+                history = stood + await read(since_us + 1, now.time_us + 1)
+                if history[-1].value == now.value:
+                    return history
         return []
 
     async def _list_tools(self, tool_list: ua.NodeId) -> None:
