@@ -1,10 +1,13 @@
 """Judgements, tool changes, and putting mistakes right."""
 
+import dataclasses
 import re
 
 from playwright.sync_api import expect
 
 from tests.pages.floor import count, drill, edges, open_tool, press, readings, refresh, said, type_in
+from tests.service import rig
+from toolwear.store import registry, tables
 
 CHANGE = "Change the tool…"
 
@@ -106,6 +109,20 @@ def test_two_changes_are_undone_in_turn_and_a_repeated_form_undoes_only_one(floo
     assert passes(floor, tool) == {1: (6, "scheduled")}
     floor.http.post("/tool/undo-change", data=form | {"ends_at": 6})
     assert passes(floor, tool) == {1: (6, None)}
+
+
+def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
+    floor.plant.register("lost", rig.counted_bundle("lost", life_passes=9, severe_above_um=300, simulated=True))
+    count(floor, tool, range(1, 4), process="lost")
+    floor.client.measure("lost", tool, 80)
+    with floor.plant.store() as store, store.database.writing() as connection:
+        label = dataclasses.replace(registry.serving(store, "lost"), version="lost:gone").label
+        connection.execute(tables.processes.update().filter_by(name="lost").values(serving="lost:gone"))
+        connection.execute(tables.edges.update().filter_by(process="lost").values(assessed_by=label))
+    open_tool(page, tool, "lost")
+    press(page, CHANGE)
+    press(page, "Other")
+    assert passes(floor, tool) == {1: (3, "other")}
 
 
 def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool):

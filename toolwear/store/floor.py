@@ -14,6 +14,8 @@ from toolwear.store.lists import IS_SERVED, Filters, matching
 from toolwear.store.tables import edges, of_edge, passes, processes
 
 _RUNNING = sa.and_(edges.c.running, IS_SERVED)
+# The second condition always holds. It draws SQLite to the index that has each edge's action, so that no row is read.
+_COUNTED = sa.and_(_RUNNING, edges.c.urgency >= 0)
 
 
 def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
@@ -30,14 +32,14 @@ def removed(database: Database, filters: Filters, offset: int, limit: int) -> Se
 
 def by_action(database: Database, filters: Filters) -> dict[str, int]:
     """How many running edges have each action."""
-    query = sa.select(edges.c.action, sa.func.count()).where(_RUNNING, *_wanted(filters)).group_by(edges.c.action)
+    query = sa.select(edges.c.action, sa.func.count()).where(_COUNTED, *_wanted(filters)).group_by(edges.c.action)
     return {row.action: row[1] for row in _rows(database, query)}
 
 
 def by_process_and_action(database: Database) -> dict[str, dict[str, int]]:
-    key = edges.c["process", "action"]
+    key = edges.c["action", "process"]
     counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for process, action, count in _rows(database, sa.select(*key, sa.func.count()).where(_RUNNING).group_by(*key)):
+    for action, process, count in _rows(database, sa.select(*key, sa.func.count()).where(_COUNTED).group_by(*key)):
         counts[process][action] = count
     return counts
 

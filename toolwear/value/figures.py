@@ -111,7 +111,9 @@ SECTIONS = {
     ),
     "Failures": (
         Figure("breakages", "Breakages", _count(lambda each: each.broken)),
-        Figure("passes_past_limit", "Passes past the limit", _count(lambda each: max(0, each.failures - each.broken))),
+        Figure(
+            "passes_past_limit", "Passes seen past the limit", _count(lambda each: max(0, each.failures - each.broken))
+        ),
     ),
     "Estimates against later readings": (
         Figure("readings", "Readings", lambda outcomes: len(_estimated(outcomes)) or None),

@@ -9,6 +9,7 @@ import msgspec
 import sqlalchemy as sa
 from fastapi import Request, Response
 
+from toolwear.errors import BundleError
 from toolwear.events import Judgement
 from toolwear.process import Process
 from toolwear.store import edges, floor, summaries
@@ -105,5 +106,8 @@ def _chart(runtime: Runtime, view: EdgeView, *, ahead: bool) -> Chart | None:
     readings = [(each.number, each.wear_um) for each in view.readings.values()]
     if view.process.severe_above_um is None or not (answered or readings):
         return None
-    projected = calls.projection(runtime, view.edge) if ahead else []
+    projected = []
+    if ahead:
+        with suppress(BundleError):  # The rest of the page, and a tool change, need no model.
+            projected = calls.projection(runtime, view.edge)
     return chart_of(answered, projected, readings, view.process.limit_um)
