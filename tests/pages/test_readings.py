@@ -92,6 +92,9 @@ def test_a_doubted_reading_gets_no_tick_until_it_is_confirmed(page, floor, tool)
 
 def test_the_starting_wear_of_a_new_insert_goes_to_the_new_edge(page, floor, tool):
     drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    measure(page, "25", 0)
+    said(page, "question", "change the tool first")
     floor.client.change_tool("drilling", tool, "scheduled")
     open_tool(page, tool)
     measure(page, "25", 0)

@@ -94,7 +94,7 @@ def last_days(days: int) -> Period:
 def value_report(store: Store, period: Period) -> Report:
     """Processes that were removed since are in it too."""
     rules = floor.rules(store.database)
-    since_s = period.since and datetime.combine(period.since, time(), UTC).timestamp()
+    since_s = datetime.combine(period.since, time(), UTC).timestamp() if period.since else None
     by_process = defaultdict(list)
     for edge in summaries.of_edges(store.database, since=since_s):
         if edge.passes and period.holds(edge):

@@ -58,7 +58,7 @@ def save(entry: Entry, reading: Settled) -> Message:
         return Message("done", text, undo)
     return Message(
         "doubted",
-        f"{reading} is far below what the edge has shown. It is kept, but changes no advice until it is confirmed.",
+        f"{reading} doesn't fit what the edge has shown. It is kept, but calms no advice until it is confirmed.",
         [
             entry.button(f"Confirm {max(reading.flutes):g} µm", "/tool/confirm", **{"pass": number}),
             *(undo or [entry.button("Withdraw", "/tool/withdraw", **{"pass": number})]),
@@ -102,6 +102,9 @@ def _pass_measured(entry: Entry, flutes: Flutes) -> int:
     number = edge.last_pass if typed is None else typed
     if "pass_settled" in entry.fields or entry.pass_number("replaces") == number:
         return number
+    if typed == 0 and edge.running:
+        text = f"Edge {edge.edge} has cut already. For a new insert's starting wear, change the tool first."
+        raise entry.question(text, [_place(f"Edge {edge.edge} started with {spoken(flutes)}", edge.edge, 0)])
     others = [*_other_passes(entry, typed), *_other_edges(entry, typed)]
     if not others:
         return number

@@ -124,7 +124,7 @@ async def process(request: Request, process: Name) -> Response:
 @router.get("/value")
 async def value(request: Request, since: str | None = None, until: str | None = None) -> Response:
     runtime, period = request.app.state.runtime, _period(since, until)
-    words = {
+    words: dict[str, Any] = {
         "HEADLINES": [figure for figure in figures.FIGURES if figure.name in HEADLINES],
         "METHOD": figures.METHOD,
         "NO_MACHINE": NO_MACHINE,
