@@ -125,6 +125,18 @@ def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
     assert passes(floor, tool) == {1: (3, "other")}
 
 
+def test_a_change_that_nobody_posted_brings_up_its_remedy(page, floor, tool):
+    drill(floor, tool, range(1, 15))
+    for number in range(1, 5):
+        new_edge = {"settings": {"material": "steel"}, "indicators": rig.drilled(number)[0]}
+        floor.client.send_pass("drilling", tool, 14 + number, **new_edge)
+    open_tool(page, tool)
+    type_in(page, "It was changed after pass", "14")
+    press(page, "Post it…")
+    press(page, "Scheduled")
+    assert passes(floor, tool) == {1: (14, "scheduled"), 2: (4, None)}
+
+
 def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool):
     count(floor, tool, range(1, 8))
     open_tool(page, tool, "counted")
