@@ -38,6 +38,11 @@ def test_wear_that_brings_a_fallen_load_back_up_lifts_no_alarm():
     assert set(actions(answers(MODEL, loaded([1] * 10 + [0.7] * 80, rise_a_pass=0.01)))[10:]) == {"inspect"}
 
 
+def test_a_dip_shortly_before_it_hides_no_fall():
+    given = answers(MODEL, loaded([1] * 10 + [0.87, 1] + [0.78] * 9))
+    assert actions(given) == ["continue"] * 12 + ["inspect"] * 9
+
+
 def test_good_acknowledges_an_alarm_but_not_the_next_one():
     given = answers(MODEL, in_order([*loaded([1] * 10 + [1.35] * 10 + [1.35**2] * 2), Judgement(12, "good")]))
     assert actions(given)[10:] == ["inspect"] * 2 + ["continue"] * 9 + ["inspect"] * 2

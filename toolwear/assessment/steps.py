@@ -21,7 +21,7 @@ LEAST_STEP = 0.05
 """However quiet the loads are, a step is at least 5%."""
 LEAST_LASTING_STEP = math.log(1.2)
 """Sound edges step by less now and then, as they wear."""
-LEAST_FALL = math.log(1.25)
+LEAST_FALL = math.log(1.2)
 """Loads dip by less than this often."""
 FALL_NOISES = 3.0
 """A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
@@ -88,7 +88,8 @@ def _tests(
     noise = np.hypot(median_of(np.abs(changes - trend)), NOISE_A_TREND * trend) * few_changes
     threshold = np.maximum(STEP_NOISES * noise, LEAST_STEP)
     up = level - np.fmax.reduce(last) - np.maximum(trend, 0)
-    down = np.fmin.reduce(last + trend * np.arange(len(last), 0, -1)[:, None, None]) - level
+    moved_on = last + trend * np.arange(len(last), 0, -1)[:, None, None]
+    down = np.fmin(moved_on[-1], median_of(moved_on)) - level  # One earlier dip must not hide a fall.
 
     leapt = up / np.maximum(threshold, LEAST_LEAP)
     fallen = down / np.maximum(FALL_NOISES * noise, LEAST_FALL)
