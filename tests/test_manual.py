@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from tests.service import rig
 from toolwear.assessment.reasons import REASONS
 from toolwear.cli.main import COMMANDS, parse
 from toolwear.datasets.simulator import simulate_tool
@@ -47,6 +49,27 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def run_in_shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    return subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, check=True, stdout=subprocess.PIPE).stdout
+
+
+def without_serving(block):
+    script, serve = block.rstrip().rsplit("\n", 1)
+    assert serve == "toolwear serve"
+    return script
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_road_from_a_count_to_advice_runs_as_written(tmp_path):
+    _, set_up, post = shell_blocks(ROOT / "README.md")
+    run_in_shell(without_serving(set_up), tmp_path)
+    with rig.Plant(tmp_path / "plant", {}).serve() as server:
+        given = json.loads(run_in_shell(post.replace(":3000", f":{server.port}"), tmp_path))
+    assert (given["action"], given["basis"], given["change_in_passes"]) == ("continue", "fixed_life", 119)
+
+
 @pytest.mark.slow
 def test_the_road_from_exports_to_a_model_runs_as_written(tmp_path):
     readings = openpyxl.Workbook()
@@ -58,10 +81,7 @@ def test_the_road_from_exports_to_a_model_runs_as_written(tmp_path):
             (folder / f"cut {each.pass_.number}.txt").write_text("\n".join(["Time;Mx;My", "s;Nm;Nm", *rows]))
             readings.active.append([folder.name, each.pass_.number, each.wear_um / 1000])
     readings.save(tmp_path / "readings.xlsx")
-    script, serve = shell_blocks(ROOT / "docs/data.md")[0].rstrip().rsplit("\n", 1)
-    assert serve == "toolwear serve"
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    run_in_shell(without_serving(shell_blocks(ROOT / "docs/data.md")[0]), tmp_path)
     metrics = json.loads((tmp_path / "plant/reports/pocket/metrics.json").read_text())
     assert metrics["tools"] == 3 and 0 < metrics["served"]["mae_um"] < 150
     assert metrics["candidates"]["forest_scattering"]["mae_um"] > 0
