@@ -17,14 +17,18 @@ UNNAMED = Items({"tool": "tool", "execution": "execution"}, {})
 
 
 def seen(*moments, items=ITEMS):
-    """Each finding as a tuple: a pass as its tool and seconds."""
+    """Each finding as a tuple: a pass as its tool and seconds. That a tool came used is left out."""
     findings = found_in([value for moment in moments for value in moment], items)
     detail = {
         Cut: lambda each: each.cut_s,
         Change: lambda each: each.reason,
         Missed: lambda each: ("gap", each.missed_s),
     }
-    return [(each.name, detail[type(each)](each)) for each in findings]
+    return [(each.name, detail[type(each)](each)) for each in findings if not came_used(each)]
+
+
+def came_used(finding):
+    return isinstance(finding, Missed) and finding.before_first_pass
 
 
 def visit(second, tool="3", **shown):
@@ -163,6 +167,33 @@ def test_a_tool_number_that_is_unavailable_while_tools_are_swapped_is_no_gap():
 def test_a_life_counter_that_resets_is_a_tool_change(counter, changes_before):
     found = seen(*(visit(20 * n, life=str(life)) for n, life in enumerate(counter)))
     assert [n for n, each in enumerate(found) if each == ("T3", "scheduled")] == changes_before
+
+
+@pytest.mark.parametrize(
+    ("counter", "gaps_at"), [([40, 41, 42, 43], [2]), ([1, 2, 3, 4], []), ([60, 90, 120], []), ([40, 39, 38], [])]
+)
+def test_a_counter_that_was_far_on_when_first_seen_is_a_gap(counter, gaps_at):
+    values = [value for n, life in enumerate(counter) for value in visit(20 * n, life=str(life))]
+    assert [n for n, each in enumerate(found_in(values, ITEMS)) if came_used(each)] == gaps_at
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_used"),
+    [
+        ({"life": 30, "life_limit_passes": 100}, True),
+        ({"life": 9, "life_limit_passes": 100}, False),
+        ({"life": 40, "life_limit_s": 3600, "counts_up": False}, True),
+        ({"life": 58, "life_limit_s": 3600, "counts_up": False}, False),
+        ({"life": 8}, True),
+        ({"life": 1}, False),
+    ],
+)
+def test_an_asset_that_is_well_used_when_it_first_cuts_is_a_gap(fields, is_used):
+    first = [*asset("a", place="1", **fields), *visit(0), *visit(20)]
+    findings = found_in([*first, *asset("b", place="1", **fields), *visit(40)], UNNAMED)
+    assert [type(each) for each in findings] == (
+        [Cut, Missed, Cut, Change, Cut, Missed] if is_used else [Cut, Cut, Change, Cut]
+    )
 
 
 def test_a_life_counter_that_follows_the_number_a_moment_late_changes_no_tool():

@@ -74,12 +74,12 @@ def test_a_break_is_filled_from_the_history_even_after_a_value_was_only_written_
 
 def test_a_load_or_a_counter_with_no_history_is_unknown_in_a_break_and_never_taken_from_a_later_tool():
     with OpcServer(history=["execution", "Tool_number"]) as server, reader(server) as lathe:
-        for part, life in enumerate(["7", "8"]):
+        for part, life in enumerate(["2", "3"]):
             server.send(at(20 * part, execution="ACTIVE", Tool_number="3", Tool_life=life, Sload="10"))
             server.send(at(20 * part + 10, Tool_number="0"))
         heard(lathe, START_US + 30 * SECOND_US)
         lathe.disconnect()
-        server.send(at(40, Tool_number="3", Tool_life="9") + at(50, Tool_number="5", Tool_life="0", Sload="90"))
+        server.send(at(40, Tool_number="3", Tool_life="4") + at(50, Tool_number="5", Tool_life="0", Sload="90"))
         findings = lathe.catch_up()
     assert findings == cuts_of(findings)
     assert [each.indicators["Sload_mean"] for each in findings] == [10, 10, None]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import ROLES, Choice, Items, loads_named
-from toolwear.collect.values import ENDED, Change, Cut, Finding, Value, time_text
+from toolwear.collect.values import ENDED, Change, Cut, Finding, Missed, Value, time_text
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,9 +78,7 @@ def run_split(arguments: argparse.Namespace) -> None:
         _print_passes(cuts, dated=recording.dated)
     else:
         _print_summary(findings)
-    for time_us in dict.fromkeys(each.time_us for each in findings if not isinstance(each, Cut | Change)):
-        when = time_text(time_us) if recording.dated else f"{time_us / 1e6:.0f} s"
-        print(f"The recording has a gap before {when}. Passes may be missing there.", file=sys.stderr)
+    _print_gaps([finding for finding in findings if isinstance(finding, Missed)], dated=recording.dated)
     if arguments.out and cuts:
         source = path.name.partition(".")[0][:80]
         with _writing(arguments.out):
@@ -117,6 +115,14 @@ def _print_passes(cuts: Sequence[Cut], *, dated: bool) -> None:
             "indicators": each.indicators,
         }
         print(json.dumps(line))
+
+
+def _print_gaps(gaps: Sequence[Missed], *, dated: bool) -> None:
+    for time_us in dict.fromkeys(each.time_us for each in gaps if not each.before_first_pass):
+        when = time_text(time_us) if dated else f"{time_us / 1e6:.0f} s"
+        print(f"The recording has a gap before {when}. Passes may be missing there.", file=sys.stderr)
+    if used := [each.name for each in gaps if each.before_first_pass]:
+        print(f"Used before the recording began, so older than counted: {', '.join(used)}.", file=sys.stderr)
 
 
 def _print_summary(findings: Sequence[Finding]) -> None:

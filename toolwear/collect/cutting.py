@@ -9,8 +9,8 @@ from msgspec import Struct, field
 
 from toolwear.collect.items import Items, as_word, ends_program, is_automatic, is_on, tool_number
 from toolwear.collect.loads import STATISTICS, Spread, as_load, indicators_of
-from toolwear.collect.magazine import Magazine, identify, note_pass, take_asset, touched
-from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, Asset, Cut, Finding, Value
+from toolwear.collect.magazine import Magazine, came_used, identify, note_pass, take_asset, take_life, touched
+from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, Asset, Cut, Finding, Missed, Value
 
 SHORTEST_VISIT_US = 2 * SECOND_US
 """A turret that indexes past a tool shows it for less. Controls are read about once a second."""
@@ -230,12 +230,16 @@ def _is_long_enough(visit: Visit, items: Items) -> bool:
 
 def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding]:
     life = visit.life.statistics()[STATISTICS.index("median")] if visit.life.duration_us else None
-    tool, findings = identify(state.magazine, visit.tool, visit.sister, visit.asset, life, visit.ended_us)
+    tool, findings = identify(state.magazine, visit.tool, visit.sister, visit.asset, visit.ended_us)
+    was_used = came_used(tool, life)
     yield from findings
+    yield from take_life(visit.tool, tool, life, visit.ended_us)
     note_pass(tool, visit.program)
     visit = _joined(state.remainders.pop(visit.tool, None), visit)
     cut_s = round(visit.cut_us / SECOND_US, 3)
     yield Cut(visit.tool, tool.name, visit.ended_us, cut_s, visit.program, indicators_of(visit.loads, items.loads))
+    if was_used:
+        yield Missed(visit.tool, tool.name, visit.ended_us, None, before_first_pass=True)
 
 
 def _joined(remainder: Visit | None, visit: Visit) -> Visit:

@@ -7,6 +7,10 @@ from toolwear.collect.values import Asset, Change, Finding, Missed
 
 _RESET_BELOW_SHARE = 0.5
 """A counter is reset when the life used falls below this share of what it was. Less is a correction by hand."""
+_FRESH_SHARE = 0.1
+"""Of the control's own limit. A tool that has used more when it is first seen has cut passes that nobody counted."""
+_FRESH_COUNTS = 3
+"""The same where there is no limit, in steps of the counter."""
 _MOST_REMEMBERED = 32
 """Of a tool's programs, and of its former assets."""
 _MOST_ASSETS = 4096
@@ -45,6 +49,7 @@ class Tool(Struct):
     has_cut: bool = False
     """Since its last change."""
     counter: Counter | None = None
+    asset_that_cut: str = ""
     programs: list[str] = []
 
 
@@ -87,12 +92,10 @@ def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: 
     return []
 
 
-def identify(
-    magazine: Magazine, number: str, sister: str, asset_id: str, life: float | None, time_us: int
-) -> tuple[Tool, list[Finding]]:
+def identify(magazine: Magazine, number: str, sister: str, asset_id: str, time_us: int) -> tuple[Tool, list[Finding]]:
     """The tool that has just cut, and what must be said of it before that pass.
 
-    `sister`, `asset_id` and `life` are what the control showed during the pass, where it shows them.
+    `sister` and `asset_id` are what the control showed during the pass, where it shows them.
     """
     tools = magazine.tools.setdefault(number, [])
     # A suffix doesn't say which of several assets it is.
@@ -110,14 +113,31 @@ def identify(
         tool = Tool(f"T{number}-{sister or (asset and asset.id)}" if tools else f"T{number}")
     tools.append(tool)
     tool.sister, tool.asset = sister or tool.sister, asset or tool.asset
-    if life is not None:
-        tool.counter = tool.counter or Counter(life, life)
-        findings += _changed(number, tool, time_us) if tool.counter.is_reset_by(life) else []
     return tool, findings
 
 
+def came_used(tool: Tool, life: float | None) -> bool:
+    """Whether this pass is the first to show that the tool was well used before its count began.
+
+    An asset shows that at once. A bare counter shows it by its first step, and only if it counts up.
+    """
+    if (asset := tool.asset) and asset.life is not None:
+        return asset.id != tool.asset_that_cut and _is_well_used(asset, asset.life)
+    if life is None or not tool.counter or tool.counter.trend:
+        return False
+    return tool.counter.value > _FRESH_COUNTS * (life - tool.counter.value) > 0
+
+
+def take_life(number: str, tool: Tool, life: float | None, time_us: int) -> list[Finding]:
+    """Notes the life counter that the control showed during a pass. A reset is a change before that pass."""
+    if life is None:
+        return []
+    tool.counter = tool.counter or Counter(life, life)
+    return _changed(number, tool, time_us) if tool.counter.is_reset_by(life) else []
+
+
 def note_pass(tool: Tool, program: str | None) -> None:
-    tool.has_cut = True
+    tool.has_cut, tool.asset_that_cut = True, tool.asset.id if tool.asset else ""
     if program and program not in tool.programs:
         tool.programs = [*tool.programs[-_MOST_REMEMBERED:], program]
 
@@ -189,6 +209,15 @@ def _changed(number: str, tool: Tool, time_us: int) -> list[Finding]:
     tool.has_cut = False
     reason = "broken" if tool.asset and tool.asset.broken else "scheduled"
     return [Change(number, tool.name, time_us, reason)]
+
+
+def _is_well_used(asset: Asset, life: float) -> bool:
+    """Its counter is in parts or minutes."""
+    limit = asset.life_limit_passes or (asset.life_limit_s or 0) / 60
+    if not limit:
+        return asset.counts_up and life > _FRESH_COUNTS
+    used = life if asset.counts_up else limit - life
+    return used > max(_FRESH_SHARE * limit, 1)  # The pass at hand may have been counted already.
 
 
 def _is_spent(asset: Asset) -> bool:

@@ -82,6 +82,8 @@ class Missed:
     name: str
     time_us: int
     missed_s: float | None
+    before_first_pass: bool = False
+    """The control's life counter shows that the tool was well used when it was first seen."""
 
 
 Finding = Cut | Change | Missed
