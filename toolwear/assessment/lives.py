@@ -23,6 +23,8 @@ of the life than other edges' lives do. On real tools any power from 3 to 6 does
 WEAR_VETO_ODDS = 4.0
 """No quantile of the passes left is more than wear's own at so many times its odds: the median is at most wear's 80%.
 So a high reading counts at once, however long other edges lasted."""
+NEAR_PASSES = 2
+"""Once wear alone would call for the change within so many passes, lives don't put it off: the notice would be lost."""
 
 _RISKS = np.array(RISKS)
 _ROUNDING = 1e-9
@@ -65,12 +67,9 @@ class ByAge:
         """Whether `passes_left` is more than that."""
         return self.passes_to_end(share) >= passes + 1
 
-    def chance_ended(self, passes: int) -> float:
-        """That the edge is past its life after so many more passes."""
-        age = self.state.age.age
-        if passes:
-            age += self.state.next_cut + (passes - 1) * self.state.age.age_a_pass
-        return float(np.interp(age, self.lives, self.chances, left=0.0, right=1.0))
+    def is_due(self, risk: float) -> bool:
+        """Whether `passes_left` is 0."""
+        return not self.outlasts(0, risk)
 
     def passes_to_end(self, share: float) -> float:
         """With its fraction, and negative once that quantile of the life lies in the past."""
@@ -105,22 +104,24 @@ class ByWear:
     partner: ByAge | None
 
     def passes_left(self, share: float) -> int | None:
-        return self._blended(share, share)
+        by_wear = self.wear.passes_within(self.limit_um, 1 - share)
+        left = self._blended(by_wear, share, share)
+        return min(left, by_wear) if left and by_wear and by_wear < self.horizon_passes + NEAR_PASSES else left
 
     def outlasts(self, passes: int, share: float) -> bool:
         """A quick test that `passes_left` is more than that: it is so by both, and so by their mean."""
         by_wear = self.wear.quantile_um(1 - share, passes + 1) <= self.limit_um
         return by_wear and (not self.partner or self.partner.outlasts(passes, share))
 
-    def chance_ended(self, passes: int) -> float:
-        """By wear alone."""
-        return 1 - self.wear.chance_within(self.limit_um, passes)
+    def is_due(self, risk: float) -> bool:
+        """Whether `passes_left` is 0, which wear alone decides."""
+        return self.wear.quantile_um(1 - risk, 1) > self.limit_um
 
     def estimate(self) -> int | None:
-        return self._blended(MEDIAN, self.partner.best_share if self.partner else MEDIAN)
+        by_wear = self.wear.passes_within(self.limit_um, MEDIAN)
+        return self._blended(by_wear, MEDIAN, self.partner.best_share if self.partner else MEDIAN)
 
-    def _blended(self, wear_share: float, partner_share: float) -> int | None:
-        by_wear = self.wear.passes_within(self.limit_um, 1 - wear_share)
+    def _blended(self, by_wear: int | None, wear_share: float, partner_share: float) -> int | None:
         if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
             return by_wear
         cut, weight = self.partner.state.age.number, min(self.wear.wear_um / self.limit_um, 1) ** WEAR_WEIGHT_POWER

@@ -12,7 +12,9 @@ from toolwear.models.member import Floats
 from toolwear.process import Process
 
 LEAST_Z = 2.0
-"""Chance alone gets this far at most about one time in forty. It takes five edges, however large their gains."""
+"""Chance alone gets this far at most about one time in forty."""
+LEAST_ENDED_TO_PROVE = 5
+"""With fewer, all folds rest on the same two or three lives, and the edges' gains are far from independent."""
 STEP = 0.1
 """A longer fixed life is proposed so much at a time."""
 SURE_TO_LENGTHEN, SURE_TO_SHORTEN = 0.95, 0.8
@@ -26,7 +28,7 @@ class Result:
     """Of one rule."""
 
     life_used: float
-    """Of a retired edge, the share of what it is known to have lasted."""
+    """The mean share, over the edges that ended. If none did, it is of what the others are known to have lasted."""
     overruns: int
     overrun_passes: int
 
@@ -34,6 +36,7 @@ class Result:
 @dataclass(frozen=True)
 class Comparison:
     edges: int
+    ended: int
     own: Result
     rival: Result
     gain: float
@@ -76,7 +79,7 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
     `z = sum(gain) / sqrt(sum(gain ** 2))`.
     """
     if not edges:
-        return Comparison(0, Result(0, 0, 0), Result(0, 0, 0), 0.0, beyond_chance=False)
+        return Comparison(0, 0, Result(0, 0, 0), Result(0, 0, 0), 0.0, beyond_chance=False)
     lasted, ended = np.array([edge.passes for edge in edges]), np.array([edge.ended for edge in edges])
     both = np.array([stops, rival_stops])
     unused, over = np.maximum(lasted - both, 0), np.maximum(both - lasted, 0) * ended
@@ -84,11 +87,10 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
     # One edge that broke at once must not outweigh all the others.
     loss = (risk * unused + (1 - risk) * np.minimum(over, life)) / life
     gains = loss[1] - loss[0]
-    own, rival = (
-        Result(float(np.mean(1 - unused[at] / life)), int(np.count_nonzero(over[at])), int(over[at].sum()))
-        for at in range(2)
-    )
-    return Comparison(len(edges), own, rival, float(gains.mean()), bool(gains.sum() > LEAST_Z * np.linalg.norm(gains)))
+    used = (1 - unused / life)[:, ended if ended.any() else slice(None)].mean(axis=1)
+    own, rival = (Result(float(used[at]), int(np.count_nonzero(over[at])), int(over[at].sum())) for at in range(2))
+    beyond_chance = ended.sum() >= LEAST_ENDED_TO_PROVE and gains.sum() > LEAST_Z * np.linalg.norm(gains)
+    return Comparison(len(edges), int(ended.sum()), own, rival, float(gains.mean()), bool(beyond_chance))
 
 
 def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
@@ -98,11 +100,10 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     that somebody looked at counts as good. The bounds on the share that ends early are Clopper and Pearson's.
     """
     edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge.cut_s))]
-    fixed, passes = (
-        np.array([fixed_stop(process, edge.cut_s) for edge in edges]),
-        np.array([edge.passes for edge in edges]),
-    )
-    ended, seen_good = np.array([edge.ended for edge in edges], bool), np.array([e.seen_good for e in edges], bool)
+    fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
+    passes = np.array([edge.passes for edge in edges])
+    ended = np.array([edge.ended for edge in edges], bool)
+    seen_good = np.array([edge.seen_good for edge in edges], bool)
     short = ended & (passes < fixed)
     # A life in seconds is up some way into a pass.
     reached = ~short & (passes + bool(process.life_s) >= fixed)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from toolwear.assessment.rivals import Comparison, compare, fixed_stop, proposal, stop_at
+from toolwear.assessment.rivals import LEAST_ENDED_TO_PROVE, Comparison, compare, fixed_stop, proposal, stop_at
 from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -16,7 +16,7 @@ from toolwear.words import Basis
 NAMES: dict[Rule, str] = {"wear": "the model of wear", "lives": "the model of lives", "count": "the best count"}
 
 _BASES: dict[Rule, Basis] = {"wear": "wear", "lives": "lives", "count": "lives"}
-_MORE_ENDED = "More edges that are judged or measured when they are changed would tell."
+_LOWER_RISKS = (0.15, 0.1, 0.05, 0.02, 0.01)
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,9 @@ def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequ
     if not trial.edges:
         return Say("fixed_life", rule, f"{why}.", ("Train again, to try the model against the fixed life.",))
     if trial.overruns_more:
-        return Say(
-            "fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", _lower_risk(process, edges, rule)
-        )
-    return Say("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_MORE_ENDED,))
+        need = _lower_risk(process, edges, rule) or _more_data(trial)
+        return Say("fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", (need,))
+    return Say("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_more_data(trial),))
 
 
 def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Say:
@@ -120,7 +119,7 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
     rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
     if rule is None:
         why = f"The best count advises, since {NAMES[rules[0]]} did worse on the whole{_figures(trials[rules[0]])}."
-        return Say("lives", "count", why, (_MORE_ENDED,))
+        return Say("lives", "count", why, (_more_data(trials[rules[0]]),))
     trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
     if trial.proves_itself:
         return Say(
@@ -130,7 +129,7 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
         why += f". On the whole it did no worse than the best count, but it has not proved itself{_figures(trial)}."
     else:
         why += ", since there is no fixed life. It has not been tried against a count."
-    return Say(_BASES[rule], rule, why, (_MORE_ENDED,))
+    return Say(_BASES[rule], rule, why, (_more_data(trial),))
 
 
 def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:
@@ -151,19 +150,29 @@ def _stops(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> np.ndarr
     return np.array([stop_at(edge.stops[rule], process.risk, process.horizon_passes) for edge in edges])
 
 
-def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> tuple[str, ...]:
-    for risk in (0.15, 0.1, 0.05, 0.02, 0.01):
+def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> str | None:
+    for risk in _LOWER_RISKS:
         if risk < process.risk and against_fixed_life(replace(process, risk=risk), edges, rule).proves_itself:
-            return (f"With `risk: {risk:g}` it beat the fixed life at no more overruns, and would advise.",)
-    return (_MORE_ENDED,)
+            return f"With `risk: {risk:g}` it beat the fixed life at no more overruns, and would advise."
+    return None
+
+
+def _more_data(trial: Comparison) -> str:
+    if trial.ended < LEAST_ENDED_TO_PROVE:
+        return f"A model can prove itself once {LEAST_ENDED_TO_PROVE} edges have ended worn, broken or past the limit."
+    if trial.ended < trial.edges / 2:
+        return "A retired edge can't show that it would have lasted longer. Run a few on, watched, until they are worn."
+    return "More edges that are judged or measured when they are changed would tell which rule is better."
 
 
 def _figures(trial: Comparison) -> str:
     if not trial.edges:
         return ""
     own, rival = trial.own, trial.rival
-    return (
-        f": on {trial.edges} held-out edges it used {own.life_used:.0%} of life against {rival.life_used:.0%}, "
-        f"and overran {own.overruns} of them against {rival.overruns}"
-        + (f", by {own.overrun_passes} passes in all against {rival.overrun_passes}" if own.overruns else "")
-    )
+    used = f"it used {own.life_used:.0%} of life against {rival.life_used:.0%}"
+    if not trial.ended:
+        return f": on {trial.edges} held-out edges, none of which ended, {used}"
+    overran = f"overran {own.overruns} against {rival.overruns}"
+    if own.overruns <= rival.overruns and own.overrun_passes > rival.overrun_passes:
+        overran += f", but by {own.overrun_passes} passes in all against {rival.overrun_passes}"
+    return f": on the {trial.ended} of {trial.edges} held-out edges that ended, {used}, and {overran}"

@@ -106,9 +106,9 @@ def _stops(model: Model, rule: Rule, states: Sequence[EdgeState], wears: Sequenc
     stops: list[int] = []
     ahead: LifeOutlook | None = None
     for state, wear in zip(states, wears, strict=True):
-        if len(stops) < len(RISKS) and (ahead := outlook_by(rule, model, state.life, wear)):
-            chance = ahead.chance_ended(1)
-            stops += [state.number for risk in RISKS[len(stops) :] if chance > risk]
+        ahead = outlook_by(rule, model, state.life, wear)
+        while ahead and len(stops) < len(RISKS) and ahead.is_due(RISKS[len(stops)]):
+            stops.append(state.number)
     if not ahead:
         return ()
     foreseen = (ahead.passes_left(risk) for risk in RISKS[len(stops) :])

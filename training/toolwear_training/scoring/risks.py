@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from toolwear.assessment.rivals import stop_at
@@ -13,6 +14,8 @@ from toolwear_training.life import Life
 from toolwear_training.scoring.metrics import advice_figures, lives_of
 
 COLUMNS = ("policy", "risk", "life_used", "overrun_passes", "false_changes", "overruns", "unstopped", "cost")
+MOST_RECOMMENDED = 0.5
+"""Above it a tool is more likely than not past its life, whatever a few held-out ones happened to do."""
 
 
 def risk_rows(
@@ -44,12 +47,14 @@ def stop_figures(process: Process, lives: Sequence[Life], stops: Mapping[str, fl
     return figures | {"overruns": overruns, "unstopped": len(ends.keys() - changes.keys()), "cost": cost}
 
 
-def recommended_risk(curve: pd.DataFrame) -> float | None:
+def recommended_risk(curve: pd.DataFrame, today: float) -> float | None:
     """The cheapest where costs are known. Otherwise that which uses the most life at the fewest passes past it.
 
-    Of equals it is the lowest. One that left a worn tool unstopped comes last, since its overrun is not known in full.
+    Of equals it is the lowest. Where a worn tool went unstopped its overrun is not known in full, so such a risk comes
+    last, and is never a reason to raise today's.
     """
     rows = curve[curve["policy"] == "served"].dropna(subset="life_used")
+    rows = rows[rows["risk"] <= np.where(rows["unstopped"] > 0, today, max(MOST_RECOMMENDED, today))]
     if rows.empty:
         return None
     rows = rows.assign(unused=1 - rows["life_used"], cost=rows["cost"].astype(float).fillna(math.inf))

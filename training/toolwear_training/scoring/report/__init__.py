@@ -77,7 +77,7 @@ def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
         "scored_tools": scored_tools,
         "plotted_tools": min(scored_tools, MOST_PLOTTED_TOOLS),
         "risks": tables.by_risk(curve),
-        "recommended": recommended_risk(curve),
+        "recommended": recommended_risk(curve, trained.process.risk),
         "advice_plot": len(curve) and _inline(_svg(plots.advice, trained.process, curve)),
         "lives": lives and tables.facts_of(lives),
     }

@@ -17,6 +17,7 @@ from toolwear_training.scoring.metrics import errors_within_life, first_passes
 from toolwear_training.scoring.nested import Trained
 
 MOST_FEATURES = 8
+MOST_RATIO = 10
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class LifeFacts:
     effects: dict[str, float]
     """For a change of each setting, in words, the share by which it changes the life."""
     features: list[tuple[str, float, float]]
-    """Each feature's name, its weight, and its rise over a life."""
+    """Each feature's name, its weight, and how many times its first value it is at the end of life."""
 
 
 def by_tool(trained: Trained) -> pd.DataFrame:
@@ -87,8 +88,15 @@ def facts_of(lives: LifeModel) -> LifeFacts:
         "s" if lives.clock.in_seconds else "passes",
         lives.regression.scatter,
         effects,
-        list(zip(gauge.names, gauge.weights, gauge.slopes, strict=True))[:MOST_FEATURES] if gauge else [],
+        list(zip(gauge.names, gauge.weights, _as_ratio(gauge.slopes), strict=True))[:MOST_FEATURES] if gauge else [],
     )
+
+
+def _as_ratio(rise: np.ndarray) -> np.ndarray:
+    """The inverse of `relative_rise`, up to `MOST_RATIO` either way."""
+    most = 2 * (MOST_RATIO - 1) / (MOST_RATIO + 1)
+    rise = rise.clip(-most, most)
+    return (2 + rise) / (2 - rise)
 
 
 def largest(shares: pd.Series) -> list[tuple[str, float]]:
