@@ -23,12 +23,11 @@ from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
 from toolwear_training.scoring.metrics import advice_figures, first_passes, lives_of, remaining_figures
 from toolwear_training.scoring.nested import train
-from toolwear_training.scoring.predictions import blinded
 
 PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
 QUARTERS = (0.25, 0.5, 0.75)
-INTERVALS = 14
-"""So many even intervals between readings are tried."""
+INTERVALS = 40
+"""Even intervals between readings are tried in so many steps, from the longest life down to one pass."""
 
 
 def as_judged(process, lives):
@@ -42,10 +41,6 @@ def as_judged(process, lives):
             cut = {"observations": life.observations[:kept], "excerpts": life.excerpts[:kept]}
             judged_lives.append(replace(life, **cut, wear_um={}, judged=judged))
     return replace(process, severe_above_um=None, medium_above_um=None), judged_lives
-
-
-def without_sensors(process, lives):
-    return replace(process, channels=(), resultants={}, indicators=()), [blinded(life) for life in lives]
 
 
 def life_table(trained):
@@ -91,21 +86,24 @@ def with_quarterly_readings(trained, lives):
 
 
 def measuring_table(trained, lives):
-    """The model of wear advises, and each tool is run to `change_now`. Empty unless most passes were measured."""
+    """Empty unless most passes were measured."""
     if trained.metrics["measured_passes"] < len(trained.predictions) / 2:
         return {}
+    names = ("No reading", "**Where `worth_measuring` asks**", "At even intervals, at least as many")
+    runs = zip(names, ways_to_measure(trained, lives), strict=True)
+    return {name: f"{run['readings']:.0f}: {used(run)}" for name, run in runs}
+
+
+def ways_to_measure(trained, lives):
+    """Never; where the remark asks; and at the longest even interval that takes as many readings, or else each pass."""
     tools, longest = list(held_out(trained)), max(lives_of(trained.process, lives).values())
+    never = run_to_change(trained.process, tools, lambda given, last_read: False)
     asked = run_to_change(trained.process, tools, is_asked)
-    intervals = np.unique(np.geomspace(max(longest / 16, 1), longest, INTERVALS).round())
-    even = pd.DataFrame(run_to_change(trained.process, tools, partial(is_due, each)) for each in intervals)
-    enough = even[even["readings"] >= min(asked["readings"], even["readings"].max())]
-    rows = {
-        "No reading": run_to_change(trained.process, tools, lambda given, last_read: False),
-        "**Where `worth_measuring` asks**": asked,
-        "The longest even interval that takes as many": enough.iloc[-1],
-        "The shortest that was tried": even.iloc[0],
-    }
-    return {name: f"{row['readings']:.0f}: {used(row)}" for name, row in rows.items()}
+    for interval in np.unique(np.geomspace(1, longest, INTERVALS).round())[::-1]:
+        even = run_to_change(trained.process, tools, partial(is_due, interval))
+        if even["readings"] >= asked["readings"]:
+            break
+    return never, asked, even
 
 
 def is_asked(given, last_read):

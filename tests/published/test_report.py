@@ -103,6 +103,6 @@ def test_the_report_opens_offline_with_its_plots_and_shows_names_as_text(milling
         text = page.inner_text("body")
         drawn = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth > 0)")
     assert [url for url in requested if not url.startswith("data:")] == [path.as_uri()]
-    assert drawn == [True] * 4
+    assert drawn == [True] * 3
     for expected in (MARKUP, "simulated", f"{trained.metrics['served']['mae_um']:.1f}", *CANDIDATES):
         assert expected in text
