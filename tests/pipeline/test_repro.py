@@ -95,10 +95,29 @@ def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, 
         assert run(place, "git", "status", "--porcelain").stdout == ""
 
 
-def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path, shared):
+def test_tool_changes_alone_train_a_model_that_takes_over_from_the_fixed_life(workspace, shared):
+    (workspace / "data/turning").mkdir()
+    (workspace / "data/turning/process.yaml").write_text("life_passes: 12\n")
+    run(workspace, "toolwear", "add", "data/turning")
+    assert "advises by fixed_life" in run(workspace, "toolwear", "models").stdout
+    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+        for edge, life in enumerate([20, 22, 19, 21] * 3):
+            for part in range(life):
+                client.send_pass("turning", "T3", id=f"{edge}-{part}")
+            client.change_tool("turning", "T3", "worn")
+        assert "It is the first trained model" in run(workspace, "toolwear", "retrain", **shared).stderr
+        answer = client.send_pass("turning", "T3", id="next")
+    assert (answer["basis"], answer["change_in_passes"]) == ("lives", 14)  # A quarter past the fixed life.
+    assert "advises by lives" in run(workspace, "toolwear", "models").stdout
+    assert metrics(workspace, "turning")["served"]["remaining_error"] < 0.1
+
+
+def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path, prefect, shared):
     run(workspace, "toolwear", "add", simulate("demo-turning", tmp_path / "shaft", tools=1))
     (workspace / "data/shaft/signals/T01/002.npy").write_bytes(b"")
     assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2, **shared).stderr
+    failed = prefect.post("/flow_runs/filter", json={"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}}).json()
+    assert any("002.npy" in each["state"]["message"] for each in failed)
 
 
 def test_real_tools_get_the_same_answers_from_the_server_as_offline(workspace, tmp_path, public_data, flows):

@@ -23,7 +23,7 @@ def is_free(workspace):
 
 
 def processes_in(workspace):
-    return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(workspace)]
+    return [each for each in psutil.process_iter(["cwd", "cmdline"]) if each.info["cwd"] == str(workspace)]
 
 
 def add_slow_stage(workspace):
@@ -70,7 +70,7 @@ def test_sigterm_leaves_no_process_and_no_lock(workspace, stopped):
     def stage_with_children():
         for each in processes_in(workspace):
             # Its children are Prefect's server, a worker and multiprocessing's own.
-            if each.cmdline()[-1:] == ["train_all"] and len(each.children()) >= 3:
+            if "train_all" in (each.info["cmdline"] or ()) and len(each.children()) >= 3:
                 return each
         return None
 

@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.pipeline.shop import drill, metrics, repro, run, serving
+from tests.pipeline.shop import drill, metrics, repro, run, serving, set_params
 from tests.service.rig import Plant
 from toolwear.client import Client
+from toolwear.models.bundle import unpack
 from toolwear_training.pipeline import upgrade
 from toolwear_training.pipeline.params import TEMPLATE, read_params
+from toolwear_training.pipeline.train import train_processes
 from toolwear_training.pipeline.upgrade import upgrade_workspace
 
 STORED_VERSION = "holes:dbd7336664"
@@ -87,6 +89,15 @@ def test_later_defaults_arrive_wherever_the_user_has_changed_nothing(workspace, 
         "features": ["x", "y"],
         "members": {"a": {"C": 2, "trees": 99}, "used": {"C": 1}, "new": {"C": 1}},
     }
+
+
+@pytest.mark.slow
+def test_the_members_that_the_first_layout_served_still_train_by_their_names(old, flows):
+    names = ["age_only", "mixed", "kernel", "trees", "inverse_3", "inverse_6", "inverse_12", "rnn", "svm_rise"]
+    set_params(old, "holes", served=names, candidates=[])
+    upgrade_workspace(old)
+    assert train_processes(old, ["holes"]) == {}
+    assert unpack((old / "models/holes.zip").read_bytes()).params["served"] == names
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ Run = Callable[..., Iterable]
 _MOST_WORKERS = 8  # Each may come to hold its own TensorFlow.
 _SERVER_PATIENCE_S = 10  # To store the last events, once it is told to stop.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At Python's 700, a sixth of the time to start goes on collecting garbage.
+_BODY: ContextVar[Callable[[], None]] = ContextVar("body")
 _SPAWNING = multiprocessing.get_context("spawn")
 
 logger = logging.getLogger(__name__)
@@ -49,8 +51,6 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
 
         from prefect import flow
 
-        # The result stays out of Prefect's hands, which would search it for futures and send it with every task.
-        @flow(name=name, flow_run_name=run_name, task_runner=runner, persist_result=False)
         def body() -> None:
             # Prefect waits for every task before a flow ends, so the workers of one that is stopped go first.
             with workers:
@@ -58,9 +58,15 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
 
         _warm_up()
         require_server()
+        _BODY.set(body)
         with threadpool_limits(1):
-            body()
+            flow(_run_body, name=name, flow_run_name=run_name, task_runner=runner, persist_result=False)()
     return results[0]
+
+
+def _run_body() -> None:
+    """Prefect sends a flow's function to Dask with each task, so it must hold neither the work nor its result."""
+    _BODY.get()()
 
 
 def prepare_prefect(workspace: Path) -> None:

@@ -4,6 +4,7 @@ import functools
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,6 +45,10 @@ class Job:
 AnyJob = TypeVar("AnyJob", bound=Job)
 
 
+class _JobsFailedError(Exception):
+    """Ends a flow, so that Prefect shows it as failed."""
+
+
 def for_each(names: Iterable[str], work: Callable[[str], Result], failures: Failures) -> dict[str, Result]:
     """The results of the processes that didn't fail. Those that did join `failures`."""
     results = {name: _attempt(work, name) for name in names if name not in failures}
@@ -77,11 +82,14 @@ def run_jobs(
             settle(job, result)
         for job in spread:
             settle(job, _attempt(functools.partial(work, run=run), job))
+        if failures:
+            raise _JobsFailedError("; ".join(f"{name}: {error}" for name, error in failures.items()))
 
-    if flow and jobs:
-        run_flow(flow, body, workspace, run_name=jobs[0].name if len(jobs) == 1 else f"{len(jobs)} processes")
-    else:
-        body(map)
+    with suppress(_JobsFailedError):
+        if flow and jobs:
+            run_flow(flow, body, workspace, run_name=jobs[0].name if len(jobs) == 1 else f"{len(jobs)} processes")
+        else:
+            body(map)
     return failures
 
 
