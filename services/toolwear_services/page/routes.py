@@ -1,5 +1,6 @@
 """The pages that only show: the lists, one tool, the processes and the value of the advice."""
 
+import functools
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -153,7 +154,7 @@ def _list_page(request: Request, template: str, query: RemovedQuery, rows: Seque
     store, chosen, choices = request.app.state.runtime.store, query.filters, {}
     if REFRESHING not in request.headers:  # They grow with the plant, and each machine's tablet refreshes.
         known = {"process": registry.names(store), "machine": floor.machines(store.database)}
-        choices = {name: natsorted({*known[name], chosen.get(name)} - {None}) for name in known}
+        choices = {name: _in_order(frozenset(filter(None, [*known[name], chosen.get(name)]))) for name in known}
     return render(
         request,
         template,
@@ -165,6 +166,12 @@ def _list_page(request: Request, template: str, query: RemovedQuery, rows: Seque
         source=address(request.url.path, **chosen, page=query.page if query.page > 1 else None),
         **values,
     )
+
+
+@functools.lru_cache(maxsize=8)
+def _in_order(names: frozenset[str]) -> tuple[str, ...]:
+    """Sorting 500 machines takes longer than finding them, and they seldom change."""
+    return tuple(natsorted(names))
 
 
 def _period(since: str | None, until: str | None) -> Period:

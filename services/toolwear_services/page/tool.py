@@ -69,7 +69,7 @@ def view_of(runtime: Runtime, name: ToolBody) -> EdgeView:
 def assessment_of(edge: Edge | sa.Row, serving_labels: Mapping[str, str]) -> dict[str, Any]:
     """`stale` marks one that a model or rules gave which no longer serve."""
     now = msgspec.json.decode(edge.assessment)
-    return now | {"stale": edge.assessed_by != serving_labels.get(now["process"])}
+    return now | {"stale": edges.is_stale(edge.assessed_by, serving_labels.get(now["process"]))}
 
 
 def tool_page(
