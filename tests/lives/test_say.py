@@ -137,6 +137,13 @@ def test_nothing_longer_is_proposed_without_a_look_or_before_the_last_step_was_t
     assert proposal(Process(life_passes=110), good(50, 100)) is None
 
 
+def test_edges_that_go_unjudged_hold_up_a_further_step_but_not_the_first():
+    unjudged = [tried(110, ended=False)] * 10
+    assert proposal(Process(life_passes=110), [*unjudged, *good(20, 110)]).longer
+    assert proposal(Process(life_passes=110), [*good(20, 100), *good(20, 110)]).longer
+    assert proposal(Process(life_passes=110), [*good(20, 100), *unjudged, *good(20, 110)]) is None
+
+
 def test_a_step_goes_no_further_than_the_lives_that_were_seen_allow():
     assert proposal(Process(life_passes=100), good(50, 100, count=104)).keys == {"life_passes": 104}
 

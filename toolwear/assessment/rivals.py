@@ -17,6 +17,8 @@ LEAST_ENDED_TO_PROVE = 5
 """With fewer, all folds rest on the same two or three lives, and the edges' gains are far from independent."""
 STEP = 0.1
 """A longer fixed life is proposed so much at a time."""
+LEAST_GOOD_AT_A_STEP = 10
+"""So many edges that came out good short of the fixed life show that it has been raised."""
 SURE_TO_LENGTHEN, SURE_TO_SHORTEN = 0.95, 0.8
 """The confidence that a proposal takes. An overrun costs more than an early change."""
 
@@ -59,6 +61,22 @@ class Proposal:
     message: str
 
 
+@dataclass(frozen=True)
+class _Record:
+    """How many edges did what at today's fixed life."""
+
+    short: int
+    """Ended before it."""
+    reached: int
+    good: int
+    """Reached it, and were seen to be within their life."""
+    unexplained: int
+    """Reached it, and were not judged, though the plant judged its edges at a shorter life. These count against a
+    further step: a change for `worn` that follows the advice is no judgement, and they may have been just that."""
+    odds: float
+    """Of ending before it."""
+
+
 def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
     """The pass after which a rule would have called for a change, from its `stops` at each of `RISKS`."""
     return max(math.floor(np.interp(risk, RISKS, stops)) - horizon_passes + 1, 1)
@@ -96,9 +114,22 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
 def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     """A step up when edges keep coming out good at the fixed life, or down when too many end before it.
 
-    No model can show that edges last longer than they are ever run, so this is how a plant finds out. Only an edge
-    that somebody looked at counts as good. The bounds on the share that ends early are Clopper and Pearson's.
+    No model can show that edges last longer than they are ever run, so this is how a plant finds out. The bounds on
+    the share that ends early are Clopper and Pearson's.
     """
+    record = _record_at_fixed_life(process, edges)
+    good, reached, short = record.good, record.reached, record.short
+    if good and betaincinv(record.odds * good + record.unexplained + 1, good, SURE_TO_LENGTHEN) <= process.risk:
+        found = f"{good} edges came out good at the fixed life, and {short} ended before it"
+        return _proposed(process, min(1 + STEP, _safe_reach(process, edges)), found, longer=True)
+    failures = record.odds * reached if reached else short
+    if failures and betaincinv(failures, reached + 1, 1 - SURE_TO_SHORTEN) > process.risk:
+        found = f"{short} edges ended before the fixed life and {reached} reached it, which is past the risk"
+        return _proposed(process, min(1 - STEP, _safe_reach(process, edges)), found, longer=False)
+    return None
+
+
+def _record_at_fixed_life(process: Process, edges: Sequence[TriedEdge]) -> _Record:
     edges = [edge for edge in edges if math.isfinite(fixed_stop(process, edge.cut_s))]
     fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
     passes = np.array([edge.passes for edge in edges])
@@ -108,21 +139,18 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     # A life in seconds is up some way into a pass.
     reached = ~short & (passes + bool(process.life_s) >= fixed)
     good = int((reached & (ended | seen_good)).sum())
-    odds = _odds_of_ending(passes / fixed, short) if reached.any() else math.inf
-    if good and betaincinv(odds * good + 1, good, SURE_TO_LENGTHEN) <= process.risk:
-        found = f"{good} edges came out good at the fixed life, and {short.sum()} ended before it"
-        return _proposed(process, min(1 + STEP, _safe_reach(process, edges)), found, longer=True)
-    failures = odds * reached.sum() if reached.any() else short.sum()
-    if failures and betaincinv(failures, reached.sum() + 1, 1 - SURE_TO_SHORTEN) > process.risk:
-        found = (
-            f"{short.sum()} edges ended before the fixed life and {reached.sum()} reached it, which is past the risk"
-        )
-        return _proposed(process, min(1 - STEP, _safe_reach(process, edges)), found, longer=False)
-    return None
+    has_stepped_up = (seen_good & ~reached).sum() >= LEAST_GOOD_AT_A_STEP
+    return _Record(
+        short=int(short.sum()),
+        reached=int(reached.sum()),
+        good=good,
+        unexplained=int(reached.sum()) - good if has_stepped_up else 0,
+        odds=_odds_of_ending(passes / fixed, short),
+    )
 
 
 def _odds_of_ending(reach: Floats, short: np.ndarray) -> float:
-    """Before the fixed life. Kaplan and Meier's estimate allows for edges that were retired under a shorter one."""
+    """Kaplan and Meier's estimate allows for edges that were retired under a shorter fixed life."""
     at_risk = np.arange(len(reach), 0, -1)[short[np.lexsort((~short, reach))]]
     return float(1 / np.prod(1 - 1 / at_risk.clip(2)) - 1)
 
