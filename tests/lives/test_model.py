@@ -13,7 +13,8 @@ from tests.model.playing import answers, changed, loaded_lives
 from toolwear.assessment.lives import lived_through
 from toolwear.events import Judgement, Measurement, in_order
 from toolwear.models.bundle import pack, unpack
-from toolwear.models.lives import NOISE_TAILS, Regression, Signs, expected_index, relative_noise
+from toolwear.models.gauge import NOISE_TAILS, Signs, expected_index, relative_noise
+from toolwear.models.lives import Regression
 from toolwear.models.model import Model
 from toolwear.process import Process
 from toolwear_training.fitting.records import records_of

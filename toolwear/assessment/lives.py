@@ -11,7 +11,8 @@ from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
-from toolwear.models.lives import RISKS, LifeModel, Rule, Signs, rises_of
+from toolwear.models.gauge import Signs, rises_of
+from toolwear.models.lives import RISKS, LifeModel, Rule
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.passes import Pass

@@ -1,14 +1,15 @@
 """The model of lives: how long an edge lasts, learned from when edges ended. docs/lives.md has the formulae."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from toolwear.features.baseline import Operation, Settings, running_baseline, runs, same_operation, take_operation
+from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Clock
+from toolwear.models.gauge import Gauge, Signs, log_likelihood
 from toolwear.models.member import Floats
 
 Rule = Literal["wear", "lives", "count"]
@@ -18,14 +19,6 @@ RULES: tuple[Rule, ...] = get_args(Rule)
 RISKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)
 """The risks at which training tries each rule. Between them it is interpolated."""
 
-POWER = 1.5
-"""The health index grows as this power of the share of life that is used: loads rise faster toward the end."""
-LEAST_PRESENT = 0.5
-"""A pass that lacks more of the index's weight than this says nothing of the edge."""
-NOISE_WHEN_NEW = 0.25
-"""The index's error on a new edge, as a share of that at the end of life."""
-NOISE_TAILS = 2.0
-"""The degrees of freedom of that error. Heavy tails keep a sensor that has gone wrong from overruling the age."""
 FARTHEST_BELOW = 2.0
 """A start so many standard deviations below all of training's is more likely a changed sensor than a long life."""
 MOST_OF_LONGEST = 3.0
@@ -75,58 +68,6 @@ class Regression:
             logits = np.logaddexp(passed, LOGITS + np.logaddexp(0, passed))
         log_ratio = scale * np.sinh(self.tail * logits) / self.tail
         return np.exp(location + np.minimum(np.maximum(log_ratio, -_FARTHEST_LOG_RATIO), _FARTHEST_LOG_RATIO))
-
-
-class Signs(NamedTuple):
-    """What the sensors say of an edge. Each field is a column, with a row a pass."""
-
-    health: Floats
-    """The health index."""
-    age: Floats
-    baseline_age: Floats
-    start: Floats
-    """The index of the edge's baseline against training's usual one. Above 0, it began with loads nearer the end's."""
-
-
-@dataclass(frozen=True)
-class Rises:
-    """A row a pass."""
-
-    risen: Floats
-    """Each feature's `relative_rise` over its baseline."""
-    baseline: Floats
-    """Each feature's value when the edge began that pass's operation."""
-    baseline_age: Floats
-    operations: tuple[Operation, ...]
-    """What the next call needs."""
-
-
-@dataclass(frozen=True)
-class Gauge:
-    """A health index: a weighted mean of features' rises, each over its slope. It reads about 1 at the end of life."""
-
-    names: tuple[str, ...]
-    slopes: np.ndarray
-    """Each feature's rise over a whole life."""
-    weights: np.ndarray
-    """They sum to 1."""
-    usual_baseline: np.ndarray
-    """The median of training's edges."""
-    noise: float
-    """The scale of the index's error at the end of life."""
-    window_passes: int
-    """The baseline is the median of so many first passes, and the index that of so many latest ones."""
-
-    def index(self, risen: Floats) -> Floats:
-        """For each row of rises. NaN if too few are present."""
-        present = np.isfinite(risen)
-        weight = present @ self.weights
-        total = np.where(present, risen, 0) @ (self.weights / self.slopes)
-        return total / np.where(weight >= LEAST_PRESENT, weight, np.nan)
-
-    def read(self, rises: Rises, age: Floats) -> Signs:
-        start = self.index(relative_rise(rises.baseline, self.usual_baseline))
-        return Signs(*(each[:, None] for each in (self.index(rises.risen), age, rises.baseline_age, start)))
 
 
 @dataclass(frozen=True)
@@ -227,41 +168,3 @@ class Evidence:
     """The limit at which readings ended lives."""
     highest_um: float = 0.0
     """The highest reading. No limit above it ends a life."""
-
-
-def log_likelihood(signs: Signs, life: Floats, noise: Floats | float) -> Floats:
-    """Of the health index, for each life: Student's t about `expected_index`, less a constant."""
-    expected = expected_index(signs.age, signs.baseline_age, life)
-    scale = noise * relative_noise(expected)
-    return -np.log(scale) - (NOISE_TAILS + 1) / 2 * np.log1p(((signs.health - expected) / scale) ** 2 / NOISE_TAILS)
-
-
-def expected_index(age: Floats, baseline_age: Floats, life: Floats | float) -> Floats:
-    """An edge that is first seen late has used some of its life before its baseline, and shows only the rest."""
-    return np.maximum(age**POWER - baseline_age**POWER, 0) / life**POWER
-
-
-def relative_noise(expected: Floats) -> Floats:
-    return NOISE_WHEN_NEW + (1 - NOISE_WHEN_NEW) * expected
-
-
-def relative_rise(value: Floats, baseline: Floats) -> Floats:
-    """`2 (x - b) / (|x| + |b|)`. Like `log(x / b)`, which it equals for small changes, it is free of the sensor's gain.
-
-    Unlike it, it is bounded, and defined for features of either sign.
-    """
-    return 2 * (value - baseline) / (np.abs(value) + np.abs(baseline) + np.finfo(float).tiny)
-
-
-def rises_of(
-    operations: Sequence[Operation], window_passes: int, settings: Sequence[Settings], ages: Floats, values: Floats
-) -> Rises:
-    """For consecutive passes of an edge that has cut these `operations` before."""
-    # A pass with no value at all must not date the baseline.
-    seen = np.concatenate([values, np.where(np.isfinite(values).any(axis=1), ages, np.nan)[:, None]], axis=1)
-    baseline, nothing = np.empty_like(seen), np.full((window_passes, seen.shape[1]), np.nan)
-    for run in runs(settings):
-        operation, others = take_operation(operations, Operation(settings[run.start], nothing, nothing[:0]))
-        baseline[run], first = running_baseline(operation.first, seen[run])
-        operations = (*others, Operation(operation.settings, first, operation.recent))
-    return Rises(relative_rise(values, baseline[:, :-1]), baseline[:, :-1], baseline[:, -1], tuple(operations))

@@ -8,17 +8,8 @@ from scipy.special import softmax
 
 from toolwear.features.baseline import median
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.lives import (
-    LOG_PRIOR,
-    Gauge,
-    Regression,
-    Rises,
-    Signs,
-    expected_index,
-    log_likelihood,
-    relative_noise,
-    rises_of,
-)
+from toolwear.models.gauge import Gauge, Rises, Signs, expected_index, log_likelihood, relative_noise, rises_of
+from toolwear.models.lives import LOG_PRIOR, Regression
 from toolwear.models.member import Floats, places
 from toolwear_training.fitting.records import Record, spaced
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans

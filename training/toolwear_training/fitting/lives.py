@@ -8,7 +8,8 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Ages, Clock, count_age
-from toolwear.models.lives import RISKS, ByStart, Count, Gauge, LifeModel, Regression
+from toolwear.models.gauge import Gauge
+from toolwear.models.lives import RISKS, ByStart, Count, LifeModel, Regression
 from toolwear.process import Process
 from toolwear_training.fitting.clock import fit_clock
 from toolwear_training.fitting.gauge import AgedRecord, fit_gauge, start_of

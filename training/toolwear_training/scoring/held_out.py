@@ -64,7 +64,7 @@ def played(fold: Outcome, process: Process) -> Outcome:
     seeing = play(Model("held-out", process, bundle), fold.held_out)
     if not (bundle.estimator or process.channels or process.indicators):
         return replace(fold, served=seeing.predictions, stops=seeing.stops)  # It is its own `age_only`.
-    lives = bundle.lives and replace(bundle.lives, gauge=None)
+    lives = bundle.lives and replace(bundle.lives, gauge=None, by_start=None)
     blind = replace(bundle, estimator=fold.blind_estimator, lives=lives, evidence=replace(bundle.evidence, edges=()))
     free = replace(process, life_passes=None, life_s=None, shadow=False)
     unseeing = play(Model("age_only", free, blind), [blinded(life) for life in fold.held_out], [_first_rule(blind)])
@@ -80,11 +80,12 @@ def played(fold: Outcome, process: Process) -> Outcome:
 def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Evidence:
     ends, stops = ends_of(process, lives), {tool: each for fold in folds for tool, each in fold.stops.items()}
     errors = remaining_errors(process, lives, pd.concat(fold.served for fold in folds)) if folds else {}
-    edges = [
-        TriedEdge(tool, end.passes, end.ended, end.seen_good, _cut_s(life), stops.get(tool, {}), errors.get(tool))
-        for life in lives
-        if (end := ends[tool := life.tool]).known
-    ]
+    edges = []
+    for life in lives:
+        tool, end = life.tool, ends[life.tool]
+        if end.known:
+            told = stops.get(tool, {}), errors.get(tool)
+            edges.append(TriedEdge(tool, end.passes, end.ended, end.seen_good, _cut_s(life), *told))
     highest_um = max((wear_um for life in lives for wear_um in life.wear_um.values()), default=0.0)
     return Evidence(tuple(edges), process.severe_above_um, highest_um)
 
@@ -135,44 +136,45 @@ def _baselines(
     if folds[0].age_only_stops:
         baselines["age_only"] = served_figures(process, lives, _joined(lives, [fold.age_only for fold in folds]))
     if predictions["estimate_um"].notna().any():
-        plain = predictions[["tool", "pass", "measured_um"]].merge(
-            pd.concat(fold.plain.drop(columns="measured_um") for fold in folds if fold.plain is not None)
-        )
+        plain = pd.concat(fold.plain.drop(columns="measured_um") for fold in folds if fold.plain is not None)
+        plain = plain.merge(predictions[["tool", "pass", "measured_um"]])
         baselines |= {name: wear_figures(process, plain["measured_um"], plain[name]) for name in PLAIN_BASELINES}
         baselines["same_as_now"] = next_figures(process, predictions, "estimate_um")
     ends = lives_of(process, lives)
     medians = {tool: np.median(others) for fold in folds if (others := _others(ends, fold)) for tool in fold.stops}
     left = (predictions["tool"].map(medians).astype(float) - predictions["pass"]).clip(lower=0)
-    baselines["median_life"] = remaining_figures(
-        process, lives, predictions[["tool", "pass"]].assign(remaining_passes=left)
-    )
-    return baselines
+    counted_down = predictions[["tool", "pass"]].assign(remaining_passes=left)
+    return baselines | {"median_life": remaining_figures(process, lives, counted_down)}
 
 
 def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[Outcome]) -> list[dict[str, Any]]:
-    process, rows, ends = model.process, [], lives_of(model.process, lives)
-    if folds:
-        # Where the count advises, the curve still shows the model that it beat.
-        rule = say_of(model).rule
-        learned, blind, counts = {}, {}, {}
-        for fold in folds:
-            first, longest = _first_rule(fold.bundle), {life.tool: life.last_pass for life in lives}
-            # Too few lives to tune a count on leave the shortest, or else the longest record.
-            plain = max(min(_others(ends, fold), default=max(_others(longest, fold))), 1)
-            for tool, stops in fold.stops.items():
-                counts[tool] = stops.get("count", (plain,) * len(RISKS))
-                if first in stops:
-                    learned[tool] = stops["lives" if rule == "lives" and "lives" in stops else first]
-            blind |= {tool: stops[first] for tool, stops in fold.age_only_stops.items() if first in stops}
-        for policy, stops_by_tool in {"served": learned, "age_only": blind, "fixed_count": counts}.items():
-            rows += risks.risk_rows(process, lives, policy, stops_by_tool) if stops_by_tool else []
+    """A row for each policy and risk. Where the count advises, `served` is still the model that it beat."""
+    process, by_lives = model.process, say_of(model).rule == "lives"
+    policies: dict[str, dict[str, Sequence[int]]] = {"served": {}, "age_only": {}, "fixed_count": {}}
+    ends = lives_of(process, lives)
+    for fold in folds:
+        first, untuned = _first_rule(fold.bundle), _untuned_count(lives, ends, fold)
+        for tool, stops in fold.stops.items():
+            policies["fixed_count"][tool] = stops.get("count", (untuned,) * len(RISKS))
+            if first in stops:
+                policies["served"][tool] = stops["lives" if by_lives and "lives" in stops else first]
+            if blind_stops := fold.age_only_stops.get(tool):
+                policies["age_only"][tool] = blind_stops[first]
+    rows = [row for name, stops in policies.items() if stops for row in risks.risk_rows(process, lives, name, stops)]
     if process.has_fixed_life:
         fixed = {life.tool: fixed_stop(process, _cut_s(life)) for life in lives}
         rows.append({"policy": "fixed_life", "risk": None, **risks.stop_figures(process, lives, fixed)})
     return rows
 
 
+def _untuned_count(lives: Sequence[Life], ends: Mapping[str, int], fold: Outcome) -> int:
+    """For a fold with too few lives to tune a count on: the shortest of them, or else the longest record."""
+    records = {life.tool: life.last_pass for life in lives}
+    return max(min(_others(ends, fold), default=max(_others(records, fold))), 1)
+
+
 def _others(by_tool: Mapping[str, int], fold: Outcome) -> list[int]:
+    """The values of the tools that the fold trained on."""
     return [value for tool, value in by_tool.items() if tool not in fold.stops]
 
 
