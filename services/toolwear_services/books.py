@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -72,7 +71,8 @@ class Books:
             now = _unexplained(latest_answer)
         else:
             now = _named(edge, edge.last_call_id, edge.received_at, answer(by.model, state))
-            if latest and latest_answer and _is_calmer(now, latest_answer) and not _looked_since(latest, timeline):
+            calmed = latest_answer and is_calmer(now["action"], than=latest_answer["action"])
+            if latest and latest_answer and calmed and not _looked_since(latest, timeline):
                 now = _unexplained(latest_answer)
         if edge.rival_edge is not None:
             with self.store.database.reading() as connection:
@@ -88,7 +88,7 @@ class Books:
         return self.fold(by, stretch, stretch.timeline, edge or read)
 
     def under_new_rules(self, by: Assessor, edge: Edge) -> Edge | None:
-        """The edge assessed from its stored state, at a twentieth of the cost of a fold. None if that won't do.
+        """The edge assessed from its stored state, at a tenth of the cost of a fold. None if that won't do.
 
         Where a fold may find that an earlier pass calls for more, the label is provisional, and nothing is calmed.
         """
@@ -97,7 +97,7 @@ class Books:
             return None
         is_exact = edge.last_noted < 0 and holds_under_new_rules(by.model, state)
         now = answer(by.model, state if is_exact else under_new_rules(by.model, state))
-        if not is_exact and _is_calmer(now, {"action": edge.action}):
+        if not is_exact and is_calmer(now["action"], than=edge.action):
             return None
         relabelled = replace(edge, assessed_by=by.label if is_exact else by.label + edges.PROVISIONAL)
         return relabelled.listing(by.model.process, _named(edge, edge.last_call_id, edge.received_at, now))
@@ -144,8 +144,7 @@ class Books:
 
 def _parts(last_pass: int, timeline: Timeline) -> Iterator[tuple[int | None, Timeline]]:
     """The timeline cut where checkpoints are due, each part with its first pass number. The first part has None."""
-    numbers = [last_pass, *(each.number for each in timeline.passes)]
-    cuts = [place for place, (before, number) in enumerate(pairwise(numbers)) if checkpoints.is_due(before, number)]
+    cuts = checkpoints.due(last_pass, [each.number for each in timeline.passes])
     notes, first, start = sorted(timeline.notes, key=lambda note: -note.number), 0, None
     for cut in cuts:
         next_start, noted = timeline.passes[cut].number, []
@@ -156,8 +155,8 @@ def _parts(last_pass: int, timeline: Timeline) -> Iterator[tuple[int | None, Tim
     yield start, Timeline(timeline.passes[first:], notes[::-1])
 
 
-def _is_calmer(assessment: Assessment, than: Assessment) -> bool:
-    return ACTIONS.index(assessment["action"]) > ACTIONS.index(than["action"])
+def is_calmer(action: str, *, than: str) -> bool:
+    return ACTIONS.index(action) > ACTIONS.index(than)
 
 
 def _looked_since(pass_: Recorded, timeline: Timeline) -> bool:

@@ -19,7 +19,7 @@ from toolwear.store.journal import Entry
 from toolwear.store.placing import Arrival, Place, Repeat
 from toolwear.store.timelines import Note, Recorded, Timeline
 from toolwear_services.assessors import Assessor
-from toolwear_services.books import Books, with_rival
+from toolwear_services.books import Books, is_calmer, with_rival
 from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
 
@@ -209,10 +209,11 @@ def _running_edge_after(by: Assessor, place: Place, running: Edge, entered: Edge
     edge = place.edge
     if edge.edge > running.edge:
         return running.ended("other", superseded=True)
-    # Late passes of the edge just before are usual. Any other that goes on cutting, with no change posted for it,
-    # may be the true one.
+    # An edge that goes on cutting, with no change posted for it, may be the true one. Late passes of the edge just
+    # before are usual, so those raise a doubt only once the list would be calmer than their reply.
     goes_on = entered.superseded and place.number > edge.last_pass
-    if goes_on and (entered.ended_after == 0 or running.edge > edge.edge + 1):
+    may_be_late = entered.ended_after != 0 and running.edge == edge.edge + 1 and running.rival_edge is None
+    if goes_on and (not may_be_late or is_calmer(running.action, than=entered.action)):
         doubted = with_rival(msgspec.json.decode(running.assessment), entered)
         return replace(running, rival_edge=edge.edge).listing(by.model.process, doubted)
     return None
@@ -247,7 +248,10 @@ def unchanged(edge: Edge, last: Edge | None) -> dict[str, Any]:
     if last is None:
         why = f"No pass of a tool named {edge.tool} was ever seen in {edge.process}. Check the name."
     elif edge.ended_at is not None:
-        why = f"Edge {edge.edge} of {edge.tool} had ended before."
+        why = (
+            f"Edge {edge.edge} of {edge.tool} had ended before, as {edge.end_reason}. To give another reason, undo "
+            f"that change and post it again with after_pass {edge.last_pass}."
+        )
     else:
         why = f"Edge {edge.edge} of {edge.tool} has no passes. Its last edge with passes is {last.edge}."
     return change_reply(edge, last, f"Nothing was changed. {why}", changed=False)

@@ -55,9 +55,11 @@ def test_of_concurrent_duplicates_one_is_stored(server, client, tool):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_order_of_passes_and_readings_gives_what_the_library_does(server, client, tool, drilling_bundle, seed):
     """But for one thing: until somebody looks, the list is no calmer than the answer to the pass that came last."""
-    draw = random.Random(seed)
-    calls = [(number, None) for number in draw.sample(range(1, 36), 20)]
-    calls += [(draw.randrange(35), draw.choice([0, 80.0, 150.0, 220.0]) * draw.uniform(1, 1.1)) for _ in range(8)]
+    draw, first = random.Random(seed), 55 * (seed % 2)  # Every other edge is long enough for checkpoints.
+    calls = [(first + number, None) for number in draw.sample(range(1, 36), 20)]
+    calls += [
+        (first + draw.randrange(35), draw.choice([0, 80.0, 150.0, 220.0]) * draw.uniform(1, 1.1)) for _ in range(8)
+    ]
     draw.shuffle(calls)
     numbers, readings, looked_since = [], {}, set()
 
@@ -81,6 +83,26 @@ def test_any_order_of_passes_and_readings_gives_what_the_library_does(server, cl
         if numbers and not any(n >= numbers[-1] for n in looked_since & readings.keys()):
             expected.append(answer_to(numbers[-1]))
         assert essence(now) == min(expected, key=lambda each: ACTIONS.index(each["action"]))
+
+
+def test_a_late_event_on_a_long_edge_folds_only_from_near_it(server, tool, drilling_bundle):
+    numbers = list(range(2, 200, 2))
+    for number in numbers:
+        post(server, hole(tool, number))
+    readings = [Measurement(number, 900, posted_after=198) for number in (70, 196)]
+
+    # A fold that reached back to the edge's beginning would fail on this pass.
+    with server.plant.store() as store, store.database.writing() as connection:
+        observation = connection.execute(tables.passes.select().filter_by(tool=tool, number=2)).one().observation
+        first = tables.passes.update().filter_by(tool=tool, number=2)
+        connection.execute(first.values(observation=b"damaged"))
+    for reading in readings:
+        now = measure(server, tool, reading.wear_um, **{"pass": reading.number})
+    assert essence(now) == folded(drilling_bundle, numbers, readings)
+    earlier = [number for number in numbers if number < 131]
+    assert essence(post(server, hole(tool, 131))) == folded(drilling_bundle, [*earlier, 131], readings[:1])
+    with server.plant.store() as store, store.database.writing() as connection:
+        connection.execute(first.values(observation=observation))
 
 
 def test_passes_in_any_order_leave_the_same_state(server, client, tool, drilling_bundle):

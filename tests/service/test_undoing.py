@@ -6,6 +6,7 @@ from tests.assessment.edges import loaded
 from tests.service import rig
 from tests.service.calls import change, counted, cut, essence, folded, hole, kind_of, measure, post
 from toolwear.client import ServiceError
+from toolwear.words import ACTIONS
 
 
 def delete(server, path, status=200, **query):
@@ -70,6 +71,17 @@ def test_a_late_change_that_cannot_be_right_is_refused(server, client, tool):
     assert post(server, body | {"after_pass": 30}, 422, "/v1/tool-changes")["field"] == "after_pass"
     change(server, tool)
     assert "Undo" in post(server, body | {"after_pass": 2}, 409, "/v1/tool-changes")["detail"]
+
+
+def test_a_wrong_reason_is_put_right_as_the_reply_says(server, client, tool):
+    for number in (1, 2):
+        post(server, hole(tool, number))
+    change(server, tool, reason="scheduled")
+    post(server, hole(tool, 1, seed=1))
+    assert "after_pass 2" in change(server, tool, edge=1, reason="broken")["detail"]
+    client.undo_change("drilling", tool, 1)
+    assert change(server, tool, edge=1, reason="broken", after_pass=2)["changed"]
+    assert [(each["passes"], each["reason"]) for each in client.edges(tool=tool)] == [(2, "broken"), (1, None)]
 
 
 def test_a_retry_undoes_no_second_change(server, client, tool):
@@ -149,10 +161,13 @@ def test_a_mistyped_edge_that_looks_new_is_flagged_until_it_is_voided(server, cl
     assert post(server, hole(tool, 5))["edge"] == 1
 
 
-def test_a_worn_edge_is_not_hidden_behind_a_mistyped_one(server, client, tool):
-    post(server, hole(tool, 1, edge=11))
-    for number in range(2, 23):
+@pytest.mark.parametrize(("stray_after", "stray_edge"), [(0, 11), (8, 2)])
+def test_a_worn_edge_is_not_hidden_behind_a_mistyped_one(server, client, tool, stray_after, stray_edge):
+    for number in range(1, 23):
+        if number == stray_after + 1:
+            post(server, hole(tool, 1, seed=1, edge=stray_edge))
         given = post(server, hole(tool, number, edge=1))
+        assert ACTIONS.index(client.tools("drilling", tool=tool)[0]["action"]) <= ACTIONS.index(given["action"])
     (listed,) = client.tools("drilling", tool=tool, action="change_now")
     assert (given["action"], listed["change_in_passes"], listed["reasons"][0]["code"]) == (
         "change_now",

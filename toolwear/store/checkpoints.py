@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import msgspec
 import sqlalchemy as sa
@@ -13,7 +14,9 @@ from toolwear.store.tables import checkpoints
 from toolwear.store.timelines import Recorded, Timeline
 
 EVERY_PASSES = 16
-"""Folding half this many costs about as much as the rest of a call."""
+"""Folding this many costs about as much as beginning a fold at all."""
+BATCH_PASSES = 64
+"""So a shorter edge has none, and a long fold makes one only this often, but for its first and its last."""
 
 _OF_EDGE = checkpoints.c.edge_id == sa.bindparam("edge_id")
 _NUMBER = sa.bindparam("number")
@@ -46,9 +49,15 @@ class Stretch:
     """With no state: the ends of the edge before, whose loads tell whether the tool was really changed."""
 
 
-def is_due(last_pass: int, number: int) -> bool:
-    """Whether to keep one between these two passes."""
-    return last_pass > 0 and number // EVERY_PASSES > last_pass // EVERY_PASSES
+def due(last_pass: int, numbers: Sequence[int]) -> list[int]:
+    """The places, among the numbers of the passes that follow `last_pass`, before which a fold keeps one."""
+
+    def crossing(every: int) -> list[int]:
+        steps = enumerate(pairwise([last_pass, *numbers]))
+        return [at for at, (old, new) in steps if old and new >= BATCH_PASSES and new // every > old // every]
+
+    possible, batches = crossing(EVERY_PASSES), set(crossing(BATCH_PASSES))
+    return [at for at in possible if at in batches or at in (0, possible[-1])]
 
 
 def kept_state(edge: Edge, version: str) -> EdgeState | None:
@@ -64,7 +73,7 @@ def tip(edge: Edge, label: str) -> Stretch | None:
 
 def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int, *, sensed: bool) -> Stretch:
     """The shortest that holds this pass number. `sensed` says that the process has loads."""
-    if edge.assessed_by == label and number >= EVERY_PASSES:
+    if edge.assessed_by == label and number >= BATCH_PASSES:
         row = connection.execute(_LAST_UP_TO, {"edge_id": edge.id, "number": number}).first()
         if row and (state := _loaded(row.state)):
             before = msgspec.json.decode(row.tally, type=Tally)
@@ -79,7 +88,7 @@ def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int,
 
 def replace_from(connection: sa.Connection, edge_id: int, stretch: Stretch, made: Sequence[Checkpoint]) -> None:
     """Keep those that the fold of this stretch made, in place of those that lay in it."""
-    if stretch.edge.last_pass >= max(stretch.start, EVERY_PASSES):
+    if stretch.edge.last_pass >= max(stretch.start, BATCH_PASSES):
         connection.execute(_FORGET_FROM, {"edge_id": edge_id, "number": stretch.start})
     if made:
         rows = [vars(each) | {"edge_id": edge_id, "tally": msgspec.json.encode(each.tally)} for each in made]
@@ -88,7 +97,7 @@ def replace_from(connection: sa.Connection, edge_id: int, stretch: Stretch, made
 
 def thin_out(connection: sa.Connection, edge_id: int, last_pass: int) -> None:
     """An edge that has ended keeps only those near its end, where it is most often measured."""
-    if last_pass >= 2 * EVERY_PASSES:
+    if last_pass >= BATCH_PASSES + EVERY_PASSES:
         connection.execute(_FORGET_BELOW, {"edge_id": edge_id, "number": last_pass - EVERY_PASSES + 1})
 
 
