@@ -93,7 +93,8 @@ class Plant:
             if rows.sum() >= 3:
                 larger = np.abs(np.median(table[rows], axis=0)).argmax()
                 expected = own[larger].scale * np.sinh(design.terms[rows] @ own[larger].weights)
-                offsets.append(np.log(np.median(table[rows, larger] / expected)))
+                if (ratio := np.median(table[rows, larger] / expected)) > 0:  # A dead sensor's may have either sign.
+                    offsets.append(np.log(ratio))
         return float(np.sqrt(np.mean(np.square(offsets))))
 
 
@@ -138,8 +139,9 @@ def false_alarms(plant: Plant, shuffles: int) -> dict[str, object]:
     def verdicts(tools: Sequence[str]) -> list[Verdict]:
         return [plant.check(window) for window in plant.windows(tools)]
 
-    def drifting(found: Sequence[Verdict]) -> str:
-        return f"{np.mean([each.status == 'drifting' for each in found if each.status != 'too_few_passes']):.1%}"
+    def share_with(kind: str, found: Sequence[Verdict]) -> str:
+        judged = [verdict for verdict in found if verdict.status != "too_few_passes"]
+        return f"{np.mean([any(each.kind == kind for each in verdict.features) for verdict in judged]):.1%}"
 
     random, in_order = np.random.default_rng(0), verdicts(plant.tools)
     shuffled = [each for _ in range(shuffles) for each in verdicts(random.permutation(plant.tools))]
@@ -151,8 +153,9 @@ def false_alarms(plant: Plant, shuffles: int) -> dict[str, object]:
     return {
         "checks": len(in_order),
         "verdicts": f"{np.mean([each.status != 'too_few_passes' for each in in_order]):.0%}",
-        "drifting": drifting(in_order),
-        f"in {shuffles} random orders": drifting(shuffled),
+        "bad signal": share_with("bad_signal", in_order),
+        "shift": share_with("shift", in_order),
+        f"in {shuffles} random orders": share_with("shift", shuffled),
         "stock preset": f"{stock_alarms(plant):.0%}",
         "check ms": f"{1000 * check_s:.1f}",
         "fit s": f"{fit_s:.2f}",
@@ -219,7 +222,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20, help="simulated plants (default: %(default)s)")
     arguments = parser.parse_args()
     for folder in arguments.datasets:
-        plant = read_plant(folder)
+        if len((plant := read_plant(folder)).tools) < 3:
+            parser.error(f"{folder} has too few tools to hold any out")
         for rows in ([false_alarms(plant, arguments.shuffles)], list(channel_faults(plant))):
             if rows:
                 print(f"\n{folder.name}\n{pd.DataFrame(rows).to_string(index=False)}", flush=True)
