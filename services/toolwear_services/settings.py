@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     workspace: Path = Path()
     api_keys: Keys = ()
     read_keys: Keys = ()
-    keep_signals_days: float | None = Field(None, ge=0, description="a number of days, or unset it to keep all")
+    keep_signals_days: float | None = Field(default=None, ge=0, description="a number of days, or unset it to keep all")
     featurizer_url: Address = None
     forecast_url: Address = None
     classify_url: Address = None

@@ -197,8 +197,8 @@ def _probe(http: httpx.Client, machine: Machine) -> Device:
     above, _, last = url.rpartition("/")
     named = [device for device in devices if unquote(last) in (device.get("name"), device.get("uuid"))]
     if len(named or devices) != 1:
-        names = listing((device.get("name") for device in devices), 40) or "none"
-        raise InputError(f"its devices are {names}. End the address with a slash and the name of one.")
+        listed = listing((device.get("name") for device in devices), 40) or "none"
+        raise InputError(f"its devices are {listed}. End the address with a slash and the name of one.")
     device, agent_url = (named or devices)[0], above if named else url
     elements = [(place, each) for place, each in _data_items(device, "") if each.get("category") != "CONDITION"]
     spellings = Counter(each.get("name") for _, each in elements)

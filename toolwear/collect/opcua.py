@@ -195,7 +195,7 @@ class Session:
             some = paths[first : first + _NODES_A_CALL]
             nodes = [self._client.get_node(self._variables[path]) for path in some]
             results = await self._subscription.subscribe_data_change(
-                nodes, queuesize=_QUEUED_A_NODE, sampling_interval=_SAMPLE_EVERY_MS
+                nodes, queuesize=_QUEUED_A_NODE, sampling_interval=ua.Duration(_SAMPLE_EVERY_MS)
             )
             for path, result in zip(some, results, strict=True):
                 if not isinstance(result, ua.StatusCode):

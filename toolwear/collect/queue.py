@@ -94,7 +94,10 @@ class Queue:
         query = "select position, machine, number, process, tool, kind, body from queue where position > ? order by 1"
         with self._lock:
             rows = self._db.execute(f"{query} limit ?", [position, most]).fetchall()
-        return {row[0]: Message(*row[1:-1], body=json.loads(row[-1])) for row in rows}
+        return {
+            at: Message(machine, number, process, tool, kind, json.loads(body))
+            for at, machine, number, process, tool, kind, body in rows
+        }
 
     def remove(self, position: int) -> None:
         """If this is lost the message is posted again, and the server knows it by its id."""

@@ -56,7 +56,7 @@ class Conditions:
         age, encoded = np.empty(len(passes)), np.empty((len(passes), len(columns)))
         for tool in set(tools):
             rows = np.flatnonzero(tools == tool)
-            counted = count_age(self.clock, None, [passes[row] for row in rows])
+            counted = count_age(self.clock, None, [passes[row] for row in rows.tolist()])
             age[rows], encoded[rows] = counted.age, counted.encoded
         stage = 2 * np.sqrt(np.minimum(age / self.oldest, 1)) - 1
         settings = [

@@ -88,7 +88,11 @@ class Verdict:
     def summary(self) -> str:
         moved = [each for each in self.features if isinstance(each, Shift)]
         bad = [each for each in self.features if isinstance(each, BadSignal)]
-        found = {"Moved away from the training data": moved, "Bad signals": bad, "No longer arriving": self.missing}
+        found: dict[str, Sequence[Shift | BadSignal]] = {
+            "Moved away from the training data": moved,
+            "Bad signals": bad,
+            "No longer arriving": self.missing,
+        }
         sentences = [f"{words}: {_named(findings)}." for words, findings in found.items() if findings]
         if self.status == "drifting":
             return " ".join(["Drifting.", *sentences])

@@ -119,7 +119,7 @@ def checked_answers(database: Database, process: str, version: str, machine: str
 def running(database: Database) -> list[Running]:
     group = edges.c["process", "machine", "action"]
     soonest = [sa.func.min(column) for column in edges.c["change_in_passes", "change_in_s"]]
-    query = sa.select(*group, sa.func.count(), *soonest).where(edges.c.running, _SERVED).group_by(*group)
+    query: sa.Select = sa.select(*group, sa.func.count(), *soonest).where(edges.c.running, _SERVED).group_by(*group)
     with database.reading() as connection:
         return [Running(*row) for row in connection.execute(query)]
 

@@ -221,7 +221,7 @@ def _usual_faults(process: Process, matrix: FeatureMatrix, design: Design) -> di
 
 
 def _ridge(terms: Floats, targets: Floats) -> Floats:
-    return np.linalg.solve(terms.T @ terms + _penalties(terms, MILD_PENALTY), terms.T @ targets)
+    return np.linalg.solve(terms.T @ terms + _penalties(terms, MILD_PENALTY), terms.T @ targets).astype(float)
 
 
 def _penalties(terms: Floats, of_settings: float) -> Floats:
