@@ -76,7 +76,7 @@ def test_many_processes_share_one_flow_and_a_broken_one_holds_up_none(workspace,
     stages.train_all(workspace)
     assert flows == ["train"]
     assert all(serving(workspace, name).bundle.estimator for name in ("first", "last"))
-    assert {mark.name for mark in (workspace / ".toolwear/done").iterdir()} == {"train@first", "train@last"}
+    assert {mark.stem for mark in (workspace / ".toolwear/done").iterdir()} == {"train@first", "train@last"}
     for name, said in (("broken", "passes.csv"), ("misnamed", "Did you mean 'linear'")):
         with pytest.raises(InputError, match=said):
             stages.train(workspace, name)

@@ -41,13 +41,14 @@ def turn(workspace: Path) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX)
         # DVC inherits the lock, and so keeps it if this process is killed outright.
         os.set_inheritable(file.fileno(), True)
-        _tidy(workspace)
+        shutil.rmtree(_marks(workspace), ignore_errors=True)
+        _clear_dvc_locks(workspace)
         os.environ[_HELD] = str(workspace.resolve())
         try:
             yield
         finally:
             del os.environ[_HELD]
-            _tidy(workspace)
+            _clear_dvc_locks(workspace)
 
 
 def hold_turn_for_dvc(workspace: Path) -> None:
@@ -80,8 +81,8 @@ def end_with_parent() -> None:
 
 
 def mark_done(workspace: Path, stage: str, *, done: bool = True) -> None:
-    """For the rest of this turn, .dvc/stage.sh skips a stage whose work is done."""
-    mark = _marks(workspace) / stage
+    """Under the DVC that is this process's parent, .dvc/stage.sh skips a stage whose work is done."""
+    mark = _marks(workspace) / f"{stage}.{os.getppid()}"
     mark.parent.mkdir(exist_ok=True)
     if done:
         mark.touch()
@@ -107,22 +108,23 @@ def _marks(workspace: Path) -> Path:
     return state_folder(workspace) / "done"
 
 
-def _tidy(workspace: Path) -> None:
-    """No stage runs now, so DVC's locks are those of dead runs, except where a run waits in its `lock` stage."""
-    shutil.rmtree(_marks(workspace), ignore_errors=True)
+def _clear_dvc_locks(workspace: Path) -> None:
+    """No stage runs now, so DVC's locks are those of dead runs, except where a run waits in its `lock` stage.
+
+    After a run that ended well it writes nothing, since the user may be copying or deleting the workspace already.
+    """
     rwlock = workspace / ".dvc/tmp/rwlock"
-    if not rwlock.exists():
-        return
-    with rwlock.with_name("lock").open("a") as command_lock:
+    # BlockingIOError: a command such as `dvc push` is at work, and the locks may be its own.
+    with suppress(FileNotFoundError, BlockingIOError), rwlock.with_name("lock").open() as command_lock:
+        fcntl.flock(command_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         try:
-            fcntl.flock(command_lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             locks = json.loads(rwlock.read_text())
-        except BlockingIOError:  # A command such as `dvc push` is at work, and the locks may be its own.
-            return
         except json.JSONDecodeError:  # DVC was killed while it wrote them.
-            locks = {}
+            rwlock.unlink()
+            return
         waiting = {
             mode: {path: holders for path, holders in held.items() if path.endswith("/.toolwear/turn")}
             for mode, held in locks.items()
         }
-        rwlock.write_text(json.dumps(waiting))
+        if waiting != locks:
+            rwlock.write_text(json.dumps(waiting))
