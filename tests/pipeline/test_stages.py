@@ -87,7 +87,7 @@ def test_train_alone_serves_nothing_and_register_adds_the_verdict_and_the_candid
     write_drilling(dataset_folder(workspace, "holes"), drills(3))
     stages.train(workspace, "holes")
     assert metrics(workspace, "holes")["candidates"] == {}
-    with pytest.raises(ToolwearError, match="has no model"):
+    with pytest.raises(ToolwearError, match="No process named holes"):
         serving(workspace, "holes")
     stages.register(workspace, "holes")
     assert flows == ["train", "report"]

@@ -210,9 +210,11 @@ def _process(connection: sa.Connection, name: str, *, removed_too: bool = False)
             )
         return row
     known = ", ".join(_names(connection))
-    choice = f"Name one of {known}, or add" if known else "No process has one yet. Add"
+    choice = f"Name one of {known}, or add" if known else "None is served yet. Add"
     raise UnknownProcessError(
-        f"The process {name} has no model. {choice} it with `toolwear add DATASET` and run `dvc repro`.", "process"
+        f"No process named {name} is served. {choice} it with `toolwear add DATASET`. "
+        "One that params.yaml lists already is served after `dvc repro`.",
+        "process",
     )
 
 
