@@ -21,7 +21,7 @@ from toolwear.errors import InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.store import open_store, registry
 from toolwear_training.pipeline import stages
-from toolwear_training.pipeline.gate import compare_wear
+from toolwear_training.pipeline.gate import Comparison, compare_wear, unless_outweighed
 from toolwear_training.pipeline.workspace import bundle_path, dataset_folder
 
 
@@ -36,6 +36,14 @@ def test_every_tool_counts_once_and_only_shared_passes_count():
 @pytest.mark.parametrize(("error_um", "passed"), [(50, True), (104.9, True), (105.1, False)])
 def test_five_percent_more_error_is_allowed(error_um, passed):
     assert compare_wear([("A", 1, 200, 200 + error_um)], [("A", 1, 200, 100)], "").passed is passed
+
+
+@pytest.mark.parametrize(
+    ("new_tools", "on_old_um", "passed"), [(1, 63, True), (2, 63, True), (3, 63, False), (1, 94, False)]
+)
+def test_a_loss_on_one_or_two_new_tools_is_no_veto_on_a_greater_gain_on_the_others(new_tools, on_old_um, passed):
+    on_new, on_old = Comparison(new_tools, "", 53, 47), Comparison(5, "", on_old_um, 95)
+    assert unless_outweighed(on_new, on_old).passed is passed
 
 
 @pytest.fixture

@@ -12,8 +12,10 @@ from toolwear_training.life import Life
 TOLERANCE = 0.05
 LIFE_SLACK = 0.02
 """Of a life. Errors of remaining passes can be near 0, where 5% more is less than chance makes."""
+FEW_TOOLS = 2
+"""On so few, which of two models errs less is mostly chance."""
 REFUSED = "Refused by the gate"
-_TRAINED_ON, _NEVER_SAW = "that the serving model trained on", "that it never saw"
+_TRAINED_ON, _NEVER_SAW, _IN_ALL = "that the serving model trained on", "that it never saw", "in all"
 
 HeldOut = tuple[str, int, float, float]
 """Tool, pass, measured wear and estimated wear."""
@@ -77,7 +79,8 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
         on_its_own_tools = compare_wear(new.held_out, old.held_out, _TRAINED_ON)
         if not on_its_own_tools and _contradict(answered):
             return Verdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
-        by_subject["measured pass"] = [on_its_own_tools, compare_wear(new.held_out, answered, _NEVER_SAW)]
+        on_new_tools = compare_wear(new.held_out, answered, _NEVER_SAW)
+        by_subject["measured pass"] = [on_its_own_tools, unless_outweighed(on_new_tools, on_its_own_tools)]
     if old.lives and (not old.estimator or say_of(serving).learned == "lives"):
         serving_errors = _remaining_errors(old) | remaining_errors(serving.process, unseen, answers)
         by_subject["edge that ended"] = [compare_lives(new, serving_errors)]
@@ -105,6 +108,16 @@ def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) 
     return Comparison(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
 
 
+def unless_outweighed(on_new: Comparison | None, on_old: Comparison | None) -> Comparison | None:
+    """A loss on a few new tools gives way to the comparison on all tools, if the gain on the old ones is greater."""
+    if on_new is None or on_old is None or on_new.passed or on_new.tools > FEW_TOOLS:
+        return on_new
+    tools = [on_new.tools, on_old.tools]
+    new_um = fmean([on_new.new_error, on_old.new_error], tools)
+    serving_um = fmean([on_new.serving_error, on_old.serving_error], tools)
+    return Comparison(sum(tools), _IN_ALL, new_um, serving_um) if new_um < serving_um else on_new
+
+
 def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> Comparison | None:
     """None unless a shared edge ended. On one that was retired, a model that promises any length makes no error.
 
@@ -116,7 +129,7 @@ def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> Compariso
     if not {edge.tool for edge in new.evidence.edges if edge.ended}.intersection(shared):
         return None
     new_error, serving_error = (fmean(errors[tool] for tool in shared) for errors in (new_errors, serving_errors))
-    return Comparison(len(shared), "in all", new_error, serving_error, of_wear=False)
+    return Comparison(len(shared), _IN_ALL, new_error, serving_error, of_wear=False)
 
 
 def _remaining_errors(bundle: Bundle) -> dict[str, float]:
