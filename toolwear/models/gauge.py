@@ -13,7 +13,7 @@ POWER = 1.5
 """The health index grows as this power of the share of life that is used: loads rise faster toward the end."""
 LEAST_PRESENT = 0.5
 """A pass that lacks more of the index's weight than this says nothing of the edge."""
-NOISE_WHEN_NEW = 0.25
+NOISE_WHEN_NEW = 0.15
 """The index's error on a new edge, as a share of that at the end of life."""
 NOISE_TAILS = 2.0
 """The degrees of freedom of that error. Heavy tails keep a sensor that has gone wrong from overruling the age."""

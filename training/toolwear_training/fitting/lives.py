@@ -19,7 +19,7 @@ from toolwear_training.life import End
 
 PRIOR_PASSES = np.array([0.1, 0.5, 2.0, 6.0, 20.0])
 """What training's pace may be worth, in an edge's own passes."""
-USUAL_START_EFFECT = -0.5
+USUAL_START_EFFECT = -0.7
 """The prior mean of the effect of a start that is one standard deviation high, in standard deviations of log life."""
 MOST_COUNTS = 32
 """Settings beyond so many share the count of all."""
@@ -44,7 +44,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
         bounds.append(_span(clock, record, counted, end))
     spans = Spans(*np.array(bounds).T)
     regression = fit_regression(spans, np.array([edge.settings for edge in edges]))
-    gauge = fit_gauge(edges, spans, regression)
+    gauge = fit_gauge(edges, spans)
 
     # An endless scale makes a setting's standardised value 0, whatever it is.
     columns = tuple(each if each.name in steady else replace(each, scale=1e30) for each in clock.settings)
