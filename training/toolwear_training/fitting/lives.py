@@ -21,6 +21,8 @@ PRIOR_PASSES = np.array([0.1, 0.5, 2.0, 6.0, 20.0])
 """What training's pace may be worth, in an edge's own passes."""
 USUAL_START_EFFECT = -0.7
 """The prior mean of the effect of a start that is one standard deviation high, in standard deviations of log life."""
+LEAST_START_SCALE = 0.1
+"""Starts that differ by much less than this share of a life's rise differ by noise, and get little effect."""
 MOST_COUNTS = 32
 """Settings beyond so many share the count of all."""
 
@@ -110,11 +112,10 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
     return low, max(age_after(end.passes + 1), low + least)
 
 
-def _by_start(gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, plain: Regression) -> ByStart | None:
-    """None if all edges start alike. The prior mean of the effect is taken out of the lives, and put back after."""
+def _by_start(gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, plain: Regression) -> ByStart:
+    """The prior mean of the effect is taken out of the lives, and put back after."""
     starts = np.nan_to_num([start_of(gauge, edge) for edge in edges])
-    if (scale := float(starts.std())) < 1e-6:
-        return None
+    scale = max(float(starts.std()), LEAST_START_SCALE)
     term, usual_effect = starts / scale, USUAL_START_EFFECT * plain.scatter
     factor = np.exp(-usual_effect * term)
     settings = np.column_stack([[edge.settings for edge in edges], term])
