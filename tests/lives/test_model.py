@@ -13,7 +13,7 @@ from tests.model.playing import answers, changed, loaded_lives
 from toolwear.assessment.lives import lived_through
 from toolwear.events import Judgement, Measurement, in_order
 from toolwear.models.bundle import pack, unpack
-from toolwear.models.gauge import NOISE_TAILS, Signs, expected_index, relative_noise
+from toolwear.models.gauge import NOISE_TAILS, Signs, expected_index
 from toolwear.models.lives import Regression
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -65,8 +65,8 @@ def test_the_posterior_is_bayes_rule_as_scipy_integrates_it(sensing):
     model = replace(model, gauge=replace(model.gauge, noise=0.4))
 
     def density(life):
-        expected = expected_index(15, 1, life)
-        likelihood = stats.t.pdf(0.7, NOISE_TAILS, expected, 0.4 * relative_noise(expected))
+        expected = expected_index(model.gauge.power, 15, 1, life)
+        likelihood = stats.t.pdf(0.7, NOISE_TAILS, expected, 0.4 * model.gauge.relative_noise(expected))
         return stats.fisk.pdf(life, 5, scale=30) * likelihood
 
     lives, chances = model.posterior(np.empty((1, 0)), 0, Signs(*np.array([0.7, 15, 1, 0])[:, None, None]))
@@ -80,8 +80,10 @@ def test_the_load_tells_a_short_life_from_a_long_one_and_noise_gets_no_weight(se
     assert served["remaining_error"] < 0.6 * min(
         baselines[each]["remaining_error"] for each in ("age_only", "median_life")
     )
-    short, long = (answers(serving(sensing), edge("T", life, load=20).observations)[14] for life in (18, 50))
-    assert (left(short), left(long)) == (pytest.approx(3, abs=2), pytest.approx(35, abs=9))
+    for life in (18, 50):
+        late = round(0.8 * life)
+        given = answers(serving(sensing), edge("T", life, load=20).observations[:late])[-1]
+        assert left(given) == pytest.approx(life - late, abs=0.06 * life)
 
 
 def test_a_high_first_load_foretells_a_short_life_but_a_sensor_that_lost_its_gain_no_long_one():

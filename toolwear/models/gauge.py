@@ -9,14 +9,10 @@ import numpy as np
 from toolwear.features.baseline import Operation, Settings, running_baseline, runs, take_operation
 from toolwear.models.member import Floats
 
-POWER = 1.5
-"""The health index grows as this power of the share of life that is used: loads rise faster toward the end."""
 LEAST_PRESENT = 0.5
 """A pass that lacks more of the index's weight than this says nothing of the edge."""
-NOISE_WHEN_NEW = 0.15
-"""The index's error on a new edge, as a share of that at the end of life."""
 NOISE_TAILS = 2.0
-"""The degrees of freedom of that error. Heavy tails keep a sensor that has gone wrong from overruling the age."""
+"""The degrees of freedom of the index's error. Heavy tails keep a faulty sensor from overruling the age."""
 
 
 class Signs(NamedTuple):
@@ -52,10 +48,14 @@ class Gauge:
     """Each feature's rise over a whole life."""
     weights: np.ndarray
     """They sum to 1."""
+    power: float
+    """The index grows as this power of the share of life that is used."""
     usual_baseline: np.ndarray
     """The median of training's edges."""
     noise: float
     """The scale of the index's error at the end of life."""
+    noise_when_new: float
+    """That on a new edge, as a share of it."""
     window_passes: int
     """The baseline is the median of so many first passes, and the index that of so many latest ones."""
 
@@ -70,21 +70,20 @@ class Gauge:
         start = self.index(relative_rise(rises.baseline, self.usual_baseline))
         return Signs(*(each[:, None] for each in (self.index(rises.risen), age, rises.baseline_age, start)))
 
+    def relative_noise(self, expected: Floats) -> Floats:
+        return self.noise_when_new + (1 - self.noise_when_new) * expected
 
-def log_likelihood(signs: Signs, life: Floats, noise: Floats | float) -> Floats:
-    """Of the health index, for each life: Student's t about `expected_index`, less a constant."""
-    expected = expected_index(signs.age, signs.baseline_age, life)
-    scale = noise * relative_noise(expected)
-    return -np.log(scale) - (NOISE_TAILS + 1) / 2 * np.log1p(((signs.health - expected) / scale) ** 2 / NOISE_TAILS)
+    def log_likelihood(self, signs: Signs, life: Floats) -> Floats:
+        """Of the health index, for each life: Student's t about `expected_index`, less a constant."""
+        expected = expected_index(self.power, signs.age, signs.baseline_age, life)
+        scale = self.noise * self.relative_noise(expected)
+        error = (signs.health - expected) / scale
+        return -np.log(scale) - (NOISE_TAILS + 1) / 2 * np.log1p(error**2 / NOISE_TAILS)
 
 
-def expected_index(age: Floats, baseline_age: Floats, life: Floats | float) -> Floats:
+def expected_index(power: float, age: Floats, baseline_age: Floats, life: Floats | float) -> Floats:
     """An edge that is first seen late has used some of its life before its baseline, and shows only the rest."""
-    return np.maximum(age**POWER - baseline_age**POWER, 0) / life**POWER
-
-
-def relative_noise(expected: Floats) -> Floats:
-    return NOISE_WHEN_NEW + (1 - NOISE_WHEN_NEW) * expected
+    return np.maximum(age**power - baseline_age**power, 0) / life**power
 
 
 def relative_rise(value: Floats, baseline: Floats) -> Floats:

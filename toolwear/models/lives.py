@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Clock
-from toolwear.models.gauge import Gauge, Signs, log_likelihood
+from toolwear.models.gauge import Gauge, Signs
 from toolwear.models.member import Floats
 
 Rule = Literal["wear", "lives", "count"]
@@ -126,7 +126,7 @@ class LifeModel:
             lives = self.regression.lives(settings, survived_age)
         chances = np.broadcast_to(_CHANCES, lives.shape)
         if self.gauge:
-            log_density = LOG_PRIOR + log_likelihood(signs, lives, self.gauge.noise)
+            log_density = LOG_PRIOR + self.gauge.log_likelihood(signs, lives)
             density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
             below = density.cumsum(axis=1)
             chances = np.where(np.isfinite(signs.health), (below - density / 2) / below[:, -1:], chances)

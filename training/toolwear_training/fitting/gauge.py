@@ -1,5 +1,6 @@
 """Fitting the health index: what the sensors say of the share of life that is used, learned with no reading."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from toolwear.features.baseline import median
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.gauge import Gauge, Rises, expected_index, relative_noise, rises_of
+from toolwear.models.gauge import Gauge, Rises, expected_index, rises_of
 from toolwear.models.member import Floats, places
 from toolwear_training.fitting.records import Record, spaced
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans
@@ -18,15 +19,19 @@ PASSES_AN_EDGE = 16
 """Successive passes err together, so more would add time and no knowledge."""
 WINDOW_SHARE, LONGEST_WINDOW = 0.06, 15
 """The window as a share of the typical record, and at most in passes."""
+USUAL_POWER, POWERS, LEAST_FOR_POWER = 1.5, (1.0, 1.5, 2.0), 3
+"""Loads usually rise faster toward the end. With so many ended edges, the power that fits them best is taken."""
 FEATURES = 12
 """The most that the index is made of. Further ones mostly fit training's few edges by chance."""
 SHARPNESS = 2.0
 """A feature's weight is its ratio of signal to noise, to this power."""
 INNER_GROUPS = 8
 """The edges are held out in so many groups, to learn the noise."""
-CAUTION = 1.5
+CAUTION = 1.75
 """The noise is so many times the index's error on edges that it never saw, since part of it only repeats the age."""
 LEAST_NOISE = 0.02
+NOISES_WHEN_NEW = (0.15, 0.4, 1.0)
+"""From an index whose error is the edges' differing slopes, to one whose error is the sensor's own noise."""
 USELESS_NOISE = 2.0
 """An index that errs by twice its whole rise is dropped."""
 
@@ -46,9 +51,12 @@ class AgedRecord:
 class _Sample:
     """A few passes of one edge that ended, within its life."""
 
+    life: float
+    age: Floats
     rises: Rises
-    expected: Floats
-    """The `expected_index` of each."""
+
+    def expected(self, power: float) -> Floats:
+        return expected_index(power, self.age, self.rises.baseline_age, self.life)
 
 
 def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
@@ -63,9 +71,14 @@ def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
     if len(samples) < LEAST_ENDED:
         return None
     usual_baseline = median(np.array([median(sample.rises.baseline) for sample in samples]))
-    every = Gauge(names, np.ones(len(names)), np.ones(len(names)), usual_baseline, USELESS_NOISE, window)
-    gauge, noise = _best_of(every, samples), _noise(every, samples)
-    return replace(gauge, noise=noise) if gauge and noise < USELESS_NOISE else None
+    ones, gauges = np.ones(len(names)), []
+    for power in POWERS if len(samples) >= LEAST_FOR_POWER else (USUAL_POWER,):
+        every = Gauge(names, ones, ones, power, usual_baseline, USELESS_NOISE, 1.0, window)
+        if (gauge := _best_of(every, samples)) and (unseen := _held_out(every, samples)):
+            gauges.append(_with_noise(gauge, unseen))
+    gauges = [gauge for gauge in gauges if gauge.noise < USELESS_NOISE]
+    # At an equal noise, an index that rises more steeply at the end of life places that end better.
+    return min(gauges, key=lambda gauge: gauge.noise / gauge.power, default=None)
 
 
 def start_of(gauge: Gauge, edge: AgedRecord) -> float:
@@ -88,13 +101,13 @@ def _sample(edge: AgedRecord, names: tuple[str, ...], window: int, *, life: floa
     rows = np.column_stack([edge.age, rises.baseline_age, rises.risen])
     smooth = np.array([median(rows[max(row + 1 - window, 0) : row + 1]) for row in chosen])
     age, baseline_age, risen = smooth[:, 0], smooth[:, 1], smooth[:, 2:]
-    return _Sample(Rises(risen, rises.baseline[chosen], baseline_age, ()), expected_index(age, baseline_age, life))
+    return _Sample(life, age, Rises(risen, rises.baseline[chosen], baseline_age, ()))
 
 
 def _best_of(every: Gauge, samples: Sequence[_Sample]) -> Gauge | None:
     """Regress each feature's rise on `expected_index`, through the origin, and keep those that fit best."""
-    weight = np.concatenate([np.full(len(each.expected), 1 / len(each.expected)) for each in samples])
-    expected = np.concatenate([each.expected for each in samples])
+    weight = np.concatenate([np.full(len(each.age), 1 / len(each.age)) for each in samples])
+    expected = np.concatenate([each.expected(every.power) for each in samples])
     # A missing rise counts as none, so a feature that is often missing fits badly.
     risen = np.nan_to_num(np.concatenate([each.rises.risen for each in samples]))
     cross, expected_squared, risen_squared = (weight * expected) @ risen, weight @ expected**2, weight @ risen**2
@@ -114,15 +127,26 @@ def _best_of(every: Gauge, samples: Sequence[_Sample]) -> Gauge | None:
     )
 
 
-def _noise(every: Gauge, samples: Sequence[_Sample]) -> float:
-    """How far the index may be believed, by its root mean square error on edges that it never saw."""
-    groups, squared_errors = min(INNER_GROUPS, len(samples)), []
+def _held_out(every: Gauge, samples: Sequence[_Sample]) -> list[tuple[Floats, Floats]]:
+    """For each edge: an index that never saw it, and the expected one."""
+    groups, unseen = min(INNER_GROUPS, len(samples)), []
     for group in range(groups):
         if not (gauge := _best_of(every, [each for at, each in enumerate(samples) if at % groups != group])):
             continue
         for sample in samples[group::groups]:
             index = gauge.index(sample.rises.risen[:, places(every.names, gauge.names)])
-            errors = (index - sample.expected) / relative_noise(sample.expected)
-            if np.isfinite(errors).any():
-                squared_errors.append(np.nanmean(errors**2))
-    return max(CAUTION * float(np.sqrt(np.mean(squared_errors))), LEAST_NOISE) if squared_errors else USELESS_NOISE
+            if (present := np.isfinite(index)).any():
+                unseen.append((index[present], sample.expected(gauge.power)[present]))
+    return unseen
+
+
+def _with_noise(gauge: Gauge, unseen: Sequence[tuple[Floats, Floats]]) -> Gauge:
+    """The noise under which the errors on `unseen` edges are likeliest, if they are normal."""
+    fits = []
+    for when_new in NOISES_WHEN_NEW:
+        shaped = replace(gauge, noise_when_new=when_new)
+        squares = [np.mean(((index - expected) / shaped.relative_noise(expected)) ** 2) for index, expected in unseen]
+        noise = max(CAUTION * math.sqrt(np.mean(squares)), LEAST_NOISE)
+        misfit = np.mean([np.log(noise * shaped.relative_noise(expected)).mean() for _, expected in unseen])
+        fits.append((misfit, replace(shaped, noise=noise)))
+    return min(fits, key=lambda fit: fit[0])[1]
