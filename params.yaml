@@ -15,7 +15,7 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, power_law, trees_by_age, mixed, kernel, inverse_3, trees, kernel_cwt, kernel_scattering]
+served: [age_only, power_law, trees_by_age, mixed, kernel, kernel_free, inverse_3, trees, kernel_cwt, kernel_scattering]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
@@ -24,7 +24,8 @@ forecast_weight: null
 
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
-  [trees_by_age, linear, mixed, kernel, kernel_cwt, kernel_scattering, trees, inverse_3, rnn, gru, lstm, rnn_published,
+  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_3,
+   rnn, gru, lstm, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
    forest_scattering, svm_scattering, xgboost_scattering, forest_window, svm_rise,
    at_once, ann, cnn, gru_forecast, lstm_forecast]
@@ -36,7 +37,8 @@ members:
   trees_by_age: {method: trees, sensors: false, odds: 0.4}
   linear: {method: linear}
   mixed: {method: mixed}
-  kernel: {method: kernel, odds: 2}
+  kernel: {method: kernel}
+  kernel_free: {method: kernel, curve: false}
   # These two are served only where they beat every other member, since their features make each pass slower.
   kernel_cwt: {method: kernel, also_reads: cwt}
   kernel_scattering: {method: kernel, also_reads: scattering}

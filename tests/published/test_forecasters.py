@@ -30,7 +30,6 @@ def growing_life(seed, passes=8):
         ("cnn", 102, (4, 6, 5)),
         ("gru", 16, (4,)),
         ("lstm", 16, (4,)),
-        ("at_once", 20, (4,)),
     ],
 )
 def test_the_exported_forecaster_continues_as_keras_does_when_fed_its_own_output(network, window, units):
@@ -55,11 +54,9 @@ def test_a_recursive_network_continues_a_sine_at_any_level():
 
 
 def test_the_window_at_once_learns_how_the_spread_grows_whatever_the_phase():
-    lives = [growing_life(seed) for seed in range(4)]
-    first, _, again = (forecasters.fit(each, network="at_once", window=100) for each in (lives, lives[:2], lives))
-    window = forecasting(first)(sine(5, 2.0))
-    assert (window.mean(), window.std()) == pytest.approx((50, 1.2 * 5 / np.sqrt(2)), rel=0.05)
-    assert first.blobs == again.blobs
+    forecaster = forecasters.fit([growing_life(seed) for seed in range(4)], network="at_once", window=100)
+    window = forecasting(forecaster)(sine(5, 2.0))
+    assert (window.mean(), window.std()) == pytest.approx((50, 1.2 * 5 / np.sqrt(2)), rel=1e-4)
 
 
 def test_with_nothing_to_learn_from_the_last_window_is_repeated():

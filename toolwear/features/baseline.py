@@ -53,7 +53,9 @@ def running_baseline(first: Samples, values: Samples) -> tuple[Samples, Samples]
 
     The first pass alone would be fragile: it may be partial, corrupt or missing.
     """
-    baseline = np.tile(median(first), (len(values), 1))
+    baseline = median(first)[None].repeat(len(values), axis=0)
+    if np.isfinite(first).all():  # No place is left, as on all but an edge's first passes.
+        return baseline, first
     present = np.isfinite(values)
     place = np.isfinite(first).sum(axis=0) + present.cumsum(axis=0) - 1
     joins = present & (place < len(first))
@@ -66,6 +68,8 @@ def running_baseline(first: Samples, values: Samples) -> tuple[Samples, Samples]
 
 def carried_forward(last: Samples, values: Samples) -> Samples:
     """`values`, each NaN replaced by the latest value above it, or by `last`, shape (1, features)."""
+    if np.isfinite(values).all():
+        return values
     both = np.concatenate([last, values])
     latest = np.maximum.accumulate(np.isfinite(both) * np.arange(len(both))[:, None], axis=0)
     return both[latest[1:], np.arange(both.shape[1])]
@@ -73,5 +77,8 @@ def carried_forward(last: Samples, values: Samples) -> Samples:
 
 def median(values: Samples) -> Samples:
     """Of each column, NaN aside. `np.nanmedian` takes ten times as long on a few rows, and warns of an empty column."""
-    ordered, count, column = np.sort(values, axis=0), np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
+    ordered = np.sort(values, axis=0)
+    if np.isfinite(values).all():  # Nothing is missing, and plain rows are quicker.
+        return (ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+    count, column = np.isfinite(values).sum(axis=0), np.arange(values.shape[1])
     return (ordered[np.maximum(count - 1, 0) // 2, column] + ordered[count // 2, column]) / 2

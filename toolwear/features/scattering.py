@@ -20,18 +20,51 @@ J, Q = 6, 16
 # Kymatio pads a block of this length by the margin at each end, which is farther than any filter reaches.
 _BLOCK, _MARGIN = 5888, 1152
 _BLOCKS_A_CALL = 16
+_LEAST_RESPONSE = 1e-6
+"""Of a filter whose peak is about 1. Below it lies only the rounding of single precision."""
+
+
+class _Filter:
+    """A filter's spectrum. Most of it is nothing, and is never multiplied."""
+
+    def __init__(self, spectrum: np.ndarray) -> None:
+        self.spectrum = spectrum.astype(np.complex64)
+        self.pieces = cache(self._pieces)
+
+    def _pieces(self, k: int) -> list[tuple[slice, slice, np.ndarray]]:
+        """For subsampling by k: where each stretch of the pass band lies, where it folds to, and its response."""
+        length, passed = len(self.spectrum) // k, np.flatnonzero(abs(self.spectrum) > _LEAST_RESPONSE)
+        breaks = np.flatnonzero((np.diff(passed) > 1) | (np.diff(passed // length) > 0)) + 1
+        spans = [(run[0], run[-1] + 1) for run in np.split(passed, breaks) if len(run)]
+        return [(slice(a, b), slice(a % length, a % length + b - a), self.spectrum[a:b] / k) for a, b in spans]
 
 
 class _Backend(NumpyBackend1D):
-    """Kymatio's own, less the work that it does on zeros and copies."""
+    """Kymatio's own, less the work that it does on zeros. It subsamples every product, so the two are done as one."""
 
     @classmethod
     def rfft(cls, x: np.ndarray) -> np.ndarray:
         return fft.fft(x)
 
     @classmethod
-    def subsample_fourier(cls, x: np.ndarray, k: int) -> np.ndarray:
-        return x if k == 1 else x.reshape(-1, k, x.shape[-1] // k).sum(axis=-2) * np.float32(1 / k)
+    def ifft(cls, x: np.ndarray) -> np.ndarray:
+        return fft.ifft(x, overwrite_x=True)
+
+    @classmethod
+    def irfft(cls, x: np.ndarray) -> np.ndarray:
+        return cls.ifft(x).real
+
+    @classmethod
+    def cdgmm(cls, x: np.ndarray, filter_: _Filter) -> tuple[np.ndarray, _Filter]:
+        return x.reshape(-1, x.shape[-1]), filter_
+
+    @classmethod
+    def subsample_fourier(cls, factors: tuple[np.ndarray, _Filter], k: int) -> np.ndarray:
+        x, filter_ = factors
+        folded = np.zeros((len(x), x.shape[1] // k), np.complex64)
+        for band, place, response in filter_.pieces(k):
+            folded[:, place] += x[:, band] * response
+        return folded
 
 
 def features(cut: Cut, process: Process, *, variant: str = "") -> dict[str, float]:
@@ -69,6 +102,5 @@ def _transform(samples: int, order: int) -> ScatteringNumPy1D:
         # A block brings its own margins: the samples that really lie around it.
         transform.pad_left = transform.pad_right = 0
     for each in (transform.phi_f, *transform.psi1_f, *transform.psi2_f):
-        # Far tails would be subnormal in single precision, which is many times slower to multiply.
-        each["levels"] = [np.where(abs(level) > 1e-12, level, 0).astype(np.float32) for level in each["levels"]]
+        each["levels"] = [_Filter(level) for level in each["levels"]]
     return transform

@@ -1,17 +1,25 @@
-"""The recursive 1D CNN, arranged so that its one large matrix is read once for a block of steps, not once a step.
+"""The recursive 1D CNN, with the result of the plain recursion for a fifth of its arithmetic.
 
-The window slides by one sample, so the filters' response at each position is computed once and kept. When a block
-begins, most positions of its windows are already known: their share of the first dense layer is one matrix product.
-Each step then adds only the positions that appeared within the block. The result is that of the plain recursion.
+The window slides by one sample, so the filters' response at each position is computed once and kept. Over the steps,
+the first dense layer is then a convolution of those responses, one for each of the stride's three phases:
+
+    hidden[turn] = sum over lag of by_lag[lag] . response[turn - lag]
+
+A response depends on the forecast so far, so no single FFT can do it. Instead a stretch of turns is halved: the first
+half is forecast, its share in the second half is added by FFT, and then the second half is forecast. This is known as
+relaxed, or online, convolution.
 """
 
 from collections.abc import Callable, Mapping
+from functools import cache
+from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 STRIDE = 3
-_BLOCK = 48
+_DIRECT_TURNS = 5
+"""So few are quicker without an FFT."""
 
 
 def continuing(weights: Mapping[str, np.ndarray], farthest: float) -> Callable[[np.ndarray], np.ndarray]:
@@ -19,24 +27,58 @@ def continuing(weights: Mapping[str, np.ndarray], farthest: float) -> Callable[[
     (filters, wide, narrow, last), biases = ([weights[f"{kind}_{n}"] for n in range(4)] for kind in ("kernel", "bias"))
     filters = filters[:, 0]
     size, count = filters.shape
-    positions = len(wide) // count
+    by_lag = wide.reshape(-1, count, wide.shape[1])[::-1]
+    share_ahead, known_turns = _convolving(by_lag), len(by_lag) - 1
 
     def proceed(known: np.ndarray) -> np.ndarray:
-        window = len(known)
-        samples = np.concatenate([known, np.empty_like(known)])
-        ready = window - size + 1
-        responses = np.zeros((2 * window, count), np.float32)
-        responses[:ready] = np.maximum(sliding_window_view(known, size) @ filters + biases[0], 0)
-        for begin in range(0, window, _BLOCK):
-            steps = np.arange(begin, min(begin + _BLOCK, window))
-            settled = responses[steps[:, None] + STRIDE * np.arange(positions)].reshape(len(steps), -1) @ wide
-            for step, early in zip(steps, settled + biases[1], strict=True):
-                fresh = min(max(0, -((step - begin - ready) // STRIDE)), positions)
-                recent = responses[step + STRIDE * fresh : step + STRIDE * positions : STRIDE].ravel()
-                hidden = np.maximum(np.maximum(early + recent @ wide[fresh * count :], 0) @ narrow + biases[2], 0)
-                end = window + step + 1
-                samples[end - 1 : end] = (hidden @ last + biases[3]).clip(-farthest, farthest)
-                responses[end - size] = np.maximum(samples[end - size : end] @ filters + biases[0], 0)
-        return samples[window:]
+        turns = -(-len(known) // STRIDE)
+        samples = np.concatenate([known, np.empty(STRIDE * turns, np.float32)])
+        stretches = sliding_window_view(samples, size)
+        past = np.maximum(stretches[: STRIDE * known_turns] @ filters + biases[0], 0).reshape(-1, STRIDE, count)
+        hidden = biases[1] + share_ahead(past, turns, 2 * max(known_turns, turns))
+        responses = np.empty((turns, STRIDE, count), np.float32)
+
+        def step(turn: int, phase: int, since: int) -> None:
+            """Turns before `since` have their share in `hidden` already."""
+            at = STRIDE * turn + phase
+            responses[turn, phase] = np.maximum(stretches[STRIDE * known_turns + at] @ filters + biases[0], 0)
+            recent = responses[max(since, turn - known_turns) : turn + 1, phase].ravel()
+            first = np.maximum(hidden[turn, phase] + recent @ wide[-len(recent) :], 0)
+            second = np.maximum(first @ narrow + biases[2], 0)
+            samples[len(known) + at] = min(max((second @ last + biases[3])[0], -farthest), farthest)
+
+        def forecast(begin: int, end: int, length: int) -> None:
+            """`length` is that of the longest stretch at this depth, so that all of them share one spectrum."""
+            if length <= _DIRECT_TURNS:
+                for turn, phase in product(range(begin, end), range(STRIDE)):
+                    step(turn, phase, begin)
+                return
+            middle, half = (begin + end) // 2, -(-length // 2)
+            forecast(begin, middle, half)
+            hidden[middle:end] += share_ahead(responses[begin:middle], end - middle, length)
+            forecast(middle, end, half)
+
+        forecast(0, turns, turns)
+        return samples[len(known) :][: len(known)]
 
     return proceed
+
+
+def _convolving(by_lag: np.ndarray) -> Callable[[np.ndarray, int, int], np.ndarray]:
+    """A function from responses, shape (turns, phases, filters), to their share in so many turns that follow them.
+
+    Its last argument is the FFT's length, at least the two numbers of turns together. The weights' spectra are kept
+    for each length: 270 MB at the published size.
+    """
+    # Most models hold no CNN, and their servers are spared this import.
+    from scipy import fft
+
+    @cache
+    def spectrum(length: int) -> np.ndarray:
+        return fft.rfft(by_lag[:length], length, axis=0)[:, None]
+
+    def share_ahead(responses: np.ndarray, turns: int, length: int) -> np.ndarray:
+        summed = fft.rfft(responses, length, axis=0)[:, :, None] @ spectrum(length)
+        return fft.irfft(summed[:, :, 0], length, axis=0)[len(responses) :][:turns]
+
+    return share_ahead

@@ -20,7 +20,10 @@ class Forecaster:
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The CNN's weights."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
-    """Any other network, in ONNX. With neither, the last window is repeated."""
+    """Any other network, in ONNX."""
+    gain: float = 1.0
+    shift: float = 0.0
+    """With no network, the last window is repeated: its spread times `gain`, its level raised by `shift` spreads."""
 
 
 def forecasting(forecaster: Forecaster) -> Callable[[Samples], Samples]:
@@ -46,7 +49,7 @@ def _proceeding(forecaster: Forecaster) -> Callable[[np.ndarray], np.ndarray]:
     if forecaster.arrays:
         return continuing(forecaster.arrays, FARTHEST)
     if not forecaster.blobs:
-        return lambda last: last
+        return lambda last: forecaster.gain * last + forecaster.shift
     network, window = open_network(forecaster.blobs["network"]), forecaster.window
     emitted = network.get_outputs()[0].shape[-1]
 

@@ -1,4 +1,7 @@
-"""A linear trend in the root of the wear, which extrapolates, and optionally a kernel or trees for what it leaves."""
+"""A linear trend, which extrapolates, and optionally a kernel or trees for what it leaves.
+
+Their sum is a root of the wear: the square root, unless the member has another `power`.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ from toolwear.models.members.trees import predictor
 
 
 def runner(member: Member) -> Runner:
-    arrays = member.arrays
+    arrays, power = member.arrays, member.arrays.get("power", 2)
     trees = predictor(member.blobs["trees"]) if "trees" in member.blobs else None
 
     def run(rows: Floats, memory: Floats | None) -> tuple[Floats, None]:
@@ -19,7 +22,7 @@ def runner(member: Member) -> Runner:
             root += np.einsum("rs,s->r", closeness, arrays["duals"])
         if trees:
             root += trees(rows)[:, 0]
-        return np.maximum(root, 0)[:, None] ** 2, None
+        return np.maximum(root, 0)[:, None] ** power, None
 
     return run
 

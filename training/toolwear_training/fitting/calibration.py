@@ -15,7 +15,7 @@ from toolwear_training.fitting.ridge import likelihood_weights
 from toolwear_training.fitting.trials import Trial, pooled, shares
 
 AGE_ONLY = "age_only"
-WEIGHT_POWER = 8.0
+WEIGHT_POWER = 4.0
 """A member that errs a tenth more than another gets half its weight; one that errs half more gets a twenty-fifth."""
 SMOOTHED_FROM_PASSES, LEAST_GAIN = 100, 0.1
 """In longer lives a pass adds little wear, and its noise is smoothed before the estimate may rise on it."""

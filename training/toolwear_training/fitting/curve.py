@@ -13,7 +13,6 @@ from scipy.optimize import OptimizeResult, least_squares
 from toolwear.models.clock import Ages
 from toolwear.models.curve import Curve
 from toolwear.models.member import Floats
-from toolwear_training.fitting.clock import fit_clock  # noqa: F401
 from toolwear_training.fitting.records import Record, spaced
 from toolwear_training.fitting.ridge import likelihood_weights
 

@@ -30,6 +30,7 @@ from toolwear.models.member import Member, places
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
 from toolwear.process import Process
+from toolwear_training.fitting import forecaster as forecasters
 from toolwear_training.fitting.calibration import AGE_ONLY, calibrate, mean_error_um
 from toolwear_training.fitting.folds import prepare, splits, table_of
 from toolwear_training.fitting.options import checked
@@ -64,9 +65,9 @@ def fit_members(process: Process, records: Sequence[Record], params: Params) -> 
     forecaster = _fit_forecaster(records, params) if process.channels and params.get("forecaster") else None
     trials = []
     for training, held_out in splits(records, INNER_GROUPS):
-        model = model_of(process, _fit(process, training, params, forecaster))
-        trials += [_trial(model, record) for record in held_out]
-    return Fitted(_fit(process, records, params, forecaster), trials)
+        model = model_of(process, fit_estimator(process, training, params, forecaster))
+        trials += [trial_of(model, record) for record in held_out]
+    return Fitted(fit_estimator(process, records, params, forecaster), trials)
 
 
 def served(fitted: Fitted, params: Params) -> Estimator:
@@ -111,7 +112,9 @@ def fit_member(name: str, spec: Params, table: Table) -> Member | None:
     return fit(table, **checked(fit, options, name))
 
 
-def _fit(process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None) -> Estimator:
+def fit_estimator(
+    process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None
+) -> Estimator:
     prepared = prepare(process, records)
     table = table_of(process, prepared, records)
     specs = {**BLIND_MEMBERS, **{name: _spec(params, "members", name) for name in params["served"]}}
@@ -121,10 +124,7 @@ def _fit(process: Process, records: Sequence[Record], params: Params, forecaster
 
 
 def _fit_forecaster(records: Sequence[Record], params: Params) -> Forecaster:
-    # This import brings TensorFlow, which a process without signals never needs.
-    from toolwear_training.fitting.forecaster import fit
-
-    name = params["forecaster"]
+    name, fit = params["forecaster"], forecasters.fit
     return fit([record.life for record in records], **checked(fit, _spec(params, "forecasters", name), name))
 
 
@@ -141,7 +141,7 @@ def _lookahead(forecaster: Forecaster, params: Params, table: Table) -> Lookahea
     return Lookahead(forecaster, classifier) if classifier and sets else None
 
 
-def _trial(model: Model, record: Record) -> Trial:
+def trial_of(model: Model, record: Record) -> Trial:
     estimator, graph = model.bundle.estimator, local_graph(model)
     assert estimator
     rows, windows = rows_of(estimator.inputs, None, screened(model.process, estimator.screen, record.matrix))[0], None

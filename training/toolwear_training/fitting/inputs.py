@@ -13,7 +13,7 @@ from toolwear.models.curve import Curve
 from toolwear.models.inputs import Followed, Inputs, log_age, scaled
 from toolwear.models.member import Floats
 from toolwear_training.fitting.records import Record, spaced
-from toolwear_training.fitting.screen import fit_screen, quantiles  # noqa: F401
+from toolwear_training.fitting.screen import quantiles
 
 MOST_FOLLOWED = 24
 PASSES_A_TOOL = 60

@@ -18,6 +18,7 @@ from toolwear.process import Process
 from toolwear.words import CONDITIONS
 from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.members.classifier import conditions_of
+from toolwear_training.fitting.networks import windows
 from toolwear_training.fitting.records import spaced
 from toolwear_training.pipeline.loading import Run
 from toolwear_training.pipeline.presets import window_classifier
@@ -108,7 +109,6 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
 
 def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
     """For each network and for repeating: the forecast, and the one-step errors in the signal's unit."""
-    from toolwear_training.fitting import forecaster as forecasters
     from toolwear_training.fitting.networks import forecast
 
     *cuts, real = (_lead(job.process, row) for row in (*job.before, job.following))
@@ -120,19 +120,19 @@ def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
         return {}
     # The samples that are scored lie in their own part; the windows before them may reach back.
     parts = {"validation_mae": history[validation_at - WINDOW : test_at], "test_mae": history[test_at - WINDOW :]}
-    scored = {name: forecasters.windows_in([part], WINDOW, _SCORED_WINDOWS) for name, part in parts.items()}
+    scored = {name: windows.windows_in([part], WINDOW, _SCORED_WINDOWS) for name, part in parts.items()}
     last, pass_ = last_window(history, WINDOW), job.following.pass_
 
     results = {}
     for name, params in job.forecasters.items():
-        shape = forecasters.shape_of(params["network"], WINDOW, params.get("units"))
+        shape = forecast.shape_of(params["network"], WINDOW, params.get("units"))
         shown = int(min(NETWORKS[name] * job.most_windows, (validation_at - WINDOW) * params["epochs"]))
-        drawn = forecasters.windows_in([history[:validation_at]], WINDOW, min(shown, _MOST_WINDOWS_IN_MEMORY))
-        examples = forecasters.scaled(*drawn)
+        drawn = windows.windows_in([history[:validation_at]], WINDOW, min(shown, _MOST_WINDOWS_IN_MEMORY))
+        examples = windows.scaled(*drawn)
         if not len(examples[0]):
             return {}
         start, descend = forecast.trainer(shape)
-        weights = descend(start, forecasters.runs_of(examples, round(shown / len(examples[0]))), params["rate"])
+        weights = descend(start, windows.runs_of(examples, round(shown / len(examples[0]))), params["rate"])
         model, figures = forecast.build(shape), {"windows_shown": float(shown)}
         model.set_weights(weights)
         for part, (before, after) in scored.items():

@@ -30,14 +30,21 @@ MOST_FURTHER_COLUMNS = 24
 """Of `also_reads`. Neighbouring scales of a wavelet set say nearly the same."""
 
 
-def fit(table: Table, *, length: Positive = 3.0, trend: float = 0.3, also_reads: str | None = None) -> Member | None:
-    """`also_reads` names a further feature set, such as `cwt`, which counts as much as the levels do."""
+def fit(
+    table: Table, *, length: Positive = 3.0, trend: float = 0.3, curve: bool = True, also_reads: str | None = None
+) -> Member | None:
+    """Without `curve` it leans on no life curve: it reads the log of the age for the prior, and fits the wear itself.
+
+    `also_reads` names a further feature set, such as `cwt`, which counts as much as the levels do.
+    """
     design = design_of(table, passes_a_tool=20, most_rows=600, interpolated=True)
     further = spaced(np.array(input_columns(table, also_reads or [], settings=False)), MOST_FURTHER_COLUMNS).tolist()
     if design is None or (also_reads and not further):
         return None
     settings = table.named("mean_setting:")
-    columns = (*design.columns, *settings, *further)
+    columns = ("prior" if curve else "log_age", *design.columns[1:], *settings, *further)
+    power = 2.0 if curve else 1.0
+    target = table.filled_um[design.at] ** (1 / power)
     rows = table.select(columns)[design.at]
     # Nothing else bounds a raw feature, and one wild value would carry the line anywhere.
     is_raw = np.isin(columns, further)
@@ -49,11 +56,12 @@ def fit(table: Table, *, length: Positive = 3.0, trend: float = 0.3, also_reads:
     stretch, centre = stretch_to(rows, np.concatenate(variances)), rows.mean(axis=0)
     points, support = (rows - centre) * stretch, rows * stretch / length
     kernel = 1 + trend * points @ points.T + gaussian_kernel(support, support)
-    duals = _averaged_duals(kernel, design.root - design.root.mean(), design.tools)
+    duals = _averaged_duals(kernel, target - target.mean(), design.tools)
 
     slopes = trend * stretch * (points.T @ duals)
-    intercept = np.array([design.root.mean() + duals.sum() - centre @ slopes])
+    intercept = np.array([target.mean() + duals.sum() - centre @ slopes])
     arrays = {"slopes": slopes, "intercept": intercept, "stretch": stretch / length, "support": support, "duals": duals}
+    arrays["power"] = np.array([power])
     return Member("trend", columns, arrays | ({"low": low, "high": high} if further else {}))
 
 

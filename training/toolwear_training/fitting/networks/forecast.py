@@ -1,5 +1,6 @@
-"""The forecasting networks. All but `at_once` give the one sample that follows a window."""
+"""The forecasting networks. Each gives the one sample that follows a window."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from toolwear.errors import InputError
 from toolwear.models.convolution import STRIDE
 from toolwear.models.forecaster import Forecaster
 from toolwear_training.fitting.networks.cells import add_recurrent, recurrent_layer
@@ -14,6 +16,9 @@ from toolwear_training.fitting.networks.descent import Descent, Weights, descent
 from toolwear_training.fitting.networks.graphs import OnnxGraph
 
 KERNEL_SAMPLES = 12
+# The ANN's and the CNN's are the published ones.
+USUAL_UNITS = {"ann": (128, 16), "cnn": (256, 480, 448), "gru": (32,), "lstm": (32,)}
+USUAL_RATES = {"ann": 1e-4, "cnn": 1e-5, "gru": 1e-3, "lstm": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,12 @@ class Shape:
     window: int
     units: tuple[int, ...]
     """The width of each hidden layer. The CNN's first is its number of filters."""
+
+
+def shape_of(network: str, window: int, units: Sequence[int] | None = None) -> Shape:
+    if network == "cnn" and units and len(units) != 3:
+        raise InputError("params.yaml: the CNN's `units` are three numbers: its filters and two dense layers.")
+    return Shape(network, window, tuple(units or USUAL_UNITS[network]))
 
 
 def build(shape: Shape) -> keras.Model:
@@ -40,11 +51,7 @@ def build(shape: Shape) -> keras.Model:
         value = recurrent_layer(shape.network, units.pop(0))(keras.ops.expand_dims(value, -1))
     for seed, width in enumerate(units, 1):
         value = dense(width, seed)(value)
-    if shape.network != "at_once":
-        return keras.Model(window, dense(1, 0, None)(value))
-    # It learns a gain and a shift of the last window, so that it starts as the baseline and keeps the waveform.
-    change = keras.layers.Dense(2, kernel_initializer="zeros")(value)
-    return keras.Model(window, window + window * change[:, :1] + change[:, 1:])
+    return keras.Model(window, dense(1, 0, None)(value))
 
 
 def loss(forecast: Any, real: Any) -> Any:
@@ -62,7 +69,7 @@ def export(shape: Shape, weights: Weights) -> Forecaster:
     if shape.network == "cnn":
         names = (f"{kind}_{layer}" for layer in range(4) for kind in ("kernel", "bias"))
         return Forecaster(shape.network, shape.window, arrays=dict(zip(names, weights, strict=True)))
-    graph, value, emitted = OnnxGraph(), "window", 1
+    graph, value = OnnxGraph(), "window"
     if shape.network in ("gru", "lstm"):
         steps = graph.apply("Reshape", value, np.array([-1, 1, 1]))
         state = add_recurrent(graph, shape.network, steps, weights[:3], [])[0]
@@ -70,9 +77,5 @@ def export(shape: Shape, weights: Weights) -> Forecaster:
     for kernel, bias in zip(weights[:-2:2], weights[1:-2:2], strict=True):
         value = graph.apply("Relu", graph.dense(value, kernel, bias))
     value = graph.dense(value, *weights[-2:])
-    if shape.network == "at_once":
-        gain, shift = graph.node("Split", [value], 2, axis=-1, num_outputs=2)
-        value = graph.apply("Sum", "window", graph.apply("Mul", "window", gain), shift)
-        emitted = shape.window
-    blob = graph.serialize({"window": (1, shape.window)}, {value: (1, emitted)})
+    blob = graph.serialize({"window": (1, shape.window)}, {value: (1, 1)})
     return Forecaster(shape.network, shape.window, blobs={"network": blob})

@@ -12,6 +12,7 @@ from toolwear.features.cut import Samples, lead_of
 from toolwear.features.window import describe_window
 from toolwear.models.forecaster import forecasting, last_window
 from toolwear.models.member import Floats, Member, runner_on
+from toolwear_training.fitting import forecaster as forecasters
 from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.records import successions
 from toolwear_training.fitting.table import Table
@@ -44,8 +45,6 @@ class Job:
 
 def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
     """Its figures and an example. None where no two passes in a row have a sound lead channel."""
-    from toolwear_training.fitting import forecaster as forecasters
-
     options, splits = checked(forecasters.fit, job.forecaster, job.name), [split for _, _, split in job.folds]
     classifiers = fit_on_splits("forecast_classifier", job.classifier, splits)
     forecasts, calls = [], []
