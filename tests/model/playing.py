@@ -6,10 +6,13 @@ import numpy as np
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, observe, states_after
-from toolwear.datasets.simulator import simulate_tool
+from toolwear.datasets.simulator import simulate_tool, simulated_process
 from toolwear.events import Observation
+from toolwear.features.extract import extract
 from toolwear.passes import Pass
 from toolwear.process import Process
+from toolwear_training.fitting.estimator import fit_members, model_of, served
+from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
@@ -21,6 +24,25 @@ LOADED = Process(300, 100, indicators=("load", "hum"))
 
 def milled(index=8, **options):
     return list(simulate_tool("demo-milling", index, **{"passes": 10, "samples": 4000} | options))
+
+
+def milled_life(index, **options):
+    made = milled(index, **options)
+    found = [
+        extract(simulated_process("demo-milling"), each.pass_, each.signals, DEFAULTS["features"]) for each in made
+    ]
+    observations = tuple(Observation(each.pass_, one.values, one.faults) for each, one in zip(made, found, strict=True))
+    wear_um = {each.pass_.number: each.wear_um for each in made}
+    return Life(made[0].pass_.tool, observations, wear_um, tuple(one.excerpt for one in found))
+
+
+def life_of(wear_um, passes=None, tool="T", **fields):
+    observations = tuple(Observation(Pass(tool, at, **fields)) for at in range(1, (passes or max(wear_um)) + 1))
+    return Life(tool, observations, wear_um, (None,) * len(observations))
+
+
+def fitted(lives, params=QUICK, process=LOADED):
+    return model_of(process, served(fit_members(process, records_of(lives), params), params))
 
 
 def observed(model, passes):

@@ -4,27 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, loaded_lives
-from toolwear.events import Observation
+from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, fitted, life_of, loaded_lives
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
-from toolwear.passes import Pass
-from toolwear_training.fitting.estimator import fit_members, model_of, served
-from toolwear_training.fitting.records import records_of
-from toolwear_training.life import Life
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import advice_figures, lives_of, served_figures, wear_figures
 from toolwear_training.scoring.nested import train
 from toolwear_training.scoring.predictions import REPORTED, predictions_of
-
-
-def life_of(wear_um, passes=None, tool="T", **fields):
-    observations = tuple(Observation(Pass(tool, at, **fields)) for at in range(1, (passes or max(wear_um)) + 1))
-    return Life(tool, observations, wear_um, (None,) * len(observations))
-
-
-def fitted(lives, params=QUICK):
-    return model_of(LOADED, served(fit_members(LOADED, records_of(lives), params), params))
 
 
 def test_nothing_of_a_tools_measurements_or_later_passes_reaches_its_predictions(simulated_milling):

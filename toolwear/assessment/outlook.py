@@ -1,8 +1,9 @@
 """Predicting from the present: one distribution of wear for this pass and each later one. All else is read from it."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,16 +19,19 @@ MOST_SPEED = 3.0
 """An edge is taken to wear at most so many times faster or slower than the curve."""
 SETTLING_DUTY = 0.2
 """Early in a life the wear says little of an edge's speed. By this duty it has half the say."""
-SPEED_DOUBT = 2.0
-"""An unusual speed that the outlook does not carry on may yet go on. It counts as one standard deviation."""
 LATE_BLINDNESS = 0.5
 """For an edge first seen late, rises miss the wear before then, but levels, about half the evidence, still show it."""
 STRANGE_WIDENING = 0.5
 UNFAMILIAR_WIDENING = 1.0
 """The share by which the interval grows if all signals are far outside training; and if the settings or age are."""
 
-_THOUSANDTHS = [(at + 0.5) / 1000 for at in range(1000)]
-_LOGIT_HIGH = math.log(HIGH / LOW)
+
+def _z_of(share: float) -> float:
+    """The logistic distribution's quantile, scaled to be 1 at `HIGH`."""
+    return math.log(share / (1 - share)) / math.log(HIGH / LOW)
+
+
+_THOUSANDTHS = [_z_of((at + 0.5) / 1000) for at in range(1000)]
 
 
 @dataclass(frozen=True)
@@ -57,34 +61,43 @@ class Outlook:
 
     def quantile_um(self, share: float, passes: int = 0) -> float:
         """The wear that is not exceeded with this chance after so many more passes, to a tenth of a µm."""
-        return self._quantile_um(share, self.added_um(passes))
+        return self._quantile_um(_z_of(share), self.added_um(passes))
 
     def added_um(self, passes: int) -> float:
         if not passes:
             return 0.0
         later = self.duty + (passes - 1 + self.next_cut) * self.duty_a_pass
-        along_um = self.curve.wear_um(later) - self.curve.wear_um(self.duty)
-        return max(self.growth * along_um + self.nudge_um * self.next_cut, 0.0)
+        added_um = self.growth * (self.curve.wear_um(later) - self._curve_um) + self.nudge_um * self.next_cut
+        return added_um if added_um > 0 else 0.0
 
     def chance_within(self, limit_um: float, passes: int = 0) -> float:
         """To a thousandth."""
         added_um = self.added_um(passes)
-        return bisect_left(_THOUSANDTHS, True, key=lambda share: self._quantile_um(share, added_um) > limit_um) / 1000
+        return bisect_right(_THOUSANDTHS, limit_um, key=lambda z: self._quantile_um(z, added_um)) / len(_THOUSANDTHS)
 
     def passes_within(self, limit_um: float, share: float) -> int | None:
         """How many further passes keep that quantile within the limit. None if it is over a million."""
-        top = 1
-        while self.quantile_um(share, top) <= limit_um:
-            if top > MOST_PASSES:
-                return None
-            top *= 4
-        return bisect_left(range(1, top), True, key=lambda passes: self.quantile_um(share, passes) > limit_um)
+        z, within, beyond = _z_of(share), 0, 1
 
-    def _quantile_um(self, share: float, added_um: float) -> float:
-        z = math.log(share / (1 - share)) / _LOGIT_HIGH
+        def after_um(passes: int) -> float:
+            return self._quantile_um(z, self.added_um(passes))
+
+        while after_um(beyond) <= limit_um:
+            if beyond > MOST_PASSES:
+                return None
+            within, beyond = beyond, 4 * beyond
+        return bisect_right(range(beyond), limit_um, lo=within + 1, key=after_um) - 1
+
+    @cached_property
+    def _curve_um(self) -> float:
+        return self.curve.wear_um(self.duty)
+
+    def _quantile_um(self, z: float, added_um: float) -> float:
         present_um = (self.wear_um + self.calibration.shift_um) * math.expm1(z * self.scale)
-        growth_um = added_um * math.expm1(z * self.growth_spread)
-        return round(max(self.wear_um + added_um + math.copysign(math.hypot(present_um, growth_um), z), 0.0), 1)
+        doubt_um = math.hypot(present_um, added_um * math.expm1(z * self.growth_spread))
+        wear_um = self.wear_um + added_um + (doubt_um if z > 0 else -doubt_um)
+        # Three times as quick as round(), and an answer comes here a hundred times.
+        return (10 * wear_um + 0.5) // 1 / 10 if wear_um > 0 else 0.0
 
 
 def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False, next_cut: float = 1.0) -> Outlook:
@@ -92,7 +105,8 @@ def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False, 
     curve, calibration, sensed = estimator.growth_curve, estimator.calibration, track.sensed
     speed_so_far = float(relative_speed(curve, track.wear_um / sensed.level, sensed.duty))
     speed = speed_so_far**calibration.speed_exponent
-    growth_spread = math.hypot(calibration.growth_spread, SPEED_DOUBT * math.log(speed_so_far / speed))
+    # An unusual speed that the outlook does not carry on may yet go on.
+    growth_spread = math.hypot(calibration.growth_spread, math.log(speed_so_far / speed))
     duty, duty_a_pass = speed * sensed.duty, speed * sensed.duty_a_pass
     growth = calibration.growth * sensed.level
 

@@ -1,6 +1,7 @@
 """The first two principal components of the lead channel's wavelet scattering, with J = 6 and Q = 16."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -24,6 +25,18 @@ _LEAST_RESPONSE = 1e-6
 """Of a filter whose peak is about 1. Below it lies only the rounding of single precision."""
 
 
+@dataclass(frozen=True)
+class _Piece:
+    """A stretch of a filter's pass band."""
+
+    band: slice
+    """Where it lies in a real signal's spectrum, which holds no negative frequencies: those mirror the others."""
+    mirrored: bool
+    folded: slice
+    """Where subsampling puts it."""
+    response: np.ndarray
+
+
 class _Filter:
     """A filter's spectrum. Most of it is nothing, and is never multiplied."""
 
@@ -31,12 +44,17 @@ class _Filter:
         self.spectrum = spectrum.astype(np.complex64)
         self.pieces = cache(self._pieces)
 
-    def _pieces(self, k: int) -> list[tuple[slice, slice, np.ndarray]]:
-        """For subsampling by k: where each stretch of the pass band lies, where it folds to, and its response."""
-        length, passed = len(self.spectrum) // k, np.flatnonzero(abs(self.spectrum) > _LEAST_RESPONSE)
-        breaks = np.flatnonzero((np.diff(passed) > 1) | (np.diff(passed // length) > 0)) + 1
-        spans = [(run[0], run[-1] + 1) for run in np.split(passed, breaks) if len(run)]
-        return [(slice(a, b), slice(a % length, a % length + b - a), self.spectrum[a:b] / k) for a, b in spans]
+    def _pieces(self, k: int) -> list[_Piece]:
+        """For subsampling by k."""
+        whole, passed = len(self.spectrum), np.flatnonzero(abs(self.spectrum) > _LEAST_RESPONSE)
+        length, pieces = whole // k, []
+        breaks = (np.diff(passed) > 1) | (np.diff(passed // length) > 0) | np.diff(passed > whole // 2)
+        for run in np.split(passed, np.flatnonzero(breaks) + 1):
+            begin, end, mirrored = run[0], run[-1] + 1, run[0] > whole // 2
+            band = slice(whole - begin, whole - end, -1) if mirrored else slice(begin, end)
+            folded = slice(begin % length, begin % length + len(run))
+            pieces.append(_Piece(band, mirrored, folded, self.spectrum[run] / k))
+        return pieces
 
 
 class _Backend(NumpyBackend1D):
@@ -44,7 +62,7 @@ class _Backend(NumpyBackend1D):
 
     @classmethod
     def rfft(cls, x: np.ndarray) -> np.ndarray:
-        return fft.fft(x)
+        return fft.rfft(x)
 
     @classmethod
     def ifft(cls, x: np.ndarray) -> np.ndarray:
@@ -61,9 +79,10 @@ class _Backend(NumpyBackend1D):
     @classmethod
     def subsample_fourier(cls, factors: tuple[np.ndarray, _Filter], k: int) -> np.ndarray:
         x, filter_ = factors
-        folded = np.zeros((len(x), x.shape[1] // k), np.complex64)
-        for band, place, response in filter_.pieces(k):
-            folded[:, place] += x[:, band] * response
+        folded = np.zeros((len(x), len(filter_.spectrum) // k), np.complex64)
+        for piece in filter_.pieces(k):
+            band = x[:, piece.band]
+            folded[:, piece.folded] += (band.conj() if piece.mirrored else band) * piece.response
         return folded
 
 

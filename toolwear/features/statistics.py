@@ -11,12 +11,12 @@ def describe(samples: Samples) -> dict[str, float]:
     count = len(samples)
     mean = float(samples.mean())
     deviation = samples - mean
-    square = deviation * deviation
-    variance = float(square.sum()) / count
-    # einsum keeps these off the BLAS thread pool, whose size changes the last bits.
-    third, fourth = float(np.einsum("i,i", square, deviation)) / count, float(np.einsum("i,i", square, square)) / count
+    # einsum keeps these off the BLAS thread pool, whose size changes the last bits. One copy of the samples serves all.
+    third = float(np.einsum("i,i,i", deviation, deviation, deviation)) / count
     deviation.partition(count // 2)
     middle = deviation[count // 2] if count % 2 else (deviation[count // 2] + deviation[: count // 2].max()) / 2
+    square = np.square(deviation, out=deviation)
+    variance, fourth = float(square.sum()) / count, float(np.einsum("i,i", square, square)) / count
     varies = variance**2 > 0
     return {
         "mean": mean,

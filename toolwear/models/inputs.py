@@ -13,8 +13,11 @@ from toolwear.models.member import Floats
 
 YOUNGEST_PASSES = 0.5
 """An edge that has been recorded counts as at least this old, so that an age of zero has a logarithm."""
-UNMEASURED_DOUBT = 0.8
+UNMEASURED_DOUBT = 0.7
 """At half or twice the nearest age that training measured, half this share of the wear there is in doubt."""
+ODD_GAIN_DOUBT = 1.5
+"""An edge whose gain is unlike any of training's has levels that say nothing. Its doubt grows by so many times the life
+curve's misfit."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Followed:
     """How many of an edge's first passes show its gain."""
     largest_gain: np.ndarray | None = None
     """Either way, among the tools of training. Members have never seen a level that holds more."""
+    curve_misfit: float = 0.0
+    """The life curve's root mean square error in training, in the root of a µm."""
 
 
 @dataclass(frozen=True)
@@ -129,14 +134,14 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
     seeming_gain = departure / (1 + followed.wear_to_gain_variance * unseen_um[:, None])
     departure, gain, operations = _by_operation(followed, history, matrix, departure, seeming_gain)
 
-    # A gain beyond training's would be read as wear for the edge's whole life, so it is taken out of the level too.
-    largest_gain = np.inf if followed.largest_gain is None else followed.largest_gain
-    excess_gain = gain - np.minimum(np.maximum(gain, -largest_gain), largest_gain)
+    excess_gain, odd_gain = _unusual_gain(followed, gain)
     level, rise = expected + departure - excess_gain, expected + departure - gain
 
     raw = matrix.select(inputs.raw)
     logged_age = log_age(inputs.clock, ages.age)
     columns = [ages.age[:, None], prior[:, None], logged_age[:, None], ages.encoded, ages.mean_settings, level, rise]
+    odd_gain_um = ODD_GAIN_DOUBT * odd_gain * 2 * prior * followed.curve_misfit
+    doubts_um = _unmeasured_um(inputs, logged_age, ages), _worn_start_um(inputs, excess_gain), odd_gain_um
     rows = Rows(
         values=np.concatenate([*columns, np.where(np.isnan(raw), inputs.raw_usual, raw)], axis=1),
         duty=duty,
@@ -148,7 +153,7 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
         strange=(((seen < followed.low) | (seen > followed.high)) * followed.relevance).sum(axis=1),
         age=ages.age,
         age_a_pass=ages.age_a_pass,
-        unsupported_um=np.hypot(_unmeasured_um(inputs, logged_age, ages), _worn_start_um(inputs, excess_gain)),
+        unsupported_um=np.sqrt(sum(each**2 for each in doubts_um)),
         level=curve_level,
     )
     return rows, History(ages.last, operations)
@@ -181,6 +186,20 @@ def _by_operation(
         filled[run] = carried_forward(operation.recent, departure[run])
         operations = (*others, Operation(operation.settings, first, filled[run][-1:].copy()))
     return np.where(np.isnan(filled), 0, filled), np.where(np.isnan(gain), 0, gain), operations
+
+
+def _unusual_gain(followed: Followed, gain: Floats) -> tuple[Floats, Floats]:
+    """What to take out of each level, lest it be read as wear for life; and the share of relevance in odd gains.
+
+    In the direction of wear a gain counts up to training's largest, since the edge may have begun worn. The other way
+    it can only be the sensor's, and would make a worn edge look good: it counts ever less, and at twice that not at all.
+    """
+    if followed.largest_gain is None:
+        return np.zeros_like(gain), np.zeros(len(gain))
+    size = np.abs(gain) / (followed.largest_gain + 1e-12)
+    kept = np.minimum(size, np.where(gain * followed.slope > 0, 1, np.maximum(2 - size, 0)))
+    odd = np.minimum(np.maximum(2 * size - 1.5, 0), 1)
+    return gain - np.sign(gain) * kept * followed.largest_gain, (odd * followed.relevance).sum(axis=1)
 
 
 def _unmeasured_um(inputs: Inputs, logged_age: Floats, ages: Ages) -> Floats:

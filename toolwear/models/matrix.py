@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,8 +25,11 @@ class FeatureMatrix:
 
     def select(self, names: tuple[str, ...]) -> Floats:
         """Shape (passes, those names). A name that the matrix lacks gives NaN."""
-        padded = np.concatenate([self.values, np.full((len(self.values), 1), np.nan)], axis=1)
-        return padded[:, places(self.names, names)]
+        return self._padded.take(places(self.names, names), axis=1)
+
+    @cached_property
+    def _padded(self) -> Floats:
+        return np.concatenate([self.values, np.full((len(self.values), 1), np.nan)], axis=1)
 
 
 def values_of(pass_: Pass, features: Mapping[str, float]) -> dict[str, float]:

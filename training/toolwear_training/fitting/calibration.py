@@ -15,15 +15,13 @@ from toolwear_training.fitting.ridge import likelihood_weights
 from toolwear_training.fitting.trials import Trial, pooled, shares
 
 AGE_ONLY = "age_only"
-WEIGHT_POWER = 4.0
-"""A member that errs a tenth more than another gets half its weight; one that errs half more gets a twenty-fifth."""
+WEIGHT_POWER = 6.0
+"""A member that errs a tenth more than another gets about half its weight; one that errs half more, an eleventh."""
 SMOOTHED_FROM_PASSES, LEAST_GAIN = 100, 0.1
 """In longer lives a pass adds little wear, and its noise is smoothed before the estimate may rise on it."""
-SHIFTS = (0.25, 1.0, 4.0)
+SHIFTS = (0.5, 2.0, 8.0)
 """In units of the mean wear: from errors that grow with the wear to ones that hardly do."""
-SHIFT_COUNT = 4
-"""A tool tells so many times as much of how errors grow as of their size, since it has early and late readings."""
-USUAL_ERROR, USUAL_TOOLS = 0.5, 1.0
+USUAL_ERROR, USUAL_TOOLS = 0.45, 1.0
 """The 90% half-width to expect of an unknown process, as a share of the mean wear, and how many tools that is worth."""
 FULLER = 0.95
 """Trials come from members fitted to three quarters of the tools. Those fitted to all err about this much of it."""
@@ -93,7 +91,7 @@ def likeliest_shift_um(labels_um: Floats, estimates_um: Floats, share: Floats, s
     shifted_um = labels_um + shifts_um[:, None]
     errors = np.abs(np.log(shifted_um / (estimates_um + shifts_um[:, None]))) @ share
     errors_um = errors * np.exp(np.log(shifted_um) @ share)
-    weights = likelihood_weights(errors_um**2, effective_count=SHIFT_COUNT * tools)
+    weights = likelihood_weights(errors_um**2, effective_count=2 * tools)
     return float(np.exp(weights @ np.log(shifts_um)))
 
 

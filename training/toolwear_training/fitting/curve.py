@@ -20,12 +20,14 @@ PASSES_A_TOOL = 12
 """More say little more of a tool's course, and would let a long record outvote the others."""
 EFFECT_SPREADS = (0.4, 0.15, 0.05, 0.01)
 """Prior standard deviations of a setting's effect on the log of the speed, from loose to next to none."""
-LEVEL_SHARE, PAIR_SHARE = 0.5, 0.3
+LEVEL_SHARE, PAIR_SHARE = 0.5, 0.15
 """The same for its effect on the level, and for the effect of two settings together, as shares of that."""
 MOST_PAIRED_COLUMNS = 8
 """With more, there are far more pairs than any plant has tools."""
-ROOT_NOISE, OWN_ROOT_NOISE = 0.35, 0.1
+ROOT_NOISE, OWN_ROOT_NOISE = 0.35, 0.05
 """The misfit that is expected in the root of the wear: of all tools to one curve, and of each at its own speed."""
+LEAST_NOISE_SHARE = 0.1
+"""Of `ROOT_NOISE`, however well the curve fits."""
 SPEED_SPREAD = 0.4
 """The prior standard deviation of the log of a tool's own speed."""
 GROWTH_TOOLS = 30
@@ -166,7 +168,9 @@ def _with_earned_effects(problem: _Problem, tool: np.ndarray) -> Floats:
     errors = [problem.held_out_error(solution, tool) for solution in solutions]
     weights = likelihood_weights(errors, effective_count=tool.max() + 1)
     spread = float(np.exp(weights @ np.log(sorted(EFFECT_SPREADS))))
-    return problem.solve(spread, solutions[int(weights.argmax())].x).x
+    # A tool's rows err together, so all of them are worth about one. Where tools still agree closely, priors give way.
+    noise = problem.noise * np.clip(np.sqrt(PASSES_A_TOOL * min(errors) / len(tool)), LEAST_NOISE_SHARE, 1)
+    return replace(problem, noise=noise).solve(spread, solutions[int(weights.argmax())].x).x
 
 
 def _sample(records: Sequence[Record], ages: Sequence[Ages]) -> _Sample:

@@ -21,16 +21,12 @@ LEAST_PRESENT = 0.25
 """A feature that fewer passes have is not followed."""
 USUAL_RANGE = (0.02, 0.98)
 """Quantiles of training. A feature is held within as much again at each end."""
-SHARPNESS = 2.0
+SHARPNESS = 3.0
 """Relevance is signal over noise to this power, so that a few good features outweigh many poor ones."""
 LEAST_NOISE = 0.01
 """As a share of a feature's variance. It keeps one that fits a few passes by chance from taking all the relevance."""
-FULL_RUN_PASSES = 5
-"""Two passes always correlate fully, so a run counts in full only with so many more after its first."""
-BASELINE_SHARE, BASELINE_PASSES, MOST_BASELINE_PASSES = 0.06, 3, 20
-"""The baseline is three passes, or this share of a long record, whose first passes are often partial."""
-SHORT_BASELINE_SHARE = 0.2
-"""But no more than this share of a short record."""
+BASELINE_SHARE, MOST_BASELINE_PASSES = 0.1, 20
+"""An edge's gain is read from this share of a usual record. Fewer passes are noisy, and more hold wear."""
 WITHIN_TOOL_WEIGHT = 100.0
 """What a setting does within a tool is free of the sensor's gain, and counts so much more than between tools."""
 SETTINGS_PENALTY = 4.0
@@ -69,14 +65,14 @@ def within_run_regression(features: Floats, root: Floats, run: np.ndarray) -> tu
     """Each feature's absolute correlation with the root of the wear, and its slope, with a mean for each run taken out.
 
     The slope is that of a fixed-effects regression. The correlation is the mean of two: that of the runs one by one,
-    and that of all together, in which tools that wore far count more.
+    each weighted by the log of its length, and that of all together, in which tools that wore far count more.
     """
     moments, weights = [], []
     for rows in (run == each for each in np.unique(run)):
         known = np.isfinite(features[rows])
         x, y = _centred(features[rows], known), _centred(root[rows, None], known)
         moments.append([(x * y).mean(axis=0), (x * x).mean(axis=0), (y * y).mean(axis=0)])
-        weights.append(min(rows.sum() - 1, FULL_RUN_PASSES) + 1e-9)
+        weights.append(np.log(rows.sum()) + 1e-9)
     xy, xx, yy = np.transpose(moments, (1, 0, 2))
     one_by_one = np.dot(weights, xy / np.sqrt(xx * yy + 1e-24)) / sum(weights)
     together = xy.sum(axis=0) / np.sqrt(xx.sum(axis=0) * yy.sum(axis=0) + 1e-24)
@@ -115,8 +111,9 @@ def _followed(names: Sequence[str], sample: _Sample, usual_passes: float) -> Fol
     relevance = (explained / (1 + LEAST_NOISE - explained)) ** SHARPNESS + 1e-12
     unworn = features[:, best] - root[:, None] * slope[best]
     usual, gain_variance = unworn_levels(unworn, sample.settings, sample.tool)
-    wear_variance = slope[best] ** 2 * np.mean((root - np.sqrt(sample.prior_um)) ** 2)
-    fewest_passes = np.clip(round(SHORT_BASELINE_SHARE * usual_passes), 1, BASELINE_PASSES)
+    squared_misfits, firsts = (root - np.sqrt(sample.prior_um)) ** 2, np.unique(sample.tool, return_index=True)[1]
+    curve_misfit = float(np.sqrt(squared_misfits.mean()))
+    wear_variance = (slope[best] * curve_misfit) ** 2
     return Followed(
         names=tuple(names[each] for each in eligible[best]),
         logged=logged[best],
@@ -126,8 +123,9 @@ def _followed(names: Sequence[str], sample: _Sample, usual_passes: float) -> Fol
         usual=usual,
         wear_to_gain_variance=LATE_TRUST * wear_variance / (gain_variance * sample.wear_um.mean() + 1e-12),
         relevance=relevance / relevance.sum(),
-        baseline_passes=int(np.clip(BASELINE_SHARE * usual_passes, fewest_passes, MOST_BASELINE_PASSES)),
-        largest_gain=GAIN_SPREADS * np.sqrt(gain_variance + wear_variance),
+        baseline_passes=int(np.clip(round(BASELINE_SHARE * usual_passes), 1, MOST_BASELINE_PASSES)),
+        largest_gain=GAIN_SPREADS * np.sqrt(gain_variance + slope[best] ** 2 * squared_misfits[firsts].mean()),
+        curve_misfit=curve_misfit,
     )
 
 

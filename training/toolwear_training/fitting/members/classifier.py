@@ -22,6 +22,7 @@ from toolwear.models.member import Floats, Member
 from toolwear.models.members.condition import probabilities, scorer
 from toolwear.process import Process
 from toolwear.words import CONDITIONS
+from toolwear_training.fitting.members.trees import serialized
 from toolwear_training.fitting.options import Count, Positive, checked
 from toolwear_training.fitting.table import Table, input_columns, spread
 
@@ -107,7 +108,7 @@ def _forest(
 ) -> Learned:
     forest = RandomForestClassifier(trees, bootstrap=bootstrap, max_depth=max_depth, random_state=0).fit(rows, labels)
     importance = np.mean([tree.tree_.compute_feature_importances() for tree in forest.estimators_], axis=0)
-    return {"importance": importance}, {"trees": treelite.sklearn.import_model(forest).serialize_bytes()}
+    return {"importance": importance}, {"trees": serialized(forest)}
 
 
 def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:

@@ -7,9 +7,6 @@ import numpy as np
 from toolwear.models.member import Floats, Member
 from toolwear_training.fitting.table import Table
 
-LEVEL_SHARE = 0.6
-"""The variance that the levels get, against 1 for the rises. A level also carries its sensor's gain."""
-
 
 @dataclass(frozen=True)
 class Design:
@@ -32,13 +29,11 @@ class Design:
     def to_departures(self) -> Floats:
         """A matrix that takes rows to the prior, and to what each sensor shows beyond what the prior implies.
 
-        The prior gets a variance of 1, and so do the rises together, each by its relevance.
+        The prior gets a variance of 1, and so do the levels together and the rises together, each by its relevance.
         """
         matrix = np.eye(len(self.columns))
         matrix[0, 1:] = -np.tile(self.slope, 2)
-        return matrix * stretch_to(
-            self.rows @ matrix, np.concatenate([[1], LEVEL_SHARE * self.relevance, self.relevance])
-        )
+        return matrix * stretch_to(self.rows @ matrix, np.concatenate([[1], self.relevance, self.relevance]))
 
     def corrected_prior(self, slopes: Floats, at_centre: float) -> Member:
         """The prior, plus a line in the design's columns that has this value at their mean."""

@@ -24,8 +24,6 @@ LEAST_NOISE = 0.01
 """As a share of a sensor's variance."""
 DOUBT = 2.0
 """The prior's spread over the life curve's misfit, which is measured on the tools that the curve was fitted to."""
-TRUST = 0.75
-"""The likelihood's power, below 1 since it is fitted to the rows that it is measured on."""
 
 
 def fit(table: Table, *, followed: Count = 6) -> Member | None:
@@ -54,7 +52,7 @@ def fit(table: Table, *, followed: Count = 6) -> Member | None:
         "whitening": whitening / scale[:, None],
         "roots": roots,
         "expected": basis(roots) @ lines @ whitening,
-        "shape": np.array([prior_spread, freedom, TRUST * (freedom + len(at)) / 2]),
+        "shape": np.array([prior_spread, freedom, (freedom + len(at)) / 2]),
     }
     return Member("inverse", ("prior", *(design.columns[each] for each in at)), arrays)
 

@@ -5,9 +5,6 @@ from toolwear_training.fitting.members.design import design_of
 from toolwear_training.fitting.ridge import ridge
 from toolwear_training.fitting.table import Table
 
-INTERCEPT_PENALTY = 0.01
-"""The curve already fits the mean, so the intercept is held back a little too."""
-
 
 def fit(table: Table) -> Member | None:
     design = design_of(table, passes_a_tool=12, most_rows=6000, interpolated=False)
@@ -15,5 +12,5 @@ def fit(table: Table) -> Member | None:
         return None
     matrix = design.to_departures()
     departures, missed = (design.rows - design.rows.mean(axis=0)) @ matrix, design.root - design.rows[:, 0]
-    fitted = ridge(departures, missed, design.tool, intercept_penalty=INTERCEPT_PENALTY)
+    fitted = ridge(departures, missed, design.tool)
     return design.corrected_prior(matrix @ fitted[1:], fitted[0])

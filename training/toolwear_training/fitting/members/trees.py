@@ -7,7 +7,7 @@ value in training is added: the `linear` member's trend, or without sensors the 
 import numpy as np
 import sklearn
 import treelite
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 from sklearn.tree import ExtraTreeRegressor
 
 from toolwear.models.member import Floats, Member, runner_on
@@ -17,7 +17,7 @@ from toolwear_training.fitting.table import Table
 
 MOST_LEAVES = 256
 """It bounds a model's size in a large plant."""
-BLIND_LEAF_ROWS = 2
+BLIND_LEAF_ROWS = 3
 """Age and settings can't tell two tools apart, so a leaf averages at least so many rows."""
 
 
@@ -36,7 +36,7 @@ def fit(table: Table, *, trees: Count = 20, sensors: bool = True) -> Member | No
         "intercept": trend.arrays["intercept"],
         "ceiling_um": runner_on(trend, columns)(rows, None)[0].max(axis=0),
     }
-    return Member("trees", columns, arrays, {"trees": treelite.sklearn.import_model(forest).serialize_bytes()})
+    return Member("trees", columns, arrays, {"trees": serialized(forest)})
 
 
 def extra_trees(rows: Floats, target: Floats, *, trees: int, leaf_rows: int) -> ExtraTreesRegressor:
@@ -49,3 +49,7 @@ def extra_trees(rows: Floats, target: Floats, *, trees: int, leaf_rows: int) -> 
         ]
     forest.n_features_in_, forest.n_outputs_ = rows.shape[1], 1
     return forest
+
+
+def serialized(forest: ExtraTreesRegressor | RandomForestClassifier) -> bytes:
+    return treelite.sklearn.import_model(forest).serialize_bytes()
