@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.model.playing import DEFAULTS, LOADED, QUICK, changed, fitted, loaded_lives
@@ -32,17 +33,19 @@ def with_passes(life, change):
     return replace(life, observations=tuple(changed(each, **change(each.pass_)) for each in life.observations))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("telling", [1, 0])
 @pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "unrelated-to-age"])
 def test_whatever_the_shape_of_wear_the_model_is_within_a_tenth_of_the_plain_ones(shape, telling):
-    training, unseen = (
+    # Twelve tools may be lucky or unlucky for any model, so three plants are taken together.
+    unseen, *plants = (
         lives_from(PROCESS, shaped_rows(shape, tools, seed=seed, telling=telling), ())
-        for seed, tools in enumerate((12, 36))
+        for seed, tools in enumerate((24, 12, 12, 12))
     )
-    rows = predictions_of(fitted(training, DEFAULTS, PROCESS), unseen)
-    plain = plain_estimates(PROCESS, records_of(training), records_of(unseen))
+    rows = pd.concat(predictions_of(fitted(training, DEFAULTS, PROCESS), unseen) for training in plants)
+    plain = pd.concat(plain_estimates(PROCESS, records_of(training), records_of(unseen)) for training in plants)
     assert mae_um(rows) < 1.1 * min(mae_um(plain, name) for name in PLAIN_BASELINES)
-    assert covered(rows).mean() >= 0.75
+    assert covered(rows).mean() >= 0.8
 
 
 @pytest.fixture(scope="module")

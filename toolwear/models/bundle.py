@@ -46,7 +46,8 @@ class Bundle:
 
 
 def untrained(name: str, process: Process) -> Bundle:
-    return Bundle(name, process, needs=("Training has not run yet. Run `dvc repro` in the workspace.",))
+    need = "Nothing has been learned yet. Judge each edge when you change it, then run `toolwear retrain`."
+    return Bundle(name, process, needs=(need,))
 
 
 def pack(bundle: Bundle) -> bytes:

@@ -16,6 +16,8 @@ from toolwear_training.scoring.metrics import Figures
 from toolwear_training.scoring.nested import LEAST_TOOLS
 
 GROUPS = 4
+NETWORK_METHODS, NETWORK_READINGS = ("recurrent", "recurrent_published"), 100
+"""A process of indicators alone with fewer readings scores no network. That would take most of its training time."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ def score_candidates(process: Process, lives: Sequence[Life], params: Mapping[st
     folds = grouped(process, lives) if names else []
     if not folds:
         return Candidates()
+    if not process.channels and sum(len(life.wear_um) for life in lives) < NETWORK_READINGS:
+        names = [name for name in names if params["members"].get(name, {}).get("method") not in NETWORK_METHODS]
     members = {"age_only": {"method": "age_only"}} | {
         name: params["members"][name]
         for name in names
