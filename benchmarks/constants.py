@@ -39,7 +39,18 @@ REFITTED = (
     *(f"{FITTING}.{name}" for name in ("curve", "inputs", "ridge")),
     *(f"{FITTING}.members.{name}" for name in ("design", "power_law", "linear", "mixed", "kernel", "inverse", "trees")),
 )
-UNTUNED = {"BASE_SETS", "MOST_PASSES", "LOW", "MEDIAN", "HIGH", "LOGISTIC_90", "USUAL_RANGE", "KNOTS", "FORECAST_WEIGHTS", "SPEED_EXPONENTS"}
+UNTUNED = {
+    "BASE_SETS",
+    "MOST_PASSES",
+    "LOW",
+    "MEDIAN",
+    "HIGH",
+    "LOGISTIC_90",
+    "USUAL_RANGE",
+    "KNOTS",
+    "FORECAST_WEIGHTS",
+    "SPEED_EXPONENTS",
+}
 """Definitions, and shares that can't be doubled."""
 FACTORS = (1, 0.5, 2)
 FIGURES = ("MAE", "interval now", "interval ahead", "interval after a reading")

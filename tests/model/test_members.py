@@ -10,6 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from tests.model.playing import DEFAULTS, LOADED, fitted, life_of, loaded_lives
+from toolwear.datasets.simulator.shapes import PROCESS, shaped_rows
 from toolwear.models.member import Member, runner_on
 from toolwear.models.members.trees import predictor
 from toolwear.models.members.trend import gaussian_kernel
@@ -18,6 +19,7 @@ from toolwear_training.fitting.estimator import fit_member
 from toolwear_training.fitting.folds import prepare, table_of
 from toolwear_training.fitting.members import kernel, mixed, trees
 from toolwear_training.fitting.records import records_of
+from toolwear_training.pipeline.loading import lives_from
 
 SENSING = ["linear", "mixed", "kernel", "kernel_free", "inverse_3", "trees"]
 
@@ -37,9 +39,16 @@ def loaded():
     return tables_of(loaded_lives(12), loaded_lives(20, seed=99))
 
 
-@pytest.mark.parametrize("name", SENSING)
-def test_a_member_that_reads_a_telling_sensor_errs_far_less_than_the_curve(loaded, name):
+@pytest.mark.parametrize("name", [name for name in SENSING if name != "mixed"])
+def test_a_member_that_reads_a_telling_sensor_errs_under_half_as_much_as_the_curve(loaded, name):
     own, curve = (np.abs(said_um(each, *loaded) - loaded[1].wear_um).mean() for each in (name, "age_only"))
+    assert own < curve / 2
+
+
+def test_the_mixed_model_learns_a_sensor_from_the_jumps_within_lives():
+    """It learns from nothing else: tools that differ only in a steady speed teach it no slope."""
+    train, test = tables_of(*(lives_from(PROCESS, shaped_rows("jumps", 12, seed=seed), ()) for seed in (0, 1)), PROCESS)
+    own, curve = (np.abs(said_um(each, train, test) - test.wear_um).mean() for each in ("mixed", "age_only"))
     assert own < 0.6 * curve
 
 

@@ -192,7 +192,7 @@ def _unusual_gain(followed: Followed, gain: Floats) -> tuple[Floats, Floats]:
     """What to take out of each level, lest it be read as wear for life; and the share of relevance in odd gains.
 
     In the direction of wear a gain counts up to training's largest, since the edge may have begun worn. The other way
-    it can only be the sensor's, and would make a worn edge look good: it counts ever less, and at twice that not at all.
+    it can only be the sensor's, and would make a worn edge look good: it counts ever less, and not at twice that.
     """
     if followed.largest_gain is None:
         return np.zeros_like(gain), np.zeros(len(gain))
