@@ -228,12 +228,12 @@ def _copy_tools(plant, copies):
     numbers = f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})"
     with plant.store() as store, store.database.writing() as connection:
         connection.exec_driver_sql("PRAGMA cache_size=-1000000")
-        for table in (tables.edges, tables.passes, tables.checkpoints):
-            step = connection.exec_driver_sql(f"SELECT max({table.c[0].name}) FROM {table}").scalar()
+        for table in (tables.edges, tables.passes):
+            step = connection.exec_driver_sql(f"SELECT max(id) FROM {table}").scalar()
             changed = {"tool": "tool || '/' || n", "machine": "'m' || (n % 500)", "digest": "randomblob(16)"}
-            changed[table.c[0].name] = f"{table.c[0].name} + n * {step}"
+            changed["id"] = f"id + n * {step}"
             values = ", ".join(changed.get(column.name, column.name) for column in table.columns)
-            originals = f"SELECT * FROM {table} WHERE {table.c[0].name} <= {step}"
+            originals = f"SELECT * FROM {table} WHERE id <= {step}"
             rows = f"{numbers} SELECT {values} FROM copies CROSS JOIN ({originals})"
             connection.exec_driver_sql(f"INSERT INTO {table} ({', '.join(table.c.keys())}) {rows}")
     os.sync()

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -14,18 +13,24 @@ from toolwear.assessment.answer import answer
 from toolwear.assessment.fold import holds_under_new_rules, under_new_rules
 from toolwear.assessment.graph import advance, new_edge
 from toolwear.assessment.state import EdgeState, dump_state
-from toolwear.store import Store, checkpoints, edges, outbox, timelines
+from toolwear.store import Store, checkpoints, edges, journal, outbox, timelines
 from toolwear.store.checkpoints import Checkpoint, Stretch
 from toolwear.store.edges import Edge
 from toolwear.store.timelines import Recorded, Timeline
-from toolwear.words import ACTIONS
 from toolwear_services.assessors import Assessor
+from toolwear_services.caution import (
+    SEEN,
+    Assessment,
+    condemned,
+    is_calmer,
+    looked_since,
+    was_condemned_ahead,
+    with_rival,
+)
 from toolwear_services.turns import Turns
 
 LONG_FOLD_PASSES = 200
 """A fold of more is long work, which gives way to the calls of other tools."""
-
-Assessment = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Folded:
     state: EdgeState
     checkpoints: Sequence[Checkpoint]
     latest_answer: Assessment | None
-    """To the pass that arrived last, from only what came before it. None if that pass is not in the stretch."""
+    """To the pass that arrived last, from the passes before it. None if that pass is not in the stretch."""
     after_latest: EdgeState | None
 
 
@@ -65,15 +70,17 @@ class Books:
 
         latest_answer = None
         if latest and after_latest:
-            latest_answer = answer(by.model, after_latest, explain=explain)
+            latest_answer = self._answer(by, edge, after_latest, explain=explain)
             latest_answer = _named(edge, latest.call_id, latest.received_at, latest_answer)
         if latest_answer and after_latest is state:
             now = _unexplained(latest_answer)
         else:
-            now = _named(edge, edge.last_call_id, edge.received_at, answer(by.model, state))
-            calmed = latest_answer and is_calmer(now["action"], than=latest_answer["action"])
-            if latest and latest_answer and calmed and not _looked_since(latest, timeline):
-                now = _unexplained(latest_answer)
+            now = _named(edge, edge.last_call_id, edge.received_at, self._answer(by, edge, state))
+            if latest and latest_answer:
+                if is_calmer(now["action"], than=latest_answer["action"]) and not looked_since(latest, timeline):
+                    now = _unexplained(latest_answer)
+                elif latest.number == edge.last_pass and was_condemned_ahead(by.model.process, latest, timeline):
+                    latest_answer = condemned(latest_answer, [each for each in now["reasons"] if each["code"] in SEEN])
         if edge.rival_edge is not None:
             with self.store.database.reading() as connection:
                 now = with_rival(now, edges.find(connection, edge.process, edge.tool, edge.rival_edge))
@@ -121,6 +128,20 @@ class Books:
             checkpoints.thin_out(connection, edge_id, edge.last_pass)
         return edge_id
 
+    def _answer(self, by: Assessor, edge: Edge, state: EdgeState, *, explain: bool = False) -> Assessment:
+        """With the cause of a gap before a tool's first pass, where that is a rename."""
+        given = answer(by.model, state, explain=explain)
+        if edge.edge != 1 or not state.gap or state.gap.number:
+            return given
+        with self.store.database.reading() as connection:
+            to = journal.renamed_to(connection, edge.process, edge.tool)
+        message = (
+            f"{edge.tool} was renamed to {to}, which has its earlier passes. If this is the same tool, void these "
+            f"passes and send them as {to}. If it is another, look at the edge and judge it."
+        )
+        named = [each | {"message": message} if each["code"] == "passes_missing" else each for each in given["reasons"]]
+        return given | {"reasons": named} if to else given
+
     def _states(
         self, by: Assessor, stretch: Stretch, timeline: Timeline, latest: Recorded | None
     ) -> tuple[EdgeState, EdgeState | None, list[Checkpoint]]:
@@ -153,31 +174,6 @@ def _parts(last_pass: int, timeline: Timeline) -> Iterator[tuple[int | None, Tim
         yield start, Timeline(timeline.passes[first:cut], noted)
         first, start = cut, next_start
     yield start, Timeline(timeline.passes[first:], notes[::-1])
-
-
-def is_calmer(action: str, *, than: str) -> bool:
-    return ACTIONS.index(action) > ACTIONS.index(than)
-
-
-def _looked_since(pass_: Recorded, timeline: Timeline) -> bool:
-    """Only a look may make the list calmer than the last reply: a reading or a pass with a mistyped number may not."""
-    # A pass that only fills a hole was cut before the looks that follow it, however late it came.
-    fills_hole = any(each.number == pass_.number + 1 for each in timeline.passes)
-    looks = [note for note in timeline.notes if note.is_look and note.number >= pass_.number]
-    return any(look.received_at > pass_.received_at or (fills_hole and not look.is_ahead) for look in looks)
-
-
-def with_rival(assessment: Assessment, rival: Edge) -> Assessment:
-    """Either edge may be the one in the machine, so the list must be no calmer than the other's last reply."""
-    doubted = f"Passes still come for edge {rival.edge}, so edge {assessment['edge']} may be mistyped."
-    due = f" Edge {rival.edge} must be changed now." if rival.action == "change_now" else ""
-    doubt = {"code": "edge_doubted", "message": f"{doubted} If it is, void its passes.{due}"}
-    others = [reason for reason in assessment["reasons"] if reason["code"] != "edge_doubted"]
-    if assessment["action"] == "change_now" and not due:
-        return assessment | {"reasons": [*others, doubt]}
-    if due:
-        assessment = assessment | {"change_in_passes": 0, "change_in_s": assessment["change_in_s"] and 0.0}
-    return assessment | {"action": "change_now" if due else "inspect", "reasons": [doubt, *others]}
 
 
 def _unexplained(assessment: Assessment) -> Assessment:

@@ -220,12 +220,13 @@ def rename_tool(books: Books, process: str, tool: str, to: str) -> dict[str, Any
     def attempt() -> dict[str, Any]:
         with books.store.database.reading() as connection:
             own, others = edges.of_tool(connection, process, tool), edges.of_tool(connection, process, to)
-            before = journal.latest(connection, process, to, "tool_renamed")
-        if tool == to or (not own and before and before.detail["from"] == tool):
+            is_retry = not own and journal.renamed_to(connection, process, tool) == to
+            is_taken = any(each.last_pass or _was_looked_at(connection, each) for each in others)
+        if tool == to or is_retry:
             return reply(f"Nothing was changed. The tool is named {to} already.", changed=False)
         if not own:
             raise _never_seen(process, tool)
-        if any(each.last_pass or each.last_noted >= 0 for each in others):
+        if is_taken:
             raise ConflictError(
                 f"{process} has a tool named {to} already. Give another name; or, if the two are one tool, void the "
                 f"passes of {tool} and send them as {to}.",
@@ -234,14 +235,20 @@ def rename_tool(books: Books, process: str, tool: str, to: str) -> dict[str, Any
         with edges.revising(books.store.database) as connection:
             for empty in others:
                 edges.delete(connection, empty)
+                timelines.forget_notes(connection, empty)
             for each in own:
                 _rename_edge(connection, each, to, each.edge)
             journal.rename(connection, process, tool, to)
             outbox.rename(connection, process, tool, to)
             journal.add(connection, process, to, Entry("tool_renamed", detail={"from": tool}))
+            journal.add(connection, process, tool, Entry("tool_renamed", detail={"to": to}))
         return reply(f"{tool} is now {to}. Send its passes under that name.", changed=True)
 
     return books.turns.take(process, tool, attempt)
+
+
+def _was_looked_at(connection: sa.Connection, edge: Edge) -> bool:
+    return any(note.is_look for note in timelines.read(connection, edge).notes)
 
 
 def _rename_edge(connection: sa.Connection, edge: Edge, tool: str, number: int) -> None:

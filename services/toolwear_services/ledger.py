@@ -19,7 +19,8 @@ from toolwear.store.journal import Entry
 from toolwear.store.placing import Arrival, Place, Repeat
 from toolwear.store.timelines import Note, Recorded, Timeline
 from toolwear_services.assessors import Assessor
-from toolwear_services.books import Books, is_calmer, with_rival
+from toolwear_services.books import Books
+from toolwear_services.caution import is_calmer, with_rival
 from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
 
@@ -76,6 +77,9 @@ class Ledger:
         is_next = place.number > max(place.edge.last_pass, place.edge.last_noted)
         stretch = self._open(by, place.edge, place.number, at_tip=is_next)
         timeline = undoing.with_pass(stretch.before, stretch.timeline, new)
+        if place.last is None and self._was_renamed(place.edge):
+            # Its caller may not know of the rename, and then the count begins anew on an edge that is not new.
+            timeline = Timeline(timeline.passes, [*timeline.notes, Note(Gap(0), new.received_at)])
         folded = self.books.fold(by, stretch, timeline, _entered(place), explain=explain)
         new, reply = next(each for each in timeline.passes if each.row_id is None), folded.latest_answer
         assert reply and folded.after_latest
@@ -173,6 +177,10 @@ class Ledger:
             if entry:
                 journal.add(connection, edge.process, edge.tool, entry)
         return folded.edge.assessment
+
+    def _was_renamed(self, edge: Edge) -> bool:
+        with self.books.store.database.reading() as connection:
+            return journal.renamed_to(connection, edge.process, edge.tool) is not None
 
     def _open(self, by: Assessor, edge: Edge, number: int, *, at_tip: bool) -> Stretch:
         tip = checkpoints.tip(edge, by.label) if at_tip else None

@@ -129,6 +129,35 @@ def test_a_change_that_was_posted_but_not_made_is_doubted_until_it_is_undone(pla
     assert not doubted()
 
 
+def test_passes_that_go_on_under_a_former_name_are_doubted(client, tool):
+    for _ in range(19):
+        client.send_pass("turning", tool)
+    client.rename_tool("turning", tool, f"{tool}x")
+    for name in "ab":
+        given = client.send_pass("turning", tool, id=name)
+        assert given["action"] == "inspect" and f"renamed to {tool}x" in given["reasons"][0]["message"]
+    for name in "ab":
+        client.void_pass("turning", tool, id=name)
+    assert client.rename_tool("turning", f"{tool}x", tool)["changed"]
+    given = client.send_pass("turning", tool, cut_s=30)
+    assert (given["pass"], given["action"]) == (20, "change_now")
+
+
+@pytest.mark.parametrize(
+    ("seen", "code"), [({"wear_um": 350}, "limit_passed"), ({"judged": "broken"}, "judged_broken")]
+)
+def test_a_bad_look_under_a_later_number_condemns_the_replies_too(server, tool, seen, code):
+    for number in range(1, 5):
+        post(server, hole(tool, number))
+    look = {"process": "drilling", "tool": tool, "pass": 7}
+    post(server, look | seen, 200, "/v1/measurements")
+    for number in (5, 6, 7):
+        given = post(server, hole(tool, number))
+        assert (given["action"], given["change_in_passes"], given["reasons"][0]["code"]) == ("change_now", 0, code)
+    post(server, look | dict.fromkeys(seen), 200, "/v1/measurements")
+    assert post(server, hole(tool, 8))["action"] == "continue"
+
+
 def test_a_renamed_tool_keeps_its_history_and_its_retries(server, client, tool):
     first, better = post(server, cut(tool, 1)), f"{tool}/better"
     assert [client.rename_tool("demo-milling", tool, better)["changed"] for _ in range(2)] == [True, False]

@@ -19,7 +19,7 @@ BATCH_PASSES = 64
 """So a shorter edge has none, and a long fold makes one only this often, but for its first and its last."""
 
 _OF_EDGE = checkpoints.c.edge_id == sa.bindparam("edge_id")
-_NUMBER = sa.bindparam("number")
+_NUMBER = sa.bindparam("number", type_=sa.Integer)
 _LAST_UP_TO = (
     sa.select(checkpoints).where(_OF_EDGE, checkpoints.c.number <= _NUMBER).order_by(checkpoints.c.number.desc())
 ).limit(1)
@@ -68,7 +68,7 @@ def kept_state(edge: Edge, version: str) -> EdgeState | None:
 def tip(edge: Edge, label: str) -> Stretch | None:
     """For an event that comes after all the others. It reads nothing. None unless this assessor left a state."""
     state = _loaded(edge.state) if edge.assessed_by == label and edge.last_pass else None
-    return state and Stretch(edge, edge.last_pass + 1, edge.tally, state, Timeline())
+    return Stretch(edge, edge.last_pass + 1, edge.tally, state, Timeline()) if state else None
 
 
 def stretch_from(connection: sa.Connection, edge: Edge, label: str, number: int, *, sensed: bool) -> Stretch:

@@ -49,6 +49,12 @@ def latest(connection: sa.Connection, process: str, tool: str, kind: Kind, **col
     return entry_of(row) if row else None
 
 
+def renamed_to(connection: sa.Connection, process: str, tool: str) -> str | None:
+    """The new name of the tool that last had this one."""
+    entry = latest(connection, process, tool, "tool_renamed")
+    return entry.detail.get("to") if entry else None
+
+
 def void_of(connection: sa.Connection, process: str, tool: str, call_id: str) -> Entry | None:
     """The last voiding of a pass with this id. One id may be voided many times, so it is only in the detail."""
     query = sa.select(journal).filter_by(process=process, tool=tool, kind="pass_voided").order_by(journal.c.id.desc())

@@ -89,7 +89,7 @@ _JUDGEMENTS = (sa.select(edges.c.id, judgements).join_from(edges, judgements, _s
     judgements.c.number
 )
 
-_PROCESS = sa.bindparam("process")
+_PROCESS = sa.bindparam("process", type_=sa.Text)
 _TRAINED_AT = sa.select(sa.func.max(models.c.registered_at)).where(models.c.process == _PROCESS).scalar_subquery()
 _LOOKED_AT = [
     sa.select(table.c.tool, table.c.edge).where(table.c.process == _PROCESS, table.c.received_at > _TRAINED_AT)

@@ -18,7 +18,7 @@ def upgrade() -> None:
 def _add_columns() -> None:
     op.drop_index("running_by_basis", "edges")
     op.execute("ALTER TABLE edges RENAME COLUMN basis TO assessed_by")
-    added = {
+    added: dict[str, list[sa.Column]] = {
         "processes": [_flag("removed")],
         "measurements": [
             _flag("confirmed"),
