@@ -114,7 +114,7 @@ def test_running_edges_are_mtconnect_assets(plain_server, tool):
 @pytest.mark.slow
 def test_the_assets_are_valid_against_the_schema(plain_server, tool, public_machines):
     folder = public_machines / "schemas"
-    schema = xmlschema.XMLSchema(str(folder / "MTConnectAssets_2.4_1.0.xsd"), allow="sandbox", validation="lax")
+    schema = xmlschema.XMLSchema(str(folder / "MTConnectAssets_2.4_1.0.xsd"), base_url=str(folder), allow="sandbox")
     schema.validate(assets_of(plain_server, tool).decode())
     schema.validate(assets.document([]).decode())
     assert not schema.is_valid(assets.document([]).decode().replace("instanceId", "instance"))
