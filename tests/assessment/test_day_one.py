@@ -148,6 +148,31 @@ def test_a_low_reading_after_a_high_one_calms_nothing_until_it_is_borne_out():
     assert last(replace(low, confirmed=True))["action"] == last(low, Measurement(22, 33))["action"] == "continue"
 
 
+def test_a_reading_that_brings_an_edge_back_within_the_limit_is_doubted():
+    events = in_order([*counted(22), Measurement(20, 320), Measurement(22, 230)])
+    last = answers(day_one(severe_above_um=300, life_passes=200), events)[-1]
+    assert last["action"] == "change_now" and "reading_doubted" in codes(last)
+
+
+@pytest.mark.parametrize(("start_um", "life_passes"), [(60, 100), (225, 25), (290, 3)])
+def test_high_starting_wear_shortens_a_fixed_life(start_um, life_passes):
+    _, *given = answers(day_one(severe_above_um=300, life_passes=100), [Measurement(0, start_um), *counted(100)])
+    assert actions(given).index("change_now") + 1 == life_passes
+    assert given[0]["remaining_passes"]["estimate"] == life_passes - 1
+
+
+@pytest.mark.parametrize("look", [Judgement(3, "worn"), Measurement(3, 301)])
+def test_an_edge_that_was_seen_used_up_has_no_passes_left(look):
+    last = answers(day_one(severe_above_um=300, life_s=900), [*aged([10, 20, 30]), look])[-1]
+    assert set(last["remaining_passes"].values()) == set(last["remaining_s"].values()) == {0}
+
+
+def test_one_cut_in_milliseconds_is_named_until_somebody_looks():
+    events = in_order([*aged(np.cumsum([60] * 5 + [60_000] + [60] * 4).tolist()), Judgement(9, "good")])
+    given = answers(day_one(life_s=600), events)
+    assert ["unfamiliar_age" in codes(each) for each in given] == [False] * 5 + [True] * 4 + [False] * 2
+
+
 def test_a_gap_holds_until_somebody_looks():
     given = answers(day_one(life_passes=100), in_order([*counted(8), Gap(3, 600), Judgement(6, "good")]))
     assert actions(given) == ["continue"] * 3 + ["inspect"] * 4 + ["continue"] * 3

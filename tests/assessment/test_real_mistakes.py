@@ -82,9 +82,9 @@ def test_a_reading_posted_for_a_later_pass_calms_nothing(mill, confirmed):
     assert actions(given)[-2:] == ["change_now"] * 2 and "reading_doubted" in codes(given[-1])
 
 
-@pytest.mark.parametrize("repeats", [1, 9])
-def test_an_air_cut_that_goes_on_is_a_missing_tool(mill, repeats):
-    air = [np.tile(each[:, :1000], repeats) for each in [mill.signals[6]] * 5]
+@pytest.mark.parametrize(("samples", "repeats"), [(1000, 1), (1000, 9), (300, 30), (600, 15)])
+def test_an_air_cut_that_goes_on_is_a_missing_tool(mill, samples, repeats):
+    air = [np.tile(each[:, :samples], repeats) for each in [mill.signals[6]] * 5]
     given = mill.answers(*mill.observed([*mill.signals[:6], *air]))
     assert actions(given)[5:] == ["continue", "inspect"] + ["change_now"] * 4
     assert "tool_missing" in codes(given[-1])

@@ -41,15 +41,17 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
     found.sort(key=lambda reason: reason.rank)
     action = REASONS[found[0].code] if found else "continue"
 
-    if nearest and nearest.code == "readings_reach_limit" and (basis or action != "no_advice"):
+    if nearest and nearest.code == "readings_reach_limit":
         basis = nearest.basis
     if action == "change_now":
         return Advice(action, tuple(found), basis, 0, 0.0 if state.watch.ages.cut_s else None)
+    if action == "no_advice":
+        return Advice(action, tuple(found), None, None, None)
     passes = change_in_passes(process, nearest) if nearest else None
     left_s = seconds_of(state, passes)
     if nearest and nearest.left_s is not None and state.watch.ages.cut_s:
         left_s = round(nearest.left_s - (process.horizon_passes - 1) * state.watch.ages.cut_s, 1)
-    return Advice(action, tuple(found), None if action == "no_advice" else basis, passes, left_s)
+    return Advice(action, tuple(found), basis, passes, left_s)
 
 
 def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advice | None:
@@ -124,7 +126,12 @@ def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bo
             said = f"The chance of passing {process.limit_um:g} µm {within} is {chance:.0%}"
             return f"{said}, and {process.risk:.0%} is accepted."
         case "life_reached":
-            return f"The edge would pass its fixed life of {fixed} {within}."
+            used_up = f"The edge has used up its fixed life of {fixed}."
+            return (
+                f"The edge would pass its fixed life of {fixed} {within}."
+                if bound.passes_left or bound.left_s
+                else used_up
+            )
         case "extension_used":
             return f"The edge may run {process.extend_percent:g}% past its fixed life of {fixed}, and has done so."
         case "readings_reach_limit":

@@ -37,6 +37,8 @@ class Ages:
     longest_cut_s: float = 0.0
     doubt: AgeDoubt | None = None
     """About the last pass that stated an age."""
+    leap: AgeDoubt | None = None
+    """The last age that was far too high, yet believed since the next went on from it. A sum of `cut_s` always does."""
 
     @property
     def cut_s(self) -> float | None:
@@ -66,13 +68,15 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
     if ages.doubt and _doubt(ages.doubt.stated, stated, bounds_s) is None:
         # Two ages in a row agree. They win if they make the edge older, or go on from before one odd age.
         previous = ages.doubt.stated
-        if ages.doubt.too_high or _doubt(ages.before, previous, bounds_s) is None:
+        if ages.doubt.too_high:
+            return replace(_believe(ages, previous, stated), leap=ages.doubt)
+        if _doubt(ages.before, previous, bounds_s) is None:
             return _believe(ages, previous, stated)
     return replace(ages, doubt=replace(doubt, lasting=ages.doubt is not None))
 
 
 def _believe(ages: Ages, earlier: Mark, stated: Mark) -> Ages:
-    return Ages(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)))
+    return Ages(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)), leap=ages.leap)
 
 
 def _cut_s(earlier: Mark, later: Mark) -> float:
@@ -106,5 +110,5 @@ def _doubt(earlier: Mark, stated: Mark, bounds_s: tuple[float, float]) -> AgeDou
         fault = f"grows by {cut_s:.3g} s a pass, where a cut takes at least {least_s:.3g} s"
     else:
         fault = f"grows by {cut_s:.0f} s a pass, where a cut takes at most {most_s:.0f} s"
-    remedy = "tool_age_s is the seconds that the edge has cut in all. If the tool was changed, post that."
+    remedy = "Send tool_age_s as all the seconds that the edge has cut, or cut_s as this cut's. Post any tool change."
     return AgeDoubt(stated, f"The age {fault}. {remedy}", too_high=cut_s > most_s)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from toolwear.assessment.advice import advise, seconds_of, shadow_advice
-from toolwear.assessment.bounds import fixed_bound
+from toolwear.assessment.bounds import bounds_of, fixed_bound
 from toolwear.assessment.lives import life_outlook, remaining_passes
 from toolwear.assessment.loads import largest_rises
 from toolwear.assessment.names import names_of
@@ -70,7 +70,7 @@ def _wear(process: Process, wear: Outlook, passes: int) -> dict[str, Any]:
 
 
 def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str, Any]:
-    """By the basis that advises. A fixed life is a life with no doubt."""
+    """By the basis that advises, and no more than what was seen of the edge allows. A fixed life has no doubt."""
     passes: dict[str, int | None] | None = None
     exact_s = None
     if say_of(model).basis == "fixed_life":
@@ -78,10 +78,23 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str
             passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
     elif ahead := life_outlook(model, state.life, wear):
         passes = remaining_passes(ahead)
+    most = _most_passes(model, state, wear)
+    if most is not None and any(left is None or left > most for left in (passes or {"any": None}).values()):
+        told = passes or dict.fromkeys(_INTERVAL)
+        passes, exact_s = {key: most if left is None else min(left, most) for key, left in told.items()}, None
     if passes is None or not state.watch.ages.cut_s:
         return {"remaining_passes": passes, "remaining_s": None}
     seconds = {key: seconds_of(state, left) if exact_s is None else round(exact_s, 1) for key, left in passes.items()}
     return {"remaining_passes": passes, "remaining_s": seconds}
+
+
+def _most_passes(model: Model, state: EdgeState, wear: Outlook | None) -> int | None:
+    """That the edge's judgement and its own readings allow."""
+    if state.judgement and state.judgement.judged != "good":
+        return 0
+    basis = say_of(model).basis
+    bounds = bounds_of(model, state, wear, basis) if state.readings and basis != "wear" else []
+    return next((bound.passes_left for bound in bounds if bound.code == "readings_reach_limit"), None)
 
 
 def _explanation(model: Model, state: EdgeState) -> dict[str, Any]:

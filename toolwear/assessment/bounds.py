@@ -36,13 +36,14 @@ def bounds_of(
     A learned bound takes long to find, so it may be left out where it allows more than `within` passes.
     """
     process = model.process
+    readings_count = basis != "wear" and state.readings and not is_run_in(state.readings[-1], process.limit_um)
     if basis == "fixed_life":
         found = [fixed_bound(process, state)]
     else:
-        learned = _learned_bound(model, state, wear, within) if basis else None
+        learned = _learned_bound(model, state, wear, None if readings_count else within) if basis else None
         found = [learned, fixed_bound(process, state, extended=True)]
-    if basis != "wear" and state.readings and not is_run_in(state.readings[-1], process.limit_um):
-        found.append(readings_bound(process, state))
+    if readings_count:
+        found += [readings_bound(process, state), *(_shortened(process, state, each) for each in found if each)]
     return sorted(filter(None, found), key=lambda bound: bound.passes_left)
 
 
@@ -66,6 +67,15 @@ def readings_bound(process: Process, state: EdgeState) -> Bound | None:
     if passes is None:
         return None
     return Bound("readings_reach_limit", "wear", max(state.readings[-1].number + int(passes) - state.number, 0))
+
+
+def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None:
+    """Starting wear alone gives no line. It leaves the share of the life that it leaves of the limit."""
+    start = state.readings[-1]
+    if start.number:
+        return None
+    life_passes = int((state.number + bound.passes_left) * (1 - start.wear_um / process.limit_um))
+    return Bound("readings_reach_limit", "wear", max(life_passes - state.number, 0))
 
 
 def change_in_passes(process: Process, bound: Bound) -> int:

@@ -108,6 +108,9 @@ def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Rea
         yield Reason("age_missing", "The advice counts age in seconds, and the pass has no tool_age_s or cut_s.")
     elif doubt := state.watch.ages.doubt:
         yield Reason("unfamiliar_age" if doubt.too_high else "age_doubted", doubt.message)
+    elif (leap := state.watch.ages.leap) and leap.stated.number > state.looked_at:
+        said = f"The age leapt to {leap.stated.age_s:g} s in pass {leap.stated.number}"
+        yield Reason("unfamiliar_age", f"{said}. Void that pass if it is wrong, or else look at the edge.")
 
 
 def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: Track) -> Iterator[Reason]:

@@ -7,7 +7,7 @@ from toolwear.assessment.advice import advise
 from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.lives import LifeState, survived
 from toolwear.assessment.outlook import LOW
-from toolwear.assessment.readings import KEPT_READINGS, agrees, is_far_below
+from toolwear.assessment.readings import KEPT_READINGS, agrees, contradicts, is_far_below
 from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.assessment.tracking import Sensed, Track
@@ -98,7 +98,7 @@ def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
         return True
     if reading.confirmed:
         return False
-    doubted = bool(state.readings) and is_far_below(reading.wear_um, state.readings[-1].wear_um, limit_um)
+    doubted = bool(state.readings) and contradicts(reading.wear_um, state.readings[-1].wear_um, limit_um)
     if wear and reading.wear_um < wear.quantile_um(LOW):
         doubted = doubted or is_far_below(reading.wear_um, wear.wear_um, limit_um)
     return doubted and not (state.doubted and agrees(state.doubted, reading))

@@ -23,6 +23,12 @@ def is_far_below(wear_um: float, shown_um: float, limit_um: float) -> bool:
     return wear_um < DOUBTED_SHARE * shown_um and shown_um - wear_um > LEAST_DOUBTED_OF_LIMIT * limit_um
 
 
+def contradicts(wear_um: float, earlier_um: float, limit_um: float) -> bool:
+    """An earlier reading is sure, so it takes less to doubt one that would bring the edge back within the limit."""
+    comes_back = wear_um <= limit_um < earlier_um and earlier_um - wear_um > LEAST_DOUBTED_OF_LIMIT * limit_um
+    return comes_back or is_far_below(wear_um, earlier_um, limit_um)
+
+
 def agrees(doubted: Measurement, later: Measurement) -> bool:
     """Whether a reading that is itself far below what the edge showed bears out an earlier one."""
     return later.wear_um >= AGREEING_SHARE * doubted.wear_um

@@ -97,9 +97,10 @@ def _tests(
     # A chip may also even out a runout, so the teeth may step down.
     stepped = np.where(loads, up, np.maximum(up, np.fmin.reduce(last) - level + np.minimum(trend, 0))) / threshold
     lasting = (stepped > 1) & (level - last[-1] - trend > LEAST_LASTING_STEP)
+    collapsed = (fallen > 1) & (level < baseline - LEAST_COLLAPSE)
     return [
-        ("leap", leapt, (_share(leapt > 1, loads) >= 0.5) & (((leapt > 1) & loads).sum(axis=1) > 1)),
-        ("collapse", fallen, _share((fallen > 1) & (level < baseline - LEAST_COLLAPSE), loads) > FALL_WITNESSES),
+        ("leap", leapt, _in_half(leapt > 1, loads)),
+        ("collapse", fallen, _in_half(collapsed, loads) | (_share(collapsed, loads) == 1)),
         ("fall", fallen, _share(fallen > 1, loads) > FALL_WITNESSES),
         ("fall", undone, _share(undone > 1, loads) > WITNESSES),
         ("step", stepped, np.maximum(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES),
@@ -123,6 +124,11 @@ def _early_tests(before: Floats, level: Floats, loads: np.ndarray) -> list[Test]
         ("fall", fallen, _share(fallen > 1, loads) > NEARLY_ALL),
         ("early_step", stepped, _share(stepped > 1, loads) > NEARLY_ALL),
     ]
+
+
+def _in_half(flagged: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """And in at least two, since one alone may be a sensor's fault."""
+    return np.add.reduce(flagged & among, axis=1) >= np.maximum(np.add.reduce(among, axis=1) / 2, 2)
 
 
 def _share(flagged: np.ndarray, among: np.ndarray) -> Floats:
