@@ -166,6 +166,7 @@ ANYWHERE = {
 }
 WITH_AGES = {
     "Age in minutes": aged(lambda passes, index, at: passes[index].tool_age_s / 60),
+    "Age at a quarter": aged(lambda passes, index, at: passes[index].tool_age_s / 4),
     "Age always 0": aged(lambda passes, index, at: 0.0),
     "Age stands still": aged(lambda passes, index, at: passes[max(at - 1, 0)].tool_age_s),
     "Age is each cut's own length": aged(own_length),

@@ -9,7 +9,7 @@ from tests.assessment.edges import actions
 from tests.model.playing import DEFAULTS, answers, changed, codes
 from toolwear.assessment.graph import local_graph, observe
 from toolwear.datasets.dataset import read_dataset
-from toolwear.events import Measurement, in_order
+from toolwear.events import Judgement, Measurement, in_order
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
@@ -52,13 +52,21 @@ def mill(public_data):
         np.zeros_like,
         lambda ages_s: 0 * ages_s + 300,
         lambda ages_s: np.diff(ages_s, prepend=0),
+        lambda ages_s: 36.0 * np.arange(1, len(ages_s) + 1),
     ],
-    ids=["minutes", "zero", "constant", "each cut's own"],
+    ids=["minutes", "zero", "constant", "each cut's own", "only what was recorded"],
 )
 def test_a_wrong_age_is_named_to_the_end(mill, wrong):
     ages_s = wrong(np.array([each.pass_.tool_age_s for each in mill.clean])).tolist()
     given = mill.answers(*(changed(each, tool_age_s=age_s) for each, age_s in zip(mill.clean, ages_s, strict=True)))
     assert all("age_doubted" in codes(each) and each["action"] in ("inspect", "change_now") for each in given[3:])
+
+
+def test_ages_that_are_too_low_but_could_be_right_give_no_continue_on_a_worn_edge(mill):
+    slow = [changed(each, tool_age_s=72.0 * each.number) for each in mill.clean]
+    assert all("signals_disagree" in codes(each) for each in mill.answers(*slow)[19:])
+    assert "signals_disagree" not in codes(mill.answers(*slow[:20], Judgement(20, "good"))[-1])
+    assert not any("signals_disagree" in codes(each) for each in mill.answers(*mill.clean))
 
 
 def test_one_age_ten_times_too_high_changes_no_later_advice(mill):

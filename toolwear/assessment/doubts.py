@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 
+from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR, Ages
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.bounds import readings_bound
 from toolwear.assessment.readings import is_run_in
 from toolwear.assessment.reasons import Reason
 from toolwear.assessment.state import EdgeState, is_older_than_training
 from toolwear.assessment.tracking import STRANGE_SHARE, Track
+from toolwear.assessment.watch import usual_of
 from toolwear.features.quality import FAULTS
 from toolwear.models.clock import Clock
 from toolwear.models.estimator import Estimator
@@ -22,6 +24,12 @@ MISSING_AFTER_PASSES = 2
 MOST_LOST = 0.2
 MOST_LOST_TO_CLIPPING = 0.75
 """A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news."""
+DISAGREEING_FACTOR = 2.5
+"""On sound edges the sensors alone overstate the wear by up to about twice."""
+RISE_SINCE_LOOK = 1.25
+"""A look answers the sensors until they say this much more."""
+LOW_PACE_FACTOR = 1.5
+"""Single cuts are often short. Their mean is rarely this much below a short one."""
 _WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
 
 
@@ -108,9 +116,20 @@ def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Rea
         yield Reason("age_missing", "The advice counts age in seconds, and the pass has no tool_age_s or cut_s.")
     elif doubt := state.watch.ages.doubt:
         yield Reason("unfamiliar_age" if doubt.too_high else "age_doubted", doubt.message)
+    elif clock and clock.in_seconds and _has_low_pace(model, state.watch.ages, clock):
+        said = f"The age grows by {state.watch.ages.cut_s:.3g} s a pass, and by {clock.age_a_pass:.3g} s in training"
+        yield Reason("age_doubted", f"{said}. It must count all the cutting, also what was not recorded.")
     elif (leap := state.watch.ages.leap) and leap.stated.number > state.looked_at:
         said = f"The age leapt to {leap.stated.age_s:g} s in pass {leap.stated.number}"
         yield Reason("unfamiliar_age", f"{said}. Void that pass if it is wrong, or else look at the edge.")
+
+
+def _has_low_pace(model: Model, ages: Ages, clock: Clock) -> bool:
+    """Whether the edge's mean cut is far below training's, though each cut alone could be right."""
+    usual_cut_s = usual_of(model).cut_s
+    if not (usual_cut_s and ages.cut_s and ages.believed.number >= OWN_CUTS_TO_JUDGE_BY):
+        return False
+    return ages.cut_s < min(usual_cut_s[0] / LOW_PACE_FACTOR, clock.age_a_pass / PACE_FACTOR)
 
 
 def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: Track) -> Iterator[Reason]:
@@ -123,6 +142,11 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("step", f"{leap}. That counts if the next pass bears it out. The edge may be chipped.")
     if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
         yield Reason("change_suspected", f"The signals show far less wear than they did. {_WAS_IT_CHANGED}")
+    by_sensors_um = track.sensed.by_sensors_um
+    answered_um = max(model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um)
+    if by_sensors_um > max(answered_um, DISAGREEING_FACTOR * track.wear_um):
+        said = "The signals have risen as on an edge past the limit, though its age and settings say that it is not"
+        yield Reason("signals_disagree", f"{said}. Check those, and look at the edge.")
     followed, lost = estimator.inputs.followed, track.sensed.lost
     if lost > MOST_LOST:
         clipped = [channel for channel, fault in state.watch.faults.items() if fault == "clipped"]

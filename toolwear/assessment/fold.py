@@ -134,8 +134,9 @@ def _seen(model: Model, state: EdgeState, *, within_life: bool) -> EdgeState:
     life, lives = state.life, model.bundle.lives
     if lives and life and within_life:
         life = survived(lives, life)
-    cleared = replace(state, life=life, looked_at=state.number, moved_from=None, gap=None, planned_at=None, due_at=None)
-    return _with_holds(model, cleared)
+    by_sensors_um = state.track.sensed.by_sensors_um if state.track else 0.0
+    seen = replace(state, life=life, looked_at=state.number, seen_by_sensors_um=by_sensors_um)
+    return _with_holds(model, replace(seen, moved_from=None, gap=None, planned_at=None, due_at=None))
 
 
 def _with_holds(model: Model, state: EdgeState) -> EdgeState:

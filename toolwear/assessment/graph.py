@@ -20,7 +20,7 @@ from toolwear.features.cut import lead_of
 from toolwear.features.extract import Features, extract
 from toolwear.features.window import describe_window
 from toolwear.models.estimator import NEXT
-from toolwear.models.inputs import Rows, rows_of
+from toolwear.models.inputs import Inputs, Rows, rows_of
 from toolwear.models.matrix import FeatureMatrix, values_of
 from toolwear.models.member import Floats, Member
 from toolwear.models.model import Model
@@ -128,7 +128,8 @@ def _sensed(
     ahead = estimator.lookahead
     windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, matrix) if ahead else None
     reply = graph.classify(Question(rows.values, state.memory, windows))
-    return sensed_of(rows, reply), replace(state, history=history, memory=reply.memory)
+    sensed = sensed_of(rows, reply, _by_sensors_um(estimator.inputs, rows))
+    return sensed, replace(state, history=history, memory=reply.memory)
 
 
 def _lived(model: Model, state: EdgeState, passes: Sequence[Pass], values: Floats) -> Sequence[LifeState | None]:
@@ -162,11 +163,22 @@ def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, matrix: F
     return np.concatenate([now, np.where(raw, ahead, now)])
 
 
-def sensed_of(rows: Rows, reply: Reply) -> list[Sensed]:
+def sensed_of(rows: Rows, reply: Reply, *checks: Floats) -> list[Sensed]:
+    """`checks` fill the last fields, which only the doubts read, and calibration does without."""
     said = np.column_stack(list(reply.wear_um.values())).tolist()
     columns = (rows.duty, rows.duty_a_pass, rows.lost, rows.strange, rows.unsupported_um, rows.level)
-    rest = np.column_stack([reply.increment_um, *columns]).tolist()
+    rest = np.column_stack([reply.increment_um, *columns, *checks]).tolist()
     return [Sensed(dict(zip(reply.wear_um, each, strict=True)), *more) for each, more in zip(said, rest, strict=True)]
+
+
+def _by_sensors_um(inputs: Inputs, rows: Rows) -> Floats:
+    """Each followed feature rises as `slope * sqrt(wear)`. This inverts that, and weighs the roots by relevance."""
+    followed = inputs.followed
+    if not followed.names:
+        return np.zeros(len(rows.values))
+    first = inputs.columns.index(f"rise:{followed.names[0]}")
+    roots = rows.values[:, first : first + len(followed.names)] / np.where(followed.slope == 0, np.inf, followed.slope)
+    return np.maximum((roots * followed.relevance).sum(axis=1), 0) ** 2
 
 
 def _featurize(model: Model, request: tuple[Pass, Signals] | Floats) -> Features:

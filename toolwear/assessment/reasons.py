@@ -23,6 +23,7 @@ REASONS: dict[str, Action] = {
     "change_doubted": "inspect",
     "step": "inspect",
     "envelope": "inspect",
+    "signals_disagree": "inspect",
     "signal_lost": "inspect",
     "signal_frozen": "inspect",
     "passes_missing": "inspect",

@@ -25,7 +25,7 @@ STRANGE_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Sensed:
-    """What the model makes of one pass. For the last six fields, see `Rows`."""
+    """What the model makes of one pass. From `duty` to `level`, see `Rows`."""
 
     members_um: Mapping[str, float]
     forecast_increment_um: float
@@ -35,6 +35,8 @@ class Sensed:
     strange: float
     unsupported_um: float = 0.0
     level: float = 1.0
+    by_sensors_um: float = 0.0
+    """The wear that the rise of the sensors implies, with no regard to age. It is rough, and serves only as a check."""
 
 
 @dataclass(frozen=True)
