@@ -24,8 +24,8 @@ MISSING_AFTER_PASSES = 2
 MOST_LOST = 0.2
 MOST_LOST_TO_CLIPPING = 0.75
 """A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news."""
-DISAGREEING_FACTOR = 2.5
-"""On sound edges the sensors alone overstate the wear by up to about twice."""
+DISAGREEING_FACTOR = 2.0
+"""On sound edges the sensors alone seldom say twice the estimate."""
 RISE_SINCE_LOOK = 1.25
 """A look answers the sensors until they say this much more."""
 LOW_PACE_FACTOR = 1.5
