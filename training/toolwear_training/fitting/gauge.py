@@ -66,7 +66,7 @@ def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
         return None
     window = int(np.clip(WINDOW_SHARE * np.median([len(edge.age) for edge in edges]), 1, LONGEST_WINDOW))
     ended = spaced(np.flatnonzero(np.isfinite(spans.high)), MOST_EDGES)
-    found = (_sample(edges[at], names, window, life=spans.middle[at], until=spans.high[at]) for at in ended)
+    found = (_sample(edges[at], names, window, float(spans.middle[at]), float(spans.high[at])) for at in ended)
     samples = [sample for sample in found if sample]
     if len(samples) < LEAST_ENDED:
         return None
@@ -92,7 +92,7 @@ def _rises(edge: AgedRecord, names: tuple[str, ...], window: int) -> Rises:
     return rises_of((), window, [each.settings for each in matrix.passes], edge.age, matrix.select(names))
 
 
-def _sample(edge: AgedRecord, names: tuple[str, ...], window: int, *, life: float, until: float) -> _Sample | None:
+def _sample(edge: AgedRecord, names: tuple[str, ...], window: int, life: float, until: float) -> _Sample | None:
     """Each pass stands for the median of a window, as it does in serving."""
     rises = _rises(edge, names, window)
     chosen = spaced(np.flatnonzero((edge.age > rises.baseline_age) & (edge.age <= until)), PASSES_AN_EDGE)

@@ -57,7 +57,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
         ended=ended,
         longest_age=float(spans.middle.max()),
         gauge=gauge,
-        by_start=gauge and _by_start(gauge, edges, spans, regression),
+        by_start=_by_start(gauge, edges, spans, regression) if gauge else None,
         counts=_counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
     )
 
