@@ -123,8 +123,16 @@ def _fitted(pass_: Pass, process: Process) -> Pass:
     """As a pass table holds it. Raises InputError if it lacks one of today's settings."""
     settings = {name: value for name, value in pass_.settings.items() if name in (*process.settings, "spindle_rpm")}
     indicators = {name: pass_.indicators.get(name) for name in process.indicators}
-    kept = replace(pass_, settings=settings, cut_s=None, next_cut_s=None)
-    return make_pass(process, **vars(kept) | {"indicators": indicators})
+    return make_pass(
+        process,
+        tool=pass_.tool,
+        number=pass_.number,
+        settings=settings,
+        indicators=indicators,
+        tool_age_s=pass_.tool_age_s,
+        machine=pass_.machine,
+        ended_at=pass_.ended_at,
+    )
 
 
 def _tool_for(

@@ -56,11 +56,12 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
             with workers:
                 results.append(work(functools.partial(_run_tasks, call)))
 
+        in_a_flow = flow(name=name, flow_run_name=run_name, task_runner=runner, persist_result=False)(_run_body)
         _warm_up()
         require_server()
         _BODY.set(body)
         with threadpool_limits(1):
-            flow(_run_body, name=name, flow_run_name=run_name, task_runner=runner, persist_result=False)()
+            in_a_flow()
     return results[0]
 
 
