@@ -64,8 +64,9 @@ def test_a_wrong_age_is_named_to_the_end(mill, wrong):
 
 def test_ages_that_are_too_low_but_could_be_right_give_no_continue_on_a_worn_edge(mill):
     slow = [changed(each, tool_age_s=72.0 * each.number) for each in mill.clean]
-    assert all("signals_disagree" in codes(each) for each in mill.answers(*slow)[19:])
-    assert "signals_disagree" not in codes(mill.answers(*slow[:20], Judgement(20, "good"))[-1])
+    given = mill.answers(*slow)
+    assert set(actions(given)[19:]) <= {"inspect", "change_now"} and "signals_disagree" in codes(given[-1])
+    assert "signals_disagree" not in codes(mill.answers(*slow, Judgement(23, "good"))[-1])
     assert not any("signals_disagree" in codes(each) for each in mill.answers(*mill.clean))
 
 

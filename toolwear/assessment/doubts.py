@@ -142,11 +142,13 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("step", f"{leap}. That counts if the next pass bears it out. The edge may be chipped.")
     if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
         yield Reason("change_suspected", f"The signals show far less wear than they did. {_WAS_IT_CHANGED}")
-    by_sensors_um = track.sensed.by_sensors_um
     answered_um = max(model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um)
-    if by_sensors_um > max(answered_um, DISAGREEING_FACTOR * track.wear_um):
-        said = "The signals have risen as on an edge past the limit, though its age and settings say that it is not"
-        yield Reason("signals_disagree", f"{said}. Check those, and look at the edge.")
+    # Seconds can be too few by a steady factor, which no check of the age shows. A count of passes can't.
+    if estimator.inputs.clock.in_seconds and state.most_by_sensors_um > max(
+        answered_um, DISAGREEING_FACTOR * track.wear_um
+    ):
+        said = "The signals have risen as on an edge past the limit, though its age says that it is not"
+        yield Reason("signals_disagree", f"{said}. Check the age, and look at the edge.")
     followed, lost = estimator.inputs.followed, track.sensed.lost
     if lost > MOST_LOST:
         clipped = [channel for channel, fault in state.watch.faults.items() if fault == "clipped"]

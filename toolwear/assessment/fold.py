@@ -40,6 +40,7 @@ def after_pass(
         watch=watch,
         track=track,
         life=life,
+        most_by_sensors_um=max(state.most_by_sensors_um, sensed.by_sensors_um if sensed else 0.0),
     )
     return _with_holds(model, moved)
 
@@ -135,7 +136,7 @@ def _seen(model: Model, state: EdgeState, *, within_life: bool) -> EdgeState:
     if lives and life and within_life:
         life = survived(lives, life)
     by_sensors_um = state.track.sensed.by_sensors_um if state.track else 0.0
-    seen = replace(state, life=life, looked_at=state.number, seen_by_sensors_um=by_sensors_um)
+    seen = replace(state, life=life, looked_at=state.number, seen_by_sensors_um=by_sensors_um, most_by_sensors_um=0.0)
     return _with_holds(model, replace(seen, moved_from=None, gap=None, planned_at=None, due_at=None))
 
 

@@ -17,7 +17,7 @@ from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.passes import Pass
 
-LAYOUT = 5
+LAYOUT = 6
 """Raise it when the state's fields or their meaning change. A stored state of another layout is folded anew."""
 UNFAMILIAR_DUTY = 1.5
 """Times the longest of training."""
@@ -45,7 +45,8 @@ class EdgeState:
     looked_at: int = -1
     """The last pass after which somebody saw the edge. Alarms up to it are acknowledged."""
     seen_by_sensors_um: float = 0.0
-    """What the sensors alone said at that look."""
+    most_by_sensors_um: float = 0.0
+    """What the sensors alone said at that look, and the most that they have said since."""
 
     planned_at: int | None = None
     due_at: int | None = None
