@@ -56,8 +56,9 @@ def test_a_tools_measurements_change_nothing_that_a_candidate_says_of_it(milling
 
 def test_a_candidate_whose_inputs_the_process_lacks_is_left_out(simulated_milling):
     process, lives = load_lives([simulated_milling], [])
-    scored = score_candidates(replace(process, channels=()), lives, PARAMS)
-    assert set(scored.figures) == {"age_only", "rnn"}
+    params = PARAMS | {"candidates": [*CANDIDATES, "linear"]}
+    scored = score_candidates(replace(process, channels=()), lives, params)
+    assert set(scored.figures) == {"age_only", "linear"}  # And no network, since the readings are few.
 
 
 def test_a_flat_forecast_keeps_no_spread_and_a_halved_one_half():
