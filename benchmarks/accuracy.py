@@ -9,32 +9,42 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, states_after
 from toolwear.events import Measurement, Observation
-from toolwear_training.fitting.estimator import model_of
-from toolwear_training.fitting.records import spaced
+from toolwear.features.extract import BASE_SETS
+from toolwear.models.clock import count_age
+from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.estimator import BLIND_MEMBERS, model_of, recipe_of
+from toolwear_training.fitting.records import records_of, spaced
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
-from toolwear_training.scoring.metrics import lives_of, wear_figures
-from toolwear_training.scoring.nested import train
+from toolwear_training.scoring.metrics import wear_figures
+from toolwear_training.scoring.nested import LEAST_TOOLS, train
 from toolwear_training.scoring.predictions import predictions_of
 
 PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
-RESAMPLES = 2000
+RESAMPLES = 1000
+WAVELETS = {"cwt", "scattering"}
 
 
 def wear_table(process, lives, trained):
     served, baselines = trained.metrics["served"], trained.metrics["baselines"]
     age_only, rows = baselines["age_only"], trained.predictions
+    calibration = trained.bundle.estimator.calibration
+    weights, wavelets = calibration.weights, sum(bool(WAVELETS & set(recipe_of(f.estimator))) for f in trained.folds)
     last_third = rows[rows.groupby("tool")["pass"].rank(pct=True) > 2 / 3]
     f1 = resampled(rows, lambda drawn: wear_figures(process, drawn.measured_um, drawn.estimate_um)["severe_f1"])
     return {
         "Tools, measured passes": f"{trained.metrics['tools']}, {trained.metrics['measured_passes']}",
         "**MAE, µm**": f"**{served['mae_um']:.1f}** ({resampled(rows, mae_um, '.0f')})",
         "… `age_only`": f"{age_only['mae_um']:.1f} ({resampled(joined(trained, 'age_only'), mae_um, '.0f')})",
+        "… the median reading": shown(baselines["median"]["mae_um"]),
+        "… a power law": shown(baselines["power_law"]["mae_um"]),
+        "… extra trees on age and settings; and on every feature": "; ".join(map(shown, trees_mae_um(process, lives))),
         "RMSE, µm": shown(served["rmse_um"]),
         "**Coverage of the 90% interval**": f"**{served['coverage']:.0%}** ({resampled(rows, coverage, '.0%')})",
         "… in the last third of the lives": shown(coverage(last_third), ".0%"),
@@ -44,8 +54,13 @@ def wear_table(process, lives, trained):
         "… `age_only`, F1": shown(age_only["severe_f1"], ".2f"),
         "Next pass, MAE in µm": shown(served["next_mae_um"], ".2f"),
         "… `same_as_now`": shown(baselines["same_as_now"]["next_mae_um"], ".2f"),
-        "Passes that got `inspect`": shown(served["inspect_share"], ".1%"),
-        "Passes with a step alarm": shown(rows.step.mean(), ".1%"),
+        "Weight of the members that read sensors": shown(
+            1 - sum(weights.get(each, 0) for each in BLIND_MEMBERS), ".2f"
+        ),
+        "Folds that served CWT or scattering": f"{wavelets} of {len(trained.folds)}" if process.channels else "n/a",
+        "Weight of the forecast in the next pass": shown(calibration.forecast_weight, ".3f")
+        if process.channels
+        else "n/a",
     }
 
 
@@ -59,17 +74,7 @@ def advice_table(process, lives, trained):
         table[f"`{policy}`: life used, overruns, false changes"] = (
             f"{each['life_used']:.0%}, {each['overrun_passes']}, {each['false_changes']}"
         )
-    served, rivals = figures["served"], trained.advice_curve.query("policy != 'served'")
-    best = rivals[rivals.overrun_passes <= max(served["overrun_passes"], rivals.overrun_passes.min())].life_used.max()
-    rows = trained.predictions.assign(left=lambda rows: rows.tool.map(lives_of(process, lives)) - rows["pass"])
-    rows = rows[rows.left >= 0]
-    inside = (rows.remaining_low <= rows.left) & (rows.left <= rows.remaining_high.fillna(2**62))
-    return table | {
-        "Life gained on the best baseline with as few overruns": shown(served["life_used"] / best - 1, "+.0%"),
-        "Remaining passes, MAE": shown(figures["served"]["remaining_mae_passes"]),
-        "… `age_only`": shown(figures["age_only"]["remaining_mae_passes"]),
-        "… coverage of its interval": shown(inside.mean(), ".0%"),
-    }
+    return table
 
 
 def field_table(process, lives, trained):
@@ -86,7 +91,6 @@ def field_table(process, lives, trained):
     before = mae_um(same_passes(trained.predictions, corrected))
     return table | {
         "After one reading: MAE (without it)": f"{mae_um(corrected):.1f} ({before:.1f})",
-        "After one reading: change": shown(mae_um(corrected) / before - 1, "+.0%"),
         "After one reading: coverage": shown(coverage(corrected), ".0%"),
     }
 
@@ -95,21 +99,57 @@ def stress_table(process, lives, trained):
     """Trained and scored anew on worse data."""
     random, table = np.random.default_rng(0), {}
     short = [kept(life, spaced(np.arange(len(life.observations)), 5))[0] for life in lives]
-    for name, changed in {
-        "Sensors are noise": [noise(life, random) for life in lives],
-        "Five passes a tool": short,
-    }.items():
+    variants = {"Sensors are noise": [noise(life, random) for life in lives], "Five passes a tool": short}
+    if len(lives) >= 2 * LEAST_TOOLS:
+        variants |= {"Every second tool": lives[::2], "The other tools": lives[1::2]}
+    for name, changed in variants.items():
         metrics = train("", process, changed, PARAMS).metrics
-        served, age_only = metrics["served"], metrics["baselines"]["age_only"]
-        table[f"{name}: MAE (`age_only`)"] = f"{shown(served['mae_um'])} ({shown(age_only['mae_um'])})"
-        table[f"{name}: coverage"] = shown(served["coverage"], ".0%")
-    return table
+        served, baselines = metrics["served"], {key: each.get("mae_um") for key, each in metrics["baselines"].items()}
+        plain_um = min(baselines["median"], baselines["power_law"], *trees_mae_um(process, changed))
+        table[name] = f"{served['mae_um']:.1f} ({baselines['age_only']:.1f}; {plain_um:.1f}), {served['coverage']:.0%}"
+    return table | {"Changed half-way, and measured only then": cut_off(process, lives)}
+
+
+def cut_off(process, lives):
+    """As in a plant that changes on a count. The passes before are scored on the readings that training never had."""
+    halves = []
+    for life in (life for life in lives if any(life.wear_um)):
+        number = middle_reading(life)
+        for half in kept(life, [each.number <= number for each in life.observations]):
+            halves.append(replace(half, wear_um={number: life.wear_um[number]}))
+    rows = train("", process, halves, PARAMS).predictions
+    wear_um = {life.tool: life.wear_um for life in lives}
+    rows["measured_um"] = [wear_um[tool].get(at, np.nan) for tool, at in zip(rows["tool"], rows["pass"], strict=True)]
+    return f"{mae_um(rows):.1f}, {coverage(rows):.0%}"
+
+
+def trees_mae_um(process, lives):
+    """Of scikit-learn's extra trees, each tool held out: on age and settings; and on every feature and its rise too."""
+    records, tools = [each for each in records_of(lives, BASE_SETS) if np.isfinite(each.wear_um).any()], []
+    clock = fit_clock(process, records)
+    for record in records:
+        ages, values = count_age(clock, None, record.matrix.passes), np.nan_to_num(record.matrix.values).clip(-1e9, 1e9)
+        rows = np.column_stack([ages.age, ages.settings, values, values - np.median(values[:3], axis=0)])
+        tools.append(np.column_stack([record.wear_um, rows])[np.isfinite(record.wear_um)])
+    found = []
+    for columns in (slice(1, 2 + len(clock.settings)), slice(1, None)):
+        errors_um = []
+        for test in tools:
+            known = np.concatenate([each[spaced(np.arange(len(each)), 30)] for each in tools if each is not test])
+            forest = ExtraTreesRegressor(50, min_samples_leaf=2, random_state=0).fit(known[:, columns], known[:, 0])
+            errors_um.append(np.abs(forest.predict(test[:, columns]) - test[:, 0]))
+        found.append(np.concatenate(errors_um).mean())
+    return found
+
+
+def middle_reading(life):
+    middle = (life.observations[0].number + life.observations[-1].number) / 2
+    return min(life.wear_um, key=lambda each: abs(each - middle))
 
 
 def after_a_measurement(model, life):
     """The later passes of a tool whose reading nearest the middle of its record is known."""
-    middle = (life.observations[0].number + life.observations[-1].number) / 2
-    number = min(life.wear_um, key=lambda each: abs(each - middle))
+    number = middle_reading(life)
     events = sorted([*life.observations, Measurement(number, life.wear_um[number])], key=lambda each: each.number)
     rows = [
         (life.tool, event.number, life.wear_um.get(event.number, np.nan), *answer(model, state)["wear_um"].values())
@@ -175,7 +215,9 @@ def shown(value, form=".1f"):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", type=Path)
-    parser.add_argument("--stress", action="store_true", help="also train on useless sensors and on five passes a tool")
+    parser.add_argument(
+        "--stress", action="store_true", help="also train on useless sensors, fewer passes and fewer tools"
+    )
     arguments = parser.parse_args()
     tables = {table: {} for table in (wear_table, advice_table, field_table, *[stress_table] * arguments.stress)}
     for folder in arguments.datasets:
