@@ -1,10 +1,12 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.model.playing import answers, milled, observed
 from toolwear.errors import BundleError
 from toolwear.models.bundle import pack, unpack
 from toolwear.models.model import open_model
@@ -36,6 +38,15 @@ def test_damage_anywhere_is_refused_or_harmless(milling_bundle):
     assert refused > 40
     with pytest.raises(BundleError, match="damaged"):
         open_model(milling_bundle[:-200])
+
+
+def test_a_bundle_of_format_1_estimates_what_it_did_when_it_was_written():
+    with zipfile.ZipFile(Path(__file__).parents[1] / "service/fixtures/simulated-store-1.zip") as store:
+        model = open_model(store.read("archive/models/demo-milling-f9a6bdbe0c.zip"))
+    given = answers(model, observed(model, milled()))[::5]
+    assert [each["wear_um"]["estimate"] for each in given] == pytest.approx([99.9, 208.3, 552.3], abs=0.11)
+    assert [each["wear_um"]["high"] for each in given] == pytest.approx([156.6, 290.1, 713.4], abs=0.11)
+    assert [each["next_pass"]["wear_um"]["estimate"] for each in given] == pytest.approx([121.5, 244, 617.1], abs=0.11)
 
 
 def test_a_newer_format_is_refused_with_the_remedy(milling_bundle):
