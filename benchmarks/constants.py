@@ -2,14 +2,16 @@
 
 python -m benchmarks.constants DATASET... [--only TEXT]
 
-It prints how far each figure moves, in percent: on average over the sets, and on the set where it moves most. Last
-comes the error with the constant chosen on the other sets, for each set in turn. To save four fifths of the time, a
-constant of the members is tried under the weights and widths that its usual value gave.
+First it prints each set's error with the members and the power of their weights chosen on the other sets. Then, for
+each constant, how far each figure moves in percent: on average, and on the set where it moves most; and the same of the
+error with that constant chosen on the other sets. To save four fifths of the time, a constant of the members is tried
+under the weights and widths that its usual value gave.
 """
 
 import argparse
 import importlib
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,6 +22,7 @@ from toolwear.assessment.outlook import HIGH, LOW, outlook_of
 from toolwear.assessment.tracking import after_pass, after_reading
 from toolwear.process import Process
 from toolwear_training.fitting.estimator import (
+    BLIND_MEMBERS,
     Fitted,
     fit_estimator,
     fit_members,
@@ -122,6 +125,24 @@ def tried(module, folds, usual):
     )
 
 
+def print_choices(names, sets):
+    """The rivals are the default members, and those without one that reads sensors, each at three powers."""
+    members = QUICK["served"]
+    rivals = list(product((4.0, 6.0, 8.0), [None, *(each for each in members if each not in BLIND_MEMBERS)]))
+    errors_um = []
+    for power, dropped in rivals:
+        params = QUICK | {"served": [each for each in members if each != dropped]}
+        with patch(f"{FITTING}.calibration.WEIGHT_POWER", power):
+            errors_um.append([figures_of(folds, [served(f.fitted, params) for f in folds])[0] for folds, _ in sets])
+    for at, (name, chosen) in enumerate(zip(names, chosen_without_each(np.log(errors_um)), strict=True)):
+        print(f"{name}: {errors_um[chosen][at]:.1f} µm, at the power {rivals[chosen][0]}, without {rivals[chosen][1]}")
+
+
+def chosen_without_each(log_errors):
+    """From shape (rivals, sets): for each set, the rival that does best on the others."""
+    return (log_errors.sum(axis=1, keepdims=True) - log_errors).argmin(axis=0)
+
+
 def constants():
     for module in map(importlib.import_module, (*RECALIBRATED, *REFITTED)):
         for name, value in list(vars(module).items()):
@@ -146,6 +167,7 @@ def main():
     parser.add_argument("--only", default="", help="only constants whose module or name holds this")
     arguments = parser.parse_args()
     sets = [(folds, [served(fold.fitted, QUICK) for fold in folds]) for folds in map(folds_of, arguments.datasets)]
+    print_choices([folder.name for folder in arguments.datasets], sets)
     usual = np.log([figures_of(*each) for each in sets])
     print("| Constant | Times | " + " | ".join(FIGURES) + " | MAE, chosen on the other sets |\n" + "|---" * 7 + "|")
     for module, name, value in constants():
@@ -156,7 +178,7 @@ def main():
             with patch.object(module, name, times(value, factor)):
                 changes.append(np.log([tried(module, *each) for each in sets]) - usual)
         errors = np.array(changes)[:, :, 0]
-        chosen = errors[(errors.sum(axis=1, keepdims=True) - errors).argmin(axis=0), np.arange(len(sets))]
+        chosen = errors[chosen_without_each(errors), np.arange(len(sets))]
         for factor, change in zip(FACTORS[1:], changes[1:], strict=True):
             print(f"| {label} | {factor} | " + " | ".join(map(shown, (*change.T, chosen))) + " |", flush=True)
 

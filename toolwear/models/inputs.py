@@ -13,8 +13,6 @@ from toolwear.models.member import Floats
 
 YOUNGEST_PASSES = 0.5
 """An edge that has been recorded counts as at least this old, so that an age of zero has a logarithm."""
-UNMEASURED_DOUBT = 0.7
-"""At half or twice the nearest age that training measured, half this share of the wear there is in doubt."""
 ODD_GAIN_DOUBT = 1.5
 """An edge whose gain is unlike any of training's has levels that say nothing. Its doubt grows by so many times the life
 curve's misfit."""
@@ -205,7 +203,7 @@ def _unusual_gain(followed: Followed, gain: Floats) -> tuple[Floats, Floats]:
 def _unmeasured_um(inputs: Inputs, logged_age: Floats, ages: Ages) -> Floats:
     """The doubt at an age far from any that was measured, where the curve's shape is only assumed.
 
-    It is `UNMEASURED_DOUBT * (1 - smaller age / larger age)` of the wear at the nearest measured age.
+    It is `1 - smaller age / larger age` of the wear at the nearest measured age: all that a straight line would change.
     """
     measured = inputs.measured_log_ages
     if measured is None:
@@ -213,7 +211,7 @@ def _unmeasured_um(inputs: Inputs, logged_age: Floats, ages: Ages) -> Floats:
     midpoints = (measured[1:] + measured[:-1]) / 2
     nearest = measured[midpoints.searchsorted(logged_age)]
     distance = -np.expm1(-np.abs(logged_age - nearest))
-    return UNMEASURED_DOUBT * distance * inputs.curve.expected_um(np.exp(nearest), ages.mean_settings)
+    return distance * inputs.curve.expected_um(np.exp(nearest), ages.mean_settings)
 
 
 def _worn_start_um(inputs: Inputs, excess_gain: Floats) -> Floats:
