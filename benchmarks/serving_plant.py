@@ -78,7 +78,7 @@ def new_rules(folder, bundles):
     with plant.serve() as server:
         # Ten edges of 50 passes each, from a third of their life to its end.
         for tool, life in enumerate(50 / np.linspace(1 / 3, 1, 10)):
-            Caller(server, posts(hole(f"D{tool}", number, life) for number in range(1, 51))).times_ms(50, warm_up=0)
+            Caller(server, posts(hole(f"R{tool}", number, life) for number in range(1, 51))).times_ms(50, warm_up=0)
     _copy_tools(plant, RUNNING_EDGES // 10 - 1)
     with plant.serve() as server, plant.store() as store:
         other = Caller(server, holes())
