@@ -26,6 +26,8 @@ class Assessor:
     label: str
     model: Model
     graph: Graph
+    refusal: str | None = None
+    """Why the model that should serve doesn't, if this is an earlier one in its place."""
 
 
 @dataclass(frozen=True)
@@ -56,5 +58,5 @@ class Assessors:
                 log.error(str(error), extra={"fields": {"process": process, "model": edition.version}})
                 continue
             steps = {link.step: timed(link.name, functools.partial(link.call, edition)) for link in self.links}
-            return Assessor(edition.label, model, Graph(**steps))
+            return Assessor(edition.label, model, Graph(**steps), next(iter(refusals), None))
         return refusals[0]

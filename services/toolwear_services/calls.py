@@ -98,18 +98,18 @@ def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
 def describe_process(runtime: Runtime, name: str) -> dict[str, Any] | None:
     """None if its model can't be loaded. The log has the cause, and the other processes are still served."""
     try:
-        model = runtime.assessors.of(name).model
+        by = runtime.assessors.of(name)
     except BundleError:
         return None
-    say = say_of(model)
+    model, say = by.model, say_of(by.model)
     return {
         "process": name,
         "model": model.version,
         "trained": say.learned is not None,
         "basis": say.basis,
-        "why": say.why,
+        "why": f"{by.refusal} An earlier model serves in its place." if by.refusal else say.why,
         "proposed_life": say.proposed_life,
-        "needs": _current_needs(runtime, name, say.needs),
+        "needs": [by.refusal] if by.refusal else _current_needs(runtime, name, say.needs),
         "limit_um": model.process.severe_above_um,
         **dataclasses.asdict(model.process),
     }

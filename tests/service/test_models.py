@@ -120,6 +120,8 @@ def test_a_damaged_bundle_is_refused_while_the_old_one_serves_on(plain_server, d
             registry._serve(connection, "fragile", third)
     assert post(plain_server, hole(tool, 2, process="fragile"))["model"] == first
     assert any(line["level"] == "error" and line.get("model") == third for line in plain_server.log())
+    (listed,) = [each for each in plain_server.http.get("/v1/processes").json()["items"] if each["model"] == first]
+    assert third in listed["why"] and third in listed["needs"][0]
 
 
 def test_models_list(plain_server):

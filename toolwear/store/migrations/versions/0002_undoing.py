@@ -51,8 +51,8 @@ def _add_columns() -> None:
             sa.Column("extras", sa.Text()),
         ],
     }
-    for table, columns in added.items():
-        for column in columns:
+    for table, new_columns in added.items():
+        for column in new_columns:
             op.add_column(table, column)
     op.create_index("edges_by_end", "edges", ["ended_at"])
     op.create_index(
