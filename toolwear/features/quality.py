@@ -53,7 +53,7 @@ def is_clipped(record: Samples, cut: slice) -> bool:
             rest = np.abs(few[~at_rail] - rail)
             if not len(rest):
                 return True
-            beside = np.count_nonzero(rest <= 1.001 * rest.min())
+            beside = int(np.count_nonzero(rest <= 1.001 * rest.min()))
             if at_rail.sum() > PILE_UP * max(beside, _usual_hold(record[::stride], rail)):
                 return True
     return False
