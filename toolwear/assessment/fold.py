@@ -144,7 +144,8 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
     """Advice doesn't fall back because one pass looks a little better: only a look at the edge takes it back."""
     if state.due_at is not None:
         return state
-    process, change_in = model.process, _change_in(model, state, _longest_notice(model, state))
+    process = model.process
+    change_in = _change_in(model, state, _longest_notice(model, state) if state.planned_at is None else 0)
     rise = state.watch.loads.lasting_rise
     if change_in == 0 or (rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent):
         return replace(state, due_at=state.number)
