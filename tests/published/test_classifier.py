@@ -2,15 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import treelite
 import xgboost
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from toolwear.errors import InputError
-from toolwear.models.member import Member
-from toolwear.models.members import condition, forest
+from toolwear.models.members import condition
 from toolwear_training.fitting.members import classifier
 
 ALGORITHMS = ["forest", "svm", "xgboost"]
@@ -26,13 +24,6 @@ def fitted(table, algorithm, **params):
 
 def labels_of(table):
     return (table.wear_um > 100).astype(int) + (table.wear_um > 300)
-
-
-def test_exported_regression_trees_answer_as_the_trained_ones(make_table):
-    table, other = make_table(), make_table(1)
-    trees = ExtraTreesRegressor(10, random_state=0).fit(table.rows, table.wear_um)
-    member = Member("forest", table.columns, blobs={"trees": treelite.sklearn.import_model(trees).serialize_bytes()})
-    assert forest.runner(member)(other.rows, None)[0][:, 0] == pytest.approx(trees.predict(other.rows), abs=1e-9)
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record], ages: Sequ
     names, sample = records[0].matrix.names, _sample(curve, records, ages)
     followed = _followed(names, sample, float(np.median([len(record.number) for record in records])))
     present = np.isfinite(sample.values).any(axis=0)
-    raw, raw_usual = tuple(compress(names, present)), median(sample.values[:, present])
+    raw, raw_usual = tuple(compress(names, present.tolist())), median(sample.values[:, present])
     return Inputs(clock, curve, followed, raw, raw_usual, _measured_log_ages(clock, records, ages))
 
 

@@ -79,7 +79,7 @@ def _averaged_duals(kernel: Floats, target: Floats, tools: Sequence[np.ndarray])
         noise[np.ix_(at, at)] += TOOL_NOISE
     fits, errors = [], []
     for penalty in PENALTIES:
-        precision = np.linalg.inv(kernel + penalty * noise)
+        precision = np.asarray(np.linalg.inv(kernel + penalty * noise), float)
         fits.append(precision @ target)
         errors.append(np.square(held_out_errors(precision, fits[-1], tools)).sum())
     return likelihood_weights(errors, effective_count=len(tools)) @ fits
