@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -56,8 +55,8 @@ def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record], ages: Sequ
     """`records` are screened, and `ages` are those of their passes."""
     names, sample = records[0].matrix.names, _sample(curve, records, ages)
     followed = _followed(names, sample, float(np.median([len(record.number) for record in records])))
-    present = np.isfinite(sample.values).any(axis=0)
-    raw, raw_usual = tuple(compress(names, present.tolist())), median(sample.values[:, present])
+    present = np.flatnonzero(np.isfinite(sample.values).any(axis=0))
+    raw, raw_usual = tuple(names[at] for at in present), median(sample.values[:, present])
     return Inputs(clock, curve, followed, raw, raw_usual, _measured_log_ages(clock, records, ages))
 
 
