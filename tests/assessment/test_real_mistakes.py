@@ -62,6 +62,12 @@ def test_a_wrong_age_is_named_to_the_end(mill, wrong):
     assert all("age_doubted" in codes(each) and each["action"] in ("inspect", "change_now") for each in given[3:])
 
 
+def test_with_each_cuts_own_length_for_its_age_the_change_still_comes_in_time(mill):
+    cuts_s = np.diff([each.pass_.tool_age_s for each in mill.clean], prepend=0).tolist()
+    given = mill.answers(*(changed(each, tool_age_s=cut_s) for each, cut_s in zip(mill.clean, cuts_s, strict=True)))
+    assert actions(given).index("change_now") <= actions(mill.answers(*mill.clean)).index("change_now") + 1
+
+
 def test_ages_that_are_too_low_but_could_be_right_give_no_continue_on_a_worn_edge(mill):
     slow = [changed(each, tool_age_s=72.0 * each.number) for each in mill.clean]
     given = mill.answers(*slow)

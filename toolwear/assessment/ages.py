@@ -39,6 +39,18 @@ class Ages:
     """About the last pass that stated an age."""
     leap: AgeDoubt | None = None
     """The last age that was far too high, yet believed since the next went on from it. A sum of `cut_s` always does."""
+    sum_s: float | None = 0.0
+    """Of all stated ages, while each could be the length of one cut."""
+
+    @property
+    def assumed_s(self) -> float | None:
+        """What the models take for a doubted age. None leaves it to the edge's pace.
+
+        Ages that go on being wrong are most often each cut's own length. Their sum is taken if it is the older.
+        """
+        if not (self.doubt and self.doubt.lasting and self.sum_s):
+            return None
+        return self.sum_s if self.sum_s > (self.age_s(self.doubt.stated.number) or 0) else None
 
     @property
     def cut_s(self) -> float | None:
@@ -57,6 +69,12 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
         return ages
     stated = Mark(pass_.number, pass_.tool_age_s)
     bounds_s = _bounds_s(ages, usual_cut_s, recorded_s)
+    could_be_cut = usual_cut_s and stated.age_s <= bounds_s[1]
+    sum_s = ages.sum_s + stated.age_s if could_be_cut and ages.sum_s is not None else None
+    return replace(_judged(ages, stated, bounds_s), sum_s=sum_s)
+
+
+def _judged(ages: Ages, stated: Mark, bounds_s: tuple[float, float]) -> Ages:
     doubt = _doubt(ages.believed, stated, bounds_s)
     if doubt is None and ages.doubt and ages.doubt.lasting:
         # Among many wrong ages, one may look right by chance.

@@ -76,7 +76,7 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
         if watch.odd or "unusual_length" in faults.values():
             values[at] = np.nan
         if watch.ages.doubt:
-            passes[at] = replace(pass_, tool_age_s=None)
+            passes[at] = replace(pass_, tool_age_s=watch.ages.assumed_s)
         watches.append(watch)
     return watches, replace(matrix, passes=passes, values=values)
 
