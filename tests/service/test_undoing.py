@@ -169,6 +169,18 @@ def test_a_renamed_tool_keeps_its_history_and_its_retries(server, client, tool):
     assert refused.value.status == 409
 
 
+def test_a_call_that_was_sent_under_both_names_does_not_stop_a_rename(server, client, tool):
+    better = f"{tool}/better"
+    post(server, hole(tool, 1))
+    assert [client.change_tool("drilling", name, "worn", id="c1")["changed"] for name in (better, tool)] == [
+        False,
+        True,
+    ]
+    assert client.rename_tool("drilling", tool, better)["changed"]
+    assert client.change_tool("drilling", better, "worn", id="c1")["edge"] == 1
+    assert [each["kind"] for each in client.journal("drilling", better)].count("tool_changed") == 2
+
+
 @pytest.mark.parametrize("mistyped", [{"edge": 11, "pass": 22}, {"edge": 2, "pass": 22}, {"edge": 11, "pass": 12}])
 def test_a_mistyped_edge_in_mid_life_is_refused(server, client, tool, mistyped):
     last = [post(server, hole(tool, number, edge=1)) for number in (1, 11, 21)][-1]

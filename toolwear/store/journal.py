@@ -70,6 +70,11 @@ def of_tool(database: Database, process: str, tool: str) -> list[Entry]:
 
 
 def rename(connection: sa.Connection, process: str, tool: str, to: str) -> None:
+    """Where a call with one id was sent under both names, its retries are answered by the tool's own entry."""
+    own = journal.alias()
+    own_ids = sa.select(own.c.kind, own.c.call_id).where(own.c.process == process, own.c.tool == tool)
+    under_both = sa.tuple_(journal.c.kind, journal.c.call_id).in_(own_ids)
+    connection.execute(journal.update().filter_by(process=process, tool=to).where(under_both).values(call_id=None))
     connection.execute(journal.update().filter_by(process=process, tool=tool).values(tool=to))
 
 
