@@ -17,3 +17,7 @@ ChangeReason = Literal["worn", "broken", "scheduled", "other"]
 Condition = Literal["minor", "medium", "severe"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 """Least worn first."""
+
+
+def is_calmer(action: str, *, than: str) -> bool:
+    return ACTIONS.index(action) > ACTIONS.index(than)

@@ -17,12 +17,12 @@ from toolwear.store import Store, checkpoints, edges, journal, outbox, timelines
 from toolwear.store.checkpoints import Checkpoint, Stretch
 from toolwear.store.edges import Edge
 from toolwear.store.timelines import Recorded, Timeline
+from toolwear.words import is_calmer
 from toolwear_services.assessors import Assessor
 from toolwear_services.caution import (
     SEEN,
     Assessment,
     condemned,
-    is_calmer,
     looked_since,
     was_condemned_ahead,
     with_rival,

@@ -6,16 +6,11 @@ from toolwear.events import Judgement, Measurement
 from toolwear.process import Process
 from toolwear.store.edges import Edge
 from toolwear.store.timelines import Recorded, Timeline
-from toolwear.words import ACTIONS
 
 SEEN = ("limit_passed", "judged_worn", "judged_broken")
 """The reasons that a look gives for a change."""
 
 Assessment = dict[str, Any]
-
-
-def is_calmer(action: str, *, than: str) -> bool:
-    return ACTIONS.index(action) > ACTIONS.index(than)
 
 
 def looked_since(pass_: Recorded, timeline: Timeline) -> bool:

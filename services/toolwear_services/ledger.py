@@ -18,9 +18,10 @@ from toolwear.store.edges import Edge
 from toolwear.store.journal import Entry
 from toolwear.store.placing import Arrival, Place, Repeat
 from toolwear.store.timelines import Note, Recorded, Timeline
+from toolwear.words import is_calmer
 from toolwear_services.assessors import Assessor
 from toolwear_services.books import Books
-from toolwear_services.caution import is_calmer, with_rival
+from toolwear_services.caution import with_rival
 from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
 

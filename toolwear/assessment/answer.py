@@ -79,9 +79,11 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str
     elif ahead := life_outlook(model, state.life, wear):
         passes = remaining_passes(ahead)
     most = _most_passes(model, state, wear)
-    if most is not None and any(left is None or left > most for left in (passes or {"any": None}).values()):
+    if most is not None:
         told = passes or dict.fromkeys(_INTERVAL)
-        passes, exact_s = {key: most if left is None else min(left, most) for key, left in told.items()}, None
+        passes = {key: most if left is None else min(left, most) for key, left in told.items()}
+        if passes != told:
+            exact_s = None
     if passes is None or not state.watch.ages.cut_s:
         return {"remaining_passes": passes, "remaining_s": None}
     seconds = {key: seconds_of(state, left) if exact_s is None else round(exact_s, 1) for key, left in passes.items()}

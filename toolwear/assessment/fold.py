@@ -16,7 +16,7 @@ from toolwear.events import Gap, Judgement, Measurement
 from toolwear.models.estimator import Estimator
 from toolwear.models.model import Model
 from toolwear.passes import Pass
-from toolwear.words import ACTIONS
+from toolwear.words import is_calmer
 
 MOST_PASSES_AHEAD = 5
 """A reading may overtake a few passes that wait in a queue. Beyond that, its number is more likely mistyped."""
@@ -109,8 +109,8 @@ def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Ju
     """Whether a look would calm the advice on passes that came only after it was posted: its number may be wrong."""
     if not _passes_since(before, look):
         return False
-    then, now = (ACTIONS.index(advise(model, each, outlook(model, each)).action) for each in (before, after))
-    return now > then
+    then, now = (advise(model, each, outlook(model, each)).action for each in (before, after))
+    return is_calmer(now, than=then)
 
 
 def _passes_since(state: EdgeState, look: Judgement | Measurement) -> int:

@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
+from toolwear.assessment.recent import median_of
 from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
@@ -211,7 +212,7 @@ def _smoothed(window: Floats, signs: Floats) -> tuple[Floats, Floats]:
     has_index = np.isfinite(signs[:, 0])
     series = np.concatenate([window, signs[has_index]])
     windows = series[np.arange(len(window))[:, None] + has_index.cumsum()]
-    return median(windows.reshape(len(window), -1)).reshape(signs.shape), windows[:, -1]
+    return median_of(windows), windows[:, -1]
 
 
 def _by_count(lives: LifeModel, state: LifeState) -> ByAge:
