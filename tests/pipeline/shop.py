@@ -57,12 +57,12 @@ def write_dataset(folder, rows, **keys):
 
 
 def run(workspace, program, *arguments, status=0, **environment):
-    """By its path, with the Python environment not activated."""
+    """By its path, with the Python environment not activated, and with the shell that cron would give it."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TOOLWEAR_", "PREFECT_"))}
     done = subprocess.run(
         [PROGRAMS / program if (PROGRAMS / program).exists() else program, *map(str, arguments)],
         cwd=workspace,
-        env=inherited | {"PATH": os.defpath} | environment,
+        env=inherited | {"PATH": os.defpath, "SHELL": "/bin/sh"} | environment,
         capture_output=True,
         text=True,
         timeout=600,

@@ -91,6 +91,13 @@ def test_later_defaults_arrive_wherever_the_user_has_changed_nothing(workspace, 
     }
 
 
+@pytest.mark.parametrize("command", ["exec sh .dvc/stage.sh prepare", "sh .dvc/stage.sh prepare && true"])
+def test_a_stage_finds_toolwear_whether_or_not_a_shell_stays_between_it_and_dvc(workspace, command):
+    edit(workspace / "dvc.yaml", "exec sh .dvc/stage.sh prepare", command)
+    run(workspace, "dvc", "repro", "prepare")
+    assert (workspace / ".toolwear/code.txt").read_text().strip()
+
+
 @pytest.mark.slow
 def test_the_members_that_the_first_layout_served_still_train_by_their_names(old, flows):
     names = ["age_only", "mixed", "kernel", "trees", "inverse_3", "inverse_6", "inverse_12", "rnn", "svm_rise"]
