@@ -53,8 +53,9 @@ def mill(public_data):
         lambda ages_s: 0 * ages_s + 300,
         lambda ages_s: np.diff(ages_s, prepend=0),
         lambda ages_s: 36.0 * np.arange(1, len(ages_s) + 1),
+        lambda ages_s: ages_s / 4,
     ],
-    ids=["minutes", "zero", "constant", "each cut's own", "only what was recorded"],
+    ids=["minutes", "zero", "constant", "each cut's own", "only what was recorded", "a quarter"],
 )
 def test_a_wrong_age_is_named_to_the_end(mill, wrong):
     ages_s = wrong(np.array([each.pass_.tool_age_s for each in mill.clean])).tolist()
@@ -74,6 +75,11 @@ def test_ages_that_are_too_low_but_could_be_right_give_no_continue_on_a_worn_edg
     assert set(actions(given)[19:]) <= {"inspect", "change_now"} and "signals_disagree" in codes(given[-1])
     assert "signals_disagree" not in codes(mill.answers(*slow, Judgement(23, "good"))[-1])
     assert not any("signals_disagree" in codes(each) for each in mill.answers(*mill.clean))
+
+
+def test_an_age_that_was_too_low_once_leaves_no_doubt_on_an_edge_at_the_usual_pace(mill):
+    given = mill.answers(*mill.clean[:9], changed(mill.clean[9], tool_age_s=0.0), *mill.clean[10:])
+    assert [each["pass"] for each in given if "age_doubted" in codes(each)] == [10]
 
 
 def test_one_age_ten_times_too_high_changes_no_later_advice(mill):

@@ -9,7 +9,7 @@ PACE_FACTOR = 4.0
 """A cut may be this much shorter than a short one of training, or longer than a long one. Minutes are 60 times."""
 LEAST_SHARE_OF_RECORD = 0.8
 """Of the cutting that a record shows, this much must show in the age. The rest allows for entry and exit."""
-LEAST_SHARE_OF_OWN_PACE = 0.5
+LEAST_SHARE_OF_OWN_PACE = 2 / 3
 """After a doubt, the age must have kept up so well with the edge's own pace to be believed again."""
 OWN_CUTS_TO_JUDGE_BY = 3
 
@@ -39,6 +39,8 @@ class Ages:
     """About the last pass that stated an age."""
     leap: AgeDoubt | None = None
     """The last age that was far too high, yet believed since the next went on from it. A sum of `cut_s` always does."""
+    too_low_at: int = -1
+    """The last pass whose age was doubted for being too low."""
     sum_s: float | None = 0.0
     """Of all stated ages, while each could be the length of one cut."""
 
@@ -71,7 +73,9 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
     bounds_s = _bounds_s(ages, usual_cut_s, recorded_s)
     could_be_cut = usual_cut_s and stated.age_s <= bounds_s[1]
     sum_s = ages.sum_s + stated.age_s if could_be_cut and ages.sum_s is not None else None
-    return replace(_judged(ages, stated, bounds_s), sum_s=sum_s)
+    judged = _judged(ages, stated, bounds_s)
+    is_too_low = judged.doubt and not judged.doubt.too_high
+    return replace(judged, too_low_at=stated.number if is_too_low else ages.too_low_at, sum_s=sum_s)
 
 
 def _judged(ages: Ages, stated: Mark, bounds_s: tuple[float, float]) -> Ages:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR, Ages
+from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.bounds import readings_bound
 from toolwear.assessment.readings import is_run_in
@@ -30,6 +30,8 @@ RISE_SINCE_LOOK = 1.25
 """A look answers the sensors until they say this much more."""
 LOW_PACE_FACTOR = 1.5
 """Single cuts are often short. Their mean is rarely this much below a short one."""
+SUSPECT_PACE_FACTOR = 2.0
+"""Once an age has been too low, the later ones are more likely wrong too than so far below training's mean."""
 _WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
 
 
@@ -116,7 +118,7 @@ def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Rea
         yield Reason("age_missing", "The advice counts age in seconds, and the pass has no tool_age_s or cut_s.")
     elif doubt := state.watch.ages.doubt:
         yield Reason("unfamiliar_age" if doubt.too_high else "age_doubted", doubt.message)
-    elif clock and clock.in_seconds and _has_low_pace(model, state.watch.ages, clock):
+    elif clock and clock.in_seconds and _has_low_pace(model, state, clock):
         said = f"The age grows by {state.watch.ages.cut_s:.3g} s a pass, and by {clock.age_a_pass:.3g} s in training"
         yield Reason("age_doubted", f"{said}. It must count all the cutting, also what was not recorded.")
     elif (leap := state.watch.ages.leap) and leap.stated.number > state.looked_at:
@@ -124,9 +126,11 @@ def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Rea
         yield Reason("unfamiliar_age", f"{said}. Void that pass if it is wrong, or else look at the edge.")
 
 
-def _has_low_pace(model: Model, ages: Ages, clock: Clock) -> bool:
+def _has_low_pace(model: Model, state: EdgeState, clock: Clock) -> bool:
     """Whether the edge's mean cut is far below training's, though each cut alone could be right."""
-    usual_cut_s = usual_of(model).cut_s
+    ages, usual_cut_s = state.watch.ages, usual_of(model).cut_s
+    if ages.cut_s and ages.too_low_at > state.looked_at:
+        return ages.cut_s < clock.age_a_pass / SUSPECT_PACE_FACTOR
     if not (usual_cut_s and ages.cut_s and ages.believed.number >= OWN_CUTS_TO_JUDGE_BY):
         return False
     return ages.cut_s < min(usual_cut_s[0] / LOW_PACE_FACTOR, clock.age_a_pass / PACE_FACTOR)
