@@ -65,9 +65,11 @@ def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
             cause = "is far below what the edge has shown"
         yield Reason("reading_doubted", f"The reading of {said} {cause}. Confirm it, correct it, or measure again.")
     if gap := state.gap:
-        unheard = f" for {gap.missed_s:.0f} s" if gap.missed_s else ""
-        lost = f"Nothing was heard from the machine{unheard} after pass {gap.number}"
-        yield Reason("passes_missing", f"{lost}, so the edge may have cut more than was counted. Look at it.")
+        if gap.missed_s:
+            cause = f"Nothing was heard from the machine for {gap.missed_s:.0f} s after pass {gap.number}"
+        else:
+            cause = f"The tool was not watched all the time before pass {gap.number + 1}"
+        yield Reason("passes_missing", f"{cause}, so the edge may have cut more than was counted. Look at it.")
     if state.moved_from and state.pass_:
         moved = f"The tool was on {state.moved_from}, and is now on {state.pass_.machine}"
         yield Reason("machine_changed", f"{moved}. Two tools may share one name.")
