@@ -3,7 +3,7 @@
 `continue` needs grounds: a basis that advises, room before every bound, and no doubt.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from toolwear.assessment.bounds import Bound, bounds_of, change_in_passes, notice_passes
@@ -28,6 +28,8 @@ class Advice:
     basis: Basis | None
     change_in_passes: int | None
     change_in_s: float | None
+    bounds: Sequence[Bound]
+    """The nearest first."""
 
 
 def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
@@ -44,14 +46,14 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
     if nearest and nearest.code == "readings_reach_limit":
         basis = nearest.basis
     if action == "change_now":
-        return Advice(action, tuple(found), basis, 0, 0.0 if state.watch.ages.cut_s else None)
+        return Advice(action, tuple(found), basis, 0, seconds_of(state, 0), bounds)
     if action == "no_advice":
-        return Advice(action, tuple(found), None, None, None)
+        return Advice(action, tuple(found), None, None, None, bounds)
     passes = change_in_passes(process, nearest) if nearest else None
     left_s = seconds_of(state, passes)
     if nearest and nearest.left_s is not None and state.watch.ages.cut_s:
         left_s = round(nearest.left_s - (process.horizon_passes - 1) * state.watch.ages.cut_s, 1)
-    return Advice(action, tuple(found), basis, passes, left_s)
+    return Advice(action, tuple(found), basis, passes, left_s, bounds)
 
 
 def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advice | None:
@@ -64,7 +66,7 @@ def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advic
         return None
     passes = change_in_passes(process, bounds[0])
     action: Action = "plan_change" if passes <= notice_passes(process, state.number, passes) else "continue"
-    return Advice(action if passes else "change_now", (), say.learned, passes, seconds_of(state, passes))
+    return Advice(action if passes else "change_now", (), say.learned, passes, seconds_of(state, passes), bounds)
 
 
 def seconds_of(state: EdgeState, passes: int | None) -> float | None:

@@ -1,7 +1,9 @@
 """Whether the age that a pass states can be believed, given the edge's earlier ages and the cuts of training."""
 
 import math
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwear.passes import Pass
 
@@ -14,14 +16,12 @@ LEAST_SHARE_OF_OWN_PACE = 2 / 3
 OWN_CUTS_TO_JUDGE_BY = 3
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     number: int = 0
     age_s: float = 0.0
 
 
-@dataclass(frozen=True)
-class AgeDoubt:
+class AgeDoubt(Struct, frozen=True):
     stated: Mark
     message: str
     too_high: bool = False
@@ -29,8 +29,7 @@ class AgeDoubt:
     """The age before it was doubted too."""
 
 
-@dataclass(frozen=True)
-class Ages:
+class Ages(Struct, frozen=True):
     believed: Mark = Mark()
     before: Mark = Mark()
     """The one that was believed before it, in case the last was the odd one."""

@@ -1,10 +1,11 @@
 """A sudden change in an edge's signals, which is held against it for as long as the new level stays."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwear.features.baseline import Settings, same_operation
 
@@ -16,8 +17,7 @@ LASTING_PASSES = 3
 """A level that this many passes show is no accident of one of them."""
 
 
-@dataclass(frozen=True)
-class Alarm:
+class Alarm(Struct, frozen=True):
     kind: Kind
     since: int
     """The pass that raised it."""

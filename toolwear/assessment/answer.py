@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.assessment.advice import advise, seconds_of, shadow_advice
-from toolwear.assessment.bounds import bounds_of, fixed_bound
+from toolwear.assessment.advice import Advice, advise, seconds_of, shadow_advice
+from toolwear.assessment.bounds import fixed_bound
 from toolwear.assessment.lives import life_outlook, remaining_passes
 from toolwear.assessment.loads import largest_rises
 from toolwear.assessment.names import names_of
@@ -39,7 +39,7 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
         "change_in_s": advice.change_in_s,
         **(_wear(process, wear, 0) if wear else {"wear_um": None, "condition": None}),
         "next_pass": wear and _wear(process, wear, 1),
-        **_remaining(model, state, wear),
+        **_remaining(model, state, wear, advice),
         "rise": largest_rises(state.watch.loads, names_of(model).loads),
         "shadow": shadow and {key: getattr(shadow, key) for key in ("action", "basis", "change_in_passes")},
     }
@@ -69,7 +69,7 @@ def _wear(process: Process, wear: Outlook, passes: int) -> dict[str, Any]:
     return {"wear_um": wear_um, "condition": {"label": label, "probabilities": probabilities}}
 
 
-def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str, Any]:
+def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Advice) -> dict[str, Any]:
     """By the basis that advises, and no more than what was seen of the edge allows. A fixed life has no doubt."""
     passes: dict[str, int | None] | None = None
     exact_s = None
@@ -78,7 +78,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str
             passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
     elif ahead := life_outlook(model, state.life, wear):
         passes = remaining_passes(ahead)
-    most = _most_passes(model, state, wear)
+    most = _most_passes(state, advice)
     if most is not None:
         told = passes or dict.fromkeys(_INTERVAL)
         passes = {key: most if left is None else min(left, most) for key, left in told.items()}
@@ -90,13 +90,11 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None) -> dict[str
     return {"remaining_passes": passes, "remaining_s": seconds}
 
 
-def _most_passes(model: Model, state: EdgeState, wear: Outlook | None) -> int | None:
+def _most_passes(state: EdgeState, advice: Advice) -> int | None:
     """That the edge's judgement and its own readings allow."""
     if state.judgement and state.judgement.judged != "good":
         return 0
-    basis = say_of(model).basis
-    bounds = bounds_of(model, state, wear, basis) if state.readings and basis != "wear" else []
-    return next((bound.passes_left for bound in bounds if bound.code == "readings_reach_limit"), None)
+    return next((bound.passes_left for bound in advice.bounds if bound.code == "readings_reach_limit"), None)
 
 
 def _explanation(model: Model, state: EdgeState) -> dict[str, Any]:

@@ -4,9 +4,9 @@ Teeth that break change the load in one part of a stroke, and may leave every st
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from toolwear.assessment.alarms import Alarm, still_held
 from toolwear.assessment.recent import RECENT_PASSES, Recent, batches, median_of, recent_of
@@ -29,8 +29,7 @@ WITNESSES = 0.5
 """Of the channels that repeat, this share must depart."""
 
 
-@dataclass(frozen=True)
-class Envelope:
+class Envelope(Struct, frozen=True):
     operations: tuple[Operation, ...] = ()
     alarms: tuple[Alarm, ...] = ()
 

@@ -1,6 +1,8 @@
 """The pure steps that change an edge's state: a pass, a gap, a judgement and a reading."""
 
-from dataclasses import replace
+import dataclasses
+
+from msgspec.structs import replace
 
 from toolwear.assessment import tracking
 from toolwear.assessment.advice import advise
@@ -35,7 +37,7 @@ def after_pass(
     moved = replace(
         state,
         number=pass_.number,
-        pass_=replace(pass_, indicators={}, machine=pass_.machine or machine),
+        pass_=dataclasses.replace(pass_, indicators={}, machine=pass_.machine or machine),
         moved_from=machine if pass_.machine not in (None, machine) else None,
         watch=watch,
         track=track,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from toolwear.assessment import fold
 from toolwear.assessment.lives import LifeState, lived_through
@@ -129,7 +130,7 @@ def _sensed(
     windows = windows_of(ahead.classifier, estimator.inputs.columns, rows, matrix) if ahead else None
     reply = graph.classify(Question(rows.values, state.memory, windows))
     sensed = sensed_of(rows, reply, _by_sensors_um(estimator.inputs, rows))
-    return sensed, replace(state, history=history, memory=reply.memory)
+    return sensed, structs.replace(state, history=history, memory=reply.memory)
 
 
 def _lived(model: Model, state: EdgeState, passes: Sequence[Pass], values: Floats) -> Sequence[LifeState | None]:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.recent import median_of
@@ -34,8 +35,7 @@ _NORMAL = NormalDist()
 _QUARTILES_APART = 2 * _NORMAL.inv_cdf(0.75)
 
 
-@dataclass(frozen=True)
-class LifeState:
+class LifeState(Struct, frozen=True):
     age: Age
     count: int
     """The place in `LifeModel.counts` of the edge's first settings."""
@@ -51,8 +51,7 @@ class LifeState:
     """`LifeModel.posterior` of all the above. It is read several times for each answer."""
 
 
-@dataclass(frozen=True)
-class ByAge:
+class ByAge(Struct, frozen=True):
     """An outlook from a distribution of the age at which the life ends."""
 
     state: LifeState
@@ -93,8 +92,7 @@ class ByAge:
         return max(_NORMAL.cdf(-spread), LOW)
 
 
-@dataclass(frozen=True)
-class ByWear:
+class ByWear(Struct, frozen=True):
     """Wear alone says whether the edge ends within the horizon. Further ahead, the model of lives is its partner.
 
     Each quantile of the life is then a geometric mean of theirs, in which wear weighs more as it nears the limit.

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from toolwear.assessment.alarms import LASTING_PASSES, TOLD_ONCE, Alarm, still_held
 from toolwear.assessment.recent import RECENT_PASSES, batches, median_of, recent_of
@@ -23,8 +23,7 @@ LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
 
 
-@dataclass(frozen=True)
-class Loads:
+class Loads(Struct, frozen=True):
     operations: tuple[Operation, ...] = ()
     risen: np.ndarray = field(default_factory=lambda: np.empty(0))
     """The log of each load over its beginning. NaN for one that is not sound."""

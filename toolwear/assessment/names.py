@@ -28,12 +28,12 @@ _NAMES: WeakKeyDictionary[Model, Names] = WeakKeyDictionary()
 
 
 def names_of(model: Model) -> Names:
-    if model not in _NAMES:
+    if not (names := _NAMES.get(model)):
         loads, profiles = _loads(model), profile_names(model.process.channels)
         lives = feature_names(model.bundle.lives)
         every = dict.fromkeys([*loads, *profiles, *RECORD, *lives, *_of_members(model)])
-        _NAMES[model] = Names(loads, profiles, lives, tuple(every))
-    return _NAMES[model]
+        names = _NAMES[model] = Names(loads, profiles, lives, tuple(every))
+    return names
 
 
 def _loads(model: Model) -> tuple[str, ...]:

@@ -1,11 +1,14 @@
-"""All that is kept of an edge between two events, and its outlook of wear."""
+"""All that is kept of an edge between two events, and its outlook of wear.
+
+The state and its parts are msgspec's frozen structs. Each pass copies a dozen of them, which takes ten times as long
+with frozen dataclasses.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import DecodeError, Struct, field, msgpack
 
 from toolwear.assessment.lives import LifeState
 from toolwear.assessment.outlook import Outlook, outlook_of
@@ -23,8 +26,7 @@ UNFAMILIAR_DUTY = 1.5
 """Times the longest of training."""
 
 
-@dataclass(frozen=True)
-class EdgeState:
+class EdgeState(Struct, frozen=True):
     number: int = 0
     """The last pass that was recorded or looked at."""
     pass_: Pass | None = None
@@ -78,7 +80,7 @@ def dump_state(state: EdgeState) -> bytes:
 def load_state(data: bytes) -> EdgeState:
     """Raises `msgspec.DecodeError` for a state of another layout."""
     if data[:1] != bytes([LAYOUT]):
-        raise msgspec.DecodeError("The state has another layout.")
+        raise DecodeError("The state has another layout.")
     return _DECODER.decode(data[1:])
 
 
@@ -86,5 +88,5 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else (value.shape, np.asarray(value, "<f8").tobytes())
 
 
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_plain)
-_DECODER = msgspec.msgpack.Decoder(EdgeState, dec_hook=lambda _, kept: np.frombuffer(kept[1], "<f8").reshape(kept[0]))
+_ENCODER = msgpack.Encoder(enc_hook=_plain)
+_DECODER = msgpack.Decoder(EdgeState, dec_hook=lambda _, kept: np.frombuffer(kept[1], "<f8").reshape(kept[0]))

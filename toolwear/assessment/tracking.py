@@ -5,7 +5,9 @@ Wears are compared on the calibration's scale, `log(wear + shift)`, on which err
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from toolwear.assessment.alarms import LASTING_PASSES
 from toolwear.models.curve import Curve
@@ -23,8 +25,7 @@ STRANGE_SHARE = 0.5
 """With more than this share of the features far outside training, the signals are unfamiliar."""
 
 
-@dataclass(frozen=True)
-class Sensed:
+class Sensed(Struct, frozen=True):
     """What the model makes of one pass. From `duty` to `level`, see `Rows`."""
 
     members_um: Mapping[str, float]
@@ -39,8 +40,7 @@ class Sensed:
     """The wear that the rise of the sensors implies, with no regard to age. It is rough, and serves only as a check."""
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(Struct, frozen=True):
     sensed: Sensed
     smooth_um: float
     """The members' weighted mean, exponentially smoothed along the life curve."""

@@ -4,10 +4,11 @@ A pass is stored as it came. What is doubted here is only kept from the models, 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
+from msgspec import Struct, field
 
 from toolwear.assessment.ages import Ages, check_age
 from toolwear.assessment.alarms import Alarm
@@ -27,8 +28,7 @@ TELLING_VALUES = 4
 """Two real cuts don't agree in this many different values to the last digit."""
 
 
-@dataclass(frozen=True)
-class Watch:
+class Watch(Struct, frozen=True):
     ages: Ages = field(default_factory=Ages)
     loads: Loads = field(default_factory=Loads)
     envelope: Envelope = field(default_factory=Envelope)

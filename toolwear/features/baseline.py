@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from toolwear.features.cut import Samples
 
@@ -13,8 +13,7 @@ Settings = Mapping[str, float | str]
 MOST_OPERATIONS = 16
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(Struct, frozen=True):
     settings: Settings
     first: np.ndarray
     """Shape (passes, features): each feature's first values, NaN where there have been fewer."""

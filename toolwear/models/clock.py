@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from toolwear.features.baseline import runs
 from toolwear.models.member import Floats
@@ -29,8 +30,7 @@ class Clock:
     """The pace is a mean over at most about so many of the latest passes."""
 
 
-@dataclass(frozen=True)
-class Age:
+class Age(Struct, frozen=True):
     """Where the count stands after an edge's last pass."""
 
     number: int

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from toolwear.features.baseline import Operation, carried_forward, running_baseline, runs, take_operation
 from toolwear.models.clock import Age, Ages, Clock, count_age
@@ -81,8 +82,7 @@ class Inputs:
         )
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """What `rows_of` carries from one call to the next."""
 
     age: Age
