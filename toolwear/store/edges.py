@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
 from toolwear.process import Process
+from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
 from toolwear.store.tables import edges, of_edge, processes
@@ -25,11 +26,12 @@ PROVISIONAL = "~"
 
 BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
-_BY_NUMBER = sa.select(edges).where(of_edge(edges))
+_BY_NUMBER = prepared.Query(sa.select(edges).where(of_edge(edges)))
 _OF_TOOL = sa.select(edges).where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
-_LAST_CUT = (
+_LAST_CUT = prepared.Query(
     _OF_TOOL.where(edges.c.last_pass > 0, edges.c.edge < sa.bindparam("below")).order_by(edges.c.edge.desc()).limit(1)
 )
+_WITH_IDS = sa.select(edges).where(edges.c.id.in_(sa.bindparam("ids", expanding=True)))
 _AS_READ = sa.and_(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
 _INSERT, _UPDATE, _DELETE = edges.insert(), edges.update().where(_AS_READ), edges.delete().where(_AS_READ)
 
@@ -150,15 +152,14 @@ def _share_used(process: Process, assessment: dict[str, Any]) -> float:
 
 
 def find(connection: sa.Connection, process: str, tool: str, number: int) -> Edge:
-    name = {"of_process": process, "of_tool": tool, "of_edge": number}
-    row = connection.execute(_BY_NUMBER, name).mappings().first()
-    return Edge(**row) if row else Edge(process, tool, number)
+    row = _BY_NUMBER.first(connection, {"of_process": process, "of_tool": tool, "of_edge": number})
+    return Edge(**row._asdict()) if row else Edge(process, tool, number)
 
 
 def last_cut(connection: sa.Connection, process: str, tool: str, *, below: int = 2**31 - 1) -> Edge | None:
     """The tool's last edge with passes, running or ended."""
-    row = connection.execute(_LAST_CUT, {"process": process, "tool": tool, "below": below}).mappings().first()
-    return Edge(**row) if row else None
+    row = _LAST_CUT.first(connection, {"process": process, "tool": tool, "below": below})
+    return Edge(**row._asdict()) if row else None
 
 
 def of_tool(connection: sa.Connection, process: str, tool: str, *, above: int = 0) -> list[Edge]:
@@ -167,7 +168,7 @@ def of_tool(connection: sa.Connection, process: str, tool: str, *, above: int = 
 
 
 def with_ids(connection: sa.Connection, ids: Sequence[int]) -> list[Edge]:
-    return [Edge(**row) for row in connection.execute(sa.select(edges).where(edges.c.id.in_(ids))).mappings()]
+    return [Edge(**row._asdict()) for row in connection.execute(_WITH_IDS, {"ids": ids})]
 
 
 def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str, set[str]]:
@@ -225,6 +226,6 @@ def delete(connection: sa.Connection, read: Edge) -> None:
     _as_read(connection, _DELETE, read, {})
 
 
-def _as_read(connection: sa.Connection, statement: sa.Executable, read: Edge, values: dict[str, Any]) -> None:
-    if not connection.execute(statement, values | {"read_id": read.id, "read_revision": read.revision}).rowcount:
+def _as_read(connection: sa.Connection, statement: sa.Update | sa.Delete, read: Edge, values: dict[str, Any]) -> None:
+    if not prepared.write(connection, statement, values | {"read_id": read.id, "read_revision": read.revision}):
         raise OvertakenError

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 import xxhash
 
 from toolwear.passes import Pass, Signals
-from toolwear.store import edges, journal
+from toolwear.store import edges, journal, prepared
 from toolwear.store.edges import Edge
 from toolwear.store.errors import ConflictError, UnknownEdgeError, WhichEdgeError
 from toolwear.store.lists import ANSWERED, answer_of
@@ -24,9 +24,13 @@ from toolwear.store.tables import edges as edge_rows
 EDGES_OFFERED = 20
 
 _PASS = sa.select(*ANSWERED, *passes.c["digest", "first_edge", "received_at", "observation"])
-_BY_NUMBER = _PASS.where(of_edge(passes), passes.c.number == sa.bindparam("number"))
-_BY_CALL = _PASS.where(NAMED, *(passes.c[name] == sa.bindparam(name) for name in ("process", "tool", "call_id")))
-_BY_DIGEST = _PASS.where(passes.c.digest == sa.bindparam("digest")).order_by(passes.c.edge.desc()).limit(1)
+_BY_NUMBER = prepared.Query(_PASS.where(of_edge(passes), passes.c.number == sa.bindparam("number")))
+_BY_CALL = prepared.Query(
+    _PASS.where(NAMED, *(passes.c[name] == sa.bindparam(name) for name in ("process", "tool", "call_id")))
+)
+_BY_DIGEST = prepared.Query(
+    _PASS.where(passes.c.digest == sa.bindparam("digest")).order_by(passes.c.edge.desc()).limit(1)
+)
 _NUMBERS = sa.select(passes.c.number).where(of_edge(passes)).order_by(passes.c.number)
 
 
@@ -93,7 +97,7 @@ def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Pl
     holder = find_pass(connection, edge, number) if number <= edge.last_pass else None
     if holder and _has_content(holder, arrival, digest):
         return Repeat(answer_of(holder))
-    twin = None if arrival.call_id else connection.execute(_BY_DIGEST, {"digest": digest}).first()
+    twin = None if arrival.call_id else _BY_DIGEST.first(connection, {"digest": digest})
     if twin and _is_retry(connection, arrival, twin, edge, number_is_taken=holder is not None):
         return Repeat(answer_of(twin))
     if holder and not took_voided_place(connection, holder):
@@ -117,11 +121,11 @@ def current(last: Edge | None) -> int:
 
 
 def find_pass(connection: sa.Connection, edge: Edge, number: int) -> sa.Row | None:
-    return connection.execute(_BY_NUMBER, edge.name | {"number": number}).first()
+    return _BY_NUMBER.first(connection, edge.name | {"number": number})
 
 
 def find_call(connection: sa.Connection, process: str, tool: str, call_id: str) -> sa.Row | None:
-    return connection.execute(_BY_CALL, {"process": process, "tool": tool, "call_id": call_id}).first()
+    return _BY_CALL.first(connection, {"process": process, "tool": tool, "call_id": call_id})
 
 
 def took_voided_place(connection: sa.Connection, stored: sa.Row) -> journal.Entry | None:

@@ -13,6 +13,7 @@ from toolwear.assessment.recent import RECENT_PASSES
 from toolwear.events import Event, Gap, Judgement, Measurement, Observation, in_order
 from toolwear.passes import with_extras
 from toolwear.process import Process
+from toolwear.store import prepared
 from toolwear.store.edges import Edge, Tally
 from toolwear.store.errors import OvertakenError
 from toolwear.store.tables import gaps, judgements, measurements, of_edge, passes
@@ -201,7 +202,7 @@ def add_pass(connection: sa.Connection, edge: Edge, new: Recorded, digest: bytes
         "answer": text,
         "observation": msgspec.json.encode(new.sent),
     }
-    connection.execute(_INSERT_PASS, row)
+    prepared.write(connection, _INSERT_PASS, row)
     return text
 
 
