@@ -28,6 +28,7 @@ SOCKETS: dict[str, str] = {}
 """The addresses of the inner services that `--split` has started."""
 
 app = FastAPI(openapi_url=None, redirect_slashes=False)
+app.router.routes.extend(api.intake.routes)
 for router in (api.router, monitoring.router, page.router):
     app.include_router(router)
 app.mount("/swagger", StaticFiles(directory=SWAGGER_FILES))

@@ -82,6 +82,7 @@ def current() -> Settings:
         raise InputError(f"{PREFIX}{name.upper()} can't be used. Give {wanted}.") from None
 
 
+@functools.lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback

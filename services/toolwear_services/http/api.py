@@ -2,11 +2,12 @@
 
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from toolwear_services import calls, logs
@@ -26,10 +27,25 @@ from toolwear_services.runtime import Runtime
 
 Call = TypeVar("Call", bound=BaseModel)
 
+
+class _DirectRoute(APIRoute):
+    """For a handler that takes the request and optional query parameters. With no query, FastAPI has none to check."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        checking = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            return await (checking if request.scope["query_string"] else self.endpoint)(request)
+
+        return handle
+
+
+intake = APIRouter(route_class=_DirectRoute)
+"""Nearly every call is a pass, so the gateway tries this router's route first, and not through `include_router`."""
 router = APIRouter()
 
 
-@router.post("/v1/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
+@intake.post("/v1/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
 async def post_pass(request: Request, explain: bool = False) -> Response:
     """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer."""
     runtime, received = request.app.state.runtime, io.BytesIO()
