@@ -20,6 +20,15 @@ processes = sa.Table(
     sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
+former_rules = sa.Table(
+    "former_rules",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("until", sa.Double, nullable=False),
+    sa.Column("rules", sa.Text, nullable=False),
+)
+
 models = sa.Table(
     "models",
     metadata,

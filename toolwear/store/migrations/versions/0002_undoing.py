@@ -1,4 +1,4 @@
-"""Judgements, gaps, the journal, checkpoints and the outbox; passes that the server numbers and that undoing moves."""
+"""Judgements, gaps, the journal, checkpoints, the outbox and former rules; passes that the server numbers or moves."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -124,6 +124,13 @@ def _add_tables() -> None:
         sa.Column("payload", sa.Text(), nullable=False),
     )
     op.create_index("outbox_by_tool", "outbox", ["process", "tool", "id"])
+    op.create_table(
+        "former_rules",
+        sa.Column("id", Id, primary_key=True),
+        sa.Column("process", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.Column("rules", sa.Text(), nullable=False),
+    )
 
 
 def _fill_columns() -> None:
