@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import shutil
 import socket
 import subprocess
@@ -91,7 +92,7 @@ class Collector:
     """`toolwear collect`."""
 
     def __init__(self, folder, machines, url):
-        self.folder, self.machines, self.url, self.port = folder, machines, url, free_port()
+        self.folder, self.machines, self.url = folder, machines, url
 
     def __enter__(self):
         try:
@@ -107,7 +108,8 @@ class Collector:
         (self.folder / "machines.yaml").write_text(yaml.safe_dump(self.machines))
         command = [sys.executable, "-m", "toolwear", "collect", self.folder / "machines.yaml", "--url", self.url]
         with (self.folder / "collector.log").open("a") as log:
-            self.process = subprocess.Popen([*command, "--metrics-port", str(self.port)], stderr=log)
+            self.log_start = log.tell()
+            self.process = subprocess.Popen([*command, "--metrics-port", "0"], stderr=log)
         if wait:
             self.metric("toolwear_machine_up")
         return self
@@ -117,14 +119,16 @@ class Collector:
         self.process.wait()
 
     def log(self):
-        return (self.folder / "collector.log").read_text()
+        """Since its last start."""
+        return (self.folder / "collector.log").read_bytes()[self.log_start :].decode(errors="replace")
 
     def metric(self, name):
         """By machine."""
 
         def scrape():
             assert self.process.poll() is None, self.log()
-            return _text(f"http://127.0.0.1:{self.port}/metrics")
+            said = re.search(r"Metrics are at (\S+/metrics)", self.log())
+            return _text(said[1]) if said else ""
 
         samples = (
             each for family in text_string_to_metric_families(until(scrape, "metrics")) for each in family.samples
@@ -205,7 +209,7 @@ class OpcServer:
 
     def __init__(self, nodesets=None, *, history=(), items=tuple(PATHS)):
         self.nodesets, self.history, self.items = nodesets, history, items
-        self.url, self.loop = f"opc.tcp://127.0.0.1:{free_port()}", asyncio.new_event_loop()
+        self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
 
     def __enter__(self):
@@ -226,7 +230,7 @@ class OpcServer:
 
         self.server, self.nodes, self.types = Server(), {}, {}
         await self.server.init()
-        self.server.set_endpoint(self.url)
+        self.server.set_endpoint("opc.tcp://127.0.0.1:0")
         self.server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
         if self.nodesets:
             for pattern in NODESETS:
@@ -239,6 +243,7 @@ class OpcServer:
         for item in self.items:
             await self._write(START_US - SECOND_US, self.PATHS[item], _typed(item, first.get(item, "0")))
         await self.server.start()
+        self.url = f"opc.tcp://127.0.0.1:{self.server.bserver.port}"
         for item in self.history:
             await self.server.historize_node_data_change(self.nodes[self.PATHS[item]], period=None)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.collect.shop import Collector, log_of, plant_with, shift
-from tests.service.rig import free_port, until
+from tests.service.rig import until
 from toolwear import Client
 from toolwear.cli.main import main
 from toolwear.collect.machines import read_machines
@@ -16,7 +16,15 @@ from toolwear.errors import InputError
 from toolwear.process import read_process
 
 
-def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp_path):
+@pytest.fixture
+def closed_port():
+    """It refuses connections, and no other test can take it meanwhile."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp_path, closed_port):
     plant = plant_with(tmp_path / "plant", rough={"life_passes": 3}, finish={"indicators": ["Sload_mean", "Yload_max"]})
     values = shift(6)
     with SimulatedAgent(["lathe"]) as agent, socket.create_server(("127.0.0.1", 0)) as mute, plant.serve() as server:
@@ -24,7 +32,7 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
         dead = processes | {"silent_after_s": 0.1}
         machines = {
             "mute": {"mtconnect": f"http://127.0.0.1:{mute.getsockname()[1]}"} | dead,
-            "off": {"mtconnect": f"http://me:secret@127.0.0.1:{free_port()}"} | dead,
+            "off": {"mtconnect": f"http://me:secret@127.0.0.1:{closed_port}"} | dead,
             "unmounted": {"folder": "nowhere"} | dead,
             "lathe": {"mtconnect": agent.url} | processes,
         }
@@ -35,7 +43,8 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
                 ("lathe/T1", "lathe", "change_now")
             ]
             until(lambda: collector.metric("toolwear_collector_queued")["lathe"] == 3, "the refused passes")
-            assert collector.metric("toolwear_machine_silent") == {"mute": 1, "off": 1, "unmounted": 1, "lathe": 0}
+            silent = {"mute": 1, "off": 1, "unmounted": 1, "lathe": 0}
+            until(lambda: collector.metric("toolwear_machine_silent") == silent, "the silence of the dead machines")
             assert collector.metric("toolwear_collector_unassigned_passes_total")["lathe"] == 3
             assert "finnish" in collector.log() and "secret" not in collector.log()
 
@@ -66,6 +75,20 @@ def test_a_pass_that_is_read_again_counts_once_and_another_at_the_same_time_is_a
     assert (tool["pass"], tool["action"]) == (1, "inspect")
 
 
+def test_a_tool_that_may_have_been_in_use_asks_for_one_look_and_is_still_counted(tmp_path):
+    (drop := tmp_path / "drop").mkdir()
+    (drop / "monday.log").write_text(log_of(shift(3)))
+    entry = {"folder": "drop", "poll_s": 0.05, "settle_s": 0.05, "life": "none", "processes": {1: "long", 3: "short"}}
+    machines = {"old": entry, "new": entry | {"assume_new": True}}
+    plant = plant_with(tmp_path / "plant", long={"life_passes": 90}, short={"life_passes": 3})
+    with plant.serve() as server, Client(server.url) as client, Collector(tmp_path, machines, server.url) as collector:
+        until(lambda: [each["pass"] for each in client.tools()] == [3] * 4, "every pass")
+        actions = {each["tool"]: each["action"] for each in client.tools()}
+        assert actions == {"old/T1": "inspect", "new/T1": "continue", "old/T3": "change_now", "new/T3": "change_now"}
+        assert collector.metric("toolwear_collector_gaps_total") == {"old": 0, "new": 0}
+        assert client.judge("long", "old/T1", "good")["action"] == "continue"
+
+
 def test_a_second_collector_is_refused(tmp_path):
     first = Queue(tmp_path / "queue.db")
     with pytest.raises(InputError, match="Another collector"):
@@ -90,8 +113,8 @@ def test_a_probe_drafts_an_entry_and_processes_that_can_be_used(source, tmp_path
     assert (process.indicators[0], process.settings) == ("Sload_mean", ("program",))
 
 
-def test_a_probe_of_nothing_says_so(capsys):
-    assert main(["collect", "--probe", f"http://127.0.0.1:{free_port()}"]) == 2
+def test_a_probe_of_nothing_says_so(capsys, closed_port):
+    assert main(["collect", "--probe", f"http://127.0.0.1:{closed_port}"]) == 2
     assert "gives no reply" in capsys.readouterr().err
 
 
@@ -111,6 +134,7 @@ def test_a_file_as_people_write_it_is_read(tmp_path):
         ("a: {processes: {1: p}}", "exactly one of"),
         ("a: {folder: x, procesess: {1: p}}", "Did you mean processes"),
         ("a: {mtconnect: 'file:///x', processes: {1: p}}", "mtconnect is no address"),
+        ("a: {folder: x, assume_new: mostly, processes: {1: p}}", "Write true or false"),
         ("a: {folder: x, poll_s: 0, processes: {1: p}}", "poll_s is '0'"),
         ("a: {folder: x, processes: {1: p, T01: q}}", "twice"),
         ("a: {folder: x, processes: {1: p}}\na: {folder: y}", "line 2: a is given twice"),

@@ -252,3 +252,27 @@ def test_values_give_the_same_passes_however_they_are_batched_and_stored(bounds)
         state = msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=MachineState)
     assert findings == found_in(values)
     assert (len(findings), len(cuts_of(findings))) == (16, 15)
+
+
+@pytest.mark.parametrize(
+    ("moments", "unknown_at"),
+    [
+        ([visit(0), visit(20), visit(40, "4"), visit(60)], [0, 2]),
+        ([visit(20 * n, sister=name) for n, name in enumerate("ABA")], [0, 1]),
+        ([visit(20 * n, life=life) for n, life in enumerate("012")], []),
+        ([visit(20 * n, life=life) for n, life in enumerate("321")], [1]),
+        ([visit(20 * n, life=life) for n, life in enumerate("000")], [1]),
+        ([asset("a", life=0, life_limit_passes=50), visit(0), visit(20)], []),
+        ([asset("a", life=40, counts_up=False), visit(0), visit(20)], [0]),
+        ([asset("a", place="1"), visit(0), asset("b", place="1"), visit(20)], [0]),
+    ],
+    ids=["no counter", "a sister", "from 0", "counting down", "not in use", "a limit", "no limit", "then changed"],
+)
+def test_a_tool_whose_earlier_use_the_control_does_not_show_says_so_once(moments, unknown_at):
+    cuts = cuts_of(found_in([value for moment in moments for value in moment], ITEMS))
+    assert [n for n, each in enumerate(cuts) if each.age_unknown] == unknown_at
+
+
+def test_a_value_that_other_items_overtook_adds_no_age():
+    begun = at(0, tool="3", execution="ACTIVE", load="5") + at(20, timer="1")
+    assert seen(begun, at(5, load="6"), at(30, tool="0")) == [("T3", 30)]

@@ -49,7 +49,7 @@ def day(tmp_path_factory):
         if real.is_dir():
             mazak = stack.enter_context(ReferenceAgent(real, folder / "agent"))
             lines = next((real / "mazak").glob("*.txt")).read_text().splitlines(keepends=True)
-            sources["mazak"], expected["mazak"] = {"mtconnect": mazak.url}, 245
+            sources["mazak"], expected["mazak"] = {"mtconnect": mazak.url, "assume_new": True}, 245
             feeds.append(lambda step: mazak.send(share(lines, step)))
         options = {"poll_s": 0.1, "settle_s": 0.1, "processes": dict.fromkeys(range(1, 11), "turning")}
         server = stack.enter_context(plant.serve())

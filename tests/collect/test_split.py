@@ -49,7 +49,17 @@ def parquet():
     return stream.getvalue().to_pybytes()
 
 
+def log_with(lines):
+    return (log_of(SHIFT[:100]) + lines + log_of(SHIFT[100:])).encode()
+
+
+GROUPED = [each for at in range(0, len(SHIFT), 90) for each in sorted(SHIFT[at : at + 90], key=lambda v: v.item)]
 FORMS = {
+    "log grouped by item": log_of(GROUPED).encode(),
+    "log with a late line": log_of([*SHIFT[:20], *SHIFT[21:40], SHIFT[20], *SHIFT[40:]]).encode(),
+    "log that repeats a stretch": log_with(log_of(SHIFT[10:100])),
+    "log after a power cut": log_with("\0" * 600),
+    "log with an asset cut off": log_with("2026-03-02T06:00:00Z|@ASSET@|a|CuttingTool|--multiline--AB\n<Cutti\n"),
     "log": log_of(SHIFT).encode(),
     "log from Windows": ("* shdrVersion: 2\n\n" + log_of(SHIFT)).replace("\n", "\r\n").encode("utf-16"),
     "packed log": gzip.compress(log_of(SHIFT).encode()),
@@ -80,6 +90,13 @@ def test_every_form_of_a_recording_gives_the_same_passes(form, split, tmp_path):
     assert passes[0]["settings"] == {"program": "SIMULATED"}
     # 03/02/2026 may be in March or in February, and a time of day has no date.
     assert passes[0]["ended_at"] == (None if form.endswith(("American", "change")) else "2026-03-02T06:00:24.000000Z")
+
+
+def test_a_log_whose_clock_is_set_back_keeps_the_order_of_its_lines(split, tmp_path):
+    # By just one part, so that the tool numbers repeat with their times.
+    set_back = [each._replace(time_us=each.time_us - 83_000_000) for each in SHIFT[-168:]]
+    (path := tmp_path / "shift.log").write_text(log_of(SHIFT[:-168] + set_back))
+    assert [(each["tool"], each["cut_s"], each["indicators"]) for each in split(path)] == EXPECTED
 
 
 def test_a_workbook_gives_the_same_passes(split, tmp_path):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import ROLES, Choice, Items, loads_named
-from toolwear.collect.values import ENDED, Change, Cut, Finding, Missed, Value, time_text
+from toolwear.collect.values import ENDED, SECOND_US, Change, Cut, Finding, Missed, Value, time_text
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ def run_split(arguments: argparse.Namespace) -> None:
             assets = state.magazine.assets
             folders = write_datasets(arguments.out, findings, items, assets, source=source, dated=recording.dated)
         print(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.", file=sys.stderr)
+        if any(each.age_unknown for each in cuts):
+            print("Each tool's first edge is counted from its first pass here, and may be older.", file=sys.stderr)
 
 
 @contextlib.contextmanager
@@ -119,7 +121,7 @@ def _print_passes(cuts: Sequence[Cut], *, dated: bool) -> None:
 
 def _print_gaps(gaps: Sequence[Missed], *, dated: bool) -> None:
     for time_us in dict.fromkeys(each.time_us for each in gaps if not each.before_first_pass):
-        when = time_text(time_us) if dated else f"{time_us / 1e6:.0f} s"
+        when = time_text(time_us) if dated else f"{time_us / SECOND_US:.0f} s"
         print(f"The recording has a gap before {when}. Passes may be missing there.", file=sys.stderr)
     if used := [each.name for each in gaps if each.before_first_pass]:
         print(f"Used before the recording began, so older than counted: {', '.join(used)}.", file=sys.stderr)

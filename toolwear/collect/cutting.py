@@ -7,10 +7,19 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from toolwear.collect.items import Items, as_word, ends_program, is_automatic, is_on, tool_number
+from toolwear.collect.items import VITAL_ROLES, Items, as_word, ends_program, is_automatic, is_on, tool_number
 from toolwear.collect.loads import STATISTICS, Spread, as_load, indicators_of
-from toolwear.collect.magazine import Magazine, came_used, identify, note_pass, take_asset, take_life, touched
-from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, Asset, Cut, Finding, Missed, Value
+from toolwear.collect.magazine import (
+    Magazine,
+    came_used,
+    identify,
+    is_age_unknown,
+    note_pass,
+    take_asset,
+    take_life,
+    touched,
+)
+from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, STAMPED_APART_US, Asset, Cut, Finding, Missed, Value
 
 SHORTEST_VISIT_US = 2 * SECOND_US
 """A turret that indexes past a tool shows it for less. Controls are read about once a second."""
@@ -66,6 +75,8 @@ class MachineState(Struct):
     """All that the next values need of the earlier ones. It can be stored, and gone on from."""
 
     now_us: int | None = None
+    stamped_us: dict[str, int] = {}
+    """Each item's last time."""
     held: dict[str, str | None] = {}
     """Each role's value. None is unavailable."""
     last_known: dict[str, str] = {}
@@ -87,10 +98,12 @@ def cut(state: MachineState, values: Iterable[Value], items: Items) -> list[Find
     state.loads = {load: value for load, value in state.loads.items() if load in items.loads}
     findings: list[Finding] = []
     for time_us, item, value in values:
-        if time_us is not None and time_us != state.now_us:
-            if state.outage:
-                findings += _end_outage(state, items)
-            findings += _advance(state, time_us, items)
+        if time_us is not None:
+            if time_us != state.now_us and not _is_late(state, item, time_us):
+                if state.outage:
+                    findings += _end_outage(state, items)
+                findings += _advance(state, time_us, items)
+            state.stamped_us[item] = time_us
         for load in loads_of.get(item, ()):
             state.loads[load] = value if isinstance(value, Spread) else as_load(value)
         for role in roles_of.get(item, ()):
@@ -111,7 +124,14 @@ def is_running(state: MachineState, items: Items) -> bool:
 
 
 def is_available(state: MachineState, items: Items) -> bool:
-    return all(state.held.get(role) is not None for role in ("tool", "execution", "cutting") if role in items.roles)
+    return all(state.held.get(role) is not None for role in VITAL_ROLES if role in items.roles)
+
+
+def _is_late(state: MachineState, item: str, time_us: int) -> bool:
+    """Whether other items' values overtook this one. When the clock is set back, an item's own times go back too."""
+    if state.now_us is None or time_us >= state.now_us:
+        return False
+    return state.now_us - time_us < STAMPED_APART_US or time_us >= state.stamped_us.get(item, time_us)
 
 
 def _advance(state: MachineState, time_us: int, items: Items) -> Iterator[Finding]:
@@ -122,10 +142,9 @@ def _advance(state: MachineState, time_us: int, items: Items) -> Iterator[Findin
             state.visit.ended_us = time_us
         return
     step_us, tool = time_us - state.now_us, state.held.get("tool")
-    if -SHORTEST_VISIT_US < step_us < 0:  # Items of one reading are stamped a little apart.
-        return
     if step_us < 0:
         state.clock_jumps += 1
+        state.stamped_us = {item: min(stamped_us, time_us) for item, stamped_us in state.stamped_us.items()}
     elif tool and tool != "0" and is_running(state, items):
         if step_us > (LONGEST_SILENCE_US if items.loads else LONGEST_STEP_US):
             state.clock_jumps += 1
@@ -170,7 +189,7 @@ def _take(state: MachineState, role: str, word: str | None, items: Items) -> Ite
     before = state.held.get(role)
     if word == before:
         return
-    if word is None and role in ("tool", "execution", "cutting"):
+    if word is None and role in VITAL_ROLES:
         outage = _begin_outage(state, items)
         outage.unheard |= role != "tool" or "execution" not in items.roles
         yield from _interrupt(state, items, goes_on=outage.was_running)
@@ -231,13 +250,14 @@ def _is_long_enough(visit: Visit, items: Items) -> bool:
 def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding]:
     life = visit.life.statistics()[STATISTICS.index("median")] if visit.life.duration_us else None
     tool, findings = identify(state.magazine, visit.tool, visit.sister, visit.asset, visit.ended_us)
-    was_used = came_used(tool, life)
+    was_used, age_unknown = came_used(tool, life), is_age_unknown(tool, life)
     yield from findings
     yield from take_life(visit.tool, tool, life, visit.ended_us)
     note_pass(tool, visit.program)
     visit = _joined(state.remainders.pop(visit.tool, None), visit)
     cut_s = round(visit.cut_us / SECOND_US, 3)
-    yield Cut(visit.tool, tool.name, visit.ended_us, cut_s, visit.program, indicators_of(visit.loads, items.loads))
+    indicators = indicators_of(visit.loads, items.loads)
+    yield Cut(visit.tool, tool.name, visit.ended_us, cut_s, visit.program, indicators, age_unknown)
     if was_used:
         yield Missed(visit.tool, tool.name, visit.ended_us, None, before_first_pass=True)
 
@@ -261,7 +281,7 @@ def _break_off(state: MachineState, items: Items, *, lost: bool) -> Iterator[Fin
     yield from _interrupt(state, items, goes_on=in_cut)
     state.held, state.loads = {}, {}
     if not lost:
-        state.now_us = None
+        state.now_us, state.stamped_us = None, {}
 
 
 def _begin_outage(state: MachineState, items: Items) -> Outage:

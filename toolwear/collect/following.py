@@ -13,7 +13,7 @@ from toolwear.collect.cutting import MachineState, cut, is_available, is_running
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.posting import Poster, message_of
 from toolwear.collect.queue import Message, Queue
-from toolwear.collect.values import Cut, Finding
+from toolwear.collect.values import Cut, Finding, Missed
 from toolwear.errors import ToolwearError
 
 _SAVE_EVERY_S = 5
@@ -93,7 +93,13 @@ class Follower:
             heard = is_available(state, batch.items) and bool(batch.values or not is_running(state, batch.items))
         if heard:
             self.heard_at = time.time()
-        return [message_of(each, self.machine, batch.label) for each in findings if self._is_assigned(each)]
+        messages = []
+        for finding in filter(self._is_assigned, findings):
+            messages.append(message_of(finding, self.machine, batch.label))
+            if isinstance(finding, Cut) and finding.age_unknown and not self.machine.assume_new:
+                earlier = Missed(finding.tool, finding.name, finding.time_us, None, before_first_pass=True)
+                messages.append(message_of(earlier, self.machine, batch.label))
+        return messages
 
     def _is_assigned(self, finding: Finding) -> bool:
         if finding.tool not in self.machine.processes and isinstance(finding, Cut):

@@ -31,7 +31,9 @@ _GUESSES = {
 }
 """For each role, what to look for in turn: an MTConnect type in capitals, or a pattern for a name's key."""
 ROLES = tuple(_GUESSES)
-_DECISIVE = ("tool", "execution", "mode")
+VITAL_ROLES = ("tool", "execution", "cutting")
+"""While one of these is unknown, so is whether a tool cuts."""
+_NEVER_GUESSED_AMONG = ("tool", "execution", "mode")
 """Where several items fit one of these, a guess would count wrongly. For any other role none is taken."""
 
 _CONTROL_LOAD = re.compile(r"(?!.*(up|down|un)load).*load(percent|pct|%|[a-z]{0,2}\d+|[xyzabcs])?")
@@ -146,7 +148,7 @@ def _guess(role: str, offered: Sequence[Item], tool: Item | None) -> Item | None
             matches = [item for item, depth in zip(matches, shared, strict=True) if depth == max(shared)]
         if len(matches) == 1:
             return matches[0]
-        if matches and role in _DECISIVE:
+        if matches and role in _NEVER_GUESSED_AMONG:
             names = listing(item.name for item in matches)
             raise InputError(f"the {role} may be {names}. Name one of them as the {role}.")
     return None

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gzip
-import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from toolwear.collect.assets import parse_xml, read_asset
 from toolwear.collect.items import Item, Items, as_word
 from toolwear.collect.loads import as_load
 from toolwear.collect.recordings import Recording
-from toolwear.collect.values import ASSET, TICK, Asset, Value, parse_time
+from toolwear.collect.values import ASSET, STAMPED_APART_US, TICK, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.values import as_utf8
 
@@ -21,6 +20,9 @@ LARGEST_RECORDING_BYTES = 2 * 2**30
 _LOG_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*\d{4}-\d\d-\d\d[T ][\d:.,]+(Z|[-+][\d:]+)? *\| *[^\d|\s-][^|\n]*\|")
 _REMEMBERED_LINES = 4096
 """But for their times, most lines repeat."""
+_MOST_STRAGGLERS = 16
+"""So many values in a row may be late. More show that the clock was set back."""
+_STAMPED = re.compile(r"\d{4}-\d\d-\d\dT[^|<]*\|")
 _CONDITIONS = frozenset({"NORMAL", "WARNING", "FAULT"})
 
 
@@ -43,23 +45,30 @@ def is_adapter_log(head: bytes) -> bool:
 
 
 def read_adapter_log(data: bytes) -> Recording:
-    lines = list(_entries(as_utf8(data).decode().splitlines()))
+    text = as_utf8(data).decode().replace("\0", "")  # A power cut leaves zeros where lines were to be written.
+    lines = list(_entries(text.splitlines()))
     is_number: dict[str, bool] = {}
     for fields in dict.fromkeys(line.partition("|")[2] for line in lines):
         for name, value in _pairs(fields):
             is_number[name] = is_number.get(name) or as_load(value) is not None
     offered = [Item(name, is_number=number) for name, number in is_number.items() if name]
-    return Recording(offered, len(lines), lambda items, first: _values(lines[first:], items))
+    return Recording(offered, len(lines), lambda items, first: _in_order(list(_values(lines[first:], items))))
 
 
 def _entries(lines: list[str]) -> Iterator[str]:
     """The lines that begin with a time, or with none. An asset's lines are joined into its last field."""
-    remaining = iter(lines)
-    for line in remaining:
+    asset: list[str] = []
+    head = last_line = ""
+    for line in lines:
+        if head and line != last_line and not _STAMPED.match(line):
+            asset.append(line)
+            continue
+        if head:  # An asset that was cut off ends at the next line with a time.
+            yield f"{head}|" + "\n".join(asset)
+            head, asset = "", []
         if "|--multiline--" in line:
             head, _, last_line = line.rpartition("|")
-            line = f"{head}|" + "\n".join(itertools.takewhile(last_line.__ne__, remaining))
-        if line.lstrip()[:1] in "|0123456789" and line.count("|") >= 2:
+        elif line.lstrip()[:1] in "|0123456789" and line.count("|") >= 2:
             yield line
 
 
@@ -89,6 +98,39 @@ def _values(lines: list[str], items: Items) -> Iterator[Value]:
             for name, value in pairs:
                 yield Value(time_us, name, value)
     yield Value(parse_time(last_stamp.strip()), TICK)
+
+
+def _in_order(values: list[Value]) -> Iterator[Value]:
+    """By time, and without what a logger wrote again when it reconnected. What has no time keeps its place.
+
+    A log that was copied from an agent is grouped by component. But where the clock was set back, only the order of
+    the lines is true.
+    """
+    seen: set[Value] = set()
+    timed: list[tuple[int, Value]] = []
+    time_us = latest_us = 0
+    for value in values:
+        time_us = time_us if value.time_us is None else value.time_us
+        if value.time_us is None or time_us >= latest_us or value not in seen:
+            timed.append((time_us, value))
+        seen.add(value)
+        latest_us = max(latest_us, time_us)
+    if _was_set_back(timed):
+        return iter(values)
+    return (value for _, value in sorted(timed, key=lambda each: each[0]))
+
+
+def _was_set_back(timed: list[tuple[int, Value]]) -> bool:
+    """Whether some item's own time goes back, and the values after it stay behind too."""
+    stamped_us: dict[str, int] = {}
+    for at, (time_us, value) in enumerate(timed):
+        before_us = stamped_us.get(value.item, time_us)
+        stamped_us[value.item] = time_us
+        if before_us - time_us >= STAMPED_APART_US:
+            following = timed[at : at + _MOST_STRAGGLERS]
+            if all(later_us < before_us for later_us, _ in following):
+                return True
+    return False
 
 
 def _assets(fields: list[str]) -> Iterator[Value]:

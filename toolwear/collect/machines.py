@@ -20,7 +20,7 @@ from toolwear.text.values import as_number, as_utf8
 _SCHEMES = {"mtconnect": ("http", "https"), "opcua": ("opc.tcp",), "folder": ()}
 _NUMBER_KEYS = ("poll_s", "silent_after_s", "settle_s", "rate_hz")
 _TEXT_KEYS = ("files", "node", "security")
-_KEYS = (*_SCHEMES, "processes", "loads", *ROLES, *_NUMBER_KEYS, *_TEXT_KEYS)
+_KEYS = (*_SCHEMES, "processes", "loads", "assume_new", *ROLES, *_NUMBER_KEYS, *_TEXT_KEYS)
 _LARGEST_FILE_BYTES = 2**20
 _LONGEST_MACHINE_NAME = 80
 """A tool's name, with its number and its sister's, must stay within the 200 characters of any name."""
@@ -35,6 +35,8 @@ class Machine:
     choice: Choice = field(default_factory=Choice)
     processes: Mapping[str, str] = field(default_factory=dict)
     """By tool number."""
+    assume_new: bool = False
+    """Whether a tool is taken for new when it is first seen, unless the control shows otherwise."""
     poll_s: float = 1.0
     silent_after_s: float | None = None
     settle_s: float = 3.0
@@ -136,6 +138,7 @@ def machine_from(name: str, entry: Any, folder: Path) -> Machine:
         _address(sources[0], _text(sources[0], given[sources[0]]), folder),
         Choice(roles, _loads(given["loads"]) if "loads" in given else None),
         _processes(given.get("processes", {})),
+        _truth("assume_new", given.get("assume_new", "false")),
         **options,
     )
 
@@ -162,6 +165,12 @@ def _text(key: str, value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{key} holds something other than text. Quote text that has a colon, comma or bracket in it.")
     return value.strip()
+
+
+def _truth(key: str, value: Any) -> bool:
+    if (word := _text(key, value).lower()) not in ("true", "yes", "false", "no"):
+        raise InputError(f"{key} is {quoted(value)}. Write true or false.")
+    return word in ("true", "yes")
 
 
 def _positive(key: str, value: Any) -> float:

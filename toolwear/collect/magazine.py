@@ -51,6 +51,8 @@ class Tool(Struct):
     counter: Counter | None = None
     asset_that_cut: str = ""
     programs: list[str] = []
+    is_newcomer: bool = True
+    """It has had no change, and `is_age_unknown` has yet to decide."""
 
 
 class Magazine(Struct):
@@ -126,6 +128,25 @@ def came_used(tool: Tool, life: float | None) -> bool:
     if life is None or not tool.counter or tool.counter.trend:
         return False
     return tool.counter.value > _FRESH_COUNTS * (life - tool.counter.value) > 0
+
+
+def is_age_unknown(tool: Tool, life: float | None) -> bool:
+    """Whether the control does not tell how much a newcomer had cut before. It is true for at most one pass.
+
+    A counter tells only if it is in use and its beginning is known: it has a limit, or it counts up.
+    """
+    if not tool.is_newcomer:
+        return False
+    if (asset := tool.asset) and asset.life is not None:
+        is_told = bool(asset.life_limit_passes or asset.life_limit_s or (asset.counts_up and asset.life))
+    elif life is None:
+        is_told = False
+    elif tool.counter:
+        is_told = life > tool.counter.value
+    else:
+        return False  # The next pass shows which way the counter goes.
+    tool.is_newcomer = False
+    return not is_told
 
 
 def take_life(number: str, tool: Tool, life: float | None, time_us: int) -> list[Finding]:
@@ -206,7 +227,7 @@ def _changed(number: str, tool: Tool, time_us: int) -> list[Finding]:
     """The reason is never `worn`: a counter that ran out says nothing of the edge."""
     if not tool.has_cut:
         return []
-    tool.has_cut = False
+    tool.has_cut = tool.is_newcomer = False
     reason = "broken" if tool.asset and tool.asset.broken else "scheduled"
     return [Change(number, tool.name, time_us, reason)]
 

@@ -16,6 +16,7 @@ _COUNTERS = {
     "unassigned": ("toolwear_collector_unassigned_passes", "Passes of tool numbers that have no process"),
     "change": ("toolwear_collector_tool_changes", "Tool changes that the control showed"),
     "gap": ("toolwear_collector_gaps", "Gaps that were reported, one for each edge that they touch"),
+    "earlier_use": ("toolwear_collector_uncounted_edges", "Edges that may have been in use when they were first seen"),
     "clock_jump": ("toolwear_collector_clock_jumps", "Times that the machine's clock went back, or leapt in a cut"),
 }
 

@@ -17,7 +17,7 @@ from typing import Any
 from asyncua import Client, Node, ua
 
 from toolwear.collect import umati
-from toolwear.collect.items import Item, Items, called, choose_items
+from toolwear.collect.items import VITAL_ROLES, Item, Items, called, choose_items
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.values import LOST, Value, microseconds, moment_of
 from toolwear.errors import InputError
@@ -36,7 +36,6 @@ _NODES_A_CALL = 100
 _LIST_TOOLS_EVERY_S = 5
 _OVERFLOW_BITS = 0x480
 _NODE_ID = re.compile(r"(nsu?=[^;]+;)?[isgb]=.+")
-_DECISIVE = ("tool", "execution", "cutting")
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,8 @@ class Session:
         await self._client.check_connection()
         if self._ended:
             raise ConnectionError("it has ended the subscription")
-        decisive = [self._items.roles.get(role) for role in _DECISIVE]
-        if any(each.overflowed and each.path in decisive for _, each in self._arrived):
+        vital = [self._items.roles.get(role) for role in VITAL_ROLES]
+        if any(each.overflowed and each.path in vital for _, each in self._arrived):
             raise ConnectionError("it has dropped values that were not fetched in time")
         if self._tool_list and time.monotonic() - self._listed_at > _LIST_TOOLS_EVERY_S:
             await self._list_tools(self._tool_list)
@@ -216,7 +215,7 @@ class Session:
         self, marks: Mapping[str, int], current: list[Sample]
     ) -> tuple[list[Sample], list[Sample]] | None:
         """The values that stand since the marks, and the changes since. None if a change that matters is unknown."""
-        decisive = {self._items.roles.get(role) for role in _DECISIVE}
+        vital = {self._items.roles.get(role) for role in VITAL_ROLES}
         standing, changes = [], []
         for now in current:
             if now.time_us == marks.get(now.path):
@@ -226,7 +225,7 @@ class Session:
             if history:
                 standing.append(history[0])
                 changes += [each for each in history[1:] if each.time_us < now.time_us]
-            elif now.path in decisive or (umati.LISTED_TOOL.name in decisive and umati.shows_use(now.path)):
+            elif now.path in vital or (umati.LISTED_TOOL.name in vital and umati.shows_use(now.path)):
                 return None
             elif not umati.is_in_tool(now.path):
                 # The present load or life counter may be another tool's, so it says nothing of the time before.

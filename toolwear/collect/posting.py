@@ -35,7 +35,7 @@ def message_of(finding: Finding, machine: Machine, label: str) -> Message:
     elif isinstance(finding, Change):
         kind, body["reason"] = "change", finding.reason
     else:
-        kind, body["missed_s"] = "gap", finding.missed_s
+        kind, body["missed_s"] = "earlier_use" if finding.before_first_pass else "gap", finding.missed_s
     tool = f"{machine.name}/{finding.name}"[:200]
     return Message(machine.name, finding.tool, machine.processes[finding.tool], tool, kind, body)
 
@@ -96,7 +96,7 @@ class Poster:
     def _send(self, message: Message) -> None:
         if message.kind == "change":
             self._client.change_tool(message.process, message.tool, **message.body)
-        elif message.kind == "gap":
+        elif message.kind in ("gap", "earlier_use"):
             self._client.report_gap(message.process, message.tool, **message.body)
         else:
             self._send_pass(message)

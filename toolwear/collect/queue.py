@@ -38,7 +38,7 @@ class Message:
     process: str
     tool: str
     kind: str
-    """pass, change or gap."""
+    """pass, change, gap, or earlier_use for a gap before a tool was first seen."""
     body: Mapping[str, Any]
 
 

@@ -52,7 +52,7 @@ def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> 
         from toolwear.collect.sinumerik import read_capture
 
         return read_capture(data)
-    if is_text(data) and logs.is_adapter_log(head):
+    if logs.is_adapter_log(head):
         return logs.read_adapter_log(data)
     if _RESAVED_LOG.match(head):
         raise InputError("it looks like a log that a spreadsheet has saved. Give it the header time, name, value.")

@@ -65,7 +65,7 @@ def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> S
         try:
             return read_sheet(copy, is_header)
         except InputError as error:
-            if "no row of headings" in str(error):
+            if "has no header" in str(error):
                 raise InputError("it has no header with a tool column, or with time, name and value.") from None
             raise type(error)(str(error).replace(str(copy), str(path))) from None
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 SECOND_US = 1_000_000
+STAMPED_APART_US = 2 * SECOND_US
+"""The items of one reading may be stamped so far apart, in any order."""
 
 ASSET = "@asset"
 """The item whose values are `Asset`s."""
@@ -62,6 +64,8 @@ class Cut:
     cut_s: float
     program: str | None
     indicators: dict[str, float | None]
+    age_unknown: bool = False
+    """Nothing shows how much the tool had cut when it was first seen. This is said once for each tool."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class Missed:
     time_us: int
     missed_s: float | None
     before_first_pass: bool = False
-    """The control's life counter shows that the tool was well used when it was first seen."""
+    """The tool was, or may have been, well used when it was first seen."""
 
 
 Finding = Cut | Change | Missed
