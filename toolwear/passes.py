@@ -30,6 +30,8 @@ from toolwear.text.values import (
 LAST_PASS = 10_000_000
 LONGEST_NAME = 200
 LONGEST_EXTRAS = 100_000
+LEAST_WEAR_UM, LEAST_WEAR_OF_LIMIT = 2, 0.005
+MOST_WEAR_UM, MOST_WEAR_OF_LIMIT = 6000, 5
 
 Signals = NDArray[np.float64]
 """Shape (channels, samples), in the order of the process's channels. An empty sample is NaN."""
@@ -169,7 +171,7 @@ def read_age(value: object, notation: Notation = DECIMAL_POINT) -> float | None:
 def wear_range_um(process: Process) -> tuple[float, float]:
     """A reading below this range, other than 0, is probably in mm. One above it is more than a tool can wear."""
     limit_um = process.severe_above_um or 0
-    return max(2, limit_um / 200), max(6000, 5 * limit_um)
+    return max(LEAST_WEAR_UM, limit_um * LEAST_WEAR_OF_LIMIT), max(MOST_WEAR_UM, limit_um * MOST_WEAR_OF_LIMIT)
 
 
 def read_indicator(name: str, value: object, notation: Notation = DECIMAL_POINT) -> float:

@@ -50,9 +50,10 @@ def _has_returned(alarm: Alarm, level: np.ndarray) -> bool:
 
     Wear alone brings a load that fell back up in time, and that is no return.
     """
-    jumped_back = np.abs((level - alarm.last) / alarm.jump + 1) < 0.5
+    half_jump = np.abs(alarm.jump) / 2
+    jumped_back = np.abs(level - (alarm.last - alarm.jump)) < half_jump
     expected = alarm.before + np.where(alarm.jump < 0, (alarm.passes + 1) * alarm.trend, 0)
-    is_back = np.abs(level - expected) < np.abs(alarm.jump) / 2
+    is_back = np.abs(level - expected) < half_jump
     if alarm.passes >= LASTING_PASSES:
         is_back &= alarm.jump > 0
     return bool((jumped_back | is_back).sum() > np.isfinite(alarm.jump).sum() / 2)

@@ -75,7 +75,7 @@ def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
         yield Reason("machine_changed", f"{moved}. Two tools may share one name.")
     if basis in (None, "fixed_life") and state.readings and is_run_in(state.readings[-1], model.process.limit_um):
         bound = readings_bound(model.process, state)
-        if bound and not bound.passes_left and state.looked_at < state.readings[-1].number + 1:
+        if bound and not bound.passes_left and state.looked_at <= state.readings[-1].number:
             yield Reason("reading_due", "By its early readings the edge could be at the limit now. Measure it again.")
 
 
@@ -148,11 +148,11 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("step", f"{leap}. That counts if the next pass bears it out. The edge may be chipped.")
     if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
         yield Reason("change_suspected", f"The signals show far less wear than they did. {_WAS_IT_CHANGED}")
-    answered_um = max(model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um)
+    most_um = max(
+        model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um, DISAGREEING_FACTOR * track.wear_um
+    )
     # Seconds can be too few by a steady factor, which no check of the age shows. A count of passes can't.
-    if estimator.inputs.clock.in_seconds and state.most_by_sensors_um > max(
-        answered_um, DISAGREEING_FACTOR * track.wear_um
-    ):
+    if estimator.inputs.clock.in_seconds and state.most_by_sensors_um > most_um:
         said = "The signals have risen as on an edge past the limit, though its age says that it is not"
         yield Reason("signals_disagree", f"{said}. Check the age, and look at the edge.")
     followed, lost = estimator.inputs.followed, track.sensed.lost

@@ -139,9 +139,8 @@ def _lived(model: Model, state: EdgeState, passes: Sequence[Pass], values: Float
 
 
 def _passes_in_a_row(events: Sequence[Event], start: int) -> int:
-    return (
-        next((at for at in range(start, len(events)) if not isinstance(events[at], Observation)), len(events)) - start
-    )
+    others = (at for at in range(start, len(events)) if not isinstance(events[at], Observation))
+    return next(others, len(events)) - start
 
 
 def matrix_of(observations: Sequence[Observation], names: tuple[str, ...]) -> FeatureMatrix:
@@ -173,13 +172,12 @@ def sensed_of(rows: Rows, reply: Reply, *checks: Floats) -> list[Sensed]:
 
 
 def _by_sensors_um(inputs: Inputs, rows: Rows) -> Floats:
-    """Each followed feature rises as `slope * sqrt(wear)`. This inverts that, and weighs the roots by relevance."""
+    """The wear that the rises of the followed features imply, with no regard to age."""
     followed = inputs.followed
     if not followed.names:
         return np.zeros(len(rows.values))
     first = inputs.columns.index(f"rise:{followed.names[0]}")
-    roots = rows.values[:, first : first + len(followed.names)] / np.where(followed.slope == 0, np.inf, followed.slope)
-    return np.maximum((roots * followed.relevance).sum(axis=1), 0) ** 2
+    return followed.implied_root(rows.values[:, first : first + len(followed.names)]) ** 2
 
 
 def _featurize(model: Model, request: tuple[Pass, Signals] | Floats) -> Features:

@@ -19,8 +19,11 @@ BASELINE_PASSES = 3
 """An edge's beginning is the median of its first passes, since the very first may be partial."""
 MOST_RISES = 8
 """That an answer lists."""
+MOST_NAMED = 3
+"""Of the loads that jumped, an alarm's message names so many."""
 LEAST_LOAD = 1e-12
 """Stands in for a load of 0, which has no log."""
+_LARGEST_LOG_RATIO = 20
 
 
 class Loads(Struct, frozen=True):
@@ -106,7 +109,7 @@ def _alarm(
 ) -> Alarm:
     before = np.where(np.isnan(recent[-1]), median(recent[-LASTING_PASSES:]), recent[-1])
     jump = np.where(change.size > 1, level - before, np.nan)
-    largest = [at for at in np.argsort(-change.size, kind="stable")[:3] if change.size[at] > 1]
+    largest = [at for at in np.argsort(-change.size, kind="stable")[:MOST_NAMED] if change.size[at] > 1]
     what = ", ".join(_spoken(names[at], jump[at]) for at in largest)
     trend = np.nan_to_num((before - baseline) / pass_.number).clip(min=0)
     return Alarm(change.kind, pass_.number, what, pass_.settings, before, jump, trend, level)
@@ -127,4 +130,4 @@ def _lasting_rises(names: tuple[str, ...], risen: Floats) -> list[tuple[str, flo
 
 
 def _percent(log_ratio: float) -> float:
-    return round(100 * math.expm1(min(log_ratio, 20)), 1) + 0.0
+    return round(100 * math.expm1(min(log_ratio, _LARGEST_LOG_RATIO)), 1) + 0.0  # Never -0.0.

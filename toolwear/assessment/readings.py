@@ -15,6 +15,8 @@ SLOPE_FROM_SHARE = 0.75
 """The slope is taken from a reading at no more than this share of the age, since close ones differ mostly by noise."""
 RUNAWAY = 1.25
 """Wear speeds up toward the limit, so the line is made this much steeper."""
+LEAST_OF_MEAN_SLOPE = 0.25
+"""Two alike readings are no promise that a worn edge has stopped wearing. It goes on at this share of its mean."""
 RUN_IN_OF_LIMIT = 0.5
 """Below this share of the limit, wear may be mostly run-in, and a line through it is too steep to act on."""
 
@@ -46,8 +48,7 @@ def passes_to_limit(readings: Sequence[Measurement], limit_um: float) -> float |
     first = earlier[-1] if earlier else Measurement(0, 0.0)
     slope_um = (last.wear_um - first.wear_um) / (last.number - first.number)
     if not is_run_in(last, limit_um):
-        # Two alike readings are no promise that a worn edge has stopped wearing.
-        slope_um = max(slope_um, last.wear_um / last.number / 4)
+        slope_um = max(slope_um, LEAST_OF_MEAN_SLOPE * last.wear_um / last.number)
     return (limit_um - last.wear_um) / (RUNAWAY * slope_um) if slope_um > 0 else None
 
 

@@ -82,10 +82,12 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
 
 
 def usual_of(model: Model) -> Usual:
-    """A bundle of format 1 knows only the mean cut."""
+    """A bundle of format 1 knows only the mean cut. Its short cut is taken as a third of that, its long as twice."""
     estimator = model.bundle.estimator
-    if model.bundle.usual or not (estimator and estimator.inputs.clock.in_seconds):
-        return model.bundle.usual or Usual()
+    if model.bundle.usual:
+        return model.bundle.usual
+    if not (estimator and estimator.inputs.clock.in_seconds):
+        return Usual()
     mean_s = estimator.inputs.clock.age_a_pass
     return Usual(cut_s=(mean_s / 3, 2 * mean_s))
 

@@ -11,6 +11,11 @@ STRETCHES = 16
 STRETCH_SAMPLES = 2048
 OCTAVES = 5
 HARMONICS = 3
+"""Of the tooth frequency."""
+LEAST_TURN_BINS = 3
+"""Harmonics of the spindle that lie closer than this in the spectrum can't be told apart."""
+PEAK_BINS = 4
+"""A harmonic's power lies within so many bins of it."""
 
 
 def power_spectrum(samples: Samples) -> Samples:
@@ -47,8 +52,9 @@ def features(cut: Cut, process: Process) -> dict[str, float]:
                     power, sample_rate_hz=rate_hz, band_hz=(low, high)
                 )
             if cut.spindle_rpm and process.teeth:
-                turn = cut.spindle_rpm / 60 / rate_hz * 2 * (len(power) - 1)
-                values |= {f"{channel}/{name}": value for name, value in _in_step(power, turn, process.teeth).items()}
+                turn_bins = cut.spindle_rpm / 60 / rate_hz * 2 * (len(power) - 1)
+                in_step = _in_step(power, turn_bins, process.teeth)
+                values |= {f"{channel}/{name}": value for name, value in in_step.items()}
     return values
 
 
@@ -59,12 +65,12 @@ def _in_step(power: Samples, turn_bins: float, teeth: int) -> dict[str, float]:
 
 @lru_cache(maxsize=64)
 def _harmonic_bins(bins: int, turn_bins: float, teeth: int) -> dict[str, np.ndarray]:
-    if turn_bins < 3:
+    if turn_bins < LEAST_TURN_BINS:
         return {}
     orders = np.arange(1, HARMONICS * teeth + 1)
     orders = orders[orders * turn_bins < bins - 1]
     nearest = np.rint(np.arange(bins) / turn_bins)
-    close = np.abs(np.arange(bins) - nearest * turn_bins) <= min(turn_bins / 3, 4)
+    close = np.abs(np.arange(bins) - nearest * turn_bins) <= min(turn_bins / LEAST_TURN_BINS, PEAK_BINS)
     groups = {"per_tooth": orders[orders % teeth == 0], "between_teeth": orders[orders % teeth != 0]}
     return {name: np.flatnonzero(close & np.isin(nearest, group)) for name, group in groups.items() if len(group)}
 

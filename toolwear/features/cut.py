@@ -12,7 +12,20 @@ from toolwear.process import Process
 __all__ = ["Cut", "Samples", "find_cut", "lead_of", "steady_cut"]
 
 BLOCKS = 96
+"""A record's load is followed in so many blocks, unless that would make them shorter than `MIN_BLOCK_SAMPLES`."""
 MIN_BLOCK_SAMPLES = 48
+MIN_BLOCKS = 8
+"""Fewer can't show air, entry and cut apart."""
+LOUD_BLOCKS = 12
+"""The loud level is the one that one block in so many reaches, so that a single burst doesn't set it."""
+LOUD_OVER_AIR = 2
+"""An envelope that doesn't rise by this factor from its quieter end has seen no air."""
+STAYING_SHARE = 0.75
+"""A load is up for this share of the cut. An axis current that swings is not."""
+FULL_LOAD = 0.85
+"""Of the cut's usual load. Below it, the tool is entering or leaving."""
+MARGIN_BLOCKS = 16
+"""One block in so many is left off each end of the cut, where the load still settles."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ def steady_cut(signals: Signals, process: Process, pass_: Pass) -> tuple[Cut, di
     return cut, {name: fault for name, fault in found.items() if fault}
 
 
-def find_cut(signals: Signals, process: Process | None = None) -> slice | None:
+def find_cut(signals: Signals) -> slice | None:
     """The steady cut's samples, or None if no channel is sound."""
     sound = [samples for samples in signals if not record_fault(samples)]
     return _steady_span(sound) if sound else None
@@ -66,7 +79,7 @@ def _steady_span(channels: Sequence[Samples]) -> slice:
     length = len(channels[0])
     size = max(length // BLOCKS, MIN_BLOCK_SAMPLES)
     count = length // size
-    if count < 8:
+    if count < MIN_BLOCKS:
         return slice(0, length)
     envelopes = []
     for samples in channels:
@@ -75,13 +88,14 @@ def _steady_span(channels: Sequence[Samples]) -> slice:
         envelopes += [square, np.maximum(square - blocks.mean(axis=1) ** 2, 0)]
     levels = np.sqrt(envelopes)
     air = np.minimum(levels[:, :2].max(axis=1), levels[:, -2:].max(axis=1))
-    loud = np.sort(levels, axis=1)[:, -max(count // 12, 2)]
+    loud = np.sort(levels, axis=1)[:, -max(count // LOUD_BLOCKS, 2)]
     saw_air = np.array([_rises_and_stays(*each) for each in zip(levels, air, loud, strict=True)])
     if not saw_air.any():
         return slice(0, length)
     load = np.minimum((levels - air[:, None])[saw_air] / (loud - air)[saw_air, None], 1).mean(axis=0)
-    full = np.flatnonzero(load >= 0.85 * np.median(load[load >= load.max() / 2]))
-    margin = 1 + (full[-1] - full[0]) // 16
+    usual_load = np.median(load[load >= load.max() / 2])
+    full = np.flatnonzero(load >= FULL_LOAD * usual_load)
+    margin = 1 + (full[-1] - full[0]) // MARGIN_BLOCKS
     start, stop = (full[0] + margin) * size, (full[-1] + 1 - margin) * size
     if stop - start < MIN_SAMPLES:
         start, stop = full[0] * size, (full[-1] + 1) * size
@@ -89,8 +103,9 @@ def _steady_span(channels: Sequence[Samples]) -> slice:
 
 
 def _rises_and_stays(level: Samples, air: float, loud: float) -> bool:
-    """Whether an envelope at least doubles from its quieter end, and does not merely swing, as an axis current does."""
-    if loud <= 2 * air:
+    """Whether it stays over a quarter of the way from air to loud, from the first to the last block over half way."""
+    if loud <= LOUD_OVER_AIR * air:
         return False
     above = np.flatnonzero(level > (air + loud) / 2)
-    return bool(np.mean(level[above[0] : above[-1] + 1] > air + (loud - air) / 4) > 0.75)
+    is_up = level[above[0] : above[-1] + 1] > air + (loud - air) / 4
+    return bool(is_up.mean() > STAYING_SHARE)

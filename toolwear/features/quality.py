@@ -9,6 +9,15 @@ MIN_SAMPLES = 32
 LARGEST_VALUE = 1e15
 PILE_UP = 10
 """A rail holds this many times the samples of an ordinary value."""
+CLIPPED_SHARE = 0.05
+LEAST_CLIPPED_SAMPLES = 4
+"""A rail holds more than both."""
+SPIKE_FACTOR = 300
+"""A transmission error is a few samples that widen the range by this much. A burst of emission rings for longer."""
+SPIKE_ONE_IN = 200
+"""At each end of the range, one sample in so many may be a spike."""
+_SORTED_SAMPLES, _COUNTED_SAMPLES = 2048, 4096
+"""A long record is thinned to about so many, which bounds the cost of these checks."""
 
 FAULTS = {
     "not_finite": "has empty or infinite samples",
@@ -33,23 +42,23 @@ def record_fault(samples: Samples) -> str | None:
         return "absurd_scale"
     if low == high:
         return "dead"
-    # A transmission error is a few samples that dwarf all the others. A burst of emission rings for longer.
-    few = np.sort(samples[:: len(samples) // 2048 + 1])
-    bottom, top = few[len(few) // 200], few[-1 - len(few) // 200]
-    return "absurd_scale" if 0 < top - bottom < (high - low) / 300 else None
+    few = np.sort(samples[:: len(samples) // _SORTED_SAMPLES + 1])
+    spikes = len(few) // SPIKE_ONE_IN
+    bottom, top = few[spikes], few[-1 - spikes]
+    return "absurd_scale" if 0 < top - bottom < (high - low) / SPIKE_FACTOR else None
 
 
 def is_clipped(record: Samples, cut: slice) -> bool:
-    """Whether a twentieth of the cut's samples pile up at one rail.
+    """Whether the cut's samples pile up at one rail.
 
     A coarse converter also repeats its extreme, but no more often than the step beside it; and a control that holds
     each value for a while repeats it no more often than any other. Zero is no rail, since rectified signals rest there.
     """
-    stride = len(record[cut]) // 4096 + 1
+    stride = len(record[cut]) // _COUNTED_SAMPLES + 1
     few = record[cut][::stride]
     for rail in (few.max(), few.min()):
         at_rail = few == rail
-        if rail != 0 and at_rail.sum() > max(len(few) / 20, 4):
+        if rail != 0 and at_rail.sum() > max(CLIPPED_SHARE * len(few), LEAST_CLIPPED_SAMPLES):
             rest = np.abs(few[~at_rail] - rail)
             if not len(rest):
                 return True

@@ -17,6 +17,8 @@ YOUNGEST_PASSES = 0.5
 ODD_GAIN_DOUBT = 1.5
 """An edge whose gain is unlike any of training's has levels that say nothing. Its doubt grows by so many times the life
 curve's misfit."""
+ODD_GAIN_SIZES = (0.75, 1.25)
+"""Between these shares of training's largest gain, a gain goes from ordinary to wholly odd."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Followed:
     """Either way, among the tools of training. Members have never seen a level that holds more."""
     curve_misfit: float = 0.0
     """The life curve's root mean square error in training, in the root of a µm."""
+
+    def implied_root(self, rises: Floats) -> Floats:
+        """For each row, the root of the wear that would cause these rises: their mean over their slopes, at least 0."""
+        roots = rises / np.where(self.slope == 0, np.inf, self.slope)
+        return np.maximum((roots * self.relevance).sum(axis=1), 0)
 
 
 @dataclass(frozen=True)
@@ -138,6 +145,7 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
     raw = matrix.select(inputs.raw)
     logged_age = log_age(inputs.clock, ages.age)
     columns = [ages.age[:, None], prior[:, None], logged_age[:, None], ages.encoded, ages.mean_settings, level, rise]
+    # 2 * prior turns a misfit in the root into µm.
     odd_gain_um = ODD_GAIN_DOUBT * odd_gain * 2 * prior * followed.curve_misfit
     doubts_um = _unmeasured_um(inputs, logged_age, ages), _worn_start_um(inputs, excess_gain), odd_gain_um
     rows = Rows(
@@ -196,7 +204,7 @@ def _unusual_gain(followed: Followed, gain: Floats) -> tuple[Floats, Floats]:
         return np.zeros_like(gain), np.zeros(len(gain))
     size = np.abs(gain) / (followed.largest_gain + 1e-12)
     kept = np.minimum(size, np.where(gain * followed.slope > 0, 1, np.maximum(2 - size, 0)))
-    odd = np.minimum(np.maximum(2 * size - 1.5, 0), 1)
+    odd = np.interp(size, ODD_GAIN_SIZES, (0, 1))
     return gain - np.sign(gain) * kept * followed.largest_gain, (odd * followed.relevance).sum(axis=1)
 
 
@@ -216,7 +224,6 @@ def _unmeasured_um(inputs: Inputs, logged_age: Floats, ages: Ages) -> Floats:
 
 def _worn_start_um(inputs: Inputs, excess_gain: Floats) -> Floats:
     """What was taken for an unusual gain may be an edge that began worn: by so much, and at most a mid-life's wear."""
-    followed = inputs.followed
-    root = (followed.relevance * excess_gain / np.where(followed.slope == 0, np.inf, followed.slope)).sum(axis=1)
     start_um = inputs.curve.start_um
-    return np.minimum((np.sqrt(start_um) + np.maximum(root, 0)) ** 2 - start_um, inputs.curve.wear_um(1.0)).clip(0)
+    worn_um = (np.sqrt(start_um) + inputs.followed.implied_root(excess_gain)) ** 2
+    return np.minimum(worn_um - start_um, inputs.curve.wear_um(1.0)).clip(0)

@@ -27,10 +27,9 @@ def screened(process: Process, screen: Screen, matrix: FeatureMatrix) -> Feature
     """The matrix with these faults added, and without the features that they spoil."""
     checked = matrix.select(screen.names)
     quiet, loud = checked < screen.low, checked > screen.high
-    channels = np.isfinite(screen.idle)
-    idle = (checked < screen.idle).any(axis=1) & ~(checked[:, channels] >= screen.idle[channels]).any(axis=1)
+    is_cutting = ((checked >= screen.idle) & np.isfinite(screen.idle)).any(axis=1)
     # A lone channel can't tell an air cut from its own death, and is called dead.
-    idle &= (checked < screen.idle).sum(axis=1) > 1
+    idle = ~is_cutting & ((checked < screen.idle).sum(axis=1) > 1)
     rows = np.flatnonzero(idle | (quiet | loud).any(axis=1))
     if not len(rows):
         return matrix

@@ -10,6 +10,8 @@ from toolwear.models.member import Floats
 
 FARTHEST = 4.0
 """In standard deviations of training. No effect is extrapolated beyond it."""
+FAMILIAR_MARGIN = 0.25
+"""A number may lie beyond training's range by this share of the range, or of the end that it passes."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,25 @@ def standardised(columns: Sequence[SettingColumn], encoded: Floats) -> Floats:
 
 
 def unfamiliar(columns: Sequence[SettingColumn], settings: Settings) -> list[str]:
-    """The settings that are well outside training: a new word, or a number a quarter beyond its range."""
+    """The settings that are well outside training: a new word, or a number beyond its range and margin."""
     familiar = set()
     for column in columns:
         value = settings.get(column.name)
         if column.word is not None:
             if column.word == word_of(value):
                 familiar.add(column.name)
-        elif value is not None and not isinstance(value, str):
-            span = column.high - column.low
-            below = column.low / 5 if column.low > 0 else max(span, -column.low) / 4
-            if column.low - below <= value <= column.high + max(span, abs(column.high)) / 4:
-                familiar.add(column.name)
+        elif value is not None and not isinstance(value, str) and _is_near_range(column, value):
+            familiar.add(column.name)
     return [name for name in dict.fromkeys(column.name for column in columns) if name in settings.keys() - familiar]
+
+
+def _is_near_range(column: SettingColumn, value: float) -> bool:
+    """A setting that was always positive acts as a power, so its lower margin is a ratio."""
+    span = column.high - column.low
+    highest = column.high + FAMILIAR_MARGIN * max(span, abs(column.high))
+    if column.low > 0:
+        return column.low / (1 + FAMILIAR_MARGIN) <= value <= highest
+    return column.low - FAMILIAR_MARGIN * max(span, -column.low) <= value <= highest
 
 
 def word_of(value: float | str | None) -> str:
