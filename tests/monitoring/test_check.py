@@ -9,6 +9,7 @@ from toolwear.drift.real_error import Checked, real_error
 from toolwear.drift.report import html_report
 from toolwear.drift.verdict import combined
 from toolwear.drift.window import Window
+from toolwear_training.life import Life
 
 
 def check(reference, process, passes, machine=None, past_limit=()):
@@ -131,6 +132,30 @@ def test_new_settings_are_reported_and_not_compared(reference, setting, value):
     verdict = check(reference, FACING, played(100, 101, gains=(3, 3), **{setting: value}))
     assert verdict.status == "too_few_passes"
     assert [(each.setting, each.value, each.passes) for each in verdict.new_settings] == [(setting, value, 20)]
+
+
+def resonating(seed, feed, gain=1):
+    """A short-lived edge. Its vibration follows the feed in a way that no line through other feeds foretells."""
+    resonance = np.random.default_rng(round(1000 * feed)).lognormal(0, 0.25)
+    return played(seed, passes=5, feed=feed, gains=(gain, resonance))
+
+
+def test_settings_that_training_never_ran_are_no_drift_and_a_gain_there_still_is():
+    feeds = np.linspace(0.1, 0.2, 9)
+    verdicts = []
+    for untried in feeds:
+        edges = [resonating(seed, feed) for seed, feed in enumerate(feeds) if feed != untried]
+        reference = fitted([Life(edge[0].pass_.tool, tuple(edge), {}, ()) for edge in edges])
+        for gain in (1, 1.5):
+            window = [each for seed in range(100, 104) for each in resonating(seed, untried, gain)]
+            verdicts.append(named(check(reference, FACING, window)))
+    assert verdicts == [set(), {("force", "up")}] * len(feeds)
+
+
+def test_settings_that_training_ran_keep_their_narrow_threshold_though_their_logged_value_jitters():
+    reference = fitted(training_of(lambda seed: played(seed, gains=(1, (1, 2, 1)[seed % 3]))))
+    assert named(check(reference, FACING, played(100, 101, feed=0.101, gains=(1, 4)))) == {("vibration", "up")}
+    assert check(reference, FACING, played(100, 101, feed=0.125, gains=(1, 4))).status == "stable"
 
 
 def test_an_edge_far_older_than_any_in_training_is_not_compared(reference):

@@ -24,6 +24,11 @@ AGE_TERMS = 3
 """The regression's terms begin with 1, the stage of life and its square. The rest are the settings'."""
 CLIP_THRESHOLDS = 1.5
 """Residuals are cut off here, so that two thirds of a window must move: a few wild passes are no drift."""
+SETTING_STEP = 0.25
+"""Settings' terms are rounded to this, an eighth of their range, so that a logged value may jitter."""
+
+Combination = tuple[int, ...]
+"""Of a pass's settings: the term of each, in steps."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Design:
     """Shape (passes, terms): the design matrix of every column's regression."""
     covered: np.ndarray
     """Whether training saw the like of the pass's age and settings. If not, the pass is compared with nothing."""
+    combinations: Sequence[Combination]
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ class Conditions:
         ]
         terms = np.column_stack([stage**0, stage, stage**2, *settings, *(stage * each for each in settings)])
         familiar = np.array([not unfamiliar(columns, each.settings) for each in passes], bool)
-        return Design(age, terms, familiar & (age <= OLDEST_RATIO * self.oldest))
+        steps = np.rint(terms[:, AGE_TERMS : AGE_TERMS + len(settings)] / SETTING_STEP).astype(int)
+        return Design(age, terms, familiar & (age <= OLDEST_RATIO * self.oldest), list(map(tuple, steps.tolist())))
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,8 @@ class Column:
     """The Wasserstein distance from `usual` above which a window has moved."""
     coarse: bool = True
     """Whether its values may repeat from pass to pass with a sound sensor, as a load in whole percent does."""
+    untried_threshold: float = 0.0
+    """The least threshold at a combination of settings that training never ran, where the regression errs more."""
 
     @property
     def feature(self) -> str:
@@ -106,6 +115,8 @@ class Reference:
     usual_faults: Mapping[str, Mapping[str, UsualFault]]
     """By channel and fault."""
     screen: Screen | None
+    tried: tuple[Combination, ...] = ()
+    """The combinations of settings that training ran."""
 
 
 def reference_of(bundle: Bundle) -> Reference | None:

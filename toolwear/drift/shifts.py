@@ -1,7 +1,7 @@
 """How far each watched column of a window lies from the training passes of the same age and settings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,12 +65,18 @@ def comparisons(reference: Reference, window: Screened) -> Iterator[Comparison]:
     tools = np.array([each.tool for each in window.matrix.passes])
     old = design.age >= reference.conditions.shortest
     table = window.matrix.select(tuple(column.feature for column in reference.columns))
+    tried = set(reference.tried)
+    untried = np.array([each not in tried for each in design.combinations])
     for column, values in zip(reference.columns, table.T, strict=True):
         rows = design.covered & np.isfinite(values)
-        if rows.sum() >= FEWEST_VALUES:
-            expected = design.terms[rows] @ column.weights
-            residuals = np.arcsinh(values[rows] / column.scale) - expected
-            yield Comparison(column, values[rows], expected, residuals, tools[rows], window.past_limit[rows], old[rows])
+        if rows.sum() < FEWEST_VALUES:
+            continue
+        expected = design.terms[rows] @ column.weights
+        residuals = np.arcsinh(values[rows] / column.scale) - expected
+        # Less than half of a window can't move it alone.
+        threshold = max(column.threshold, column.untried_threshold) if untried[rows].mean() >= 0.5 else column.threshold
+        judged_by = replace(column, threshold=threshold)
+        yield Comparison(judged_by, values[rows], expected, residuals, tools[rows], window.past_limit[rows], old[rows])
 
 
 def why_no_drift(comparison: Comparison, *, alone: bool) -> str | None:

@@ -1,7 +1,8 @@
 """What a bundle remembers of its training passes, for the drift check.
 
 Each watched column is regressed on age and settings. What is usual is the residuals of tools that were held out of
-that regression, and the threshold comes from how far their own windows lie from that.
+that regression, and the threshold comes from how far their own windows lie from that. Combinations of settings are
+held out likewise, for a second threshold that holds at combinations which training never ran.
 """
 
 from collections import defaultdict
@@ -73,9 +74,9 @@ ROUNDS = 20
 @dataclass(frozen=True)
 class Fit:
     weights: Floats
-    """From all tools."""
+    """From all passes."""
     residuals: Floats
-    """Each under weights that never saw its tool."""
+    """Each under weights that never saw its group: its tool, or its combination of settings."""
 
 
 def fit_reference(process: Process, lives: Sequence[Life]) -> dict[str, Any] | None:
@@ -94,21 +95,23 @@ def fit_reference(process: Process, lives: Sequence[Life]) -> dict[str, Any] | N
     matrix = replace(matrix, values=np.where(design.covered[:, None], matrix.values, np.nan))
     # Each setting that varies uses up one tool's evidence.
     varied = sum(len({each.settings.get(name) for each in matrix.passes} - {None}) > 1 for name in process.settings)
+    tried = {each: index for index, each in enumerate(dict.fromkeys(design.combinations))}
+    combination = np.array([tried[each] for each in design.combinations])
     scales, columns = _scales(process, matrix, tool), []
     for (channel, quantity), scale in scales.items():
         values = _values(matrix, channel, quantity)
         rows = np.isfinite(values)
-        scaled = np.arcsinh(values[rows] / scale)
-        fit = held_out_ridge(design.terms[rows], robust_targets(design.terms[rows], scaled), scaled, tool[rows])
+        terms, scaled = design.terms[rows], np.arcsinh(values[rows] / scale)
+        targets = robust_targets(terms, scaled)
+        fit = held_out_ridge(terms, targets, scaled, tool[rows])
         usual = np.quantile(fit.residuals, (np.arange(QUANTILES) + 0.5) / QUANTILES)
-        tools = max(len(set(tool[rows])) - varied, 2)
-        threshold = threshold_of(
-            fit.residuals, usual, spread=_spread(scaled), tools=tools, chance=EXCEEDANCE / len(scales)
-        )
+        tools, chance = max(len(set(tool[rows])) - varied, 2), EXCEEDANCE / len(scales)
+        threshold = threshold_of(fit.residuals, usual, spread=_spread(scaled), tools=tools, chance=chance)
+        untried = untried_threshold_of(terms, targets, scaled, combination[rows], chance=chance)
         coarse = bool(np.mean(np.diff(values[rows]) == 0) > COARSE_SHARE)
         weights = tuple(fit.weights.tolist())
-        columns.append(Column(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse))
-    reference = Reference(conditions, tuple(columns), _usual_faults(process, matrix, design), screen)
+        columns.append(Column(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse, untried))
+    reference = Reference(conditions, tuple(columns), _usual_faults(process, matrix, design), screen, tuple(tried))
     return asdict(reference, dict_factory=_plain)
 
 
@@ -123,14 +126,14 @@ def robust_targets(terms: Floats, values: Floats) -> Floats:
     return targets
 
 
-def held_out_ridge(terms: Floats, targets: Floats, values: Floats, tool: np.ndarray) -> Fit:
-    """Ridge regression, w = (XᵀX + Λ)⁻¹ Xᵀy, with the settings' penalty that errs least on held-out tools.
+def held_out_ridge(terms: Floats, targets: Floats, values: Floats, group: np.ndarray) -> Fit:
+    """Ridge regression, w = (XᵀX + Λ)⁻¹ Xᵀy, with the settings' penalty that errs least on held-out groups.
 
     A fold is left out by taking its own XᵀX and Xᵀy from the totals. The residuals are those of `values`.
     """
     penalties = np.array([_penalties(terms, each) for each in SETTING_PENALTIES])
     gram, moment = terms.T @ terms, terms.T @ targets
-    fold = np.unique(tool, return_inverse=True)[1] % MOST_FOLDS
+    fold = np.unique(group, return_inverse=True)[1] % MOST_FOLDS
     predicted = np.empty((len(targets), len(penalties)))
     for each in range(fold.max() + 1):
         out = terms[fold == each]
@@ -160,6 +163,25 @@ def threshold_of(residuals: Floats, usual: Floats, *, spread: float, tools: int,
         if threshold == before:
             break
     return float(threshold)
+
+
+def untried_threshold_of(
+    terms: Floats, targets: Floats, values: Floats, combination: np.ndarray, *, chance: float
+) -> float:
+    """How far, with this chance, the regression misses at a combination of settings that it never saw.
+
+        threshold = t · √mean(m²)
+
+    m is the median residual of each combination when it is held out, and t is the two-sided quantile of Student's t.
+    That miss is the same for every tool that runs there. Training's own windows don't show it: their tools have twins
+    at the same settings, or the misses of several short-lived tools average out.
+    """
+    combinations = np.unique(combination)
+    if len(combinations) < 2:
+        return 0.0
+    residuals = held_out_ridge(terms, targets, values, combination).residuals
+    misses = np.array([np.median(residuals[combination == each]) for each in combinations])
+    return float(stats.t.isf(chance / 2, len(combinations) + PRIOR_TOOLS) * np.sqrt(np.mean(misses**2)))
 
 
 def window_distances(residuals: Floats, usual: Floats) -> Floats:
