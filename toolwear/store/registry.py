@@ -12,12 +12,12 @@ import xxhash
 from toolwear.errors import BundleError, InputError
 from toolwear.models.model import Model, open_model, version_of
 from toolwear.process import Process, process_from
-from toolwear.store import Store
+from toolwear.store import Store, former_rules, prepared
 from toolwear.store.archive import Archive
 from toolwear.store.errors import UnknownProcessError
 from toolwear.store.tables import models, processes
 
-_PROCESS = sa.select(processes).where(processes.c.name == sa.bindparam("name"))
+_PROCESS = prepared.Query(sa.select(processes).where(processes.c.name == sa.bindparam("name")))
 _SERVED = sa.not_(processes.c.removed)
 
 
@@ -62,7 +62,7 @@ def register(store: Store, name: str, bundle: bytes, *, serve: bool = False, ver
     version = model.version
     archive_bundle(store.archive, model.bundle.name, bundle)
     with store.database.writing() as connection:
-        known = connection.execute(_PROCESS, {"name": name}).first()
+        known = _PROCESS.first(connection, {"name": name})
         if known and known.last_registered == version:
             return version
         if known:
@@ -99,7 +99,9 @@ def last_registered(store: Store, name: str) -> str | None:
 def set_process(store: Store, name: str, process: Process) -> None:
     """Make these rules hold for whichever model serves. A process that was removed is served again."""
     with store.database.writing() as connection:
-        _process(connection, name, removed_too=True)
+        before = _process(connection, name, removed_too=True).rules
+        if before != _rules(process):
+            former_rules.keep(connection, name, before)
         changed = processes.update().where(processes.c.name == name)
         connection.execute(changed.values(rules=_rules(process), removed=False))
 
@@ -203,7 +205,7 @@ def _serve(connection: sa.Connection, name: str, version: str) -> None:
 
 
 def _process(connection: sa.Connection, name: str, *, removed_too: bool = False) -> sa.Row:
-    if row := connection.execute(_PROCESS, {"name": name}).first():
+    if row := _PROCESS.first(connection, {"name": name}):
         if row.removed and not removed_too:
             raise UnknownProcessError(
                 f"The process {name} was removed. To serve it again, run `toolwear add data/{name}`.", "process"
