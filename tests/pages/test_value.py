@@ -146,6 +146,36 @@ def test_a_model_is_credited_with_the_life_that_it_allowed_and_charged_for_a_bre
     assert "a loss of 391.00" in found["verdict"]
 
 
+def test_a_later_fixed_life_or_cost_changes_no_past_saving(floor, monkeypatch, capsys):
+    def change_rules(**rules):
+        with floor.plant.store() as store:
+            process = registry.serving(store, "spotting").todays_process
+            registry.set_process(store, "spotting", dataclasses.replace(process, **rules))
+
+    def saved():
+        found = of_process("spotting", value(floor, monkeypatch, capsys, "--json"))
+        return found["edges_saved"], found["saving"]
+
+    drilling_against_a_fixed_life(floor, "spotting", life_passes=8)
+    change_rules(edge_cost=None)
+    drill(floor, "A", range(1, 11), process="spotting")
+    floor.client.change_tool("spotting", "A", "scheduled")
+    assert saved() == (2 / 8, None)
+    change_rules(edge_cost=20)
+    assert saved() == (2 / 8, 5)
+
+    # B runs to the old fixed life, which is halved just before it is taken out.
+    drill(floor, "B", range(1, 9), process="spotting")
+    change_rules(life_passes=4, edge_cost=100)
+    floor.client.change_tool("spotting", "B", "scheduled")
+    assert saved() == (2 / 8, 5)
+    drill(floor, "C", range(1, 6), process="spotting")
+    floor.client.change_tool("spotting", "C", "scheduled")
+    assert saved() == (2 / 8 + 1 / 4, 5 + 25)
+    change_rules(life_passes=None)
+    assert saved() == (2 / 8 + 1 / 4, 5 + 25)
+
+
 def test_a_model_in_shadow_is_told_apart_from_what_happened(floor, monkeypatch, capsys):
     drilling_against_a_fixed_life(floor, "reaming", life_passes=22, shadow=True)
     said = [drill(floor, "A", [number], process="reaming")["shadow"]["action"] for number in range(1, 23)]

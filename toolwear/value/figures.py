@@ -149,7 +149,8 @@ METHOD = (
     "failure. It is charged for each sound edge that was taken out early on its word, and for each failure that it "
     "allowed past the fixed life.",
     "Nothing is credited for failures that an early change may have prevented, since no record shows them.",
-    "The fixed life, the limit and the costs are those of today's process.yaml. Days are in UTC.",
+    "The fixed life, the limit and the costs are those that held when the edge was taken out. A cost that was given "
+    "only later counts for earlier edges too. Days are in UTC.",
 )
 
 

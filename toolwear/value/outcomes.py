@@ -39,6 +39,7 @@ class Shadow:
 class Outcome:
     edge: EdgeSummary
     process: Process
+    """As it was in force for this edge."""
     advice: Advice | None
     """What was done about the first `change_now`. None if there was none, or if nothing has happened since."""
     passes_after_change_now: int
@@ -92,7 +93,7 @@ def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[
 
 
 def _change_was_advised(edge: EdgeSummary, process: Process) -> bool:
-    """By anything but the fixed life itself, which may have been shorter then than it is today."""
+    """By anything but the fixed life itself, which may have been changed while the edge ran."""
     if edge.action == "inspect":
         return True
     if edge.basis in LEARNED:

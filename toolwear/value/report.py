@@ -9,10 +9,11 @@ from natsort import natsorted
 
 from toolwear.errors import InputError
 from toolwear.process import Process
-from toolwear.store import Store, floor, summaries
+from toolwear.store import Store, floor, former_rules, summaries
 from toolwear.store.summaries import EdgeSummary
 from toolwear.text.names import counted, quoted
 from toolwear.value.figures import Figures, figures_of
+from toolwear.value.in_force import rules_in_force
 from toolwear.value.outcomes import Outcome, outcome_of
 
 NO_MACHINE = "(no machine named)"
@@ -39,6 +40,7 @@ class Period:
 class ProcessValue:
     name: str
     process: Process
+    """Today's."""
     figures: Figures
     machines: dict[str, Figures]
     outcomes: list[Outcome]
@@ -93,12 +95,13 @@ def last_days(days: int) -> Period:
 
 def value_report(store: Store, period: Period) -> Report:
     """Processes that were removed since are in it too."""
-    rules = floor.rules(store.database)
+    rules, former = floor.rules(store.database), former_rules.by_process(store.database)
     since_s = datetime.combine(period.since, time(), UTC).timestamp() if period.since else None
     by_process = defaultdict(list)
     for edge in summaries.of_edges(store.database, since=since_s):
         if edge.passes and period.holds(edge):
-            by_process[edge.process].append(outcome_of(edge, rules[edge.process]))
+            in_force = rules_in_force(edge, former.get(edge.process, ()), rules[edge.process])
+            by_process[edge.process].append(outcome_of(edge, in_force))
     processes = [_process_value(name, rules[name], by_process[name]) for name in natsorted(by_process)]
     summed = [each for each in processes if not each.process.simulated] or processes
     return Report(period, processes, figures_of([outcome for each in summed for outcome in each.outcomes]))
@@ -114,7 +117,7 @@ def _process_value(name: str, process: Process, outcomes: list[Outcome]) -> Proc
 
 def _saving_in_words(process: Process, figures: Figures) -> str:
     edges_saved, failures_added, saving = figures["edges_saved"], figures["failures_added"], figures["saving"]
-    if not process.has_fixed_life:
+    if edges_saved is None and not process.has_fixed_life:
         return "There is no fixed life to compare with. Give life_passes or life_s in process.yaml."
     if edges_saved is None:
         return "No edge that can be compared with the fixed life was taken out in this period."
