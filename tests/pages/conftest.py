@@ -9,6 +9,10 @@ from tests.service import rig
 from toolwear import Client
 
 PATIENCE_MS = 20_000
+NO_REFRESH_BY_ITSELF = """
+const later = setTimeout;
+window.setTimeout = (job, ...rest) => (job.name === "keepRefreshing" ? 0 : later(job, ...rest));
+"""
 
 _names = itertools.count(1)
 
@@ -45,7 +49,9 @@ def browser():
 
 @pytest.fixture(scope="package")
 def tablet(browser, floor):
-    context = browser.new_context(base_url=floor.url, viewport=TABLET)
+    """It refreshes only when a test says so, since many tests need a page that is out of date."""
+    context = browser.new_context(base_url=floor.url, viewport=TABLET, service_workers="block")
+    context.add_init_script(NO_REFRESH_BY_ITSELF)
     context.request.post("/sign-in", form={"key": KEY})
     return context.new_page()
 

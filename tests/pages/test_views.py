@@ -73,6 +73,43 @@ def test_a_stale_page_says_so_wherever_it_is_scrolled(page, cell):
     expect(page.locator("#offline")).to_be_in_viewport(ratio=1)
 
 
+def test_a_slow_refresh_never_replaces_a_later_one(page, floor, tool):
+    count(floor, tool, [1])
+    open_tool(page, tool, "counted")
+    # The next fetch gets its reply at once, and hands it over only when told to.
+    page.evaluate("""() => new Promise((answered) => {
+        const prompt = fetch;
+        window.fetch = async (...call) => {
+            window.fetch = prompt;
+            const text = await (await prompt(...call)).text();
+            await new Promise((handOver) => { window.handOver = handOver; answered(); });
+            return new Response(text);
+        };
+        window.slow = refresh();
+    })""")
+    floor.client.judge("counted", tool, "broken")
+    refresh(page)
+    page.evaluate("handOver(), slow")
+    expect(page.locator("#title .badge")).to_contain_text("Change now")
+
+
+def test_a_reload_while_the_server_is_down_waits_for_it_and_shows_no_advice(browser, bundles, tmp_path):
+    with rig.Plant(tmp_path, {"counted": bundles["counted"]}).serve() as server, browser.new_context() as context:
+        server.http.post("/v1/passes", json={"process": "counted", "tool": "T1", "pass": 1}).raise_for_status()
+        page = context.new_page()
+        page.goto(f"{server.url}/?process=counted")
+        rig.until(
+            lambda: page.evaluate("navigator.serviceWorker.ready.then((it) => it.active.state)") == "activated",
+            "the worker",
+        )
+        server.kill()
+        page.reload()
+        expect(page.locator("h1")).to_have_text("The server is not answering")
+        expect(page.locator("body")).not_to_contain_text("Continue")
+        server.start()
+        expect(page.locator(NAMES)).to_have_text(["T1"])
+
+
 def test_advice_from_a_model_that_no_longer_serves_is_marked_and_never_green(page, floor):
     floor.plant.register("stuck", rig.counted_bundle("stuck", life_passes=4, simulated=True))
     count(floor, "due", range(1, 5), "press", "stuck")

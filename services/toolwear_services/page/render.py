@@ -131,4 +131,4 @@ def _policy() -> str:
     script = _environment().get_template("page.js").render()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     allowed = f"script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
-    return f"default-src 'none'; {allowed}; form-action 'self'"
+    return f"default-src 'none'; {allowed}; worker-src 'self'; form-action 'self'"

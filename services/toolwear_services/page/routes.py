@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import FileResponse
 from natsort import natsorted
 from pydantic import BaseModel, BeforeValidator
 
@@ -15,7 +16,7 @@ from toolwear.words import Action
 from toolwear_services import calls
 from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name, ToolBody
 from toolwear_services.page import forms, sign_in
-from toolwear_services.page.render import address, render
+from toolwear_services.page.render import TEMPLATES, address, render
 from toolwear_services.page.tool import assessment_of, tool_page
 
 ROWS = 100
@@ -147,6 +148,11 @@ async def value_workbook(request: Request, since: str | None = None, until: str 
         return Response(workbook_of(value_report(runtime.store, period)), headers=headers, media_type=XLSX)
 
     return await runtime.read(work)
+
+
+@router.get("/worker.js")
+async def worker() -> Response:
+    return FileResponse(TEMPLATES / "worker.js", media_type="text/javascript")
 
 
 def _list_page(request: Request, template: str, query: RemovedQuery, rows: Sequence[Any], **values: Any) -> Response:

@@ -11,6 +11,9 @@ let shownAt = new Date();
 // Counts what the operator has done, so that a reply which was overtaken by it is dropped.
 let turn = 0;
 let saving = false;
+// Refreshes may overlap, and an earlier one must not replace what a later one has shown.
+let refreshesBegun = 0;
+let refreshShown = 0;
 
 const source = () => document.querySelector("main").dataset.source;
 
@@ -66,9 +69,12 @@ function replaceKeepingFocus(shown, fresh) {
 async function refresh() {
   if (!source() || saving) return;
   const began = turn;
+  const number = ++refreshesBegun;
+  const isOvertaken = () => began !== turn || number < refreshShown;
   try {
     const { page, reply } = await load(source(), { headers: { Accept: "text/html", "X-Refreshing": "1" } });
-    if (began !== turn) return;
+    if (isOvertaken()) return;
+    refreshShown = number;
     if (!reply.ok || !document.querySelector("[data-live]")) return location.assign(source());
     for (const fresh of page.querySelectorAll("[data-live]")) {
       const shown = document.getElementById(fresh.id);
@@ -76,7 +82,7 @@ async function refresh() {
     }
     setOnline(true);
   } catch {
-    if (began === turn) setOnline(false);
+    if (!isOvertaken()) setOnline(false);
   }
 }
 
@@ -159,6 +165,9 @@ document.addEventListener("click", (event) => {
 
 // A tablet that wakes shows what it last saw.
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
+
+// Browsers have service workers only over HTTPS and on localhost. Before signing in the script is refused.
+navigator.serviceWorker?.register("/worker.js").catch(() => {});
 
 rememberList();
 setTimeout(keepRefreshing, REFRESH_MS);
