@@ -119,7 +119,8 @@ class Books:
     def save_row(self, connection: sa.Connection, read: Edge, edge: Edge) -> int:
         """Returns the edge's id."""
         edge_id = edges.save(connection, read, edge)
-        previous_action = read.action if read.running else None
+        # Under a new name or number the edge is new to the webhook, whose last word on that name may be calmer.
+        previous_action = read.action if read.running and read.key == edge.key else None
         if self.announcing and edge.running and edge.action != previous_action:
             data = msgspec.json.decode(edge.assessment) | {"previous_action": previous_action}
             message = {"type": "edge.action_changed", "timestamp": as_time(time.time()), "data": data}
@@ -147,9 +148,10 @@ class Books:
     ) -> tuple[EdgeState, EdgeState | None, list[Checkpoint]]:
         """The state at the end, the state just after the latest pass, and the checkpoints on the way."""
         state = stretch.state or new_edge(by.model, [each.observation(by.model.process) for each in stretch.earlier])
-        tally, after_latest, made = stretch.before, None, []
+        tally, previous, after_latest, made = stretch.before, Timeline(), None, []
         for start, part in _parts(stretch.before.last_pass, timeline):
             if start is not None:
+                tally = timelines.tallied(tally, previous)
                 made.append(Checkpoint(start, tally, dump_state(state)))
                 self.turns.give_way()
             events = part.events(by.model.process)
@@ -159,7 +161,7 @@ class Books:
                 events = events[count:]
             if events:
                 state = advance(by.graph, by.model, state, events)
-            tally = timelines.tallied(tally, part)
+            previous = part
         return state, after_latest, made
 
 

@@ -182,7 +182,7 @@ def undo_change(
                 timelines.forget_notes(connection, successor)
             books.save(connection, folded)
             for each in later if successor.edge == edge + 1 else ():
-                _rename_edge(connection, each, tool, each.edge - 1)
+                _rename_edge(books, connection, each, tool, each.edge - 1)
             edges.outdate_next(connection, found)
             journal.add(connection, process, tool, entry)
             last = edges.last_cut(connection, process, tool) or last
@@ -237,7 +237,7 @@ def rename_tool(books: Books, process: str, tool: str, to: str) -> dict[str, Any
                 edges.delete(connection, empty)
                 timelines.forget_notes(connection, empty)
             for each in own:
-                _rename_edge(connection, each, to, each.edge)
+                _rename_edge(books, connection, each, to, each.edge)
             journal.rename(connection, process, tool, to)
             outbox.rename(connection, process, tool, to)
             journal.add(connection, process, to, Entry("tool_renamed", detail={"from": tool}))
@@ -251,9 +251,9 @@ def _was_looked_at(connection: sa.Connection, edge: Edge) -> bool:
     return any(note.is_look for note in timelines.read(connection, edge).notes)
 
 
-def _rename_edge(connection: sa.Connection, edge: Edge, tool: str, number: int) -> None:
+def _rename_edge(books: Books, connection: sa.Connection, edge: Edge, tool: str, number: int) -> None:
     renamed = replace(edge.renamed(tool, number), rival_edge=edge.rival_edge if number == edge.edge else None)
-    edges.save(connection, edge, renamed)
+    books.save_row(connection, edge, renamed)
     timelines.rename(connection, edge, renamed)
 
 

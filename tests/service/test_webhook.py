@@ -47,6 +47,19 @@ def test_each_change_of_action_arrives_signed_and_in_order_after_an_outage(new_p
         Webhook(receiver.secret).verify(body.replace(b"continue", b"inspect"), headers)
 
 
+def test_a_worn_edge_is_announced_under_its_new_name(tmp_path, bundles):
+    with rig.Receiver() as receiver:
+        plant = rig.Plant(tmp_path, {"turning": bundles["turning"]}, **receiver.settings)
+        with plant.serve() as server, Client(server.url) as client, plant.store() as store:
+            for tool in ("right", "mistyped"):
+                client.send_pass("turning", tool, 1, cut_s=30)
+            client.judge("turning", "mistyped", "worn")
+            client.void_pass("turning", "right", 1)
+            client.rename_tool("turning", "mistyped", "right")
+            rig.until(lambda: outbox.backlog(store.database)[0] == 0, "the outbox to empty")
+    assert told(receiver, "right") == [(1, None, "continue"), (1, None, "change_now")]
+
+
 def test_a_message_that_is_never_taken_holds_up_only_its_tool_and_only_for_days(tmp_path, monkeypatch):
     with rig.Plant(tmp_path, {}).store() as store, rig.Receiver() as receiver:
         with store.database.writing() as connection:
