@@ -81,6 +81,7 @@ def new_rules(folder, bundles):
             Caller(server, posts(hole(f"R{tool}", number, life) for number in range(1, 51))).times_ms(50, warm_up=0)
     _copy_tools(plant, RUNNING_EDGES // 10 - 1)
     with plant.serve() as server, plant.store() as store:
+        _await_first_drift_check(server)
         other = Caller(server, holes())
         alone_ms, what = median(other.times_ms(50)), f"on {RUNNING_EDGES:,} running edges of 50 passes"
         registry.set_process(store, "drilling", dataclasses.replace(bundle.process, severe_above_um=280))
@@ -109,9 +110,8 @@ def history(folder, bundles):
                 Caller(server, posts(hole("D", number) | {"edge": edge} for number in range(1, 21))).times_ms(20, 0)
         _copy_tools(plant, copies)
     with large.serve() as full, small.serve() as empty:
-        # A gateway's first drift check reads every machine. Later ones read only those that have new passes.
         for server in (full, empty):
-            server.http.get("/v1/drift?process=drilling").raise_for_status()
+            _await_first_drift_check(server)
         yield compared("A million passes, against 2,000: a pass", Caller(full, holes()), Caller(empty, holes()))
         for path in ("/v1/passes?process=drilling", "/v1/tools", "/v1/tools?order=urgency", "/v1/edges", "/"):
             yield compared(f"the same, `GET {path}`", Caller(full, gets(path)), Caller(empty, gets(path)), calls=30)
@@ -143,6 +143,11 @@ _WHOLE_PLANT = (
     "/mtconnect/assets",
     "/metrics",
 )
+
+
+def _await_first_drift_check(server):
+    """A gateway's first reads every machine. Later ones read only those that have new passes."""
+    server.http.get("/v1/drift?process=drilling").raise_for_status()
 
 
 def _for_each_copy(call, edge):

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import NamedTuple
 
-from toolwear.errors import BundleError, ToolwearError
+from toolwear.errors import BundleError
 from toolwear.store import edges, registry
 from toolwear.store.edges import Edge
-from toolwear.store.errors import OvertakenError, UnknownProcessError
+from toolwear.store.errors import OvertakenError, UnavailableError, UnknownProcessError
 from toolwear_services.assessors import Assessor, Assessors
 from toolwear_services.books import Books, Folded
 from toolwear_services.logs import log
@@ -29,6 +29,7 @@ class _Due(NamedTuple):
     is_provisional: bool
     urgency: int
     edge_id: int
+    assessed_by: str
     label: str
 
 
@@ -45,6 +46,10 @@ class CarryOver:
         """For a list of this process, or of all."""
         if self._behind(process):
             wait([self._started()], max(self._began_at + PATIENCE_S - time.monotonic(), 0))
+
+    def wait_up_to(self, seconds: float) -> None:
+        if self._behind(None):
+            wait([self._started()], seconds)
 
     def finish(self) -> None:
         if self._behind(None):
@@ -65,13 +70,13 @@ class CarryOver:
                 return
             while due and time.monotonic() < until and not self._stopping.is_set():
                 batch, due = due[:EDGES_A_COMMIT], due[EDGES_A_COMMIT:]
-                self._reassess(behind, [each.edge_id for each in batch])
+                self._reassess(behind, batch)
                 tried.update(batch)
 
     def _due(self, assessors: dict[str, Assessor]) -> set[_Due]:
         with self._books.store.database.reading() as connection:
             return {
-                _Due(not edges.is_stale(row.assessed_by, by.label), row.urgency, row.id, by.label)
+                _Due(not edges.is_stale(row.assessed_by, by.label), row.urgency, row.id, row.assessed_by, by.label)
                 for name, by in assessors.items()
                 for row in edges.outdated(connection, name, by.label)
             }
@@ -89,10 +94,13 @@ class CarryOver:
                     behind[edition.process] = self._assessors.of(edition.process)
         return behind
 
-    def _reassess(self, assessors: dict[str, Assessor], ids: Sequence[int]) -> None:
+    def _reassess(self, assessors: dict[str, Assessor], batch: Sequence[_Due]) -> None:
+        planned: dict[int | None, str] = {each.edge_id: each.assessed_by for each in batch}
         with self._books.store.database.reading() as connection:
-            found = edges.with_ids(connection, ids)
-        anew = [(edge, self._assessed(assessors[edge.process], edge)) for edge in found if edge.process in assessors]
+            found = edges.with_ids(connection, [each.edge_id for each in batch])
+        # A call may have assessed an edge since the plan was made, and under rules that are newer than the plan's.
+        untouched = [edge for edge in found if edge.assessed_by == planned[edge.id] and edge.process in assessors]
+        anew = [(edge, self._assessed(assessors[edge.process], edge)) for edge in untouched]
         with edges.revising(self._books.store.database) as connection:
             for read, assessed in anew:
                 # The revision is checked before anything is written. A call that got in first has assessed the edge.
@@ -103,13 +111,13 @@ class CarryOver:
                         self._books.save_row(connection, read, assessed)
 
     def _assessed(self, by: Assessor, edge: Edge) -> Edge | Folded | None:
-        if edge.assessed_by == by.label or not edge.running or self._stopping.is_set():
+        if not edge.running or self._stopping.is_set():
             return None
         self._books.turns.give_way()
         try:
             quickly = self._books.under_new_rules(by, edge) if edges.is_stale(edge.assessed_by, by.label) else None
             return quickly or self._books.refold(by, edge)
-        except ToolwearError:
+        except (UnavailableError, BundleError):  # Every other edge would fail too.
             raise
         except Exception:  # noqa: BLE001
             log.exception("An edge can't be assessed anew. It stays stale.", extra={"fields": edge.key})

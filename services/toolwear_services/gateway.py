@@ -73,7 +73,7 @@ class Gateway:
         runtime = app.state.runtime = Runtime(open_store(settings.current().workspace), links)
         monitor = app.state.monitor = Monitor(runtime.store, lambda process: runtime.assessors.of(process).model)
         runtime.start()
-        runtime.background.repeat("drift check", monitor.check_all, every_s=CHECK_EVERY_S)
+        runtime.repeat_after_carry_over("drift check", monitor.check_all, every_s=CHECK_EVERY_S)
 
     @bentoml.on_shutdown
     def stop(self) -> None:

@@ -94,6 +94,15 @@ class Runtime:
         """Bring the running edges of one process, or of all, to its model and rules, as far as the time allows."""
         self._carry_over.wait_briefly(process)
 
+    def repeat_after_carry_over(self, name: str, job: Callable[[], object], *, every_s: float) -> None:
+        """For a job that is less urgent than the advice. It waits for outdated edges, for one more pause at most."""
+
+        def in_its_turn() -> None:
+            self._carry_over.wait_up_to(every_s)
+            job()
+
+        self.background.repeat(name, in_its_turn, every_s=every_s)
+
     def _check_models(self) -> None:
         """One process that can't be served is no reason to take the gateway from all the others."""
         refusals = []

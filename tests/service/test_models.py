@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import threading
 
 import pytest
 
@@ -9,9 +10,13 @@ from toolwear.assessment.graph import local_graph
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.models.model import open_model
+from toolwear.passes import Pass
 from toolwear.store import edges, registry
+from toolwear.store.placing import Arrival
 from toolwear_services.assessors import Assessor
 from toolwear_services.books import Books
+from toolwear_services.carry_over import CarryOver
+from toolwear_services.ledger import Ledger
 
 
 def bundle_file(plant, version):
@@ -85,6 +90,27 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
         registry.set_process(store, name, process)
         rig.until(lambda: labels() == {registry.serving(store, name).label}, "every edge to be folded anew")
     assert [essence(each) for each in plain_server.http.get(f"/v1/tools?process={name}").json()["items"]] == expected
+
+
+def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tmp_path):
+    def assessor(life_passes):
+        registry.set_process(store, "turning", dataclasses.replace(process, life_passes=life_passes))
+        edition = registry.serving(store, "turning")
+        model = registry.load_model(store.archive, edition)
+        return Assessor(edition.label, model, local_graph(model))
+
+    def send(by, number):
+        Ledger(books).take_pass(by, Arrival("turning", Pass("T1", number), None, None), None, explain=False)
+
+    with rig.Plant(tmp_path, {"turning": rig.counted_bundle("turning", life_passes=50)}).store() as store:
+        process, books = registry.serving(store, "turning").todays_process, Books(store, announcing=False)
+        send(assessor(50), 1)
+        carry_over, assessors = CarryOver(books, None, threading.Event()), {"turning": assessor(60)}
+        (planned,) = carry_over._due(assessors)
+        send(assessor(2), 2)
+        carry_over._reassess(assessors, [planned])
+        with store.database.reading() as connection:
+            assert edges.find(connection, "turning", "T1", 1).action == "change_now"
 
 
 def test_a_running_tool_carries_over_to_a_model_that_reads_more(plain_server, drilling_bundle, tool):
