@@ -33,6 +33,8 @@ from toolwear.store.archive import open_archive
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
 WEED = shutil.which("weed")
+NOT_INHERITED = ("TOOLWEAR_", "AWS_", "PG", "PROMETHEUS_")
+NO_PROXY = {"NO_PROXY": "*", "no_proxy": "*"}
 DRILLING = {
     "severe_above_um": 300,
     "indicators": ["spindle_load", "feed_force"],
@@ -42,7 +44,9 @@ DRILLING = {
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """It is left in TIME_WAIT. A server may take it, but for a minute the kernel offers it to no other test."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
@@ -94,10 +98,8 @@ class Plant:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "params.yaml").touch()
-        self.environment = {
-            name: value for name, value in os.environ.items() if not name.startswith(("TOOLWEAR_", "AWS_"))
-        }
-        self.environment |= settings
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+        self.environment = inherited | NO_PROXY | settings
         for name, bundle in bundles.items():
             self.register(name, bundle)
 
@@ -167,10 +169,16 @@ class Server:
             self.kill()
 
     def children(self):
-        return {child.cmdline()[3]: child for child in psutil.Process(self.process.pid).children()}
+        """The inner services of `--split` by name, without one that is just starting or ending."""
+        found = {}
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+                found[child.cmdline()[3]] = child
+        return found
 
     def log(self):
-        return [json.loads(line) for line in self.log_file.read_text().splitlines()]
+        *whole_lines, _ = self.log_file.read_text().split("\n")
+        return [json.loads(line) for line in whole_lines]
 
 
 class Receiver:
@@ -222,7 +230,7 @@ class Postgres:
 
     def __enter__(self):
         initdb = [self.programs / "initdb", "-D", "data", "-U", "toolwear", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        subprocess.run(initdb, check=True, capture_output=True, **self.options)
+        subprocess.run([*initdb, "--locale", "C"], check=True, capture_output=True, **self.options)
         self.start()
         return self
 

@@ -4,7 +4,6 @@ import json
 import threading
 from dataclasses import replace
 
-import httpx
 import pytest
 
 from tests.service import rig
@@ -23,7 +22,7 @@ def losing_first_replies(server, meanwhile):
     class Relay(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            reply = httpx.request(self.command, server.url + self.path, content=body, headers=dict(self.headers))
+            reply = server.http.request(self.command, self.path, content=body, headers=dict(self.headers))
             if self.command == "POST" and not lost:
                 lost.append(meanwhile())
                 return

@@ -32,9 +32,10 @@ def fits(shown, real):
 def test_every_example_gives_the_reply_that_is_shown(tmp_path, milling_bundle):
     examples = re.findall(r"```(sh|python)\n(.*?)```\n```json\n(.*?)```", PAGE, re.DOTALL)
     assert 4 * len(examples) == PAGE.count("```")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     bundles = {"demo-milling": milling_bundle, "rough-turn": rig.counted_bundle("rough-turn", life_passes=120)}
     with rig.Plant(tmp_path, bundles).serve() as server:
+        environment = server.environment | {"PATH": path}
         for language, code, shown in examples:
             command = [language, "-c", code.replace("localhost:3000", f"localhost:{server.port}")]
             done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)

@@ -1,6 +1,5 @@
 """Many clients at once, with crashes and promotions. TOOLWEAR_TEST_FULL_SIZE=1 runs them at full size."""
 
-import collections
 import json
 import os
 import random
@@ -76,7 +75,13 @@ def announced(receiver, tool):
 def test_kill_9_loses_and_doubles_nothing(new_plant):
     """Eight tools do the same on one server twice: undisturbed, and then, under other names, while it is killed."""
     kills, edges = (20, 12) if FULL_SIZE else (2, 2)
-    answered, draw, callers = threading.Semaphore(0), random.Random(0), [play] * 4 + [count] * 4
+    draw, callers = random.Random(0), [play] * 4 + [count] * 4
+    answered, allowed = threading.Semaphore(0), threading.Semaphore(0)
+
+    def paced():
+        """So that no caller can finish early, however late a kill comes."""
+        answered.release()
+        assert allowed.acquire(timeout=300)
 
     def start(name, pause):
         return [threads.submit(call, server.url, f"{name}/{n}", edges, pause) for n, call in enumerate(callers)]
@@ -86,16 +91,18 @@ def test_kill_9_loses_and_doubles_nothing(new_plant):
 
     with rig.Receiver() as receiver, new_plant(**receiver.settings).serve() as server, ThreadPoolExecutor(8) as threads:
         undisturbed = [each.result() for each in start("calm", lambda: None)]
-        running = start("shaken", answered.release)
-        for _ in range(kills):
-            for _ in range(draw.randrange(8, 20)):
-                assert answered.acquire(timeout=120)
-            time.sleep(draw.uniform(0, 0.02))
-            assert not all(each.done() for each in running)
-            server.kill()
-            while answered.acquire(blocking=False):
-                pass
-            server.start()
+        running = start("shaken", paced)
+        try:
+            for _ in range(kills):
+                allowed.release(calls := draw.randrange(16, 32))
+                for _ in range(calls):
+                    assert answered.acquire(timeout=120)
+                time.sleep(draw.uniform(0, 0.02))
+                assert not all(each.done() for each in running)
+                server.kill()
+                server.start()
+        finally:
+            allowed.release(100 * len(callers) * edges)
         acknowledged = [each.result() for each in running]
 
         with Client(server.url) as client, server.plant.store() as store:
@@ -120,30 +127,38 @@ def test_kill_9_loses_and_doubles_nothing(new_plant):
 
 @pytest.mark.parametrize("options", [(), ("--split",)], ids=["one process", "split"])
 def test_sixteen_clients_get_no_failure_while_models_change(new_plant, milling_bundle, options):
-    total, statuses, models = 5008 if FULL_SIZE else 160, collections.Counter(), []
+    total, statuses, models, rolled_back = 5008 if FULL_SIZE else 160, [], [], threading.Event()
     plant = new_plant()
     other = plant.register("demo-milling", pack(replace(unpack(milling_bundle), data_hash="other")))
 
     def send(client_number):
-        with httpx.Client(base_url=server.url, timeout=60) as http:
-            for sent in range(total // 16):
+        """Its share of the passes at least. Returns the model of the last, which is sent after the rollback."""
+        with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as http:
+            sent, is_last = 0, False
+            while not is_last:
+                is_last = rolled_back.is_set() and sent + 1 >= total // 16
                 made = milled()[sent % 8]
                 form = {"process": "demo-milling", "tool": f"{client_number}/{sent // 8}", "pass": made.pass_.number}
                 form |= {"settings": json.dumps(made.pass_.settings), "tool_age_s": made.pass_.tool_age_s}
                 reply = http.post("/v1/passes", data=form, files={"file": ("pass.npy", rig.npy(made.signals))})
-                statuses[reply.status_code] += 1
-                models.append(reply.json().get("model"))
+                statuses.append(reply.status_code)
+                models.append(model := reply.json().get("model"))
+                sent += 1
+        return model
 
     with plant.serve(*options) as server, plant.store() as store, ThreadPoolExecutor(16) as threads:
         first, clients = registry.serving(store, "demo-milling").version, [threads.submit(send, n) for n in range(16)]
-        rig.until(lambda: len(models) >= total // 5, "a fifth of the passes", 600)
-        registry.promote(store, other)
-        rig.until(lambda: models.count(other) >= total // 5, "another fifth", 600)
-        registry.rollback(store, "demo-milling")
-        [client.result() for client in clients]
-    print(f"{dict(statuses)}; {models.count(other)} by the promoted model")
-    assert statuses == {201: total}
-    assert (set(models), models[-1]) == ({first, other}, first)
+        try:
+            rig.until(lambda: len(models) >= total // 5, "a fifth of the passes", 600)
+            registry.promote(store, other)
+            rig.until(lambda: models.count(other) >= total // 5, "another fifth", 600)
+            registry.rollback(store, "demo-milling")
+        finally:
+            rolled_back.set()
+        last_models = [client.result() for client in clients]
+    print(f"{len(statuses)} passes; {models.count(other)} by the promoted model")
+    assert set(statuses) == {201} and len(statuses) >= total
+    assert (set(models), set(last_models)) == ({first, other}, {first})
 
 
 def test_two_gateways_share_one_postgresql(postgres, tmp_path, bundles):

@@ -10,6 +10,7 @@ from openapi_spec_validator import validate
 from tests.service.calls import change, counted, cut, hole, measure, post
 from toolwear.words import ACTIONS
 
+FULL_SIZE = bool(os.environ.get("TOOLWEAR_TEST_FULL_SIZE"))
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
@@ -43,7 +44,7 @@ def test_real_answers_fit_the_document(plain_server, tool):
 
 
 @pytest.mark.slow
-def test_schemathesis_finds_no_500_and_no_reply_that_breaks_the_schema(server, tmp_path):
+def test_schemathesis_finds_no_500_and_no_reply_that_breaks_the_schema(new_plant, tmp_path):
     # With a process that exists, generated calls get past the first check.
     hooks = """
 import schemathesis
@@ -65,29 +66,17 @@ def before_call(context, case, kwargs):
                     del part["signals"]
 """
     (tmp_path / "hooks.py").write_text(hooks)
-    examples = "100" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "15"
-    phases = "examples,coverage,fuzzing" if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else "examples,fuzzing"
-    command = [
-        Path(sys.executable).with_name("schemathesis"),
-        "run",
-        f"{server.url}/v1/openapi.json",
-        "--checks",
-        CHECKS,
-    ]
-    command += [
-        "--max-examples",
-        examples,
-        "--phases",
-        phases,
-        "--request-timeout",
-        "60",
-        "--seed",
-        "1",
-        "--suppress-health-check",
-        "all",
-    ]
-    options = {"cwd": tmp_path, "env": os.environ | {"SCHEMATHESIS_HOOKS": str(tmp_path / "hooks.py")}}
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    examples, phases = (100, "examples,coverage,fuzzing") if FULL_SIZE else (15, "examples,fuzzing")
+    options = [f"--checks={CHECKS}", f"--max-examples={examples}", f"--phases={phases}", "--request-timeout=60"]
+    options += ["--seed=1", "--generation-database=none", "--suppress-health-check=all"]
+    # The calls depend on the document's examples, and so on what the server holds. It is therefore a new one.
+    with new_plant().serve() as server:
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/v1/openapi.json", *options]
+        environment = server.environment | {"SCHEMATHESIS_HOOKS": str(tmp_path / "hooks.py")}
+        environment |= {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8", check=False
+        )
     print(done.stdout[-600:])
     assert done.returncode == 0, done.stdout
     assert not [line for line in server.log() if line.get("status") == 500]

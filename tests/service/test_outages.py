@@ -86,8 +86,11 @@ def test_split_services_give_the_same_answers_and_come_back_when_killed(server, 
         assert not any(child.net_connections("inet") for child in split.children().values())
 
         with refused_until_mended(split, cut(tool, 2)) as refused:
-            split.children()["classify"].kill()
-            refused()
+            (killed := split.children()["classify"]).kill()
+            rig.until(lambda: split.children().get("classify", killed) != killed, "the service to start again")
+            # It is held while the calls are made, or it might be back before them.
+            with rig.frozen(split.children()["classify"].pid):
+                refused()
         children = list(split.children().values())
         split.kill()
         rig.until(lambda: all(ended(child) for child in children), "the inner services to follow their parent")

@@ -64,9 +64,10 @@ def archived(plant, process, tool):
 
 def three_edges(server, tool):
     """The first is measured, the second is not, and the third runs. Returns the keys of their signals."""
-    for edge in (1, 2, 3):
-        post(server, cut(tool, 1, index=edge, edge=edge))
+    post(server, cut(tool, 1, index=1, edge=1))
     post(server, {"process": "demo-milling", "tool": tool, "edge": 1, "wear_um": 50}, 200, "/v1/measurements")
+    for edge in (2, 3):
+        post(server, cut(tool, 1, index=edge, edge=edge))
     return archived(server.plant, "demo-milling", tool)
 
 
@@ -121,6 +122,7 @@ def test_with_postgresql_and_s3_the_workspace_holds_nothing(postgres, tmp_path_f
             rig.until(server.ready, "service to resume")
             assert server.http.post("/v1/passes", json=cut("T2", 1)).status_code in (200, 201)
             s3.process.kill()
+            s3.process.wait()
             assert kind_of(server.http.post("/v1/passes", json=cut("T2", 2))) == "unavailable"
             assert server.http.get("/readyz").status_code == 503
 
