@@ -34,7 +34,16 @@ EXTRAS = {
     "a start as a date": ("2027-01-02 06:00:00\n" + rows("{x}\t{y}"), ""),
     "a start as six numbers": ("2027 01 02 06 00 00\n" + rows("{x} {y}"), ""),
     "a start in seconds since 1970": ("1798000000.0,1798000000.0\n" + rows("{x},{y}"), ""),
-    "ranges below the units": ("Time,Fx,Fy\ns,N,N\n,1000,1000\n" + rows(), "line 3 has no time"),
+    "ranges below the units": ("Time,Fx,Fy\ns,N,N\n,1000,1000\n" + rows(), "line 3 is unlike"),
+    "column numbers below the units": ("Time,Fx,Fy\ns,N,N\n0,1,2\n" + rows(start=0.001), "line 3 is unlike"),
+    "column numbers and no times": ("Fx,Fy\nN,N\n1,2\n" + rows("{x},{y}"), "line 3 is unlike"),
+    "rates below the units": ("Fx,Fy\nN,N\n100,100\n" + rows("{x},{y}"), "line 3 is unlike"),
+    "a lone rate": ("Fx,Fy\nN,N\n1000\n" + rows("{x},{y}"), "line 3 is unlike"),
+    "offsets and gains": ("Time,Fx,Fy\ns,N,N\n0,0.5,0.5\n1,99.5,9.5\n" + rows(), "line 3, 4 is unlike"),
+    "results above the samples": (HEADER + "RMS,100,40\nStd dev,1.1,0.2\n" + rows(), "line 3 is unlike"),
+    "a start as two numbers": ("20270102 060000\n" + rows("{x} {y}"), "line 1 is unlike"),
+    "a start with its milliseconds apart": ("2027-01-02,06:00:00,100\n" + rows("{i},{x},{y}"), "line 1 is unlike"),
+    "a sum right below": ("Fx,Fy\n" + rows("{x},{y}") + "6400,-2560\n", "a mean or a sum"),
     "a sum with no label": (HEADER + rows() + ",,\n,6400,-2560\n", "a mean or a sum"),
     "a sum with no times above it": ("Fx,Fy\n" + rows("{x},{y}") + "\n6400,-2560\n", "a mean or a sum"),
     "results with short labels": (HEADER + rows() + "Ø,100,-40\nSD,1,1\n", "a mean or a sum"),
@@ -57,9 +66,64 @@ def test_what_is_no_sample_is_left_out(read, name):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "Fx,Fy\n0,0\n" + rows("{x},{y}"),
+        "Fx,Fy\n100,-40\n" + rows("{x},{y}"),
+        HEADER + "0,9000,9000\n" + rows(start=0.001),
+        "Fx,Fy\n" + rows("{x},{y}") + "9000.5,-40\n",
+    ],
+    ids=["zeros", "whole numbers", "a shock at its time", "a spike in one channel"],
+)
+def test_an_odd_first_or_last_sample_is_kept(read, text):
+    recording = read(text)
+    assert (recording.samples, recording.notes) == (65, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "rate_hz"),
+    [
+        ("Sample rate: 10 000 Hz", 10_000),
+        ("Abtastrate: 25'600", 25_600),
+        ("Sample rate: 1 MHz", 1e6),
+        ("Sample Rate,50kSa/s", 50_000),
+        ("Sample Rate (kS/s),2.5", 2500),
+        ("fs = 10k", 10_000),
+        ("Sampling rate: 2 ms", 500),
+        ("Sample interval [msec]: 0.01", 100_000),
+        ("Sampling rate: 2500 per channel", 2500),
+        ("Sampling rate divider: 10", None),
+    ],
+)
+def test_a_stated_rate_is_read_with_its_unit(read, line, rate_hz):
+    assert read(f"{line}\nFx,Fy\n" + rows("{x},{y}")).sample_rate_hz == rate_hz
+
+
+@pytest.mark.parametrize(
+    ("header", "start"),
+    [
+        ("ts", 1_798_000_000_000),
+        ("uptime_ms", 5000),
+        ("Zeit in Millisekunden", 0),
+        ("时间(毫秒)", 0),
+        ("Time unit: ms\nTime", 0),
+    ],
+)
+def test_times_in_milliseconds_give_their_rate(read, header, start):
+    recording = read(f"{header},Fx\n" + rows("{t},{x}", step=0.5, start=start))
+    assert (recording.sample_rate_hz, len(recording.channels), recording.notes) == (2000, 1, [])
+
+
+def test_a_unit_beside_its_variable_counts(read):
+    np.savez(data := io.BytesIO(), t=np.arange(64) / 2, t_unit="ms", Fx=X)
+    assert read(data.getvalue()).sample_rate_hz == 2000
+
+
+@pytest.mark.parametrize(
     ("header", "names"),
     [
         ("Time,Force,Force\n,X,Y\ns,N,N\n", ["Force X", "Force Y"]),
+        ("s,N,N\nTime,Fx,Fy\n", ["Fx", "Fy"]),
         ("时间（s）,Fx（N）,Fy（N）\n", ["Fx", "Fy"]),
     ],
 )
@@ -84,7 +148,13 @@ def test_a_loggers_word_for_no_value_is_no_unit(read, word):
 
 @pytest.mark.parametrize(
     ("heading", "start", "step"),
-    [("time", 0, 105), ("tick", 500, 2), ("Time [10^-3 s]", 0, 0.5), ("Time", 46398.25, 1 / 86_400)],
+    [
+        ("time", 0, 105),
+        ("tick", 500, 2),
+        ("Time [10^-3 s]", 0, 0.5),
+        ("Time (1e-3 s)", 0, 0.5),
+        ("Time", 46398.25, 1 / 86_400),
+    ],
 )
 def test_times_that_may_be_in_another_unit_give_no_rate(read, heading, start, step):
     recording = read(f"{heading},Fx\n" + rows("{t},{x}", step=step, start=start))
@@ -108,6 +178,7 @@ ITEM_LOGS = {
     "with a rare item": rows("2027-01-02 06:00:0{t},Sload,{x}", 3000)
     .replace("0.01,Sload,100.5\n", "0.01,Sload,100.5\n2027-01-02 06:00:00.01,tool,3\n")
     .replace("0.03,Sload,100.5\n", "0.03,Sload,100.5\n2027-01-02 06:00:00.03,tool,9\n"),
+    "from a WinCC archive": "VarName,VarValue,Validity\n" + rows("A,{x},1\nA,{x},1\nB,{y},1"),
     "by number": "time,ch,load\n" + rows("{t},1,{x}\n{t},2,{y}"),
     "with no header": rows("{t},Fx,{x}\n{t},Fy,{y}"),
 }
@@ -133,6 +204,9 @@ def test_channels_in_rows_are_refused(read, header, label, count):
         ({"scale_factor": "0.1"}, "N", 100, None),
         ({"gain": 0.1}, None, 1000, None),
         ({"dt": 0.5, "dt_unit": "ms"}, "N", 1000, 2000),
+        ({"offset": 5}, None, 1000, None),
+        ({"offset": 0}, "N", 1000, None),
+        ({"sample_rate": 2.5, "sample_rate_unit": "kHz"}, "N", 1000, 2500),
         ({"dt": 2}, "N", 1000, None),
         ({"sample_rate_khz": 2}, "N", 1000, 2000),
     ],
@@ -165,5 +239,6 @@ def test_a_part_of_a_sound_never_passes_for_the_whole(read):
         assert read(whole).samples == 40_000
         with pytest.raises(InputError, match="truncated"):
             read(whole[: len(whole) // 2])
-    with pytest.raises(InputError, match="more samples than its header says"):
-        read(wav[:40] + struct.pack("<I", 8000) + wav[44:])
+    for promised in (8000, 0):
+        with pytest.raises(InputError, match="more samples than its header says"):
+            read(wav[:40] + struct.pack("<I", promised) + wav[44:])

@@ -226,6 +226,31 @@ def test_a_reading_merged_down_three_passes_is_one_reading(tmp_path):
     assert "merged down over several passes counts for the first" in " ".join(table.notes)
 
 
+def test_a_flute_below_a_merged_heading_counts_however_seldom_it_is_read(tmp_path):
+    rows = [["Tool", "Pass", "VB [mm]", None], ["T1", 1, 0.1], ["T1", 2, 0.15], ["T1", 3, 0.2, 0.3]]
+    save(tmp_path / "passes.xlsx", {"Sheet1": rows}, merged=["C1:D1"])
+    assert [row.wear_um for row in examine_table(tmp_path / "passes.xlsx", PROCESS).rows] == [100, 150, 300]
+
+
+def test_headings_reach_as_far_down_as_that_of_the_passes_is_merged(tmp_path):
+    rows = [["Tool", "Pass", "Flank wear", None, "Ra"], [None, None, "front", "rear", 1], [None, None, *["µm"] * 3]]
+    save(tmp_path / "passes.xlsx", {"Sheet1": [*rows, ["T1", 1, 100, 120, 500]]}, merged=["A1:A3", "B1:B3", "C1:D1"])
+    table = examine_table(tmp_path / "passes.xlsx", PROCESS)
+    assert ([row.wear_um for row in table.rows], table.problems) == ([120], [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ([["Tool", "Pass", "VB [mm]"], ["T1", 1, True]], "not a number"),
+        ([["Tool", "Pass", "Wear [µm]", None], [None, None, "x", "y"], ["T1", 1, 90, 80]], "whether 'x' is flank wear"),
+        ([["Tool", "Pass", "Ended at"], ["T1", 1, "26-01-05 10:00"]], "day and year could swap"),
+    ],
+)
+def test_a_cell_that_may_mean_something_else_is_refused(tmp_path, rows, cause):
+    assert cause in examine_table(save(tmp_path / "passes.xlsx", {"Sheet1": rows}), PROCESS).problems[0]
+
+
 @pytest.mark.parametrize(("stored", "wear_um"), [("<v />", None), ("<v>0</v>", None), ("<v>0.2</v>", 200)])
 def test_a_formula_with_no_stored_value_is_refused(tmp_path, stored, wear_um):
     first = save(tmp_path / "first.xlsx", {"a": [], "Sheet1": [["Tool", "Pass", "VB [mm]"], ["T1", 1, "=0.1*2"]]})
@@ -286,6 +311,7 @@ def test_files_are_numbered_by_their_names_or_dates(tmp_path, names, numbers):
         (["cut 0", "cut 1", "cut 2"], [1, 2], "--number-by order"),
         (["2026-01-01", "2026-01-02"], [1, 5], "a column file"),
         (["300126", "020226"], [1, 2], "year, day and month could swap"),
+        (["3001", "3101", "0102"], [1, 3], "may be a day and a month"),
         (["rec 101", "rec 102", "rec 104"], [1, 2], "the readings are of passes 1, 2"),
     ],
 )
@@ -323,6 +349,8 @@ def test_a_recorders_running_numbers_are_no_passes(tmp_path):
         (["T1_cut1.csv", "T2_cut1.csv"], ["T1", "T2"]),
         (["T1_cut1.csv", "t01_cut2.csv", "T2_cut1.csv", "air.csv"], ["T1", "T1", "T2"]),
         (["monday/T1_cut1.csv", "monday/T2_cut1.csv", "tuesday/T1_cut2.csv"], ["T1", "T1", "T2"]),
+        (["monday/T1/cut 1.csv", "monday/T1/cut 2.csv", "tuesday/T1/cut 3.csv"], ["T1", "T1", "T1"]),
+        (["a/T1/cut 1.csv", "a/T1/cut 5.csv", "b/T1/cut 3.csv"], ["a/T1", "a/T1", "b/T1"]),
         (["A/part1_pass1.csv", "A/part1_pass2.csv", "A/part2_pass1.csv"], ["A", "A", "A"]),
     ],
 )
@@ -369,6 +397,10 @@ SHEETS = {
     "repeated headings through pandas": "Tool,Cut,VB [mm],VB [mm].1,Unnamed: 4\nT1,1,.1,0,0\nT1,2,0,.2,0\nT2,1,0,0,.3",
     "a stray number beside the wear": "Tool,Cut,VB [mm],\nT1,1,0.1,\nT1,2,0.2,0.9\nT2,1,0.3,",
     "files below any heading": "Force data,Tool,Cut,VB [mm]\ncut 1.csv,T1,1,0.1\ncut 2.csv,T1,2,0.2\ncut 1,T2,1,0.3",
+    "a drill's lips": "Tool,Cut,VB lip 1 [mm],VB lip 2 [mm]\nT1,1,0.1,0.05\nT1,2,0.1,0.2\nT2,1,0.1,0.3",
+    "an offset beside the wear": "Tool,Cut,VB [mm],X wear [mm]\nT1,1,0.1,0.5\nT1,2,0.2,0.5\nT2,1,0.3,0.5",
+    "readings that are numbered": "No.,Tool,After cut,VB [mm]\n7,T1,1,0.1\n8,T1,2,0.2\n9,T2,1,0.3",
+    "a ditto in capitals": "Tool,Cut,VB [mm]\nT1,1,0.1\nDITTO,2,0.2\nT2,1,0.3",
     "in French": "Outil;Passe;Usure (mm)\nT1;1;0,1\nT1;2;0,2\nT2;1;0,3",
 }
 

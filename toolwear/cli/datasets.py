@@ -128,7 +128,7 @@ def run_check(arguments: argparse.Namespace) -> None:
     rows, limit_um = dataset.rows, dataset.process.limit_um
     worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um or row.judged in ("worn", "broken")}
     print(
-        f"{dataset.folder} can be used{' (simulated data)' * dataset.process.simulated}. "
+        f"{dataset.folder} can be used{' (simulated data)' if dataset.process.simulated else ''}. "
         f"Tools: {len({row.pass_.tool for row in rows})}, past the limit: {len(worn)}. "
         f"Passes recorded: {sum(row.recorded for row in rows)}, "
         f"measured: {sum(row.wear_um is not None for row in rows)}"

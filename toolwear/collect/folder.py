@@ -51,7 +51,9 @@ class File:
 class Folder:
     def __init__(self, machine: Machine, marks: dict[str, Any]) -> None:
         self.machine, self.path = machine, Path(machine.address)
-        self.done = {name[5:]: File(**mark) for name, mark in marks.items() if name.startswith("file:")}
+        self.done = {
+            name.removeprefix("file:"): File(**mark) for name, mark in marks.items() if name.startswith("file:")
+        }
         self.offered = {name: Item(name, is_number=number) for name, number in marks.get("offered", {}).items()}
         self.items = Items(**marks["items"]) if "items" in marks else None
         self.last: dict[str, Any] = marks.get("last", {})

@@ -8,7 +8,7 @@ from posixpath import commonpath
 
 from toolwear.collect.loads import as_load
 from toolwear.errors import InputError
-from toolwear.text.names import key, listing, quoted, suggestion
+from toolwear.text.names import best_matches, key, listing, quoted, suggestion
 
 NONE = "none"
 """Given for a role, it says that no item is to play it."""
@@ -121,14 +121,12 @@ def choose_items(offered: Sequence[Item], choice: Choice, *, sampled: bool = Fal
 
 def called(name: str, offered: Sequence[Item]) -> list[Item]:
     """The items of exactly this name, or else of another spelling of it, or else whose path ends in it."""
-    for fits in (
+    return best_matches(
+        offered,
         lambda item: name == item.name or name in item.other_names,
         lambda item: key(name) in map(key, (item.name, *item.other_names)),
         lambda item: key(f"/{item.name}").endswith(key(f"/{name}")) or key(name) == key(item.short_name),
-    ):
-        if matches := [item for item in offered if fits(item)]:
-            return matches
-    return []
+    )
 
 
 def _find(name: str, offered: Sequence[Item]) -> Item:

@@ -3,7 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolwear.collect.values import Asset, Change, Finding, Missed
+from toolwear.collect.values import MOST_ASSETS, Asset, Change, Finding, Missed
+from toolwear.text.names import best_matches
 
 _RESET_BELOW_SHARE = 0.5
 """A counter is reset when the life used falls below this share of what it was. Less is a correction by hand."""
@@ -13,7 +14,6 @@ _FRESH_COUNTS = 3
 """The same where there is no limit, in steps of the counter."""
 _MOST_REMEMBERED = 32
 """Of a tool's programs, and of its former assets."""
-_MOST_ASSETS = 4096
 
 
 class Counter(Struct):
@@ -74,7 +74,7 @@ def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: 
     if before and before.life != asset.life:
         del magazine.assets[asset.id]
     magazine.assets[asset.id] = asset
-    if len(magazine.assets) > _MOST_ASSETS:
+    if len(magazine.assets) > MOST_ASSETS:
         magazine.counters.pop(magazine.assets.pop(next(iter(magazine.assets))).id, None)
 
     if asset.life is None:
@@ -188,11 +188,10 @@ def _asset_in_cut(magazine: Magazine, number: str, asset_id: str) -> Asset | Non
 
 
 def _by_sister(tools: list[Tool], sister: str) -> Tool | None:
-    for wanted in (sister, "") if sister else ():
-        for tool in tools:
-            if tool.sister == wanted:
-                return tool
-    return tools[-1] if tools and not sister else None
+    """With no suffix shown, the tool that cut last. A tool that has shown none so far takes this one."""
+    if not sister:
+        return tools[-1] if tools else None
+    return next(iter(best_matches(tools, lambda tool: tool.sister == sister, lambda tool: not tool.sister)), None)
 
 
 def _by_asset(magazine: Magazine, number: str, asset: Asset, time_us: int) -> tuple[Tool | None, list[Finding]]:

@@ -16,14 +16,13 @@ import httpx
 from toolwear.collect.assets import parse_xml, read_asset
 from toolwear.collect.items import Item, Items, as_word, choose_items
 from toolwear.collect.machines import Batch, Machine
-from toolwear.collect.values import ASSET, LOST, Asset, Value, parse_time
+from toolwear.collect.values import ASSET, LOST, MOST_ASSETS, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.names import listing
 
 LARGEST_REPLY_BYTES = 16 * 2**20
 _REPLY_WITHIN_S = 30
 _OBSERVATIONS_A_CALL = 2000
-_MOST_ASSETS = 4096
 _LIST_ASSETS_EVERY_S = 60
 """Some agents announce no change of the asset that changed last, so the list is also read now and then."""
 _HEAD_STARTS = (0, 1 / 64, 1 / 8, 1 / 2)
@@ -177,7 +176,7 @@ def _values(http: httpx.Client, device: Device, observations: list[Element]) -> 
 
 
 def _all_assets(http: httpx.Client, device: Device) -> list[Value]:
-    return _assets(http, device, "assets", {"count": _MOST_ASSETS})
+    return _assets(http, device, "assets", {"count": MOST_ASSETS})
 
 
 def _assets(http: httpx.Client, device: Device, path: str, query: Mapping[str, Any] | None = None) -> list[Value]:

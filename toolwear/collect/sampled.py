@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -15,13 +16,14 @@ from toolwear.formats.column import Column
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import read_columns
 from toolwear.text.names import key
+from toolwear.text.times import epoch_unit
 from toolwear.text.units import SECONDS, split_heading, unit_key
 
 _STRETCH_US = 30 * SECOND_US
 """The clock moves on at least this often, so that only a hole in the recording looks like silence."""
 _EVEN_SHARE = 0.9
 """With so many steps near the usual one, a file is evenly sampled, and a longer step is a hole and not a held value."""
-_TIME_NAMES = ("time", "timestamp", "datetime", "date", "zeit", "t", "ts", "elapsed", "reltime", "unixtime", "epoch")
+_TIME_NAME = re.compile(r"time(stamp|string)?|date(time)?|zeit|ts?|elapsed|(rel|unix)time|epoch")
 
 
 def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> Recording:
@@ -40,7 +42,7 @@ def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> Recording
 
 def is_time_heading(heading: str) -> bool:
     name = key(split_heading(heading)[0])
-    return any(name.removesuffix(suffix) in _TIME_NAMES for suffix in ("", "utc", *SECONDS, "sec", "seconds"))
+    return any(_TIME_NAME.fullmatch(name.removesuffix(suffix)) for suffix in ("", "utc", *SECONDS, "sec", "seconds"))
 
 
 def time_unit(heading: str) -> str | None:
@@ -53,13 +55,13 @@ def times_of(numbers: np.ndarray, unit: str | None) -> tuple[np.ndarray, bool] |
     times = numbers.astype(float)
     if not (np.abs(times) < 1e19).all():
         raise InputError("its time column has an empty cell. Give every row its time.")
-    epoch_unit = next((each for each in ("s", "ms", "us", "ns") if 9e8 < times[0] * SECONDS[each] < 4.2e9), None)
-    if not unit and not epoch_unit and not (times % 1).any():
+    unit_as_date = epoch_unit(times[0])
+    if not unit and not unit_as_date and not (times % 1).any():
         return None
-    step_s = SECONDS.get(unit_key(unit or ""), SECONDS[epoch_unit or "s"])
+    step_s = SECONDS.get(unit_key(unit or ""), SECONDS[unit_as_date or "s"])
     if np.abs(times).max() * step_s > 1e11:
         raise InputError("its times are too large to be seconds. Put their unit in the heading, as in `time [ms]`.")
-    return np.rint(times * (step_s * SECOND_US)).astype(np.int64), epoch_unit is not None
+    return np.rint(times * (step_s * SECOND_US)).astype(np.int64), unit_as_date is not None
 
 
 def even_times(samples: int, rate_hz: float | None) -> np.ndarray:

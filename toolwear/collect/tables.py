@@ -4,8 +4,8 @@ import contextlib
 import csv
 import functools
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -16,17 +16,15 @@ from toolwear.collect.items import Choice, Item, Items, as_word, choose_items
 from toolwear.collect.recordings import HEAD_BYTES, Recording, is_text
 from toolwear.collect.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
-from toolwear.datasets.sheets import Sheet, read_sheet
+from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Line, grids_in
 from toolwear.errors import InputError
 from toolwear.formats.column import Column, require_room
+from toolwear.formats.item_logs import names_items, names_values
 from toolwear.text.names import key, quoted
-from toolwear.text.times import is_day_first, parse_moment
+from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit, is_day_first, parse_moment
 from toolwear.text.units import split_heading
 from toolwear.text.values import Notation, as_number, as_utf8, is_number, notation_of
 
-_NAME = re.compile(r"(data)?(item|tag|signal|variable|parameter|metric|node|channel|field|key)(name)?|name")
-_ID = re.compile(r"(data)?(item|tag|signal|node)id|id|address")
-_VALUE = re.compile(r"value|val|result|reading|wert")
 _TIME_OF_DAY = re.compile(r"(?i)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?: ?([AP]M))?")
 _WORKBOOKS = (".xlsx", ".xls", ".ods")
 _CELL_BYTES, _LARGEST_CELLS_BYTES = 64, 2**30
@@ -36,6 +34,16 @@ _LONGEST_USUAL_STEP_S = 50
 _DAY_US = 86_400 * SECOND_US
 _MIDNIGHT = "00:00"
 _SPREADSHEET_DAY_OF_1970 = 25_569
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A plain table below one row of headings."""
+
+    headings: list[str]
+    rows: list[Line]
+    """Each at least as wide as the headings."""
+    separator: str = ""
 
 
 def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> Recording | None:
@@ -59,15 +67,14 @@ def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -
 
 
 def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> Sheet:
-    """From the bytes at hand, since the file may be packed, or have grown since."""
-    with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder) / "table").write_bytes(data)
-        try:
-            return read_sheet(copy, is_header)
-        except InputError as error:
-            if "has no header" in str(error):
-                raise InputError("it has no header with a tool column, or with time, name and value.") from None
-            raise type(error)(str(error).replace(str(copy), str(path))) from None
+    """The first table of a file. It is read from the bytes at hand, since the file may be packed or have grown."""
+    for grid in grids_in(data, path, None, is_header)[0]:
+        for at, cells in enumerate(grid.rows[:ROWS_ABOVE_HEADER], 1):
+            if is_header(headings := [str(cell) for cell in cells]):
+                below = ([cell if cell != MERGED else "" for cell in row] for row in grid.rows[at:])
+                rows = [(n, row) for n, row in enumerate(below, at + 1) if row.count("") < len(row)]
+                return Sheet(headings, [(n, row + [""] * (len(cells) - len(row))) for n, row in rows], grid.separator)
+    raise InputError("it has no header with a tool column, or with time, name and value.")
 
 
 def _without_units(sheet: Sheet) -> Sheet:
@@ -111,7 +118,7 @@ def _needs_cells(head: bytes, is_header: Callable[[list[str]], bool]) -> bool:
     for separator in ",;\t|":
         with contextlib.suppress(csv.Error):
             rows = [[cell.strip() for cell in row] for row in csv.reader(lines[:300], delimiter=separator)]
-            for at, row in enumerate(rows[:100]):
+            for at, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
                 if is_header(row):
                     # The row below a header may hold units.
                     cells = (cell for row in rows[at + 2 : -1] or rows[at + 1 :] for cell in row)
@@ -124,10 +131,15 @@ def _item(heading: str) -> Item:
 
 
 def _long_columns(headings: Sequence[str]) -> tuple[int, int] | None:
-    keys = [key(heading) for heading in headings]
-    names = [at for pattern in (_NAME, _ID) for at, each in enumerate(keys) if pattern.fullmatch(each)]
-    values = [at for at, each in enumerate(keys) if _VALUE.fullmatch(each)]
+    names = [at for at, heading in enumerate(headings) if names_items(heading)]
+    names.sort(key=lambda at: _is_poor_name(key(headings[at])))
+    values = [at for at, heading in enumerate(headings) if names_values(heading)]
     return (names[0], values[0]) if names and values and any(map(is_time_heading, headings)) else None
+
+
+def _is_poor_name(heading: str) -> bool:
+    """Whether a column tells items apart only where none names them: an id, or a group of items."""
+    return heading.endswith(("id", "no")) or heading in ("address", "axis", "sensor", "measurement", "topic")
 
 
 def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
@@ -212,13 +224,13 @@ def _times(sheet: Sheet, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] |
 
 
 def _are_spreadsheet_days(times: np.ndarray) -> bool:
-    """Those of the years 2000 to 2099. As seconds of the day, so short a recording could hold no pass."""
-    return bool(36_526 <= times[0] < 73_051 and np.ptp(times) < 2)
+    """As seconds of the day, so short a recording could hold no pass."""
+    return bool(SPREADSHEET_DAYS[0] <= times[0] <= SPREADSHEET_DAYS[1] and np.ptp(times) < 2)
 
 
 def _unit_of_long_table(times: np.ndarray) -> str | None:
     steps = np.diff(np.unique(times))
-    return "s" if times[0] < 9e8 and (not len(steps) or np.median(steps) < _LONGEST_USUAL_STEP_S) else None
+    return "s" if not epoch_unit(times[0]) and (not len(steps) or np.median(steps) < _LONGEST_USUAL_STEP_S) else None
 
 
 def _local_times(texts: Sequence[str], rows: Sequence[int], heading: str) -> tuple[np.ndarray, bool]:

@@ -10,6 +10,8 @@ from msgspec import Struct
 SECOND_US = 1_000_000
 STAMPED_APART_US = 2 * SECOND_US
 """The items of one reading may be stamped so far apart, in any order."""
+MOST_ASSETS = 4096
+"""Of one machine, that are asked for and kept."""
 
 ASSET = "@asset"
 """The item whose values are `Asset`s."""

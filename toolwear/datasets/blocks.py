@@ -125,7 +125,8 @@ def _blocks_of(sheet: Grid, tools: ToolNames) -> list[Block]:
         header, body = lines[start][1], lines[start + 1 : end]
         passes_end = _start_of_next_title(header, body, tools) if end < len(lines) else len(body)
         column = pass_column(header, tools)
-        headings, rows = read_headings(title[-1][1] if title else [], header, body[:passes_end], column)
+        merged = {i for number, i in sheet.merged_across if number == lines[start][0]}
+        headings, rows = read_headings(title[-1][1] if title else [], header, body[:passes_end], column, merged)
         if blocks and not title:  # The headings are repeated, as on a new page.
             block = replace(blocks[-1], headings=headings, lines=rows)
         else:

@@ -1,8 +1,9 @@
 """Everything that is wrong with a dataset, found in one go."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,9 @@ from toolwear.text.units import unit_key
 
 FindFaults = Callable[[Signals, Process, Row], Mapping[str, str]]
 """Says in words what is wrong with each bad channel of a pass."""
+
+_OTHER_RATE_SHARE = 0.2
+"""Rates that uneven times show may differ by less, and be the same."""
 
 
 @dataclass(frozen=True)
@@ -100,28 +104,32 @@ def _check_files(findings: Findings, table: Path, find_faults: FindFaults | None
 
     findings.notes.extend(f"{table}, {_places(rows)}: {remark}" for remark, rows in remarks.items())
     for name, stated in units.items():
-        usual = _commonest(stated.values())
-        findings.problems.extend(
-            f"{file}: {name} is in {unit}, and in {usual} in the other files. Export it in {usual}."
-            for file, unit in stated.items()
-            if unit_key(unit) != unit_key(usual)
-        )
-    usual_hz = sorted(rates_hz.values())[len(rates_hz) // 2] if rates_hz else 0
-    findings.problems.extend(
+        findings.problems.extend(_other_units(name, stated))
+    findings.problems.extend(_other_rates(rates_hz))
+
+
+def _other_units(channel: str, units: Mapping[Path, str]) -> list[str]:
+    usual = statistics.mode(units.values())
+    return [
+        f"{file}: {channel} is in {unit}, and in {usual} in the other files. Export it in {usual}."
+        for file, unit in units.items()
+        if unit_key(unit) != unit_key(usual)
+    ]
+
+
+def _other_rates(rates_hz: Mapping[Path, float]) -> list[str]:
+    usual_hz = statistics.median_high(rates_hz.values()) if rates_hz else 0
+    return [
         f"{file}: its sample rate is {rate_hz:g} Hz, and {usual_hz:g} Hz in the other files. Record all at one rate."
         for file, rate_hz in rates_hz.items()
-        if abs(rate_hz / usual_hz - 1) > 0.2
-    )
+        if abs(rate_hz / usual_hz - 1) > _OTHER_RATE_SHARE
+    ]
 
 
 def _places(rows: list[Row]) -> str:
     if len(rows) == 1 or rows[0].sheet:
         return listing((row.place for row in rows), 4)
     return f"rows {listing(sorted(row.line for row in rows))}"
-
-
-def _commonest(values: Iterable[str]) -> str:
-    return Counter(values).most_common(1)[0][0]
 
 
 def _unlisted(folder: Path, rows: list[Row]) -> list[str]:

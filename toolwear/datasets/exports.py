@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Literal
 
 from natsort import natsort_key
 
-from toolwear.datasets.name_dates import dates_in
+from toolwear.datasets.name_dates import dates_in, may_be_day_and_month
 from toolwear.datasets.tool_names import bare_name
 from toolwear.errors import InputError
 from toolwear.passes import LAST_PASS, read_name
@@ -53,8 +53,8 @@ class Numbered:
 
 def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
     """For each tool, its files and the part of each one's path that tells the pass."""
-    if tools := _by_names_alone(paths, notes):
-        notes.append(f"{folder}: the names show several tools: {listing(tools)}.")
+    if tools := _by_names_alone(folder, paths, notes):
+        notes.append(f"{folder}: the names show {'several tools' if len(tools) > 1 else 'one tool'}: {listing(tools)}.")
         return tools
     one_a_folder = len({path.parent for path in paths}) == len(paths)
     by_folder: dict[tuple[str, ...], dict[Path, str]] = defaultdict(dict)
@@ -79,14 +79,18 @@ def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, 
     return tools
 
 
-def _by_names_alone(paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
-    """The tools of names such as `T1_cut2.csv`, unless each has a folder to itself or two names say the same."""
-    named = {path: match[0] for path in paths if (match := _TOOL.search(path.name)) and _PASS.search(path.name)}
+def _by_names_alone(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
+    """The tools of paths such as `T1_cut2.csv` or `monday/T1/cut 2.csv`.
+
+    There are none if each tool has just one folder, and that to itself, or if two paths say the same tool and pass.
+    """
+    named = {path: tool for path in paths if (tool := _tool_of(path.relative_to(folder))) and _PASS.search(path.name)}
     spelled = {bare_name(tool): tool for tool in reversed(named.values())}
     homes = {(bare_name(tool), path.parent) for path, tool in named.items()}
     passes = {(bare_name(tool), *_PASS.findall(path.name)) for path, tool in named.items()}
     shares_a_folder = len(homes) > len({parent for _, parent in homes})
-    if not shares_a_folder or len(passes) < len(named) or 2 * len(named) <= len(paths):
+    goes_on = len(homes) > len(spelled) and len(named) == len(paths) and _goes_on_across_folders(named)
+    if not (shares_a_folder or goes_on) or len(passes) < len(named) or 2 * len(named) <= len(paths):
         return {}
     tools: dict[str, dict[Path, str]] = defaultdict(dict)
     for path in paths:
@@ -95,6 +99,23 @@ def _by_names_alone(paths: Sequence[Path], notes: list[str]) -> dict[str, dict[P
         else:
             notes.append(f"Left out: {path}: its name has no tool and pass, as the others do.")
     return tools
+
+
+def _goes_on_across_folders(tools: Mapping[Path, str]) -> bool:
+    """Whether each tool's passes fill one of its folders after another, as they do with a folder a day."""
+    in_order = sorted(
+        (bare_name(tool), int(_PASS.findall(path.name)[-1][1]), path.parent) for path, tool in tools.items()
+    )
+    stays = [home for home, _ in groupby((tool, parent) for tool, _, parent in in_order)]
+    return len(stays) == len(set(stays))
+
+
+def _tool_of(path: Path) -> str | None:
+    """In the file's name, or else as the whole name of one of its folders."""
+    if match := _TOOL.search(path.name):
+        return match[0]
+    folders = [name for name in path.parent.parts if _TOOL.fullmatch(name)]
+    return folders[0] if len(folders) == 1 else None
 
 
 def _tools_in(names: list[str], *, is_only_folder: bool) -> list[str] | None:
@@ -137,7 +158,8 @@ def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     if any(order != orders[0] for order in orders):
         return Series(files, doubt="year, day and month could swap in their names")
     if numbers := _counter(rests):
-        return Series(files, numbers)
+        is_doubted = not datings and may_be_day_and_month(numbers)
+        return Series(files, numbers, doubt="their numbers may be a day and a month" if is_doubted else None)
     if not datings and len({*map(str, labelled.values())}) < len(files) and all(labelled.values()):
         return Series(files, doubt="several have the same pass in their names, and a pass has only one file")
     if len(files) > 1 and (not datings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
@@ -168,11 +190,17 @@ def numbered(series: Series, read_at: set[int], number_by: NumberBy | None, *, r
         raise InputError("the names of its files hold no pass numbers. Leave out --number-by names.")
     shift = int(series.numbers[0] == 0)
     files = {number + shift: file for number, file in zip(series.numbers, series.files, strict=True)}
-    return Numbered(files, "as in their names" + ", plus 1, since pass 0 is the starting wear" * shift, shift)
+    how = "as in their names, plus 1, since pass 0 is the starting wear" if shift else "as in their names"
+    return Numbered(files, how, shift)
 
 
 def _evident_way(series: Series, read_at: set[int], *, running: bool) -> NumberBy:
-    """Refuses where a reading would land on another file by the names' numbers than by their order, and both fit."""
+    """Refuses where a reading would land on another file by the names' numbers than by their order, and both fit.
+
+    The names fit if they count 1, 2, 3, or if they look like passes and every reading has its number among them. The
+    order fits if no reading is of a pass beyond the count of files. Names from 0 fit both ways, unless the last reading
+    is of the last file by order.
+    """
     numbers, count, passes = series.numbers or [], len(series.files), read_at - {0}
     are_passes = bool(numbers) and not running and (series.labelled or numbers[0] <= 1)
     if not passes:

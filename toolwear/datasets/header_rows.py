@@ -1,6 +1,7 @@
 """Where a sheet has its headings, and how several rows of them make one heading a column."""
 
 import re
+from collections.abc import Container
 
 from toolwear.datasets.headings import Heading, is_wear, places_of, without_length_unit
 from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Cells, Line, cell_at, is_numeric
@@ -56,11 +57,12 @@ def find_headers(lines: list[Line], tools: ToolNames) -> list[int]:
 
 
 def read_headings(
-    upper: Cells, header: Cells, body: list[Line], column: int | None
+    upper: Cells, header: Cells, body: list[Line], column: int | None, merged: Container[int]
 ) -> tuple[list[Heading], list[Line]]:
     """One heading for each column, and the rows that remain below them. `column` is that of the passes.
 
     The row above the header may name groups of columns. The rows below it may name flutes, or give units.
+    `merged` are the columns in which a workbook has merged the header with the cell to its left.
     """
     lower: list[Cells] = []
     for _, cells in body[:_MOST_SUBHEADINGS]:
@@ -85,7 +87,8 @@ def read_headings(
     headings = [Heading(text, group) for text, group in zip(own, above, strict=True)]
     for i in range(1, width):
         if not own[i] and not over[i]:
-            headings[i] = headings[i - 1] if _is_further_flute(i, headings[i - 1], body) else Heading("")
+            is_flute = is_wear(headings[i - 1]) and (i in merged or _is_read_as_often(i, body))
+            headings[i] = headings[i - 1] if is_flute else Heading("")
     return headings, body
 
 
@@ -94,10 +97,8 @@ def _texts(row: Cells, width: int) -> list[str]:
     return texts + [""] * (width - len(row))
 
 
-def _is_further_flute(column: int, left: Heading, body: list[Line]) -> bool:
-    """A heading that is merged across flutes leaves all but the first without one. A stray number is no flute."""
-    if not is_wear(left):
-        return False
+def _is_read_as_often(column: int, body: list[Line]) -> bool:
+    """As the column to its left. A CSV file loses merged cells, and a stray number beside the wear is no flute."""
     own, beside = (sum(is_numeric(cells[i]) for _, cells in body) for i in (column, column - 1))
     return own > 0 and 2 * own >= beside
 
@@ -107,6 +108,8 @@ def _is_subheading(cells: Cells, column: int | None) -> bool:
     filled = [cell for cell in cells if cell not in ("", MERGED)]
     has_numbers = any(map(is_numeric, filled))
     if not has_numbers and any(_is_unit_cell(str(cell)) for cell in filled):
+        return True
+    if cell_at(cells, column) == MERGED:  # The heading of the passes reaches down to here.
         return True
     if column is None or cell_at(cells, column) not in ("", MERGED) or cells[0] not in ("", MERGED):
         return False

@@ -3,11 +3,11 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from toolwear.process import Process
-from toolwear.text.names import key, listing, suggestion
+from toolwear.text.names import best_matches, key, listing, suggestion
 from toolwear.text.units import MICROMETRES, SECONDS, as_suffix, split_heading, unit_key, unit_of
 
 _SPELLINGS = {
@@ -22,21 +22,26 @@ _SPELLINGS = {
     "flute": "flute tooth",
 }
 """The first that a table has counts. Each may have `no.`, `ID` or the like with it."""
-_NUMBERING = re.compile(r"(?:numberof|noof|#of)?(.*?)(?:id|name|no|nr|num|number|nummer|index|count|#|n°)?")
+_NUMBERING = re.compile(
+    r"(?:numberof|noof|#of|after|total)?(.*?)(?:id|name|no|nr|num|number|nummer|index|count|made|done|#|n°)?"
+)
 _BARE_NUMBER = ("no", "nr", "number", "#", "n°")
 """The pass in a table of one tool. Beside a tool column it may as well count the rows."""
 
 _WEAR = r"wear|vb[a-cn]?|verschleiss(?:marken?)?|usure|desgaste|usura|磨损量?|摩耗[量幅]?"
-_FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|zahn|blade"
+_FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|zahn|blade|lips?"
 _FILLER = (
     r"max(?:imum)?|min(?:imum)?|flank|tool|width|land|mark|measure(?:d|ments?)|readings?|values?|of|on|per|avg|"
     r"average|mean|notch|corner|nose|zone|cutting|no|left|right|inner|outer|top|middle|bottom|side|end|main|major|"
-    r"minor|primary|secondary|breite|freiflächen|后刀面|逃げ面|(?<=\d)(?:st|nd|rd|th)|(?:iii?|iv)$|\.\d$|[\d#,/-]"
+    r"minor|primary|secondary|front|rear|after|breite|freiflächen|links|rechts|后刀面|逃げ面|"
+    r"(?<=\d)(?:st|nd|rd|th|°)|(?:iii?|iv)$|\.\d$|[\d#,/'-]"
 )
 _WORDS = rf"(?:{_WEAR}|{_FLUTE}|{_FILLER})*"
 _ONLY_WEAR_WORDS = re.compile(rf"{_WORDS}(?:[a-z]{_WORDS})?")
 """One letter may stand among them, as in `VB A`. With any other word, such as rate or limit, it is no reading."""
 _MENTIONS_WEAR = re.compile(_WEAR)
+_CHANGE_OR_OFFSET = re.compile(r"[dxyz](?:wear|vb)")
+"""dVB is a step of the wear, and `X wear` a control's offset."""
 _NAMES_A_FLUTE = re.compile(rf"(?:{_FLUTE})(?:no|#)?(?:\d+|[a-rt-z]|iii?|iv)$")
 _OTHER_QUANTITY = re.compile(r"crater|^kt|runout|radius|rough|force|diameter|height|length|predict|estimat|limit|rate")
 _LENGTH_UNIT = re.compile(
@@ -114,7 +119,7 @@ def mentions_wear(text: str) -> bool:
 def is_wear(heading: Heading) -> bool:
     """Whether a column holds flank wear: `VB max`, `Flute 2`, or a mere `2` below `Flank wear`."""
     own, above = without_length_unit(heading.own)[0], without_length_unit(heading.above)[0]
-    if not _ONLY_WEAR_WORDS.fullmatch(own) or _OTHER_QUANTITY.match(above):
+    if not _ONLY_WEAR_WORDS.fullmatch(own) or _CHANGE_OR_OFFSET.match(own) or _OTHER_QUANTITY.match(above):
         return False
     below_wear = mentions_wear(above) and bool(_ONLY_WEAR_WORDS.fullmatch(above))
     is_part = not re.fullmatch("[f-z]", own)  # Flutes are lettered from A, and f is the feed.
@@ -179,12 +184,12 @@ def _places_by_name(name: str, headings: Sequence[str]) -> list[int]:
             return False
         return wanted in (key(stem), key(stem + as_suffix(typed)))
 
-    tests: tuple[Callable[[str], bool], ...] = (
-        name.__eq__,
-        lambda heading: key(heading) == wanted,
-        lambda heading: has_unit_apart(heading) or setting_name(heading) == name,
+    return best_matches(
+        range(len(headings)),
+        lambda i: headings[i] == name,
+        lambda i: key(headings[i]) == wanted,
+        lambda i: has_unit_apart(headings[i]) or setting_name(headings[i]) == name,
     )
-    return next((places for fits in tests if (places := [i for i, each in enumerate(headings) if fits(each)])), [])
 
 
 def _take(roles: Roles, name: str, places: list[int]) -> None:

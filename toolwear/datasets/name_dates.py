@@ -34,6 +34,12 @@ def dates_in(names: list[str]) -> tuple[list[list[date]], list[str]]:
     return [], names
 
 
+def may_be_day_and_month(numbers: list[int]) -> bool:
+    """Whether rising numbers such as 0102 and 3001 may be dates, which are in another order."""
+    months = [number % 100 for number in numbers]
+    return all(1 <= n // 100 <= 31 and 1 <= n % 100 <= 12 for n in numbers) and months != sorted(months)
+
+
 def _days(matches: list[re.Match[str]], order: str) -> list[date] | None:
     days = []
     for match in matches:

@@ -29,9 +29,11 @@ from toolwear.words import Judged
 
 _BLANK_SHARE = 0.25
 """Of a column that is typed only where it changes. With fewer blanks, each is a value that was forgotten."""
-_DITTO_WORDS = ("ditto", "do.", "dto.", "dito", "idem", "same", "as above")
-_DITTO_MARKS = ('"', '""', "''", "〃", "″", "“", "”", "„", '-"-', "//", "-//-", "↓", "↑", "同上")
-_DITTO = frozenset({*_DITTO_MARKS, *_DITTO_WORDS, *map(str.capitalize, _DITTO_WORDS), MERGED})
+_DITTO_WORDS = ("ditto", "do.", "dto", "dto.", "dito", "idem", "same", "same tool", "as above", "s.o.", "s. o.")
+_DITTO_MARKS = ('"', '""', "''", "〃", "″", "“", "”", "„", '-"-', '--"--', "//", "-//-", "-||-", "↓", "↑", "同上")
+_DITTO = frozenset(
+    {*_DITTO_MARKS, MERGED, *(case(word) for word in _DITTO_WORDS for case in (str, str.capitalize, str.upper))}
+)
 _setting = functools.lru_cache(maxsize=256, typed=True)(passes.read_setting)  # Most rows repeat a few values.
 
 

@@ -13,16 +13,18 @@ from toolwear import passes
 from toolwear.datasets.blocks import Block, blocks_in
 from toolwear.datasets.header_rows import is_header
 from toolwear.datasets.headings import (
+    Heading,
     Roles,
     find_roles,
     is_cutting_data,
+    is_wear,
     mentions_wear,
     missing,
     setting_name,
     without_length_unit,
 )
 from toolwear.datasets.pass_rows import Context, Joining, Row, place_of, read_rows
-from toolwear.datasets.sheets import MERGED, is_numeric, read_grids
+from toolwear.datasets.sheets import MERGED, grids_in, is_numeric, table_bytes
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.process import Process
 from toolwear.text.names import key, listing, quoted
@@ -43,7 +45,7 @@ class Table:
 
 def examine_table(path: Path, process: Process, *, wear: bool = True, joining: Joining | None = None) -> Table:
     table, tools = Table(), joining.tools if joining else ToolNames()
-    grids, decoded = read_grids(path, process.encoding, lambda cells: is_header(cells, tools))
+    grids, decoded = grids_in(table_bytes(path), path, process.encoding, lambda cells: is_header(cells, tools))
     blocks = blocks_in(path, grids, tools, table.notes)
     if joining and not process.settings:
         headings = (str(heading) for block in blocks for heading in block.headings)
@@ -132,7 +134,7 @@ def _settle_units(block: Block, roles: Roles, joining: Joining | None) -> list[s
         "wear_um, wear_mm or wear_inch, whichever it is in, and convert any other unit. "
         "If not, take the word out of its heading."
         for i in free
-        if mentions_wear(block.headings[i].own) and block.has_numbers(i)
+        if block.has_numbers(i) and (mentions_wear(block.headings[i].own) or is_wear(Heading(block.headings[i].above)))
     ]
 
 
@@ -147,7 +149,7 @@ def _column_notes(block: Block, roles: Roles) -> Iterator[str]:
         note = f"these columns are left out: {listing(labels[i] for i in unused)}."
         if any(mentions_wear(texts[i]) for i in unused):
             note += " To count one as flank wear, head it as wear_2_mm, with the unit that it is in."
-        if not roles.age and any(re.search(r"time|zeit", key(texts[i])) and block.has_numbers(i) for i in unused):
+        if not roles.age and any(_may_be_age(block, i) for i in unused):
             note += " If a time is the edge's total so far, head it tool_age_s or tool_age_min, whichever it is in."
         yield note
     flutes = [i for i in roles.wear if block.has_numbers(i)]
@@ -158,6 +160,11 @@ def _column_notes(block: Block, roles: Roles) -> Iterator[str]:
             yield f"the column {quoted(texts[roles.named[role]])} is taken for the {role}."
     if any(MERGED in block.column(i) for i in roles.wear):
         yield "a reading that is merged down over several passes counts for the first of them."
+
+
+def _may_be_age(block: Block, column: int) -> bool:
+    has_digits = any(re.match(r"\d", str(cell)) for cell in block.column(column))
+    return has_digits and bool(re.search(r"time|zeit|^age|life", key(str(block.headings[column]))))
 
 
 def _numeric_cells(usable: _Usable) -> Iterator[str]:

@@ -32,7 +32,7 @@ def read_wear(heading: object, cell: object, unit: str | None, process: Process,
         return None
     is_bound = text.startswith((">", "≥"))
     try:
-        value = as_number(text.lstrip(">≥= ") if is_bound else cell, notation, unit)
+        value = as_number(text.lstrip(">≥= ") if is_bound or isinstance(cell, bool) else cell, notation, unit)
     except ValueError as error:
         words = " For an edge that was only looked at, write good, worn or broken."
         raise InputError(f"{heading} {error}{words if 'not a number' in str(error) else ''}") from None

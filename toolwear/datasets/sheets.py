@@ -41,16 +41,8 @@ class Grid:
     rows: list[Cells]
     separator: str = ""
     hidden: bool = False
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A plain table below one row of headings."""
-
-    headings: list[str]
-    rows: list[Line]
-    """Each at least as wide as the headings."""
-    separator: str = ""
+    merged_across: frozenset[tuple[int, int]] = frozenset()
+    """The row's number and the column of each cell that is merged with the one to its left."""
 
 
 def lines_of(rows: list[Cells], without: Container[int] = ()) -> list[Line]:
@@ -71,27 +63,20 @@ def rises(before: object, cell: object) -> bool:
     return bool(first and second and int(first[1]) < int(second[1]))
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool], encoding: str | None = None) -> Sheet:
-    """The first such table of a file. A pass table may be laid out in more ways, which `blocks` takes apart."""
-    for grid in read_grids(path, encoding, is_header)[0]:
-        for at, cells in enumerate(grid.rows[:ROWS_ABOVE_HEADER], 1):
-            if is_header(headings := [str(cell) for cell in cells]):
-                below = ([cell if cell != MERGED else "" for cell in row] for row in grid.rows[at:])
-                rows = [(n, row) for n, row in enumerate(below, at + 1) if row.count("") < len(row)]
-                return Sheet(headings, [(n, row + [""] * (len(cells) - len(row))) for n, row in rows], grid.separator)
-    raise InputError(f"{path} has no header that names the columns. Add it above the rows.")
-
-
-def read_grids(
-    path: Path, encoding: str | None, is_header: Callable[[Cells], bool]
-) -> tuple[list[Grid], Decoded | None]:
-    """Also how a text was decoded. Its separator is the one that parts a row which `is_header`."""
+def table_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > LARGEST_TABLE_BYTES:
-            raise InputError(f"{path} is larger than 256 MiB, the limit for a pass table. Keep fewer passes in it.")
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(min(path.stat().st_size, LARGEST_TABLE_BYTES) + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def grids_in(
+    data: bytes, path: Path, encoding: str | None, is_header: Callable[[Cells], bool]
+) -> tuple[list[Grid], Decoded | None]:
+    """Also how a text was decoded. Its separator is the one that parts a row which `is_header`."""
+    if len(data) > LARGEST_TABLE_BYTES:
+        raise InputError(f"{path} is larger than 256 MiB, the limit for a table. Keep fewer rows in it.")
     if not data.strip():
         raise InputError(f"{path} is empty. It needs a header with tool and pass, then a row a pass.")
     if data.startswith((b"PK", b"\xd0\xcf\x11\xe0")):
@@ -143,13 +128,16 @@ def _workbook(path: Path, data: bytes) -> list[Grid]:
         for about in workbook.sheets_metadata:
             sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=not _is_open_document(data))
             rows = [list(map(plain, row)) for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)]
-            for (top, left), (bottom, _) in [] if _is_open_document(data) else sheet.merged_cell_ranges:
+            across: set[tuple[int, int]] = set()
+            for (top, left), (bottom, right) in [] if _is_open_document(data) else sheet.merged_cell_ranges:
+                across |= {(top + 1, column) for column in range(left + 1, right + 1)}
                 for row in rows[top + 1 : bottom + 1]:
                     _put(row, left, MERGED)
             for row_index, column in uncomputed.get(about.name, []):
                 if row_index < len(rows):
                     _put(rows[row_index], column, UNCOMPUTED)
-            sheets.append(Grid(about.name, rows, hidden=about.visible != SheetVisibleEnum.Visible))
+            hidden = about.visible != SheetVisibleEnum.Visible
+            sheets.append(Grid(about.name, rows, hidden=hidden, merged_across=frozenset(across)))
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise InputError(f"{path} is damaged, locked or no workbook ({error}). Save it again as .xlsx.") from None
     return sheets

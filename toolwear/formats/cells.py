@@ -14,6 +14,7 @@ NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!"}
 NO_VALUE |= {"over", "+over", "-over", "overrange", "burnout", "err", "error", "bad", "invalid"}  # As loggers write.
 
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_DIGIT = re.compile(r"\d")
 _STAMP = re.compile(
     r"\d{1,4}([-./])(\d\d?|[A-Za-z]{3})\1\d{2,4}"
     r"|[\w ./-]{0,30}?\d:\d\d(:\d\d)?([.,:]\d+)? ?([A-Z]{1,4}|[-+][\d:]+)?( \d{4})?"
@@ -29,7 +30,7 @@ def split_line(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
     else:
         cells = re.split(r"[ \t]+", line.strip()) if separator == " " else line.split(separator)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def kind_of(cell: str) -> str:
@@ -38,6 +39,8 @@ def kind_of(cell: str) -> str:
         return NUMBER
     if cell.lower() in NO_VALUE:
         return NOTHING
+    if not _DIGIT.search(cell):
+        return TEXT
     if len(cell) < 60 and _STAMP.fullmatch(cell):
         return CLOCK
     return NUMBER if is_number(cell) or split_quantity(cell) else TEXT

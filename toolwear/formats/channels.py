@@ -3,10 +3,11 @@
 import numpy as np
 
 from toolwear.errors import InputError
+from toolwear.formats.clocks import RATE_TOLERANCE
 from toolwear.formats.column import Column
 from toolwear.formats.recording import Recording, sort_out
 from toolwear.process import Process
-from toolwear.text.names import key, listing, suggestion
+from toolwear.text.names import best_matches, key, listing, suggestion
 from toolwear.text.units import split_heading, unit_key
 
 
@@ -44,7 +45,7 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
 def _find(name: str, columns: list[Column], pool: list[Column], process: Process, from_file: bool) -> Column | None:
     mapped = process.columns.get(name, name)
     # A file that has the process's own names, such as one that `retrain` wrote, needs no mapping.
-    if own := _by_name(name, pool) if mapped == name or isinstance(mapped, int) else None:
+    if (mapped == name or isinstance(mapped, int)) and (own := _by_name(name, pool)):
         return own
     if isinstance(mapped, int):
         if from_file and mapped > len(columns):
@@ -55,18 +56,16 @@ def _find(name: str, columns: list[Column], pool: list[Column], process: Process
 
 def _by_name(name: str, columns: list[Column]) -> Column | None:
     wanted = key(name)
-    for fits in (
+    matches = best_matches(
+        columns,
         lambda column: column.name == name,
         lambda column: key(column.name) == wanted,
         lambda column: any(key(other) == wanted for other in column.other_names),
         lambda column: wanted in (key(split_heading(column.name)[0]), key(column.name + (column.unit or ""))),
-    ):
-        matches = list(filter(fits, columns))
-        if len(matches) > 1:
-            raise InputError(f"{name} is there {len(matches)} times. Rename all but one.", name)
-        if matches:
-            return matches[0]
-    return None
+    )
+    if len(matches) > 1:
+        raise InputError(f"{name} is there {len(matches)} times. Rename all but one.", name)
+    return matches[0] if matches else None
 
 
 def _in_order(columns: list[Column], recording: Recording, process: Process) -> list[Column]:
@@ -121,6 +120,6 @@ def _require_rate(column: Column, recording: Recording, process: Process) -> Non
         shown = None
     # LabVIEW states 1 Hz when it knows no rate, and an export of every tenth sample keeps the header of the whole.
     if stated_hz and stated_hz != 1:
-        ratio = stated_hz / wanted_hz
-        if abs(ratio / (max(round(ratio), 1) if shown else 1) - 1) > 0.01:
+        every_nth = max(round(stated_hz / wanted_hz), 1) if shown else 1
+        if abs(stated_hz / every_nth / wanted_hz - 1) > RATE_TOLERANCE:
             raise InputError(f"it states a sample rate of {stated_hz:g} Hz, {remedy}.")

@@ -4,6 +4,7 @@ import re
 
 from toolwear.formats.cells import CLOCK, TEXT, kind_of, split_line
 from toolwear.formats.layout import Layout
+from toolwear.formats.strays import ROWS_COMPARED, is_sum
 
 _FOOTER_LINES = 40
 _LONGEST_LINE_BYTES = 2**16
@@ -31,7 +32,7 @@ def end_before_footer(data: bytes, begin: int, layout: Layout) -> int:
 def end_before_results(data: bytes, begin: int, end: int, layout: Layout) -> int:
     """Where the samples end, before means and sums that somebody typed below them.
 
-    Such rows have no time or, in a file with no times, stand apart below an empty line.
+    Such rows have no time or, in a file with no times, stand apart: below an empty line, or by their size.
     """
     tail = data[max(begin, end - _TAIL_BYTES) : end].splitlines(keepends=True)[1:][-3 * _MOST_RESULT_LINES :]
     if layout.header.begins_with_time or layout.kinds[0] == CLOCK:
@@ -39,6 +40,11 @@ def end_before_results(data: bytes, begin: int, end: int, layout: Layout) -> int
         are_results = bool(odd) and len(odd) == len(tail) - odd[0]
     else:
         odd = [i for i, line in enumerate(tail) if not line.strip(b' \t\r\n,;|"')]
+        if not odd and tail:
+            *rows, last = (
+                split_line(line.decode().strip("\r\n"), layout.separator) for line in tail[-ROWS_COMPARED - 1 :]
+            )
+            odd = [len(tail) - 1] if not layout.split_decimals and is_sum(last, rows, layout.kinds) else []
         are_results = len(odd) == 1
     if not are_results or 3 * len(results := tail[odd[0] :]) > len(tail):
         return end

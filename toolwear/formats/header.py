@@ -7,7 +7,7 @@ from itertools import takewhile, zip_longest
 
 from toolwear.formats.cells import CLOCK, NUMBER, kind_of, split_line
 from toolwear.text.names import key, spread
-from toolwear.text.units import SECONDS, is_unit, unit_key
+from toolwear.text.units import HERTZ, SECONDS, is_unit, unit_key
 from toolwear.text.values import Notation, is_number, parse_number
 
 Cells = list[str]
@@ -22,18 +22,24 @@ _LABEL = re.compile(
 _DATA_TYPE = re.compile(r"(u?d?int|float|l?real|double|single|bool)\d*", re.IGNORECASE)
 _TIME_HEADING = re.compile(r"time|zeit|t[mu]?s?$")
 _LONGEST_UNIT = 10
+_LONGEST_FACT = 200
 
-_NUMBER = r"\d[\d.,]*(?:e[-+]?\d+)?"
+_QUANTITY = (
+    r"[\s_]*(?:[\[(]?(?P<before>[^\W\d_]+(?:/s)?)[\])]?)?[\s:=,;\"]+"
+    r"(?P<number>(?:\d{1,3}(?:[ '’]000)+(?!\d)|\d{1,3}(?:['’]\d{3})+|\d{1,3} \d00(?= ?hz)|\d[\d.,]*)(?:e[-+]?\d+)?)"
+    r"\s*(?P<after>[^\W\d_]+(?:/s)?)?"
+)
+"""A number with its unit before or after it: ` [Hz]: 2500`, `_ms = 2` or `: 10 000 Hz`."""
 _RATE = re.compile(
-    r"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bscan rate|\babtastrate|^\W*fs)(?:_hz)?\s*(?:[\[(](k?)hz[\])])?"
-    rf"[\s:=,;\"]+({_NUMBER})\s*(k(?=hz|s/s))?",
+    rf"(?:\bsampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|\bscan rate|\babtastrate|^\W*fs(?![a-z])){_QUANTITY}",
     re.IGNORECASE,
 )
 _STEP = re.compile(
-    r"\b(?:sampl(?:e|ing)[ _]?(?:interval|period)|sample ?time|time ?step|increment|delta[ _]?t|dt)"
-    rf"(?:[\s_\[(]+(\w?s)[\])]?)?[\s:=,;\"]+({_NUMBER}) ?(\w?s(?:ec)?\b)?",
+    r"\b(?:sampl(?:e|ing)[ _]?(?:interval|period)|sample ?time|time ?step|increment|delta[ _]?t|dt)(?![a-z])"
+    + _QUANTITY,
     re.IGNORECASE,
 )
+_TIME_UNIT = re.compile(r"\W*(?:time[ _]?units?|zeiteinheit)[\s:=,;\"]+(\w+)", re.IGNORECASE)
 _LONGEST_BARE_STEP_S = 0.01
 """A longer step with no unit may as well be in ms."""
 
@@ -72,6 +78,8 @@ def read_header(above: Sequence[str], rows: list[Cells], separator: str, width: 
     """`rows` are the `header_rows` of the lines `above`."""
     rows = list(takewhile(lambda cells: len(cells) >= width, rows))
     units = next((row for i, row in enumerate(rows) if _is_units(row, rows[i + 1 :])), [])
+    if not units and len(rows) == 2 and all(map(is_unit, rows[1])):  # They stand above the names.
+        units = rows[1]
     names, other_names = _names([row for row in rows if row is not units], width)
     if labelled := _labelled(above, separator, width):
         (names, units), other_names = labelled, []
@@ -81,6 +89,8 @@ def read_header(above: Sequence[str], rows: list[Cells], separator: str, width: 
         names = names[:width]
     units = [re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for cell in units]
     units = ["" if _UNIT_LABEL.fullmatch(key(unit)) or key(unit) == "none" else unit for unit in units]
+    if names and not units and _TIME_HEADING.fullmatch(key(names[0])):
+        units = [match[1] for match in map(_TIME_UNIT.match, above) if match][-1:]
     return Header(names, units, other_names, _stated_rate([*above, *beside]))
 
 
@@ -102,7 +112,12 @@ def _header_cells(line: str, separator: str, width: int) -> Cells:
     cells = split_line(bare, separator) or [""]
     is_fact = cells[0].endswith(":") or "=" in cells[0] or (len(cells) <= 2 and kind_of(cells[-1]) in (NUMBER, CLOCK))
     is_title = width > 1 and len(cells) > 1 and not any(cells[1:]) and not is_unit(cells[0])
-    if is_fact or is_title or (": " in bare and (bare != line or len(cells) == 1)) or _RATE.search(line[:200]):
+    if (
+        is_fact
+        or is_title
+        or (": " in bare and (bare != line or len(cells) == 1))
+        or _RATE.search(line[:_LONGEST_FACT])
+    ):
         return []
     if separator == " " and len(cells) != width:
         # Names with spaces in them stand further apart, and a unit in brackets belongs to the name before it.
@@ -144,24 +159,35 @@ def _labelled(above: Sequence[str], separator: str, width: int) -> tuple[Cells, 
     rows = [cells for line in above if len(cells := split_line(line, separator)) >= width and is_label(cells[0])]
     if len(rows) < 2 or rows[-1] != split_line(above[-1], separator):
         return None
-    names, units = (
-        next(
-            (["" if cell == row[0] else cell for cell in row] for row in rows[::-1] if label.fullmatch(key(row[0]))), []
-        )
-        for label in (_NAME_LABEL, _UNIT_LABEL)
-    )
-    return (names, units) if names else None
+
+    def last_row(label: re.Pattern[str]) -> Cells:
+        row = next((row for row in reversed(rows) if label.fullmatch(key(row[0]))), [])
+        return ["" if cell == row[0] else cell for cell in row]
+
+    names = last_row(_NAME_LABEL)
+    return (names, last_row(_UNIT_LABEL)) if names else None
 
 
 def _stated_rate(lines: Sequence[str]) -> float | None:
-    for line in (each[:200] for each in lines):
-        if (match := _RATE.search(line)) and is_number(text := match[2].rstrip(".,")):
-            kilo = match[1] or match[3]
-            # Nobody samples a cut at 2.500 Hz, so there the mark separates thousands.
-            return parse_number(text, Notation(",." if kilo else "", grouped=True)) * (1000 if kilo else 1) or None
-        if (match := _STEP.search(line)) and is_number(text := match[2].rstrip(".,")):
-            step, unit = parse_number(text, Notation(",.")), match[1] or match[3]
-            step_s = step * SECONDS.get(unit_key(unit or "s"), 0)
-            if 0 < step_s <= (1 if unit else _LONGEST_BARE_STEP_S):
-                return 1 / step_s
+    for line in (each[:_LONGEST_FACT] for each in lines):
+        if rate_hz := _rate_hz(_RATE.search(line), is_step=False) or _rate_hz(_STEP.search(line), is_step=True):
+            return rate_hz
     return None
+
+
+def _rate_hz(match: re.Match[str] | None, *, is_step: bool) -> float | None:
+    """A unit of time makes it a step, since loggers write `Sampling rate: 2 ms`."""
+    if not match or not is_number(text := match["number"].rstrip(".,")):
+        return None
+    unit = unit_key(match["before"] or match["after"] or "")
+    unit = {"k": "khz", "ms/s": "mhz"}.get(unit, unit)  # Elsewhere these are a kelvin and a drift of time.
+    if unit not in SECONDS and unit not in HERTZ:
+        if match["before"]:  # As in `Sampling rate divider: 10`.
+            return None
+        unit = ""
+    if unit in SECONDS or is_step:
+        step_s = parse_number(text, Notation(",.")) * SECONDS.get(unit or "s", 0)
+        return 1 / step_s if 0 < step_s <= (1 if unit else _LONGEST_BARE_STEP_S) else None
+    factor = HERTZ[unit or "hz"]
+    # Nobody samples a cut at 2.500 Hz, so there the mark separates thousands.
+    return parse_number(text, Notation(",." if factor > 1 else "", grouped=True)) * factor or None

@@ -11,10 +11,10 @@ from toolwear.formats.recording import sort_out
 from toolwear.text.names import key
 
 _ITEM = re.compile(
-    r"(?:data)?(?:item|tag|signal|variable|channel|ch|sensor|parameter|field|metric|node|topic|kanal|axis|address)"
-    r"(?:id|name|no)?|name|key|id"
+    r"(?:data)?(?:item|tag|signal|var|variable|channel|ch|sensor|parameter|field|metric|measurement|quantity|node|topic"
+    r"|kanal|axis|address|key)(?:id|name|no)?|name|id"
 )
-_VALUE = re.compile(r"val(?:ue)?|reading|(?:mess)?wert")
+_VALUE = re.compile(r"(?:var|tag)?val(?:ue)?|reading|result|(?:mess)?wert")
 _CHANGE_SHARE = 0.4
 """In a log of several items, at least this share of the lines names another item than the line before."""
 _MOST_NUMBERED_ITEMS = 7
@@ -24,6 +24,10 @@ _FLAGS = {"true", "false", "on", "off", "high", "low"}
 
 def names_items(heading: str) -> bool:
     return bool(_ITEM.fullmatch(key(heading)))
+
+
+def names_values(heading: str) -> bool:
+    return bool(_VALUE.fullmatch(key(heading)))
 
 
 def is_item_log(columns: list[Column]) -> bool:
@@ -38,7 +42,7 @@ def _tells_items_apart(column: Column, columns: list[Column]) -> bool:
     first = items[: min(WORDS_KEPT, len(items) // 2)]
     in_turn = sum(one != other for one, other in pairwise(first)) >= _CHANGE_SHARE * len(first)
     is_named_so = names_items(column.name)
-    if is_named_so and any(_VALUE.fullmatch(key(each.name)) for each in columns):
+    if is_named_so and any(names_values(each.name) for each in columns):
         return True
     if not column.words:  # Numbers may as well be a coarse signal, or a counter that wraps.
         is_few = len(set(first)) <= _MOST_NUMBERED_ITEMS

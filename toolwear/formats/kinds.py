@@ -24,7 +24,7 @@ _AS_CSV = "which is not read. Export the samples as CSV"
 _REFUSED = {
     rb"TDSh": "the index of a TDMS file. Name the .tdms file beside it",
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded. Save it as .npy",
-    rb"BZh9|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|Rar!": "packed in another way than gzip. Unpack it",
+    rb"BZh9|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|Rar!|.{257}ustar[\0 ]": "packed in another way than gzip. Unpack it",
     rb"\xd0\xcf\x11\xe0": "an Office document. Save the samples as CSV",
     rb"%PDF|\x89PNG|\xff\xd8\xff|GIF8": "a picture or a PDF. Export the samples themselves",
     rb"ID3[\x02-\x04]|\xff[\xe2\xe3\xf1-\xfb]|OggS|.{4}ftyp|FORM.{4}AIF|RIFF|riff\x2e|caff\0|\x1a\x45\xdf\xa3": (

@@ -11,9 +11,10 @@ from toolwear.formats.cells import NUMBER, TEXT, split_line
 from toolwear.formats.column import Column, require_room
 from toolwear.formats.header import Header
 from toolwear.formats.layout import Layout
-from toolwear.text.values import Notation, is_number, notation_of, parse_number
+from toolwear.text.values import Notation, is_number, parse_number
 
 _NAMES = re.compile(rb"\nX_Value([\t,])[^\n]*")
+_KEYS = ("Samples", "Y_Unit_Label", "X_Dimension", "Delta_X")
 
 
 def read(data: bytes, limit_bytes: int) -> list[Column]:
@@ -22,15 +23,15 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     if not first:
         return delimited.read(data, limit_bytes)
     separator, start = first[1].decode(), data.count(b"\n", 0, first.end()) + 1
-    header = {cells[0]: cells for line in lines[:start] if (cells := split_line(line, separator))}
+    stated = (split_line(line, separator) for line in lines[:start] if line.startswith(_KEYS))
+    header = {cells[0]: cells for cells in stated}
     names = tuple(split_line(first[0].decode().strip(), separator))
     require_room(0, limit_bytes, len(names))
     kinds = tuple(TEXT if name == "Comment" else NUMBER for name in names)
-    first_cells = (cell for line in lines[start : start + 10] for cell in split_line(line, separator))
     units = ("", *header.get("Y_Unit_Label", [""])[1:])
     counts = [int(cell) if cell.isdecimal() else 0 for cell in header.get("Samples", [])]
     shorter = [i for i, count in enumerate(counts) if 0 < count < max(counts)]
-    notation = notation_of(first_cells, separator)
+    notation = Notation("." if separator == "," else ",.")  # LabVIEW writes no mark between thousands.
     layout = Layout(separator, start, kinds, notation, Header(names, units), ragged=bool(shorter))
     columns = delimited.read_as(_one_segment(data, first), layout, limit_bytes)
     # A channel with fewer samples has empty cells to the end of each block, and so has a time column of its own.
@@ -41,10 +42,10 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     domains = header.get("X_Dimension", []) + ["Time"] * len(columns)
     if any(domain not in ("", "Time") for domain in domains[1:]):
         raise InputError(f"its samples run over {domains[1]}, not time. Export the waveforms.")
-    steps_s = [parse_number(step, Notation(",.")) if is_number(step) else 0 for step in steps]
+    steps_s = [parse_number(step, Notation(",.")) if is_number(step) else 0 for step in steps[: len(columns)]]
     return [
         dataclasses.replace(column, sample_rate_hz=1 / step_s if step_s > 0 else None)
-        for column, step_s in zip(columns, steps_s, strict=False)
+        for column, step_s in zip(columns, steps_s, strict=True)
     ]
 
 

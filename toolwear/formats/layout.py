@@ -10,6 +10,8 @@ from itertools import islice
 from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NOTHING, NUMBER, TEXT, has_split_decimals, kind_of, split_line
 from toolwear.formats.header import Header, header_rows, is_label, read_header
+from toolwear.formats.strays import MOST_STRAYS, ROWS_COMPARED, count_strays, counts_columns, has_fractions
+from toolwear.text.names import listing
 from toolwear.text.values import Notation, notation_of, split_quantity
 
 _SEPARATORS = "\t;|, "
@@ -23,7 +25,9 @@ _NO_SAMPLES = (
     "it holds a header or text, and no samples. Export a column of numbers a channel, below at most 64 KiB of header."
 )
 _VOTERS = 15
-"""The lines that decide what a column holds."""
+"""The last lines, which decide what a column holds."""
+_FIRST_VOTERS = 5
+"""The first lines, which also have a say in how its numbers are written."""
 
 
 @dataclass(frozen=True)
@@ -83,12 +87,13 @@ def find_layout(lines: Sequence[str]) -> Layout:
     notes = []
     if sum(bool(_ONLY_NUMBERS.fullmatch(line)) for line in above) >= _VOTERS:
         notes.append(f"the numbers above line {start + 1} are of another table, and are left out.")
-    is_timed = header.begins_with_time and all(row[0] for row in rows[1:])
-    if is_timed and len(rows) > 2 and not split_line(lines[start], separator)[0]:
-        start += 1
-        notes.append(f"line {start} has no time, and is left out.")
     padded_width = Counter(map(len, rows)).most_common(1)[0][0]
-    rows += [split_line(line, separator) for line in lines[start : start + 5]]
+    first = _first_rows(lines, start, separator)
+    strays = 0 if split_decimals else count_strays(list(first.values()), kinds, is_timed=header.begins_with_time)
+    if left_out := list(first)[:strays]:
+        start = left_out[-1]
+        notes.append(f"what stands in line {listing(left_out)} is unlike the samples below it, and is left out.")
+    rows += list(first.values())[strays : strays + _FIRST_VOTERS]
     cells = [(i, cell) for row in rows for i, cell in enumerate(row[: len(kinds)]) if kinds[i] == NUMBER]
     quantities = {
         i: quantity for i, cell in cells[::-1] if not cell[-1:].isdigit() and (quantity := split_quantity(cell))
@@ -97,6 +102,12 @@ def find_layout(lines: Sequence[str]) -> Layout:
     notation = Notation() if split_decimals else notation_of(numbers, separator)
     cell_units = {i: unit for i, (_, unit) in quantities.items()}
     return Layout(separator, start, kinds, notation, header, cell_units, padded_width, split_decimals, notes=(*notes,))
+
+
+def _first_rows(lines: Sequence[str], start: int, separator: str) -> dict[int, list[str]]:
+    """By the number of their line, from 1."""
+    numbered = enumerate(lines[start : start + MOST_STRAYS + ROWS_COMPARED + 1], start + 1)
+    return {number: cells for number, line in numbered if any(cells := split_line(line, separator))}
 
 
 def _is_start_time(lines: Sequence[str], start: int) -> bool:
@@ -191,7 +202,4 @@ def _counts_rows(rows: list[list[str]]) -> bool:
 def _is_column_count(line: str, separator: str, rows: list[list[str]]) -> bool:
     """Whether a line is `0,1,2`, which pandas writes above columns that have no names."""
     cells = split_line(line, separator)
-    counted = cells[1:] if cells[0] == "" else cells
-    if counted != [str(i) for i in range(len(counted))] or not rows:
-        return False
-    return all(any(not cell.lstrip("-").isdigit() for cell in row) for row in rows)
+    return bool(rows) and counts_columns(cells[1:] if cells[0] == "" else cells, 0) and has_fractions(rows)

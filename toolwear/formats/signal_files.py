@@ -13,6 +13,7 @@ import numpy as np
 
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.channels import choose_channels
+from toolwear.formats.clocks import RATE_TOLERANCE
 from toolwear.formats.column import Column, require_room
 from toolwear.formats.item_logs import is_item_log
 from toolwear.formats.kinds import ITEM_LOG, SIGNATURE_BYTES, kind_of_file
@@ -56,7 +57,7 @@ def signals_from(channels: Mapping[str, Any], process: Process, sample_rate_hz: 
 
 
 def _require_claimed_rate(sample_rate_hz: float | None, process: Process) -> None:
-    if sample_rate_hz and process.sample_rate_hz and abs(sample_rate_hz / process.sample_rate_hz - 1) > 0.01:
+    if sample_rate_hz and process.sample_rate_hz and abs(sample_rate_hz / process.sample_rate_hz - 1) > RATE_TOLERANCE:
         raise InputError(
             f"sample_rate_hz is {sample_rate_hz:g}, and the process is sampled at {process.sample_rate_hz:g} Hz. "
             "Record at that rate, or send the pass to another process.",

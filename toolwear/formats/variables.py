@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.formats.column import Column, require_room
 from toolwear.text.names import key
-from toolwear.text.units import SECONDS, split_heading, unit_key
+from toolwear.text.units import HERTZ, SECONDS, split_heading, unit_key
 
 Place = tuple[str, ...]
 Variables = dict[Place, np.ndarray]
@@ -19,13 +19,16 @@ _Facts = dict[Place, dict[str, np.ndarray]]
 
 _RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz)?")
 _RATE_KHZ = re.compile(rf"{_RATE.pattern}khz")
+_RATE_UNIT = re.compile(r"(fs|(sample|sampling)?(rate|freq|frequency))units?")
 _STEP = re.compile(r"(dt|ts|deltat|timestep|tinterval|(wf|x)increment|(sample|sampling)(interval|period)|sampletime)s?")
 _STEP_UNIT = re.compile(r"(dt|ts|time|timestep|(wf)?x)unit(s|string)?")
 _LONGEST_STEP_S = 100
 """A larger `ts` is a time stamp."""
 _SCALE_FACTOR, _ADD_OFFSET = re.compile("scalefactor"), re.compile("addoffset")
 _FILL_VALUE = re.compile("fillvalue|missingvalue")
-_SCALE = re.compile(r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?|lsb")
+_SCALE = re.compile(
+    r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?|lsb|factor|offset|y(inc|increment|mult)"
+)
 """What may or may not have been applied already."""
 _UNITS = re.compile(r"units?|unitstring|channelunits")
 _NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
@@ -58,7 +61,7 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
         names = _texts(facts, path, _NAMES, len(parts)) if unnamed else [name]
         if not names:
             names = [f"{name}_{i + 1}" if array.ndim == 2 and matrices > 1 else "" for i in range(len(parts))]
-        units = _texts(facts, path, _UNITS, len(parts)) or (_texts(facts, path, _UNITS, 1) or [""]) * len(parts)
+        units = _units(facts, path, len(parts))
         rate_hz = _rate_hz(facts, path) if facts else None
         for i, (heading, unit, values) in enumerate(zip(names, units, parts, strict=True), 1):
             stem, typed = (heading, unit) if unit else split_heading(heading)
@@ -96,7 +99,7 @@ def _unpacked(column: Column, facts: _Facts, path: Place, index: int, count: int
         values += offset or 0
         values[column.values == fill] = np.nan
         return dataclasses.replace(column, values=values)
-    if values.dtype.kind != "f" and stated(_SCALE, reach=2) not in (None, 1):
+    if values.dtype.kind != "f" and stated(_SCALE, reach=2) not in (None, 0, 1):
         note = f"{'/'.join(path)} holds whole numbers and states a scale, which was not applied. They have no unit."
         return dataclasses.replace(column, unit=None, note=note)
     return column
@@ -123,8 +126,19 @@ def _texts(facts: _Facts, path: Place, pattern: re.Pattern[str], count: int, rea
     return None
 
 
+def _units(facts: _Facts, path: Place, count: int) -> list[str]:
+    """Of an array's columns. The unit of `t` may stand beside it as `t_unit`."""
+    own = facts.get(path[:-1], {}).get(key("".join(path[-1:])) + "unit")
+    if own is not None and own.size == 1 and own.dtype.kind == "U":
+        return [own.item().strip()] * count
+    return _texts(facts, path, _UNITS, count) or (_texts(facts, path, _UNITS, 1) or [""]) * count
+
+
 def _rate_hz(facts: _Facts, path: Place) -> float | None:
-    for rate_hz in (_quantity(array, {"hz": 1, "khz": 1000}) for array in _near(facts, path, _RATE)):
+    for array in _near(facts, path, _RATE):
+        rate_hz = _quantity(array, HERTZ)
+        if array.dtype.kind in "iuf" and (units := _texts(facts, path, _RATE_UNIT, 1)):
+            rate_hz *= HERTZ.get(unit_key(units[0]), 0)
         if 1e-12 < rate_hz < 1e12:
             return rate_hz
     for rate_khz in (_quantity(array, {}) for array in _near(facts, path, _RATE_KHZ)):

@@ -54,7 +54,8 @@ def _require_whole(data: bytes) -> None:
                     f"it is truncated: {len(data) - at} of {promised} bytes of samples are there. Copy it again."
                 )
             following = data[at + promised + promised % 2 :][:_LONGEST_TRAILER]
-            if promised and len(following) == _LONGEST_TRAILER and not re.match(rb"\0?[ -~]{3}|\0+$", following):
+            is_known = size < _UNKNOWN_LENGTH or bool(long_size)
+            if is_known and len(following) == _LONGEST_TRAILER and not re.match(rb"\0?[ -~]{3}|\0+$", following):
                 raise InputError("it holds more samples than its header says. Repair it in a sound editor.")
             return
         at += size + size % 2

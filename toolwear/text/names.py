@@ -4,7 +4,10 @@ import difflib
 import functools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+_Named = TypeVar("_Named")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -16,6 +19,11 @@ def _key(name: str) -> str:
 def key(name: str) -> str:
     """What two spellings of one name share: `Wear (µm)`, `wear_um` and `WearUm` all give `wearum`."""
     return _key(name[:256])
+
+
+def best_matches(candidates: Sequence[_Named], *tests: Callable[[_Named], bool]) -> list[_Named]:
+    """The candidates that pass the first test which any of them passes. Give the strictest test first."""
+    return next((matches for fits in tests if (matches := list(filter(fits, candidates)))), [])
 
 
 def spread(row: Iterable[str]) -> list[str]:

@@ -8,7 +8,13 @@ from datetime import date, datetime, time, timedelta, timezone
 from toolwear.text.names import quoted
 from toolwear.text.units import SECONDS
 
+SPREADSHEET_DAYS = (36_526, 73_050)
+"""The years 2000 to 2100, as spreadsheets count days."""
+_EPOCH_SECONDS = (9e8, 4.2e9)
+"""About the same years, in seconds since 1970."""
 _LOCAL_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d")
+_YEAR_MAY_LEAD = re.compile(r"([23]\d)-\d\d-(?!\1)\d\d(?!\d)")
+"""26-01-05 is in 2026 or in 2005."""
 _SPELLED_DATE = re.compile(r"^\d{4}/\d\d?/\d|\d[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3} \d\d?, \d{4}")
 _ZONE = re.compile(
     r"(.*:\d\d(?:[.,]\d+)?(?: ?[AP]M)?) *\(?(?![AP]M$)([A-Z]{2,5}) ?(?:([-+])(\d\d?):?(\d\d)?)?\)?", re.I
@@ -19,11 +25,21 @@ _ZONE_HOURS |= {"JST": 9, "KST": 9, "EDT": -4, "MDT": -6, "PDT": -7}
 _CLOCK = re.compile(r"(\d+):([0-5]\d(?:[.,]\d+)?)(?::([0-5]\d(?:[.,]\d+)?))?")
 
 
+def epoch_unit(number: float) -> str | None:
+    """The unit in which a number is a date of this century, counted from 1970."""
+    first_s, last_s = _EPOCH_SECONDS
+    return next((unit for unit in ("s", "ms", "us", "ns") if first_s < number * SECONDS[unit] < last_s), None)
+
+
 def is_day_first(cells: Iterable[object]) -> bool | None:
     """The order of dates such as 01/02/2027, if any of them gives it away. Dates with dots begin with the day."""
     for cell in cells:
         match = _LOCAL_DATE.match(str(cell))
-        if match and (match[2] == "." or int(match[1]) > 12 or int(match[3]) > 12):
+        if (
+            match
+            and not _YEAR_MAY_LEAD.match(str(cell))
+            and (match[2] == "." or int(match[1]) > 12 or int(match[3]) > 12)
+        ):
             return int(match[3]) <= 12
     return None
 
@@ -36,7 +52,8 @@ def parse_moment(cell: object, day_first: bool | None) -> datetime:
     text, zone = _without_zone(text)
     local = _LOCAL_DATE.match(text)
     if local and day_first is None and int(local[1]) != int(local[3]):
-        raise ValueError(f"is {quoted(cell)}, where day and month could swap. Write it as 2027-01-31 06:12.")
+        other = "year" if _YEAR_MAY_LEAD.match(text) else "month"
+        raise ValueError(f"is {quoted(cell)}, where day and {other} could swap. Write it as 2027-01-31 06:12.")
     try:
         if local or _SPELLED_DATE.search(text):
             from dateutil import parser

@@ -5,14 +5,19 @@ import re
 import unicodedata
 
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
+HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
+"""Of sample rates. Units are compared in lower case, and nobody samples a cut in mHz."""
 MICROMETRES = {"um": 1.0, "mm": 1000.0, "inch": 25_400.0}
 
 _SPELLINGS = {
-    "s": "sec secs second seconds",
-    "ms": "msec millis milliseconds",
-    "us": "usec micros microseconds",
+    "s": "sec secs second seconds sek sekunden 秒",
+    "ms": "msec millis millisecond milliseconds millisekunden 毫秒",
+    "us": "usec micros microsecond microseconds mikrosekunden 微秒",
     "min": "mins minute minutes",
     "h": "hr hrs hour hours",
+    "hz": "hertz s/s sa/s sps samples/s",
+    "khz": "kilohertz ks/s ksa/s ksps ksamples/s",
+    "mhz": "megahertz msa/s msps",
     "um": "micron microns micrometer micrometers micrometre micrometres",
     "mm": "millimeter millimeters millimetre millimetres",
     "inch": 'in inches "',
@@ -38,6 +43,11 @@ _BRACKETED = re.compile(r"(.*?)\s*(?:\[([^\[\]]*)\]|\(([^()]*)\)|\s(?:/|in)\s(\S
 
 def unit_key(unit: str) -> str:
     """One spelling for each unit: `N·m`, `[Nm]` and `N m` all give `nm`."""
+    return _unit_key(unit[:256])
+
+
+@functools.lru_cache(maxsize=4096)
+def _unit_key(unit: str) -> str:
     folded = unicodedata.normalize("NFKC", unit).casefold().replace("μ", "u").replace("−", "-")
     folded = re.sub(r"[\s\[\]()·⋅*.^_]|-(?=[a-z])", "", folded)
     return _USUAL.get(folded, folded)

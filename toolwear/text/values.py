@@ -122,8 +122,10 @@ def parse_number(text: str, notation: Notation = DECIMAL_POINT, unit: str | None
         number, typed = split_quantity(text) or ("", "")
         if typed and unit_key(typed) == unit:
             return parse_number(number, notation)
-        remedy = f"Write the number alone{f', in {unit}' if unit else ''}" if typed else "Write a number, or nothing"
-        raise ValueError(f"is {quoted(text)}, which is not a {'plain ' * bool(typed)}number. {remedy}.")
+        if typed:
+            in_unit = f", in {unit}" if unit else ""
+            raise ValueError(f"is {quoted(text)}, which is not a plain number. Write the number alone{in_unit}.")
+        raise ValueError(f"is {quoted(text)}, which is not a number. Write a number, or nothing.")
     mark, group = _marks(match)
     if _EITHER_WAY.fullmatch(match[0]) and mark not in notation.decimal_marks:
         if not notation.grouped:
