@@ -1,7 +1,7 @@
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.collect.shop import LATHE, at, cuts_of, found_in, shift
@@ -55,7 +55,7 @@ def test_a_load_that_is_unavailable_counts_as_nothing_and_not_as_zero():
 
 
 @given(st.lists(st.tuples(st.floats(-1e6, 1e6), st.integers(1, 20)), min_size=1, max_size=30))
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 def test_the_statistics_equal_those_of_the_values_repeated_for_as_long_as_they_held(held):
     values, durations = map(np.array, zip(*held, strict=True))
     repeated, one_by_one = np.repeat(values, durations), Spread()
@@ -244,7 +244,7 @@ def test_an_unlisted_asset_that_was_taken_for_replaced_and_comes_back_has_a_gap(
 
 
 @given(st.lists(st.integers(0, 900), max_size=8))
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 def test_values_give_the_same_passes_however_they_are_batched_and_stored(bounds):
     values, state, findings = shift(5, {"3": 3}), MachineState(), []
     for first, last in zip([0, *sorted(bounds)], [*sorted(bounds), None], strict=True):

@@ -68,6 +68,7 @@ FORMS = {
     "long by name": long_table(datetime.isoformat, values=sorted(SHIFT, key=lambda each: each.item)).encode(),
     "long, newest first": long_table(datetime.isoformat, values=SHIFT[::-1]).encode(),
     "long in epoch ms": long_table(lambda t: f"{t.timestamp() * 1000:.0f}", "\t", ("ts", "Tag", "Value")).encode(),
+    "long, padded with zeros": long_table(datetime.isoformat).replace("ACTIVE", "ACTIVE\0\0").encode(),
     "long from WinCC": long_table(datetime.isoformat, ";", ("TimeString", "VarName", "VarValue")).encode(),
     "long in German": b"Export\n\n"
     + long_table("{:%d.%m.%Y %H:%M:%S}".format, ";", ("Zeit", "Name", "Wert"), number="{},0".format).encode(),

@@ -7,8 +7,6 @@ from datetime import datetime
 import numpy as np
 import openpyxl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from toolwear.datasets.dataset import Row, read_dataset, write_passes
 from toolwear.errors import InputError
@@ -209,13 +207,13 @@ def test_written_tables_read_back_and_hold_no_formula(tmp_path):
     assert not [cell for row in cells for cell in row if cell.startswith(("=", "+", "@"))]
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(st.data())
-def test_a_table_in_a_random_dialect_reads_back(tmp_path_factory, data):
-    def pick(*options):
-        return data.draw(st.sampled_from(options))
+@pytest.mark.parametrize("seed", range(100))
+def test_a_table_in_a_random_dialect_reads_back(tmp_path, seed):
+    random = np.random.default_rng(seed)
 
-    random = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    def pick(*options):
+        return options[random.integers(len(options))]
+
     wear_um, loads = random.integers(20, 900, 12), random.normal(0, 10.0 ** pick(-3, 0, 4), 12)
     separator, mark, gap = pick(",", ";", "\t"), pick(".", ","), pick("", "n/a", "-")
     heading, scale = pick(("wear_um", 1), ("Wear (µm)", 1), ("VB [mm]", 1000), ("WEAR_MM", 1000))
@@ -231,7 +229,7 @@ def test_a_table_in_a_random_dialect_reads_back(tmp_path_factory, data):
         pick([], [["Trial"], []]) + rows
     )
 
-    found = read(tmp_path_factory.mktemp("table"), text.getvalue().encode(pick("utf-8-sig", "cp1252", "utf-16")), LOAD)
+    found = read(tmp_path, text.getvalue().encode(pick("utf-8-sig", "cp1252", "utf-16")), LOAD)
     assert [row.wear_um for row in found] == [None if i % 3 == 1 else wear for i, wear in enumerate(wear_um)]
     assert [row.pass_.indicators["load"] for row in found] == [float(f"{load:.6g}") for load in loads]
 

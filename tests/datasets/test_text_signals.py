@@ -4,8 +4,6 @@ import gzip
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from toolwear.errors import InputError
 from toolwear.formats import delimited
@@ -233,13 +231,13 @@ def test_names_that_only_resemble_a_clock_are_channels():
     assert [each.name for each in found.channels] == ["T", "N", "temp", "Force (left)"]
 
 
-@settings(max_examples=250, derandomize=True, deadline=None, database=None)
-@given(st.data())
-def test_a_table_in_a_random_dialect_reads_back(data):
-    def pick(*options):
-        return data.draw(st.sampled_from(options))
+@pytest.mark.parametrize("seed", range(250))
+def test_a_table_in_a_random_dialect_reads_back(seed):
+    random = np.random.default_rng(seed)
 
-    random = np.random.default_rng(data.draw(st.integers(0, 2**32)))
+    def pick(*options):
+        return options[random.integers(len(options))]
+
     width, length = pick(1, 2, 3, 7), pick(5, 40, 300)
     values = random.normal(pick(0, 50), pick(0.01, 1, 3000), (length, width))
     separator, style = pick(",", ";", "\t", " ", "|", ", ", "; ", "   "), pick("%.6g", "%.3f", "%.5e", "%+.2E", "%.0f")

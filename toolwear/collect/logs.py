@@ -45,7 +45,7 @@ def is_adapter_log(head: bytes) -> bool:
 
 
 def read_adapter_log(data: bytes) -> Recording:
-    text = as_utf8(data).decode().replace("\0", "")  # A power cut leaves zeros where lines were to be written.
+    text = as_utf8(data).decode().replace("\0", "")
     lines = list(_entries(text.splitlines()))
     is_number: dict[str, bool] = {}
     for fields in dict.fromkeys(line.partition("|")[2] for line in lines):

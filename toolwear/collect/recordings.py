@@ -38,7 +38,9 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def is_text(data: bytes) -> bool:
-    return b"\0" not in data[:HEAD_BYTES] or data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    """Zeros alone make no binary file: a power cut leaves them in text, and controllers pad their strings with them."""
+    head = data[:HEAD_BYTES]
+    return b"\0" not in head or head.startswith((b"\xff\xfe", b"\xfe\xff")) or not re.search(rb"[\x01-\x08]", head)
 
 
 def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> Recording:
@@ -52,7 +54,7 @@ def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> 
         from toolwear.collect.sinumerik import read_capture
 
         return read_capture(data)
-    if logs.is_adapter_log(head):
+    if is_text(data) and logs.is_adapter_log(head):
         return logs.read_adapter_log(data)
     if _RESAVED_LOG.match(head):
         raise InputError("it looks like a log that a spreadsheet has saved. Give it the header time, name, value.")

@@ -22,6 +22,7 @@ _HEAD_BYTES = 2**16
 _STRETCH_BYTES = 2**25
 """What PyArrow gets at a time: enough for its threads, and little enough for its memory to be used again."""
 _BLOCK_BYTES = 2**18
+_LONE_RETURN = re.compile(rb"\r[^\n]")
 _BARE_ROW = re.compile(rb"\n[,;\t|\" ]+\r?(?:\n|\Z)")
 _NULLS = ["", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "#N/A", "-", "UNAVAILABLE"]
 _TIME_OF_DAY = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d(?:[.,]\d+)?)(?::(\d{3}))?")
@@ -70,12 +71,12 @@ def _has_channels_in_rows(layout: Layout, rows: int) -> bool:
 
 def head_of(data: bytes) -> tuple[bytes, list[str]]:
     """The text with line ends that can be counted, and its first whole lines."""
-    if data.count(b"\r", 0, _HEAD_BYTES) > data.count(b"\r\n", 0, _HEAD_BYTES + 1):
+    if data.find(b"\r", 0, _HEAD_BYTES) >= 0 and _LONE_RETURN.search(data, 0, _HEAD_BYTES):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     end = len(data) if len(data) <= _HEAD_BYTES else data.rfind(b"\n", 0, _HEAD_BYTES)
     if end < 0:
         raise InputError("its first line is longer than 64 KiB. Export a column a channel and a row a sample.")
-    return data, data[:end].decode().replace("\r", "").rstrip("\n").split("\n")
+    return data, data[:end].replace(b"\r", b"").decode().rstrip("\n").split("\n")
 
 
 def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
