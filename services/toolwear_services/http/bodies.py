@@ -54,7 +54,7 @@ def read_pass(content_type: str, data: bytes) -> tuple[PassBody, Upload | None]:
             raise TooLargeError(
                 f"The JSON has more than {MAX_JSON_VALUES:,} values. Send the signals as a file.", "signals"
             )
-        body = validate(PassBody, _object_with_signals(data))
+        body = validate(PassBody, _object_with_signals(data) if b'"signals"' in data else _object(data))
         return body, Upload("signals", data, REQUEST_SUFFIX) if body.signals else None
     fields, upload = read_form(content_type, data)
     for name in ("signals", "file"):
