@@ -119,6 +119,7 @@ def test_advice_from_a_model_that_no_longer_serves_is_marked_and_never_green(pag
         connection.execute(processes.update().filter_by(name="stuck").values(serving="stuck:lost"))
     page.goto("/?process=stuck")
     expect(page.locator(".edges .badge")).to_have_text(["■ Change now Not up to date", "Not up to date"])
+    expect(page.locator("#count-continue:not(.continue)")).to_contain_text("not all up to date")
     page.get_by_role("link", name="new", exact=True).click()
     expect(page.locator("#title .badge")).to_have_text("Not up to date")
 
@@ -172,6 +173,7 @@ def test_a_wall_screen_shows_twenty_tools_in_large_type(page, floor):
     page.goto("/?machine=wall")
     expect(page.locator(".edges li").last).to_be_in_viewport(ratio=1)
     expect(page.locator("#count-continue b")).to_have_text("20")
+    expect(page.locator("li .change small").first).to_be_visible()  # "Change", or it reads "Continue in 9 passes".
     assert page.locator(NAMES).first.evaluate("link => parseFloat(getComputedStyle(link).fontSize)") >= 28
 
 
@@ -208,6 +210,14 @@ def test_a_counted_tool_shows_the_time_to_its_change_and_no_wear(page, floor, to
     expect(page.locator("#now dd").first).to_have_text(re.compile(r"in 6 passes\s+6\smin of cutting"))
     expect(page.locator("#now")).to_contain_text("rests on the fixed life")
     expect(page.locator("main")).not_to_contain_text("µm")
+
+
+def test_a_tool_to_inspect_shows_its_count_as_in_doubt(page, floor, tool):
+    count(floor, tool, range(1, 5), tool)
+    floor.client.report_gap("counted", tool)
+    page.goto(f"/?machine={tool}")
+    expect(page.locator("li.inspect .change")).to_have_text("Change look first 6 passes left, if sound")
+    expect(page.locator(".bar")).to_have_count(0)
 
 
 def test_the_edges_worth_measuring_are_marked(page, floor, tool):

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from toolwear.store.summaries import Reading
+
 HEADROOM = 1.15
 """The top of the chart over the highest thing in it, which leaves room for the limit's label."""
 MOST_TICKS = 8
@@ -37,6 +39,7 @@ class Chart:
     answered: Curve
     projected: Curve
     readings: list[Point]
+    doubted: list[Point]
     limit_um: float
     limit_y: float
     pass_ticks: list[tuple[float, str]]
@@ -44,12 +47,12 @@ class Chart:
 
 
 def chart_of(
-    answered: Sequence[Estimate], projected: Sequence[Estimate], readings: Sequence[tuple[int, float]], limit_um: float
+    answered: Sequence[Estimate], projected: Sequence[Estimate], readings: Sequence[Reading], limit_um: float
 ) -> Chart:
     """The projection is cut off at the top, since its far end would squeeze all that has happened."""
-    box = Box()
-    last_pass = max([MOST_TICKS, *(number + 1 for number, *_ in (*answered, *projected, *readings))])
-    top_um = HEADROOM * max([limit_um, *(highest_um for *_, highest_um in (*answered, *readings))])
+    box, measured = Box(), [(each.number, each.wear_um) for each in readings]
+    last_pass = max([MOST_TICKS, *(number + 1 for number, *_ in (*answered, *projected, *measured))])
+    top_um = HEADROOM * max([limit_um, *(highest_um for *_, highest_um in (*answered, *measured))])
 
     def at(number: float, wear_um: float) -> Point:
         x = box.left + (box.right - box.left) * number / last_pass
@@ -66,7 +69,8 @@ def chart_of(
         box=box,
         answered=curve(answered),
         projected=curve(projected),
-        readings=[at(*reading) for reading in readings],
+        readings=[at(each.number, each.wear_um) for each in readings if not each.doubted],
+        doubted=[at(each.number, each.wear_um) for each in readings if each.doubted],
         limit_um=limit_um,
         limit_y=at(0, limit_um)[1],
         pass_ticks=[(at(tick, 0)[0], f"{tick:g}") for tick in _ticks(last_pass)],

@@ -1,7 +1,7 @@
 """The pages that only show: the lists, one tool, the processes and the value of the advice."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from natsort import natsorted
 from pydantic import BaseModel, BeforeValidator
 
-from toolwear.store import floor, registry
+from toolwear.store import edges, floor, registry
 from toolwear.value import figures
 from toolwear.value.report import NO_MACHINE, Period, last_days, read_period, value_report
 from toolwear.words import Action
@@ -18,6 +18,7 @@ from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name
 from toolwear_services.page import forms, sign_in
 from toolwear_services.page.render import TEMPLATES, address, render
 from toolwear_services.page.tool import assessment_of, tool_page
+from toolwear_services.runtime import Runtime
 
 ROWS = 100
 REFRESHING = "X-Refreshing"
@@ -60,7 +61,8 @@ async def tools(request: Request, query: Annotated[RunningQuery, Query()]) -> Re
         labels = calls.serving_labels(runtime, query.process)
         rows = [(assessment_of(row, labels), row.received_at) for row in found]
         counts = floor.by_action(runtime.store.database, query.filters | {"action": None})
-        return _list_page(request, "tools.html", query, rows, counts=counts, has_processes=bool(labels))
+        facts = {"some_stale": _has_stale_edges(runtime, query.process, labels), "has_processes": bool(labels)}
+        return _list_page(request, "tools.html", query, rows, counts=counts, **facts)
 
     return await runtime.read(work)
 
@@ -117,6 +119,7 @@ async def process(request: Request, process: Name) -> Response:
             version=next(each for each in registry.versions(runtime.store, process) if each.version == model.version),
             health=monitor.health(process),
             counts=floor.by_action(runtime.store.database, {"process": process}),
+            some_stale=_has_stale_edges(runtime, process, calls.serving_labels(runtime, process)),
             source=address("/process", process=process),
         )
 
@@ -172,6 +175,12 @@ def _list_page(request: Request, template: str, query: RemovedQuery, rows: Seque
         source=address(request.url.path, **chosen, page=query.page if query.page > 1 else None),
         **values,
     )
+
+
+def _has_stale_edges(runtime: Runtime, process: str | None, serving_labels: Mapping[str, str]) -> bool:
+    with runtime.store.database.reading() as connection:
+        in_use = edges.assessors_in_use(connection, process)
+    return any(edges.is_stale(each, label) for name, label in serving_labels.items() for each in in_use[name])
 
 
 @functools.lru_cache(maxsize=8)

@@ -103,7 +103,7 @@ def tool_page(
 
 def _chart(runtime: Runtime, view: EdgeView, *, ahead: bool) -> Chart | None:
     answered = floor.estimates(runtime.store.database, view.edge, CURVE_POINTS)
-    readings = [(each.number, each.wear_um) for each in view.readings.values()]
+    readings = list(view.readings.values())
     if view.process.severe_above_um is None or not (answered or readings):
         return None
     projected = []
