@@ -63,18 +63,14 @@ class Rate:
         return any(abs(self.hz * scale / sample_rate_hz - 1) <= self.tolerance for scale in scales)
 
 
-def clock_note(clock: Column) -> str | None:
+def read_clock(clock: Column) -> tuple[Rate | None, str | None]:
+    """The rate that a time column shows, and what is wrong with its times."""
     if clock.problem:
-        return f"its times are left out: {clock.problem}"
-    if not clock.is_clock and _runs_back(clock):
-        return "its times run backwards or begin anew. If it holds several passes, export each by itself."
-    return None
-
-
-def _runs_back(clock: Column) -> bool:
-    """By more than jitter would."""
-    steps = _steps(clock)
-    return bool(len(steps) and steps.min() < -_JITTER_STEPS * max(steps.max(), 0))
+        return None, f"its times are left out: {clock.problem}"
+    steps, note = _steps(clock), None
+    if not clock.is_clock and len(steps) and steps.min() < -_JITTER_STEPS * max(steps.max(), 0):
+        note = "its times run backwards or begin anew. If it holds several passes, export each by itself."
+    return _rate_of(clock, steps), note
 
 
 @functools.lru_cache(maxsize=1024)
@@ -157,10 +153,9 @@ def _head(column: Column) -> np.ndarray:
     return head[np.isfinite(head)].astype(float)
 
 
-def rate_of(column: Column) -> Rate | None:
+def _rate_of(column: Column, steps: np.ndarray) -> Rate | None:
     """None if the times are too few and uneven to say. Pauses in a recording, and midnight, are left out."""
-    steps = _steps(column)
-    if column.problem or not len(steps) or np.mean(steps >= 0) < _REGULAR_SHARE:
+    if not len(steps) or np.count_nonzero(steps >= 0) < _REGULAR_SHARE * len(steps):
         return None
     usual = np.sort(steps)[int(_REGULAR_SHARE * (len(steps) - 1))]
     steps = steps[(steps >= 0) & (steps <= (_PAUSE_STEPS * usual or np.inf))]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.formats.clocks import Rate, clock_note, is_counter, is_time, rate_of
+from toolwear.formats.clocks import Rate, is_counter, is_time, read_clock
 from toolwear.formats.column import Column
 from toolwear.text.names import listing
 
@@ -103,14 +103,15 @@ def sort_out(columns: list[Column]) -> Recording:
             channels.append(column)
     if not channels and not any(column.name for column in numbers):
         channels, clocks = [column for column in numbers if not column.is_clock], []
-    rates = sorted(filter(None, map(rate_of, clocks)), key=lambda rate: rate.tolerance)
+    shown = [read_clock(clock) for clock in clocks]
+    rates = sorted((rate for rate, _ in shown if rate), key=lambda rate: rate.tolerance)
     named = [each if each.name else dataclasses.replace(each, name=f"ch{i}") for i, each in enumerate(channels, 1)]
     left_out = {
         column.name or f"column {i}": other
         for i, (column, other) in enumerate(zip(columns, holds, strict=True), 1)
         if other and (other != "nothing" or column.name not in ("", "Comment", "X_Value"))  # LabVIEW's are often empty.
     }
-    note = next(filter(None, map(clock_note, clocks)), None)
+    note = next((note for _, note in shown if note), None)
     return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out, note)
 
 
