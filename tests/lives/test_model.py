@@ -10,7 +10,7 @@ from scipy import integrate, stats
 from tests.lives.edges import COUNTED, LOADED, edge, edges, fitted, serving, trained_on
 from tests.model.playing import LOADED as READ
 from tests.model.playing import answers, changed, loaded_lives
-from toolwear.assessment.lives import lived_through
+from toolwear.assessment.lives import ByAge, lived_through
 from toolwear.events import Judgement, Measurement, in_order
 from toolwear.models.bundle import pack, unpack
 from toolwear.models.gauge import NOISE_TAILS, Signs, expected_index
@@ -72,6 +72,27 @@ def test_the_posterior_is_bayes_rule_as_scipy_integrates_it(sensing):
     lives, chances = model.posterior(np.empty((1, 0)), 0, Signs(*np.array([0.7, 15, 1, 0])[:, None, None]))
     expected = [integrate.quad(density, 0, life)[0] / integrate.quad(density, 0, 500)[0] for life in (18, 22, 30)]
     assert np.interp([18, 22, 30], lives[0], chances[0]) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("number", [1, 12])
+def test_the_estimate_is_the_one_with_the_least_expected_error(number):
+    regression = Regression(np.log([30]), np.zeros((1, 1)), 0.2, 1e-6)
+    model = replace(fitted(COUNTED, edges(5)), regression=regression, longest_age=1000.0)
+    state = lived_through(model, None, [each.pass_ for each in edge("T", 40).observations], np.empty((41, 0)))[
+        number - 1
+    ]
+    lives, told = np.arange(number, 1000), np.arange(100)[:, None]
+    chances = np.diff(stats.fisk.cdf(np.arange(number, 1001), 5, scale=30))
+    errors = (chances * np.abs(told - (lives - number)) / lives**2).sum(axis=1)
+    assert ByAge(state, state.lives, state.chances).estimate() == pytest.approx(errors.argmin(), abs=1)
+    assert errors.argmin() < 30 - number - 3
+
+
+def test_settings_that_promise_more_than_any_edge_has_lasted_leave_a_wide_interval():
+    lives = [edge(f"E{speed}", round(20 * (200 / speed) ** 4), speed=speed) for speed in range(200, 320, 20)]
+    model = serving(trained_on(Process(settings=("speed",)), lives))
+    told = answers(model, edge("T", 30, speed=100).observations[:1])[0]["remaining_passes"]
+    assert told["low"] < 30 < told["estimate"] <= 60 < told["high"]
 
 
 def test_the_load_tells_a_short_life_from_a_long_one_and_noise_gets_no_weight(sensing):

@@ -86,3 +86,23 @@ def test_with_many_censored_lives_the_count_is_scipys_kaplan_meier_estimate():
     estimate = stats.ecdf(stats.CensoredData.right_censored(ages, ~ended)).cdf
     counts = count_ages(Spans(ages, np.where(ended, ages, np.inf)), risks)
     assert estimate.evaluate(counts) == pytest.approx(risks, abs=0.003)
+
+
+def test_doubt_of_the_scatter_fattens_only_the_short_side_and_survival_truncates_either():
+    sure, unsure = (Regression(np.log([100]), np.zeros((1, 1)), 0.125, tail) for tail in (1e-6, 0.4))
+    lives = unsure.lives(NO_SETTINGS)[0]
+    assert (lives < sure.lives(NO_SETTINGS)[0])[LOGITS < 0].all()
+    assert lives[LOGITS > 0] == pytest.approx(sure.lives(NO_SETTINGS)[0, LOGITS > 0])
+    for passed in (-2, 2):
+        left = stats.logistic.sf(passed)
+        median = np.interp(stats.logistic.isf(left / 2), LOGITS, lives)
+        survived = np.interp(passed, LOGITS, lives)
+        assert unsure.lives(NO_SETTINGS, survived)[0, LOGITS == 0] == pytest.approx(median, rel=1e-3)
+
+
+def test_of_two_settings_that_explain_the_lives_alike_the_one_that_shortens_them_is_believed():
+    speed = np.linspace(-1.5, 1.5, 6)
+    settings, spans = np.column_stack([speed, -speed]), censored(100 * np.exp(-0.5 * speed), np.inf)
+    _, shortens, lengthens = fit_regression(spans, settings, amounts=[0, 1]).coefficients
+    assert shortens - lengthens == pytest.approx(-0.5, abs=0.03)
+    assert abs(lengthens) < abs(shortens) / 2

@@ -1,8 +1,8 @@
 """What may end an edge, each as the passes that it still allows. The nearest one sets the time to the change."""
 
-import math
 from dataclasses import dataclass
 
+from toolwear.assessment.fixed_life import left_of_fixed_life
 from toolwear.assessment.lives import advising_outlook
 from toolwear.assessment.outlook import Outlook
 from toolwear.assessment.readings import is_run_in, passes_to_limit
@@ -15,7 +15,6 @@ from toolwear.words import Basis
 NOTICE_OF_LIFE = 0.1
 LEAST_NOTICE_PASSES = 2
 """One pass of notice is lost whenever the estimate rises by a little more than expected."""
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,14 @@ def bounds_of(
 
 def fixed_bound(process: Process, state: EdgeState, *, extended: bool = False) -> Bound | None:
     """The fixed life, or as far as a model may extend it. None without one, or without the age that it needs."""
-    factor, code = (1 + process.extend_percent / 100, "extension_used") if extended else (1, "life_reached")
-    ages, found = state.watch.ages, []
-    if process.life_passes:
-        passes = math.floor(factor * process.life_passes + _ROUNDING)
-        found.append(Bound(code, "fixed_life", max(passes - state.number, 0)))
-    if process.life_s and ages.cut_s:
-        left_s = max(factor * process.life_s - (ages.age_s(state.number) or 0), 0.0)
-        next_s = (state.pass_ and state.pass_.next_cut_s) or ages.cut_s
-        passes = max(math.floor(1 + (left_s - next_s) / ages.cut_s + _ROUNDING), 0)
-        found.append(Bound(code, "fixed_life", passes, left_s))
-    return min(found, key=lambda bound: bound.passes_left, default=None)
+    ages, next_cut_s = state.watch.ages, state.pass_.next_cut_s if state.pass_ else None
+    age_s = ages.age_s(state.number) or 0.0
+    left = left_of_fixed_life(
+        process, ages.cut_s, number=state.number, age_s=age_s, next_cut_s=next_cut_s, extended=extended
+    )
+    if left is None:
+        return None
+    return Bound("extension_used" if extended else "life_reached", "fixed_life", left.passes, left.seconds)
 
 
 def readings_bound(process: Process, state: EdgeState) -> Bound | None:

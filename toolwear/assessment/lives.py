@@ -1,8 +1,6 @@
 """An edge under the model of lives: its state, and the passes that it has left. docs/lives.md has the formulae."""
 
-import math
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct
@@ -19,7 +17,8 @@ from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.passes import Pass
 
-QUARTILES = (0.25, 0.75)
+LEAST_BEST_SHARE = 0.2
+"""The default risk. A lower estimate would tell of fewer passes left than there are before the change."""
 WEAR_WEIGHT_POWER = 4
 """Wear's weight in the passes left is its share of the limit to this power. Far from the limit, its course says less
 of the life than other edges' lives do. On real tools any power from 3 to 6 does about as well."""
@@ -31,8 +30,6 @@ NEAR_PASSES = 2
 
 _RISKS = np.array(RISKS)
 _ROUNDING = 1e-9
-_NORMAL = NormalDist()
-_QUARTILES_APART = 2 * _NORMAL.inv_cdf(0.75)
 
 
 class LifeState(Struct, frozen=True):
@@ -82,14 +79,16 @@ class ByAge(Struct, frozen=True):
 
     @property
     def best_share(self) -> float:
-        """The quantile with the least expected error as a share of the life: the median under weights of 1 / life.
+        """The quantile with the least expected error, which is the mean of |told - true| / life over a life's passes.
 
-        For a log-normal life that is Φ(-spread), the spread being the standard deviation of its log. So it is near the
-        median where the life is well known, and errs on the short side where it is not.
+        A pass counts for 1 / life in that mean, so this is the median, under weights of 1 / life², of the lives that
+        have not ended yet. It is never above the plain median, since nobody has seen that this one has not.
         """
-        short, long = np.interp(QUARTILES, self.chances, self.lives)
-        spread = math.log(long / short) / _QUARTILES_APART
-        return max(_NORMAL.cdf(-spread), LOW)
+        lives, age = self.lives, self.state.age.age
+        weights = (self.chances[1:] - self.chances[:-1]) * (lives[1:] > age) / lives[1:] ** 2
+        below = weights.cumsum()
+        share = float(np.interp(below[-1] / 2, below, self.chances[1:]))
+        return min(max(share, LEAST_BEST_SHARE), MEDIAN)
 
 
 class ByWear(Struct, frozen=True):
@@ -119,12 +118,20 @@ class ByWear(Struct, frozen=True):
 
     def estimate(self) -> int | None:
         by_wear = self.wear.passes_within(self.limit_um, MEDIAN)
-        return self._blended(by_wear, MEDIAN, self.partner.best_share if self.partner else MEDIAN)
+        if not self.partner:
+            return by_wear
+        # The partner errs short because it doubts the life, and the nearer the limit, the less of that doubt is left.
+        cautious = self.partner.best_share
+        return self._blended(by_wear, MEDIAN, cautious + self._wear_weight * (MEDIAN - cautious))
+
+    @property
+    def _wear_weight(self) -> float:
+        return min(self.wear.wear_um / self.limit_um, 1) ** WEAR_WEIGHT_POWER
 
     def _blended(self, by_wear: int | None, wear_share: float, partner_share: float) -> int | None:
         if not self.partner or (by_wear is not None and by_wear < self.horizon_passes):
             return by_wear
-        cut, weight = self.partner.state.age.number, min(self.wear.wear_um / self.limit_um, 1) ** WEAR_WEIGHT_POWER
+        cut, weight = self.partner.state.age.number, self._wear_weight
         # A life ends some way into the first pass that is not within it. Wear that levels off foresees no end at all.
         farthest = max(self.partner.passes_to_end(1), 0)
         life_by_wear = cut + (farthest if by_wear is None else min(by_wear + 0.5, farthest))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
+from toolwear.assessment.fixed_life import left_of_fixed_life
 from toolwear.models.lives import RISKS, Rule, TriedEdge
 from toolwear.models.member import Floats
 from toolwear.process import Process
@@ -84,9 +85,8 @@ def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
 
 def fixed_stop(process: Process, cut_s: float | None, *, extended: bool = False) -> float:
     """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known."""
-    life = min(process.life_passes or math.inf, process.life_s / cut_s if process.life_s and cut_s else math.inf)
-    life *= 1 + extended * process.extend_percent / 100
-    return max(float(np.floor(life + 1e-9)) - process.horizon_passes + 1, 1)
+    left = left_of_fixed_life(process, cut_s, extended=extended)
+    return max(left.passes - process.horizon_passes + 1, 1) if left else math.inf
 
 
 def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops: Floats) -> Comparison:

@@ -21,8 +21,9 @@ RISKS = (0.001, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 
 
 FARTHEST_BELOW = 2.0
 """A start so many standard deviations below all of training's is more likely a changed sensor than a long life."""
-MOST_OF_LONGEST = 3.0
-"""No edge is expected to last more than so many times the greatest age that any has been seen to reach."""
+CAPPED_CHANCES, MOST_OF_LONGEST = (0.0, 0.5, 0.95), (1.0, 3.0, 10.0)
+"""Each of these quantiles of life is at most so many times the greatest age that any edge has been seen to reach.
+Beyond that age the settings' effects are a guess, and one cap for all quantiles would leave the interval no width."""
 
 # Lives are held at chances that are evenly spaced as logits, which reaches far into both tails with few points.
 LOGITS = np.linspace(-9, 9, 73)
@@ -45,7 +46,10 @@ class Regression:
     """Of the coefficients. For a new edge their variance adds to that of the scatter."""
     scale: float
     tail: float
-    """Few lives leave the scale in doubt, which fattens the tails: for a new edge `z` becomes `sinh(tail z) / tail`."""
+    """Few lives leave the scale in doubt, so for a new edge a `z` below 0 becomes `sinh(tail z) / tail`.
+
+    Above 0 it stays: real edges fail far earlier than expected much more often than they last far longer.
+    """
 
     @property
     def scatter(self) -> float:
@@ -64,9 +68,10 @@ class Regression:
         scale = np.sqrt(self.scale**2 + doubt * 3 / math.pi**2)
         logits = LOGITS
         if survived_age > 0:
-            passed = np.arcsinh(self.tail * (math.log(survived_age) - location) / scale) / self.tail
+            z = (math.log(survived_age) - location) / scale
+            passed = np.maximum(np.arcsinh(self.tail * z) / self.tail, z)
             logits = np.logaddexp(passed, LOGITS + np.logaddexp(0, passed))
-        log_ratio = scale * np.sinh(self.tail * logits) / self.tail
+        log_ratio = scale * (np.sinh(self.tail * np.minimum(logits, 0)) / self.tail + np.maximum(logits, 0))
         return np.exp(location + np.minimum(np.maximum(log_ratio, -_FARTHEST_LOG_RATIO), _FARTHEST_LOG_RATIO))
 
 
@@ -130,7 +135,8 @@ class LifeModel:
             density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
             below = density.cumsum(axis=1)
             chances = np.where(np.isfinite(signs.health), (below - density / 2) / below[:, -1:], chances)
-        return np.minimum(lives, MOST_OF_LONGEST * max(self.longest_age, survived_age)), chances
+        longest = np.interp(chances, CAPPED_CHANCES, MOST_OF_LONGEST) * max(self.longest_age, survived_age)
+        return np.minimum(lives, longest), chances
 
     def count_at(self, settings: Settings) -> int:
         """Its place among `counts`."""

@@ -45,7 +45,8 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
         edges.append(AgedRecord(record, counted.age, counted.mean_settings[last] * is_steady))
         bounds.append(_span(clock, record, counted, end))
     spans = Spans(*np.array(bounds).T)
-    regression = fit_regression(spans, np.array([edge.settings for edge in edges]))
+    amounts = [at for at, column in enumerate(clock.settings) if is_steady[at] and column.word is None]
+    regression = fit_regression(spans, np.array([edge.settings for edge in edges]), amounts)
     gauge = fit_gauge(edges, spans)
 
     # An endless scale makes a setting's standardised value 0, whatever it is.
@@ -57,7 +58,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
         ended=ended,
         longest_age=float(spans.middle.max()),
         gauge=gauge,
-        by_start=_by_start(gauge, edges, spans, regression) if gauge else None,
+        by_start=_by_start(gauge, edges, spans, amounts, regression) if gauge else None,
         counts=_counts([{name: first[name] for name in steady if name in first} for first in firsts], spans),
     )
 
@@ -112,14 +113,16 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
     return low, max(age_after(end.passes + 1), low + least)
 
 
-def _by_start(gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, plain: Regression) -> ByStart:
+def _by_start(
+    gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, amounts: Sequence[int], plain: Regression
+) -> ByStart:
     """The prior mean of the effect is taken out of the lives, and put back after."""
     starts = np.nan_to_num([start_of(gauge, edge) for edge in edges])
     scale = max(float(starts.std()), LEAST_START_SCALE)
     term, usual_effect = starts / scale, USUAL_START_EFFECT * plain.scatter
     factor = np.exp(-usual_effect * term)
     settings = np.column_stack([[edge.settings for edge in edges], term])
-    regression = fit_regression(Spans(spans.low * factor, spans.high * factor), settings)
+    regression = fit_regression(Spans(spans.low * factor, spans.high * factor), settings, amounts)
     coefficients = np.append(regression.coefficients[:-1], regression.coefficients[-1] + usual_effect)
     return ByStart(replace(regression, coefficients=coefficients), scale, float(term.min()), float(term.max()))
 

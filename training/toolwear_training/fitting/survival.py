@@ -1,6 +1,7 @@
 """Survival analysis of lives that are known only to lie between two ages."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,9 @@ SCALE_DOUBT = 0.8
 LEAST_SCALE, MOST_SCALE = 0.005, 1.5
 EFFECT_SIZES = (0.02, 0.07, 0.2, 0.5, 1.0)
 """Equally likely prior standard deviations of a standardised setting's effect on the log of life."""
+LARGE_EFFECT, LEAN = 0.2, -0.5
+"""From that size on, the prior mean of an amount's effect is `LEAN` times the size: the amounts that matter much to a
+life are speeds, feeds and depths, and more of them shortens it."""
 LEVEL_DOUBT = 3.0
 """The prior standard deviation of the log of life itself: next to no knowledge."""
 TAIL_A_DOUBT = 0.75
@@ -47,8 +51,10 @@ class Spans:
         return high * ((1 + (self.low / high) ** WEIBULL_SHAPE) / 2) ** (1 / WEIBULL_SHAPE)
 
 
-def fit_regression(spans: Spans, settings: Floats) -> Regression:
-    """Bayesian log-logistic regression, with interval censoring. `settings` has a row an edge.
+def fit_regression(spans: Spans, settings: Floats, amounts: Sequence[int] = ()) -> Regression:
+    """Bayesian log-logistic regression, with interval censoring.
+
+    `settings` has a row an edge, and `amounts` are the places of its columns that are numbers, not words.
 
     An edge's likelihood is `F(high) - F(low)`, where `F(t) = expit((log t - coefficients . x) / scale)`. For each pair
     of scale and effect size on a grid, the coefficients are integrated out by Laplace's method. The answer is the mean
@@ -63,10 +69,12 @@ def fit_regression(spans: Spans, settings: Floats) -> Regression:
     # Lives are known only to a pass. No scatter well below that can be told, and Laplace's method would fail there.
     least = float(np.clip(np.diff(bounds, axis=0).min() / 4, LEAST_SCALE, USUAL_SCALE))
     scales = np.geomspace(least, MOST_SCALE, _SCALES)
+    is_amount = np.append(False, np.isin(np.arange(settings.shape[1]), amounts))
     for _ in range(2):  # The second grid covers only the scales that the first found plausible.
         scale, size = (each.ravel() for each in np.meshgrid(scales, sizes))
         doubts = np.column_stack([np.full(len(size), LEVEL_DOUBT), np.repeat(size[:, None], settings.shape[1], axis=1)])
-        modes, covariances, log_evidence = _laplace(bounds, design, scale, 1 / doubts**2)
+        usual = np.where(is_amount & (doubts >= LARGE_EFFECT), LEAN * doubts, 0)
+        modes, covariances, log_evidence = _laplace(bounds, design, scale, usual, 1 / doubts**2)
         weights = softmax(log_evidence - (np.log(scale / USUAL_SCALE) / SCALE_DOUBT) ** 2 / 2)
         plausible, step = scale[weights > 1e-3 * weights.max()], scales[1] / scales[0]
         scales = np.geomspace(max(plausible.min() / step, least), plausible.max() * step, _SCALES)
@@ -104,21 +112,26 @@ def count_ages(spans: Spans, risks: Floats) -> Floats:
     return np.exp(log_ages + beyond / WEIBULL_SHAPE)
 
 
-def _laplace(bounds: Floats, design: Floats, scale: Floats, precision: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each point of the grid: the coefficients' posterior mode and covariance, and the log of the evidence."""
+def _laplace(
+    bounds: Floats, design: Floats, scale: Floats, usual: Floats, precision: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """For each point of the grid: the coefficients' posterior mode and covariance, and the log of the evidence.
+
+    Their prior is normal, about `usual` and with that `precision`.
+    """
 
     def logits(coefficients: Floats) -> Floats:
         return (bounds[:, None, :] - coefficients @ design.T) / scale[:, None]
 
     def log_posterior(coefficients: Floats) -> Floats:
-        prior = (precision * coefficients**2).sum(axis=1) / 2
+        prior = (precision * (coefficients - usual) ** 2).sum(axis=1) / 2
         return interval_log_likelihood(*logits(coefficients)).sum(axis=1) - prior
 
     mode = np.zeros_like(precision)
     height = log_posterior(mode)
     for _ in range(_NEWTON_STEPS):
         below = expit(logits(mode))
-        gradient = (below.sum(axis=0) - 1) / scale[:, None] @ design - precision * mode
+        gradient = (below.sum(axis=0) - 1) / scale[:, None] @ design - precision * (mode - usual)
         curvature = (below * (1 - below)).sum(axis=0) / scale[:, None] ** 2
         hessian = (design.T * curvature[:, None, :]) @ design + precision[:, :, None] * np.eye(design.shape[1])
         step = np.linalg.solve(hessian, gradient[:, :, None])[:, :, 0]
