@@ -26,6 +26,8 @@ from toolwear_training.scoring.nested import train
 
 PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
 QUARTERS = (0.25, 0.5, 0.75)
+OTHER_LIMITS = (0.8, 0.9, 1.1)
+"""As shares of a set's own limit. Each ends the same tools at other passes."""
 INTERVALS = 40
 """Even intervals between readings are tried in so many steps, from the longest life down to one pass."""
 
@@ -54,18 +56,48 @@ def life_table(trained):
         "Advises": NAMES[say_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
         "Life used, passes past it": used(served),
         "… by the best count": used(baselines["fixed_count"]),
-        **notice_table(trained.predictions),
+        **notice_table(trained),
     }
 
 
-def notice_table(rows):
+def other_limits_table(name, process, lives):
+    """With judgements only. Each figure is a mean over the limits at which enough tools ended."""
+    rows = []
+    for share in OTHER_LIMITS:
+        moved = replace(process, severe_above_um=share * process.limit_um, medium_above_um=None)
+        metrics = train(name, *as_judged(moved, lives), PARAMS).metrics
+        served, baselines = metrics["served"], metrics["baselines"]
+        if served["remaining_error"] is not None:
+            rules = served, baselines.get("age_only", served), baselines["median_life"]
+            rows.append([*(each["remaining_error"] for each in rules), served["remaining_coverage"]])
+    if not rows:
+        return {}
+    error, blind, by_median, coverage = np.mean(rows, axis=0)
+    return {
+        "**Error of the passes left**": f"**{error:.1%}**",
+        "… without sensors": f"{blind:.1%}",
+        "… by the median life": f"{by_median:.1%}",
+        "Coverage of its 90% interval": f"{coverage:.0%}",
+    }
+
+
+def notice_table(trained):
+    rows = trained.predictions
     firsts = rows.groupby("tool").head(1).query("`pass` == 1")
     planned, due = (first_passes(rows, rows["action"] == action) for action in ("plan_change", "change_now"))
     notices = [number - planned[tool] for tool, number in due.items() if planned.get(tool, number) < number]
+    warned = first_passes(rows, rows["warned"])
+    unplanned = {tool: number for tool, number in due.items() if planned.get(tool, number) >= number}
+    under_inspect = sum(warned.get(tool, number) < number for tool, number in unplanned.items())
+    at_once = [trained.ends[tool] for tool, number in unplanned.items() if number == 1]
+    worn_at_once = sum(end.ended and not end.passes for end in at_once)
     return {
         "`plan_change` on the first pass": f"{(firsts['action'] == 'plan_change').sum()} of {len(firsts)}",
         "`plan_change` before `change_now`": f"{len(notices)} of {len(due)}",
         "… median notice, passes": f"{np.median(notices):.0f}" if notices else "–",
+        "Of the rest: the notice came under `inspect`": str(under_inspect),
+        "… `change_now` at pass 1, past the life": str(worn_at_once),
+        "… `change_now` at pass 1, within it": str(len(at_once) - worn_at_once),
     }
 
 
@@ -154,16 +186,23 @@ def main():
     parser.add_argument("datasets", nargs="+", type=Path)
     parser.add_argument("--judged-only", action="store_true", help="train no model of wear, which takes longest")
     arguments = parser.parse_args()
-    judged, read, measuring = {}, {}, {}
+    judged, other_limits, read, measuring = {}, {}, {}, {}
     for folder in arguments.datasets:
         process, lives = load_lives([folder], PARAMS["features"])
         name = folder.name + " (simulated)" * process.simulated
         judged[name] = life_table(train(name, *as_judged(process, lives), PARAMS))
+        if process.severe_above_um:
+            other_limits[name] = other_limits_table(name, process, lives)
         if process.severe_above_um and not arguments.judged_only:
             trained = train(name, process, lives, PARAMS)
             read[name] = life_table(trained) | with_quarterly_readings(trained, lives)
             measuring[name] = measuring_table(trained, lives)
-    tables = {"Judgements only": judged, "With readings": read, "Readings: life used, passes past it": measuring}
+    tables = {
+        "Judgements only": judged,
+        "At other limits": other_limits,
+        "With readings": read,
+        "Readings: life used, passes past it": measuring,
+    }
     for title, columns in tables.items():
         if any(columns.values()):
             print_table(title, {name: column for name, column in columns.items() if column})

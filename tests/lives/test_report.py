@@ -110,9 +110,20 @@ def test_the_report_has_its_version_and_date_and_never_calls_a_refused_model_ser
 def test_a_tool_that_was_never_told_to_change_is_named_and_few_lives_are_called_few(tmp_path):
     page = page_of(tmp_path, trained_on(COUNTED, [edge(f"E{life}", life) for life in (8, 30, 32, 34)]))
     assert rows_of(page, "tools")[0][::4] == ["E8", "never told to change"]
-    assert "counts as stopped where its record ends" in page
+    assert "1 of the 4 that ended was never told to change. Such a tool counts as stopped where its record" in page
+    assert "<b>at least 1</b>passes cut past" in page
     assert "Only 4 tools ended" in page
     assert "by more than chance" not in page
+
+
+def test_a_retired_tool_shows_the_error_that_it_is_ordered_by_and_its_false_change(tmp_path):
+    lives = [*edges(5, median=12, scatter=0.1), edge("long", 99, retired_at=16), edge("short", 99, retired_at=3)]
+    page = page_of(tmp_path, trained_on(replace(COUNTED, life_passes=14, shadow=True), lives))
+    rows = {row[0]: row for row in rows_of(page, "tools")}
+    errors = [int(row[2].removeprefix("at least ").removesuffix("%")) for row in rows.values()]
+    assert errors == sorted(errors, reverse=True)
+    assert (rows["long"][4], rows["short"][2:]) == ("retired, with a false change", ["at least 0%", "–", "retired"])
+    assert "This model doesn't advise today" in page
 
 
 def test_the_median_and_the_power_law_stand_beside_the_model(reading, reports):

@@ -16,6 +16,7 @@ from toolwear.words import Basis
 NAMES: dict[Rule, str] = {"wear": "the model of wear", "lives": "the model of lives", "count": "the best count"}
 
 _BASES: dict[Rule, Basis] = {"wear": "wear", "lives": "lives", "count": "lives"}
+_WEIGHED = "With unused life weighed against overruns,"
 _LOWER_RISKS = (0.15, 0.1, 0.05, 0.02, 0.01)
 
 
@@ -118,15 +119,16 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
     trials = {rule: _against(process, edges, rule, "count") for rule in rules}
     rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
     if rule is None:
-        why = f"The best count advises, since {NAMES[rules[0]]} did worse on the whole{_figures(trials[rules[0]])}."
-        return Say("lives", "count", why, (_more_data(trials[rules[0]]),))
+        trial = trials[rules[0]]
+        why = f"The best count advises. {_WEIGHED} {NAMES[rules[0]]} did worse{_figures(trial)}."
+        return Say("lives", "count", why, (_more_data(trial),))
     trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
     if trial.proves_itself:
         return Say(
             _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(trial)}."
         )
     if trial.edges:
-        why += f". On the whole it did no worse than the best count, but it has not proved itself{_figures(trial)}."
+        why += f". {_WEIGHED} it did no worse than the best count, but it has not proved itself{_figures(trial)}."
     else:
         why += ", since there is no fixed life. It has not been tried against a count."
     return Say(_BASES[rule], rule, why, (_more_data(trial),))
@@ -172,7 +174,7 @@ def _figures(trial: Comparison) -> str:
     used = f"it used {own.life_used:.0%} of life against {rival.life_used:.0%}"
     if not trial.ended:
         return f": on {trial.edges} held-out edges, none of which ended, {used}"
-    overran = f"overran {own.overruns} against {rival.overruns}"
+    overran = f"overran {own.overruns} of them against {rival.overruns}"
     if own.overruns <= rival.overruns and own.overrun_passes > rival.overrun_passes:
         overran += f", but by {own.overrun_passes} passes in all against {rival.overrun_passes}"
     return f": on the {trial.ended} of {trial.edges} held-out edges that ended, {used}, and {overran}"

@@ -25,11 +25,16 @@ FEATURES = 12
 """The most that the index is made of. Further ones mostly fit training's few edges by chance."""
 SHARPNESS = 2.0
 """A feature's weight is its ratio of signal to noise, to this power."""
+LEAST_UNEXPLAINED = 0.01
+"""Added to each feature's noise, so that a perfect fit doesn't take all the weight."""
+LEAST_MERIT = 1e-3
+"""A feature with less than this share of the best one's weight is left out."""
 INNER_GROUPS = 8
 """The edges are held out in so many groups, to learn the noise."""
 CAUTION = 1.75
 """The noise is so many times the index's error on edges that it never saw, since part of it only repeats the age."""
 LEAST_NOISE = 0.02
+"""However well a few edges happen to agree."""
 NOISES_WHEN_NEW = (0.15, 0.4, 1.0)
 """From an index whose error is the edges' differing slopes, to one whose error is the sensor's own noise."""
 USELESS_NOISE = 2.0
@@ -112,10 +117,9 @@ def _best_of(every: Gauge, samples: Sequence[_Sample]) -> Gauge | None:
     risen = np.nan_to_num(np.concatenate([each.rises.risen for each in samples]))
     cross, expected_squared, risen_squared = (weight * expected) @ risen, weight @ expected**2, weight @ risen**2
     explained = cross**2 / (expected_squared * risen_squared + 1e-18)
-    # The hundredth keeps a perfect fit from taking all the weight.
-    merit = (explained / (1.01 - explained)) ** SHARPNESS
+    merit = (explained / (1 - explained + LEAST_UNEXPLAINED)) ** SHARPNESS
     best = np.argsort(-merit, kind="stable")[:FEATURES]
-    best = best[merit[best] > 1e-3 * merit.max()]
+    best = best[merit[best] > LEAST_MERIT * merit.max()]
     if not len(best):
         return None
     return replace(
@@ -141,7 +145,7 @@ def _held_out(every: Gauge, samples: Sequence[_Sample]) -> list[tuple[Floats, Fl
 
 
 def _with_noise(gauge: Gauge, unseen: Sequence[tuple[Floats, Floats]]) -> Gauge:
-    """The noise under which the errors on `unseen` edges are likeliest, if they are normal."""
+    """With the noise under which the errors on `unseen` edges are likeliest, if they are normal, times `CAUTION`."""
     fits = []
     for when_new in NOISES_WHEN_NEW:
         shaped = replace(gauge, noise_when_new=when_new)

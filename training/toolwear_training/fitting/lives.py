@@ -23,6 +23,8 @@ USUAL_START_EFFECT = -0.7
 """The prior mean of the effect of a start that is one standard deviation high, in standard deviations of log life."""
 LEAST_START_SCALE = 0.1
 """Starts that differ by much less than this share of a life's rise differ by noise, and get little effect."""
+LEAST_SPAN_PASSES = 0.1
+"""Ages may stand still, and a span needs a width."""
 MOST_COUNTS = 32
 """Settings beyond so many share the count of all."""
 
@@ -71,16 +73,14 @@ def _with_lasting_pace(clock: Clock, records: Sequence[Record]) -> Clock:
     """
     if not clock.in_seconds:
         return clock
-    marks = [
-        np.array([(each.number, each.tool_age_s) for each in record.matrix.passes if each.tool_age_s]).reshape(-1, 2).T
-        for record in records
-    ]
-    usual_s = sum(age_s[-1:].sum() for _, age_s in marks) / sum(number[-1:].sum() for number, _ in marks)
+    aged = ([(each.number, each.tool_age_s) for each in record.matrix.passes if each.tool_age_s] for record in records)
+    marks = [np.array(pairs).T for pairs in aged if pairs]
+    usual_s = sum(age_s[-1] for _, age_s in marks) / sum(number[-1] for number, _ in marks)
     misses = np.zeros(len(PRIOR_PASSES))
     for number, age_s in marks:
-        if len(number) > 1:
-            pace_s = (PRIOR_PASSES[:, None] * usual_s + age_s) / (PRIOR_PASSES[:, None] + number)
-            misses += np.abs((age_s[-1] - age_s) / pace_s - (number[-1] - number)).mean(axis=1) / number[-1]
+        pace_s = (PRIOR_PASSES[:, None] * usual_s + age_s) / (PRIOR_PASSES[:, None] + number)
+        told, left = (age_s[-1] - age_s) / pace_s, number[-1] - number
+        misses += np.abs(told - left).mean(axis=1) / number[-1]
     return replace(clock, age_a_pass=float(usual_s), prior_passes=float(PRIOR_PASSES[misses.argmin()]))
 
 
@@ -105,8 +105,7 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
         unrecorded = max(number - record.number[-1], 0)
         return float(np.interp(number, [0, *record.number], [0, *ages.age]) + unrecorded * ages.age_a_pass[-1])
 
-    # Ages may stand still, and a span needs a width.
-    least = clock.age_a_pass / 10
+    least = LEAST_SPAN_PASSES * clock.age_a_pass
     if not end.ended:
         return max(age_after(end.passes), least), math.inf
     low = age_after(end.passes if end.earliest is None else end.earliest)
@@ -116,7 +115,10 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
 def _by_start(
     gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, amounts: Sequence[int], plain: Regression
 ) -> ByStart:
-    """The prior mean of the effect is taken out of the lives, and put back after."""
+    """The regression again, with each edge's first loads as one more term.
+
+    That term's effect has a prior mean, which is taken out of the lives before the fit and put back after it.
+    """
     starts = np.nan_to_num([start_of(gauge, edge) for edge in edges])
     scale = max(float(starts.std()), LEAST_START_SCALE)
     term, usual_effect = starts / scale, USUAL_START_EFFECT * plain.scatter
@@ -133,8 +135,11 @@ def _counts(settings: Sequence[Settings], spans: Spans) -> tuple[Count, ...]:
     for each, high in zip(settings, spans.high, strict=True):
         if np.isfinite(high) and len(groups) < MOST_COUNTS and not any(same_operation(each, seen) for seen in groups):
             groups.append(each)
+    of_all = Count({}, count_ages(spans, np.array(RISKS)))
+    if len(groups) == 1:
+        return (of_all,)
     counts = []
-    for group in groups if len(groups) > 1 else []:
+    for group in groups:
         members = np.array([same_operation(each, group) for each in settings])
         counts.append(Count(group, count_ages(Spans(spans.low[members], spans.high[members]), np.array(RISKS))))
-    return (*counts, Count({}, count_ages(spans, np.array(RISKS))))
+    return (*counts, of_all)

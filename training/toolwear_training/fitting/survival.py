@@ -30,6 +30,8 @@ WEIBULL_SHAPE = 5.0
 """Of the lives below the shortest that was seen and above the longest, for a plain count."""
 
 _SCALES = 12
+_LEAST_PLAUSIBLE = 1e-3
+"""As a share of the likeliest scale's weight."""
 _NEWTON_STEPS, _HALVINGS = 40, 12
 
 
@@ -76,7 +78,7 @@ def fit_regression(spans: Spans, settings: Floats, amounts: Sequence[int] = ()) 
         usual = np.where(is_amount & (doubts >= LARGE_EFFECT), LEAN * doubts, 0)
         modes, covariances, log_evidence = _laplace(bounds, design, scale, usual, 1 / doubts**2)
         weights = softmax(log_evidence - (np.log(scale / USUAL_SCALE) / SCALE_DOUBT) ** 2 / 2)
-        plausible, step = scale[weights > 1e-3 * weights.max()], scales[1] / scales[0]
+        plausible, step = scale[weights > _LEAST_PLAUSIBLE * weights.max()], scales[1] / scales[0]
         scales = np.geomspace(max(plausible.min() / step, least), plausible.max() * step, _SCALES)
     mean = weights @ modes
     between = modes - mean

@@ -31,7 +31,7 @@ from toolwear_training.scoring.predictions import Stops, blinded, play, predicti
 
 @dataclass(frozen=True)
 class Outcome:
-    """One outer fold."""
+    """One outer fold. `played` fills in the last four fields: the answers and stops, with sensors and without."""
 
     bundle: Bundle
     """Fitted without the held-out tools."""
@@ -84,8 +84,10 @@ def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[Outcome
     for life in lives:
         tool, end = life.tool, ends[life.tool]
         if end.known:
-            told = stops.get(tool, {}), errors.get(tool)
-            edges.append(TriedEdge(tool, end.passes, end.ended, end.seen_good, _cut_s(life), *told))
+            edge = TriedEdge(
+                tool, end.passes, end.ended, end.seen_good, _cut_s(life), stops.get(tool, {}), errors.get(tool)
+            )
+            edges.append(edge)
     highest_um = max((wear_um for life in lives for wear_um in life.wear_um.values()), default=0.0)
     return Evidence(tuple(edges), process.severe_above_um, highest_um)
 

@@ -33,7 +33,11 @@ REPORTED = (
     "basis",
 )
 """The columns of predictions.csv."""
-COLUMNS = (*REPORTED, "next_measured_um", "remaining_low", "remaining_high", "step")
+COLUMNS = (*REPORTED, "next_measured_um", "remaining_low", "remaining_high", "warned")
+"""`warned` says that the reasons told of a change being near, even if a graver one set the action."""
+_TYPES = {name: "float64" for name in COLUMNS if name.endswith("_um")} | dict.fromkeys(
+    ("remaining_passes", "remaining_low", "remaining_high", "change_in_passes"), "Int64"
+)
 
 Stops = Mapping[Rule, tuple[int, ...]]
 """As in `TriedEdge`."""
@@ -60,10 +64,9 @@ def play(model: Model, lives: Sequence[Life], rules: Sequence[Rule] = RULES) -> 
         wears = [outlook(model, state) for state in states]
         rows += [_row(model, life, state, wear) for state, wear in zip(states, wears, strict=True)]
         stops[life.tool] = {rule: found for rule in rules if (found := _stops(model, rule, states, wears))}
-    numbers = [name for name in COLUMNS if name.endswith("_um")]
-    counts = ["remaining_passes", "remaining_low", "remaining_high", "change_in_passes"]
-    frame = pd.DataFrame(rows, columns=list(COLUMNS))
-    return Played(frame.astype(dict.fromkeys(numbers, float) | dict.fromkeys(counts, "Int64")), stops)
+    columns = {name: [row.get(name) for row in rows] for name in COLUMNS}
+    typed = {name: pd.array(columns[name], dtype) for name, dtype in _TYPES.items()}
+    return Played(pd.DataFrame(columns | typed), stops)
 
 
 def blinded(life: Life) -> Life:
@@ -79,7 +82,7 @@ def _row(model: Model, life: Life, state: EdgeState, wear: Outlook | None) -> di
         "pass": state.number,
         "measured_um": life.wear_um.get(state.number, np.nan),
         "next_measured_um": life.wear_um.get(state.number + 1, np.nan),
-        "step": any(alarm.since == state.number for alarm in state.watch.alarms),
+        "warned": any(reason["code"] == "limit_near" for reason in given["reasons"]),
         **{key: given[key] for key in ("action", "change_in_passes", "basis")},
     }
     if wear:

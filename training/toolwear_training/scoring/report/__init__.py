@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from toolwear.assessment.say import say_of
+from toolwear.models.model import Model
 from toolwear.text.values import spreadsheet_text
 from toolwear.words import CONDITIONS
 from toolwear_training.scoring.candidates import Candidates
@@ -72,10 +74,13 @@ def write_reports(
 def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
     """The sections of any trained model."""
     curve, lives = trained.advice_curve.dropna(subset="life_used"), trained.bundle.lives
+    say = say_of(Model("trained", trained.process, trained.bundle))
     scored_tools = int(by_tool["error"].count())
     return {
         "scored_tools": scored_tools,
         "plotted_tools": min(scored_tools, MOST_PLOTTED_TOOLS),
+        "never_told": int((by_tool["ended"] & by_tool["stop"].isna()).sum()),
+        "model_advises": say.basis != "fixed_life" and say.rule != "count",
         "risks": tables.by_risk(curve),
         "recommended": recommended_risk(curve, trained.process.risk),
         "advice_plot": len(curve) and _inline(_svg(plots.advice, trained.process, curve)),
