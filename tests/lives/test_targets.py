@@ -8,6 +8,7 @@ import pytest
 from benchmarks import plant
 from benchmarks.lives import PARAMS, as_judged, ways_to_measure
 from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.scoring.metrics import first_passes
 from toolwear_training.scoring.nested import train
 from toolwear_training.scoring.report import write_reports
 
@@ -24,6 +25,10 @@ def test_judgements_alone_tell_the_passes_left_of_real_tools(public_data, name, 
     assert trained.metrics["served"]["remaining_error"] <= most_error
     assert trained.metrics["served"]["remaining_coverage"] >= 0.8
     assert (trained.predictions.query("`pass` == 1")["action"] == "plan_change").mean() <= 0.2
+    rows = trained.predictions
+    warned, due = first_passes(rows, rows["warned"]), first_passes(rows, rows["action"] == "change_now")
+    assert due
+    assert all(warned[tool] < number for tool, number in due.items())
 
 
 @pytest.mark.slow
