@@ -1,4 +1,4 @@
-# The machines that Compose's collector follows. docs/machines.md explains the entries, and how to draft one.
+# The machines that the collector follows. docs/machines.md explains the entries, and how to draft one.
 #
 # lathe-3:
 #   mtconnect: http://10.0.0.7:5000/Mazak03

@@ -1,4 +1,4 @@
-# Nothing may call any pod but what the two policies after this one allow.
+# Nothing may call any pod but what another policy allows.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: closed}
@@ -13,6 +13,7 @@ spec:
     - ports: [{port: 3000}]
       from:
         - podSelector: {matchLabels: {app: retrain}}
+        - podSelector: {matchLabels: {app: collector}}
         - namespaceSelector: {matchLabels: {toolwear-client: "true"}}
 ---
 apiVersion: networking.k8s.io/v1

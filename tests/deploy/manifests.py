@@ -2,7 +2,10 @@
 
 import json
 import os
+import shutil
 import subprocess
+import tempfile
+from pathlib import Path
 
 import yaml
 
@@ -24,8 +27,16 @@ def compose(**changed):
     return json.loads(rendered.stdout)
 
 
-def kubernetes():
-    return list(yaml.safe_load_all(subprocess.check_output([program("kustomize"), "build", DEPLOY / "kubernetes"])))
+def kubernetes(*, collector=True):
+    with tempfile.TemporaryDirectory() as copy:
+        for folder in ("kubernetes", "collector"):
+            shutil.copytree(DEPLOY / folder, Path(copy, folder))
+        if collector:
+            path = Path(copy, "kubernetes/kustomization.yaml")
+            path.write_text(path.read_text().replace("components: []", "components: [../collector]"))
+        return list(
+            yaml.safe_load_all(subprocess.check_output([program("kustomize"), "build", Path(copy, "kubernetes")]))
+        )
 
 
 def pods(resources):

@@ -58,7 +58,6 @@ def from_kubernetes(stack, folder, database_url):
 def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, facing_bundle):
     with ExitStack() as stack:
         found, changes = read(stack, tmp_path, stack.enter_context(rig.Postgres()).new_database())
-        collector = found.get("collector")
         ports = {name: rig.free_port() for name, each in found.items() if "--port" in each.command}
         changes |= {f"//{name}:3000": f"//127.0.0.1:{port}" for name, port in ports.items()}
         changes |= {f"//{host}:4200/": f"//127.0.0.1:{ports['prefect']}/" for host in ("prefect", "127.0.0.1")}
@@ -98,7 +97,7 @@ def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, fa
             assert worker.poll() is None, (tmp_path / "retrain.log").read_text()
             auth = tuple(text.split(":")) if (text := environment.get("PREFECT_API_AUTH_STRING")) else None
             reply = httpx.post(f"{urls['prefect']}/api/deployments/filter", auth=auth, trust_env=False)
-            return {each["name"] for each in reply.json()}
+            return reply.is_success and {each["name"] for each in reply.json()}  # 503 while its database is busy.
 
         rig.until(lambda: deployments() == {"scheduled", "on-drift"}, "the retraining deployments", seconds=180)
         version = rig.Plant(tmp_path / "workspace", {}, **environment).register("facing", facing_bundle)
@@ -110,9 +109,8 @@ def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, fa
             assert client.drift("facing")["passes"] == 3
         assert httpx.get(f"{urls['gateway']}/v1/tools", trust_env=False).status_code == 401
 
-        if collector:
-            (tmp_path / "config/exports").mkdir()
-            (tmp_path / "config/machines.yaml").write_text(MACHINES)
-            collector.command[-1] = port = str(rig.free_port())
-            start("collector", metrics_url := f"http://127.0.0.1:{port}/metrics")
-            assert 'toolwear_machine_silent{machine="lathe"}' in httpx.get(metrics_url, trust_env=False).text
+        (tmp_path / "config/exports").mkdir()
+        (tmp_path / "config/machines.yaml").write_text(MACHINES)
+        found["collector"].command[-1] = port = str(rig.free_port())
+        start("collector", metrics_url := f"http://127.0.0.1:{port}/metrics")
+        assert 'toolwear_machine_silent{machine="lathe"}' in httpx.get(metrics_url, trust_env=False).text

@@ -81,6 +81,16 @@ def test_prometheus_scrapes_the_collector_where_compose_runs_it():
     assert command[command.index("--metrics-port") + 1] == str(target["port"])
 
 
+def test_the_collector_runs_on_kubernetes_if_asked_for_with_its_machines_and_a_way_to_the_gateway():
+    assert "collector" not in pods(kubernetes(collector=False))
+    resources = kubernetes()
+    named, pod = {(each["kind"], each["metadata"]["name"]): each for each in resources}, pods(resources)["collector"]
+    (secret,) = [volume["secret"]["secretName"] for volume in pod["spec"]["volumes"] if "secret" in volume]
+    assert "machines.yaml" in named["Secret", secret]["data"]
+    (allowed,) = named["NetworkPolicy", "gateway"]["spec"]["ingress"]
+    assert {"podSelector": {"matchLabels": pod["metadata"]["labels"]}} in allowed["from"]
+
+
 def test_a_gateway_pod_stays_in_service_while_a_shared_part_is_down():
     (gateway,) = containers(pods(kubernetes())["gateway"])
     assert [gateway[probe]["httpGet"]["path"] for probe in ("startupProbe", "readinessProbe")] == ["/readyz", "/livez"]
