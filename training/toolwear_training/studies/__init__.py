@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from toolwear.errors import InputError
-from toolwear_training.pipeline.loading import Run, lives_from
+from toolwear_training.pipeline.flows import Run
+from toolwear_training.pipeline.loading import lives_from
 from toolwear_training.scoring.candidates import grouped
 from toolwear_training.scoring.nested import LEAST_TOOLS
 from toolwear_training.scoring.report.drawing import drawing

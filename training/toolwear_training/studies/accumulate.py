@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from toolwear.datasets.dataset import Row
 from toolwear.errors import InputError
 from toolwear.features.cut import Samples, steady_cut
-from toolwear.formats.signal_files import read_signals
 from toolwear.models.forecaster import forecasting, last_window
 from toolwear.process import Process
 from toolwear.words import CONDITIONS
@@ -20,8 +19,9 @@ from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.members.classifier import conditions_of
 from toolwear_training.fitting.networks import windows
 from toolwear_training.fitting.records import spaced
-from toolwear_training.pipeline.loading import Run
+from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.presets import window_classifier
+from toolwear_training.pipeline.served_signals import read_as_sampled
 from toolwear_training.scoring.candidates.forecasts import Forecast, next_calls, window_figures
 from toolwear_training.scoring.candidates.members import fit_on_splits, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
@@ -60,14 +60,15 @@ def _passes(subject: Subject) -> list[Row]:
 
 def _lead(process: Process, row: Row) -> Samples | None:
     assert row.file
-    cut, _ = steady_cut(read_signals(row.file.read_bytes(), str(row.file), process), process, row.pass_)
+    signals, as_sampled = read_as_sampled(row.file, process)
+    cut, _ = steady_cut(signals, as_sampled, row.pass_)
     return cut.channels.get(cut.lead)
 
 
 def _cost_s(subject: Subject) -> float:
     lengths = [0 if (lead := _lead(subject.process, row)) is None else len(lead) for row in _passes(subject)[:-1]]
-    windows = SPLIT[0] * float(np.cumsum(lengths).sum()) * subject.params["forecasters"]["cnn"]["epochs"]
-    return windows * _SECONDS_A_WINDOW
+    window_count = SPLIT[0] * float(np.cumsum(lengths).sum()) * subject.params["forecasters"]["cnn"]["epochs"]
+    return window_count * _SECONDS_A_WINDOW
 
 
 def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -> pd.DataFrame:
@@ -83,11 +84,10 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
     forecasters = {name: subject.params["forecasters"][name] for name in NETWORKS}
     follows = 1 + np.flatnonzero(np.diff([row.pass_.number for row in passes]) == 1)
     # A budget is dealt evenly to the passes. One too small for all of them leaves some out.
-    windows = share * _cost_s(subject) / _SECONDS_A_WINDOW if share < 1 else np.inf
-    chosen = spaced(follows, int(np.clip(windows / _FEWEST_WINDOWS, 2, len(passes))))
-    jobs = [
-        Job(process, passes[:at], passes[at], forecasters, max(windows / len(chosen), _FEWEST_WINDOWS)) for at in chosen
-    ]
+    affordable_windows = share * _cost_s(subject) / _SECONDS_A_WINDOW if share < 1 else np.inf
+    chosen = spaced(follows, int(np.clip(affordable_windows / _FEWEST_WINDOWS, 2, len(passes))))
+    most_windows = max(affordable_windows / max(len(chosen), 1), _FEWEST_WINDOWS)
+    jobs = [Job(process, passes[:at], passes[at], forecasters, most_windows) for at in chosen]
     rows = []
     for results in run(forecast_pass, jobs):
         for name, (forecast, figures) in results.items():

@@ -13,7 +13,7 @@ from toolwear.errors import InputError
 from toolwear.words import CONDITIONS
 from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.table import sets_read_by
-from toolwear_training.pipeline.loading import Run
+from toolwear_training.pipeline.flows import Run
 from toolwear_training.scoring.candidates import GROUPS
 from toolwear_training.scoring.candidates.members import Split, has_inputs, score_member, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
@@ -33,11 +33,14 @@ ALGORITHMS = ("forest", "svm", "xgboost")
 HELD_OUT, AT_RANDOM = "held-out tools", "random passes"
 RANDOM_FOLDS = 5
 _FEWEST_TREES = 10
+_SECONDS_A_TREE, _SECONDS_A_TREE_AND_PASS = 4e-4, 3e-6
+_MOST_PASSES_THAT_COST = 1500
 
 
 def _cost_s(subject: Subject) -> float:
     trees = sum(subject.params["members"][f"{algorithm}_statistics"].get("trees", 0) for algorithm in ALGORITHMS)
-    return len(INPUTS) * (GROUPS + RANDOM_FOLDS) * trees * (4e-4 + 3e-6 * min(len(subject.rows), 1500))
+    tree_s = _SECONDS_A_TREE + _SECONDS_A_TREE_AND_PASS * min(len(subject.rows), _MOST_PASSES_THAT_COST)
+    return len(INPUTS) * (GROUPS + RANDOM_FOLDS) * trees * tree_s
 
 
 def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.members.sequences import DivergedError
 from toolwear_training.fitting.table import Table
-from toolwear_training.pipeline.loading import Run
+from toolwear_training.pipeline.flows import Run
 from toolwear_training.scoring.candidates import GROUPS
 from toolwear_training.scoring.candidates.members import (
     Split,
@@ -34,6 +34,9 @@ SWEEPS: dict[str, Sequence[float]] = {
 }
 _LABELS = {"rate": "Learning rate", "hidden": "Hidden units", "cycles": "Cycles", "interval": "Passes between samples"}
 _FEWEST_CYCLES = 250
+_SECONDS_A_CYCLE, _SECONDS_A_CYCLE_AND_PASS = 2e-5, 3e-6
+_PASSES_THAT_COST = (32, 1024)
+"""A shorter life costs as much as the first, and a longer one as much as the second."""
 
 
 def study(setting: str, values: Sequence[float]) -> Study:
@@ -51,10 +54,10 @@ def _variants(setting: str, values: Sequence[float], subject: Subject, share: fl
 
 
 def _cost_s(setting: str, values: Sequence[float], subject: Subject) -> float:
-    passes = np.clip(max(Counter(row.pass_.tool for row in subject.rows).values()), 32, 1024)
-    return float(
-        GROUPS * sum(variant["cycles"] for variant in _variants(setting, values, subject, 1)) * (2e-5 + 3e-6 * passes)
-    )
+    longest_life = max(Counter(row.pass_.tool for row in subject.rows).values(), default=0)
+    cycle_s = _SECONDS_A_CYCLE + _SECONDS_A_CYCLE_AND_PASS * np.clip(longest_life, *_PASSES_THAT_COST)
+    cycles = sum(variant["cycles"] for variant in _variants(setting, values, subject, 1))
+    return float(GROUPS * cycles * cycle_s)
 
 
 def _tabulate(
@@ -87,9 +90,8 @@ def score_variant(job: tuple[Mapping[str, Any], Sequence[Split]]) -> dict[str, f
     except DivergedError:
         return errors
     if members:
-        for name, tables in zip(
-            errors, zip(*((split.train, split.test) for split in splits), strict=True), strict=True
-        ):
+        training, held_out = [split.train for split in splits], [split.test for split in splits]
+        for name, tables in (("training_mae_um", training), ("held_out_mae_um", held_out)):
             mae_um = figures_of(tables[0].process, pd.concat(map(calls_of, members, tables)))["mae_um"]
             errors[name] = np.nan if mae_um is None else mae_um
     return errors

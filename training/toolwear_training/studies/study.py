@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from toolwear.datasets.dataset import Row
 from toolwear.process import Process
 from toolwear_training.fitting.folds import Fold
-from toolwear_training.pipeline.loading import Run
+from toolwear_training.pipeline.flows import Run
 
 
 @dataclass(frozen=True)
