@@ -10,14 +10,14 @@ stages:
       - .toolwear/turn: {cache: false, persist: true}
 
   prepare:
-    desc: Note the installed toolwear and the shared params, and bring the registry in step with models/.
+    desc: Hash the installed toolwear and what each process is trained by, and bring the registry in step with models/.
     cmd: exec sh .dvc/stage.sh prepare
     always_changed: true
     deps:
       - .toolwear/turn
     outs:
       - .toolwear/code.txt: {cache: false}
-      - .toolwear/shared.txt: {cache: false}
+      - .toolwear/recipes: {cache: false}
 
   simulate:
     foreach: ${simulated}
@@ -53,11 +53,8 @@ stages:
       desc: The model of one process.
       cmd: exec sh .dvc/stage.sh train ${key}
       deps:
-        - .toolwear/shared.txt
+        - .toolwear/recipes/${key}
         - data/${key}
-        - data/${key}.served
-      params:
-        - processes.${key}
       outs:
         - models/${key}.zip: {persist: true}
 

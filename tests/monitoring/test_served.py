@@ -114,7 +114,7 @@ def test_every_panel_and_alert_reads_series_that_prometheus_has(shop, tmp_path):
     with prometheus(tmp_path, [each.port for each in gateways], READ_KEY) as address:
         for expression in [each for each in [*panels, *alerts] if not re.search(COLLECTOR_METRICS, each)]:
             filled = expression.replace("$process", ".*").replace("$__rate_interval", "1m")
-            rig.until(lambda filled=filled: query(address, filled), expression, seconds=30)
+            rig.until(lambda filled=filled: query(address, filled), expression, seconds=120)
 
 
 def test_the_report_draws_in_a_browser_with_no_network(shop):

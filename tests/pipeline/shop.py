@@ -3,14 +3,16 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.service.rig import DRILLING, drilled
+from tests.service.rig import DRILLING, drilled, until
 from toolwear.datasets.dataset import Row, write_passes
 from toolwear.passes import Pass
 from toolwear.process import process_from, write_process
@@ -21,6 +23,7 @@ from toolwear_training.pipeline.train import train_processes
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"served": ["age_only", "linear"], "candidates": []}
 """Params that train in a second or two."""
+CALLERS_OWN = re.compile(r"(TOOLWEAR|PREFECT|DASK|GIT)_.*|DVC_(ROOT|STAGE)|.*_proxy", re.IGNORECASE)
 
 
 def drill(name, life, seed, wear=float):
@@ -56,13 +59,17 @@ def write_dataset(folder, rows, **keys):
     return folder
 
 
+def as_under_cron(environment):
+    """The Python environment is not activated, the shell is sh, and none of the caller's own settings count."""
+    inherited = {name: value for name, value in os.environ.items() if not CALLERS_OWN.fullmatch(name)}
+    return inherited | {"PATH": os.defpath, "SHELL": "/bin/sh", "GIT_CONFIG_GLOBAL": os.devnull} | environment
+
+
 def run(workspace, program, *arguments, status=0, **environment):
-    """By its path, with the Python environment not activated, and with the shell that cron would give it."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("TOOLWEAR_", "PREFECT_"))}
     done = subprocess.run(
-        [PROGRAMS / program if (PROGRAMS / program).exists() else program, *map(str, arguments)],
+        [shutil.which(program, path=PROGRAMS) or shutil.which(program), *map(str, arguments)],
         cwd=workspace,
-        env=inherited | {"PATH": os.defpath, "SHELL": "/bin/sh"} | environment,
+        env=as_under_cron(environment),
         capture_output=True,
         text=True,
         timeout=600,
@@ -77,15 +84,25 @@ def run(workspace, program, *arguments, status=0, **environment):
 def started(folder, program, *arguments, **environment):
     with (folder / f"{program}.log").open("a") as log:
         command, settings = [PROGRAMS / program, *arguments], {"PREFECT_HOME": str(folder / "prefect"), **environment}
-        process = subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, env=as_under_cron(settings), stdout=log, stderr=log)
     try:
         yield process
     finally:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
-            process.wait(30)
+            process.wait(120)
         process.kill()
         process.wait()
+
+
+def ask(prefect, method, path, **options):
+    """Prefect answers 404 until a deployment is there, and 503 while its database is busy."""
+
+    def answered():
+        reply = prefect.request(method, path, **options)
+        return time.sleep(0.5) if reply.status_code in (404, 503) else reply.raise_for_status()
+
+    return until(answered, path, 180).json()
 
 
 def train_and_register(workspace, name):

@@ -1,6 +1,7 @@
 """A shared Prefect server, a Dask cluster and the retraining deployments, all on loopback."""
 
 import shutil
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ import pytest
 
 from tests.pipeline.shop import (
     QUICK,
+    ask,
     drill,
     drills,
     metrics,
@@ -25,15 +27,21 @@ from toolwear_training.pipeline import stages
 
 pytestmark = pytest.mark.slow
 
+DYING_WORKER = """
+import os, signal
+from distributed import WorkerPlugin
 
-def ask(prefect, method, path, **options):
-    """Prefect answers 404 until a deployment is there, and 503 while its database is busy."""
+class Dying(WorkerPlugin):
+    begun = 0
 
-    def answered():
-        reply = prefect.request(method, path, **options)
-        return time.sleep(0.5) if reply.status_code in (404, 503) else reply.raise_for_status()
+    def transition(self, key, start, finish, **_):
+        self.begun += finish == "executing"
+        if self.begun == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
 
-    return until(answered, path, 180).json()
+async def dask_setup(worker):
+    await worker.plugin_add(plugin=Dying())
+"""
 
 
 def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path, prefect, shared, flows):
@@ -48,19 +56,18 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
     port = free_port()
     address, quiet = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
     quiet += ("--dashboard-address", "127.0.0.1:0")
-    with ExitStack() as stack:
+    (tmp_path / "dying.py").write_text(DYING_WORKER)
+    with ThreadPoolExecutor() as threads, ExitStack() as stack:
         stack.enter_context(started(tmp_path, "dask", "scheduler", "--port", str(port), *quiet))
         worker = ("dask", "worker", address, "--nthreads", "1", "--no-nanny", *quiet)
-        doomed, _ = (stack.enter_context(started(tmp_path, *worker, "--name", name)) for name in ("doomed", "spared"))
-        cluster = stack.enter_context(distributed.Client(address, timeout=120))
-        cluster.wait_for_workers(2, timeout=120)
-        (place,) = (key for key, info in cluster.scheduler_info()["workers"].items() if info["name"] == "doomed")
-        settings = shared | {"TOOLWEAR_DASK_ADDRESS": address}
-        training = stack.enter_context(ThreadPoolExecutor()).submit(repro, workspace, **settings)
-        # It dies with one result that it alone holds, and one job under way.
-        until(lambda: training.done() or (cluster.has_what()[place] and cluster.processing()[place]), "work", 300)
-        assert not training.done(), training.result()
-        doomed.kill()
+        doomed = stack.enter_context(started(tmp_path, *worker, "--preload", tmp_path / "dying.py"))
+        with distributed.Client(address, timeout=120) as cluster:
+            cluster.wait_for_workers(1, timeout=120)
+        training = threads.submit(repro, workspace, TOOLWEAR_DASK_ADDRESS=address, **shared)
+        # It dies with one result that it alone holds, and one job under way. Only then does another come.
+        until(lambda: training.done() or doomed.poll() is not None, "its death", 600)
+        assert doomed.poll() == -signal.SIGKILL, training.result()
+        stack.enter_context(started(tmp_path, *worker))
         training.result()
 
     assert metrics(workspace, "bores") == metrics(alone, "bores")

@@ -7,17 +7,24 @@ from toolwear_training.pipeline.stages import prepare
 from toolwear_training.pipeline.workspace import list_process, unlist_process
 
 
-def test_dvc_sees_a_change_of_a_shared_param_and_not_of_another_process(workspace):
+def test_dvc_sees_a_change_of_what_a_process_is_trained_by_and_not_of_another_process(workspace):
     def watched():
         prepare(workspace)
-        return (workspace / ".toolwear/shared.txt").read_text()
+        return (workspace / ".toolwear/recipes/holes").read_text()
 
-    first = watched()
-    set_params(workspace, "other", candidates=[])
-    assert watched() == first
+    set_params(workspace, "holes")
+    seen = [watched()]
+    set_params(workspace, "other", candidates=[], members={1: "a wrong entry", "rnn": {}})
+    assert watched() == seen[0]
     with editing_yaml(workspace / "params.yaml") as params:
         params["members"]["rnn"]["cell"] = "lstm"
-    assert watched() != first
+    seen.append(watched())
+    set_params(workspace, "holes", served=["linear"])
+    seen.append(watched())
+    for served_hash in ("first.dir", "second.dir"):
+        (workspace / "data/holes.served.dvc").write_text(f"outs: [{{md5: {served_hash}}}]")
+        seen.append(watched())
+    assert len(set(seen)) == len(seen)
 
 
 def test_a_process_overrides_mappings_key_by_key_and_lists_whole(workspace):

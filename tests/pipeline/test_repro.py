@@ -7,6 +7,7 @@ import pytest
 
 from tests.pipeline.shop import (
     QUICK,
+    ask,
     drill,
     drills,
     metrics,
@@ -116,7 +117,7 @@ def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path, pref
     run(workspace, "toolwear", "add", simulate("demo-turning", tmp_path / "shaft", tools=1))
     (workspace / "data/shaft/signals/T01/002.npy").write_bytes(b"")
     assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2, **shared).stderr
-    failed = prefect.post("/flow_runs/filter", json={"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}}).json()
+    failed = ask(prefect, "POST", "/flow_runs/filter", json={"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}})
     assert any("002.npy" in each["state"]["message"] for each in failed)
 
 

@@ -9,9 +9,16 @@ import pytest
 from tests.pipeline.shop import QUICK, drill, drills, metrics, serving, set_params, write_drilling
 from toolwear.cli.main import main
 from toolwear.errors import InputError, ToolwearError
-from toolwear_training.pipeline import stages
+from toolwear_training.pipeline import reporting, stages
 from toolwear_training.pipeline.workspace import dataset_folder
 from toolwear_training.scoring import candidates
+
+
+@pytest.fixture
+def flows(flows, monkeypatch):
+    """However little there is to fit, it takes a flow here. So a stage that ran none has fitted nothing."""
+    monkeypatch.setattr(reporting, "_MOST_PASSES_FITTED_IN_TURN", 0)
+    return flows
 
 
 @pytest.fixture
@@ -66,6 +73,12 @@ def test_the_model_serves_before_the_candidates_which_may_fail(workspace, repro,
     assert repro(drills(3)) == ["report"]
     set_params(workspace, "holes", **QUICK | {"candidates": ["kernel"]})
     assert repro(drills(3)) == ["report"]
+
+
+def test_the_candidates_of_a_few_passes_start_no_flow(workspace, repro, monkeypatch):
+    monkeypatch.setattr(reporting, "_MOST_PASSES_FITTED_IN_TURN", len(drills(3)))
+    assert repro(drills(3)) == ["train"]
+    assert "linear" in metrics(workspace, "holes")["candidates"]
 
 
 def test_many_processes_share_one_flow_and_a_broken_one_holds_up_none(workspace, flows):

@@ -68,13 +68,17 @@ def stage_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_stage(arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.turns import end_with_parent, hold_turn_for_dvc
+    from toolwear_training.pipeline.turns import end_with_caller, hold_turn_for_dvc
 
     log_progress()
     if arguments.stage == "lock":
         hold_turn_for_dvc(Path())
         return
-    end_with_parent()
+    end_with_caller()
+
+    from toolwear_training.pipeline.flows import prepare_libraries
+
+    prepare_libraries(Path())
 
     from toolwear_training.pipeline import stages
 

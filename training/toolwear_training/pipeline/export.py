@@ -58,8 +58,7 @@ class _Export:
 
 
 def export_served(store: Store, name: str, dataset_folder: Path, folder: Path) -> int:
-    """Exports each edge that has ended, or was measured or judged. Returns how many rows were added, corrected or
-    taken out.
+    """Exports each edge that has ended, or was measured or judged. Returns how many rows have changed.
 
     An edge that the training data already holds, under whatever name, adds only the passes and readings that it lacks.
     """

@@ -65,16 +65,19 @@ def run_flow(name: str, work: Callable[[Run], Result], workspace: Path, *, run_n
     return results[0]
 
 
+def run_here(work: Callable[[Run], Result]) -> Result:
+    """As `run_flow`, for work that takes less time than the start of a flow."""
+    _warm_up()
+    return _call(functools.partial(work, map))
+
+
 def _run_body() -> None:
     """Prefect sends a flow's function to Dask with each task, so it must hold neither the work nor its result."""
     _BODY.get()()
 
 
-def prepare_prefect(workspace: Path) -> None:
-    """Prefect reads its settings when it is imported, so this comes first.
-
-    It returns at once: a server takes seconds to start, which the caller can spend on its own imports.
-    """
+def prepare_libraries(workspace: Path) -> None:
+    """They read their settings when they are imported, so this comes first. What the user has set stands."""
     defaults = {
         "PREFECT_HOME": str(state_folder(workspace) / "prefect"),
         # Whoever calls a flow reports its failure, and a user's mistake needs no traceback.
@@ -86,6 +89,11 @@ def prepare_prefect(workspace: Path) -> None:
     }
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     os.environ.update(defaults | dict(os.environ))
+
+
+def prepare_prefect(workspace: Path) -> None:
+    """It returns at once: a server takes seconds to start, which the caller can spend on its own imports."""
+    prepare_libraries(workspace)
     if os.environ.get("PREFECT_API_URL"):
         return
     if os.environ.get("TOOLWEAR_DASK_ADDRESS"):
@@ -159,7 +167,7 @@ def _worker_count() -> int:
 
 
 def _warm_up() -> None:
-    """Imports the fitting code while Prefect's server starts."""
+    """Imports the fitting code while Prefect's server starts. Only the libraries that are loaded can be limited."""
     importlib.import_module("toolwear_training.scoring.nested")
 
 

@@ -13,7 +13,7 @@ from toolwear.datasets.dataset import Row
 from toolwear.errors import ToolwearError
 from toolwear.process import Process
 from toolwear_training.pipeline.files import write_whole
-from toolwear_training.pipeline.flows import Run, run_flow
+from toolwear_training.pipeline.flows import Run, run_flow, run_here
 from toolwear_training.pipeline.workspace import state_folder
 
 Result = TypeVar("Result")
@@ -68,6 +68,8 @@ def run_jobs(
     Among several jobs, a small one is a single task. Any other spreads its own folds and batches over the workers.
     With no `flow`, all is done in this process.
     """
+    if not jobs:
+        return {}
     failures: Failures = {}
     whole = [job for job in jobs if job.is_small and len(jobs) > 1]
     spread = [job for job in jobs if not (job.is_small and len(jobs) > 1)]
@@ -86,10 +88,10 @@ def run_jobs(
             raise _JobsFailedError("; ".join(f"{name}: {error}" for name, error in failures.items()))
 
     with suppress(_JobsFailedError):
-        if flow and jobs:
+        if flow:
             run_flow(flow, body, workspace, run_name=jobs[0].name if len(jobs) == 1 else f"{len(jobs)} processes")
         else:
-            body(map)
+            run_here(body)
     return failures
 
 

@@ -66,7 +66,8 @@ def params_for(workspace: Path | None, name: str) -> dict[str, Any]:
     own = params["processes"][name]
     if not isinstance(own, dict):
         raise InputError(f"params.yaml: processes.{name} must be a mapping of params. For none, write `{name}: {{}}`.")
-    for key in own.keys() - shared.keys():
+    if unknown := [key for key in own if key not in shared]:
+        key = unknown[0]
         closest = difflib.get_close_matches(str(key), shared, n=1, cutoff=0)[0]
         raise InputError(f"params.yaml: processes.{name} has the unknown key {key!r}. Did you mean {closest!r}?")
     return overridden(shared, own)

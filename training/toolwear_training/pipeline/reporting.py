@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 FILES = ("report.html", "metrics.json", "predictions.csv", "summary.json", "held_out.svg")
 _MOST_DRAWN_IN_TURN = 8
 """More reports than this are worth the start of a flow."""
+_MOST_PASSES_FITTED_IN_TURN = 100
+"""And so is fitting on more passes than this, or on signal files."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,15 @@ def report_processes(workspace: Path, names: Sequence[str], *, score_candidates:
     failures: Failures = {}
     due = for_each(names, lambda name: _due(workspace, name, score_candidates), failures)
     jobs = [job for job in due.values() if job]
-    must_fit = any(job.rows and (job.scores_candidates or job.trained is None) for job in jobs)
-    flow = "report" if must_fit or len(jobs) > _MOST_DRAWN_IN_TURN else None
+    flow = "report" if _is_worth_a_flow(jobs) else None
     return failures | run_jobs(workspace, flow, _report, jobs, lambda job, report: _save(workspace, job, report))
+
+
+def _is_worth_a_flow(jobs: Sequence[ReportJob]) -> bool:
+    to_fit = [row for job in jobs if job.scores_candidates or job.trained is None for row in job.rows]
+    return (
+        len(jobs) > _MOST_DRAWN_IN_TURN or len(to_fit) > _MOST_PASSES_FITTED_IN_TURN or any(row.file for row in to_fit)
+    )
 
 
 def _due(workspace: Path, name: str, score_candidates: bool) -> ReportJob | None:

@@ -17,6 +17,7 @@ from toolwear_training.pipeline.params import BY_PROCESS, TEMPLATE, editing_yaml
 
 # DVC would take any other file named dvc.yaml for a pipeline.
 _DEFAULTS = {"dvc.yaml": "stages.yaml", "params.yaml": "params.yaml"}
+_NOTED = ".dvc/defaults"
 _IGNORED = ("/.toolwear/", "/dvc_plots/")
 
 logger = logging.getLogger(__name__)
@@ -25,10 +26,9 @@ logger = logging.getLogger(__name__)
 def upgrade_workspace(workspace: Path) -> None:
     """Does nothing to one that is up to date. An upgrade that was interrupted is finished by the next."""
     read_params(workspace)
-    if workspace.resolve() == TEMPLATE.resolve():
+    if _is_template(workspace):
         return
-    noted = workspace / ".dvc/defaults"
-    bases = noted if noted.is_dir() else Path(__file__).with_name("first_layout")
+    bases = Path(__file__).with_name("first_layout") if has_first_layout(workspace) else workspace / _NOTED
     for name, base_name in _DEFAULTS.items():
         own, base, new = workspace / name, bases / base_name, TEMPLATE / name
         if base.read_bytes() == new.read_bytes():
@@ -44,14 +44,22 @@ def upgrade_workspace(workspace: Path) -> None:
     note_defaults(workspace)
 
 
+def has_first_layout(workspace: Path) -> bool:
+    return not (workspace / _NOTED).is_dir() and not _is_template(workspace)
+
+
 def note_defaults(workspace: Path) -> None:
     """Notes the defaults that the workspace now has, and keeps out of git what toolwear and DVC leave there."""
     for name, base_name in _DEFAULTS.items():
-        write_whole(workspace / ".dvc/defaults" / base_name, (TEMPLATE / name).read_bytes())
+        write_whole(workspace / _NOTED / base_name, (TEMPLATE / name).read_bytes())
     ignore = workspace / ".gitignore"
     lines = ignore.read_bytes().splitlines() if ignore.exists() else []
     if lacking := [line.encode() for line in _IGNORED if line.encode() not in lines]:
         write_whole(ignore, b"\n".join([*lines, *lacking, b""]))
+
+
+def _is_template(workspace: Path) -> bool:
+    return workspace.resolve() == TEMPLATE.resolve()
 
 
 def _merge_params(own: Any, base: Mapping[str, Any], new: Mapping[str, Any]) -> None:

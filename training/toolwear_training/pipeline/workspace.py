@@ -7,6 +7,7 @@ import sys
 import sysconfig
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 from ruamel.yaml import YAML
@@ -108,16 +109,23 @@ def data_hash(workspace: Path, name: str) -> str:
 
     It is empty unless DVC keeps them all.
     """
-    hashes = [_hash_of(workspace, folder) for folder in training_folders(workspace, name)]
+    hashes = [tracked_hash(each) or _simulated_hash(workspace, each) for each in training_folders(workspace, name)]
     return "+".join(hashes) if all(hashes) else ""
 
 
-def _hash_of(workspace: Path, folder: Path) -> str:
-    stage = {}
-    if pointer_of(folder).is_file():
-        stage = YAML(typ="safe").load(pointer_of(folder))
-    elif (workspace / "dvc.lock").is_file():
-        stage = YAML(typ="safe").load(workspace / "dvc.lock")["stages"].get(f"simulate@{folder.name}", {})
+def tracked_hash(folder: Path) -> str:
+    """DVC's hash of a folder that was added to it. Empty for any other."""
+    pointer = pointer_of(folder)
+    return _output_hash(YAML(typ="safe").load(pointer)) if pointer.is_file() else ""
+
+
+def _simulated_hash(workspace: Path, folder: Path) -> str:
+    lock = workspace / "dvc.lock"
+    stages = YAML(typ="safe").load(lock)["stages"] if lock.is_file() else {}
+    return _output_hash(stages.get(f"simulate@{folder.name}"))
+
+
+def _output_hash(stage: dict[str, Any] | None) -> str:
     return stage["outs"][0]["md5"] if stage else ""
 
 
