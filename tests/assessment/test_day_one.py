@@ -99,6 +99,41 @@ def test_the_rise_limit_takes_a_load_that_stays_up():
     assert not any("rise_limit" in codes(each) for each in answers(model, loaded([1] * 8 + [1.45] + [1] * 8)))
 
 
+@pytest.mark.parametrize("horizon_passes", [1, 4])
+def test_the_rise_limit_gives_notice_and_counts_down(horizon_passes):
+    model = day_one(indicators=LOADS, rise_limit_percent=40, life_passes=100, horizon_passes=horizon_passes)
+    given = answers(model, loaded([1] * 40, rise_a_pass=0.02))
+    due = actions(given).index("change_now")
+    assert "rise_limit" in codes(given[due]) and given[due]["remaining_passes"]["high"] == 0
+    assert actions(given)[due - 2 : due] == ["plan_change"] * 2
+    assert [each["change_in_passes"] for each in given[due - 4 : due]] == pytest.approx([4, 3, 2, 1], abs=2)
+
+
+@pytest.mark.parametrize(
+    ("factors", "is_risen"),
+    [
+        ([2, 1, 1, 0.6, 1.7, 1.7, 0.6, 2, 1.9, 1.9, 1.9, 1.9], False),
+        ([2, 1, 1, 1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.5, 1.5, 1.5], True),
+        ([1, 1, 1, 1, 1.1, 1.2, 1.3, 1.4, 0.8, 1.5, 1.5, 1.5], True),
+    ],
+    ids=["scatter", "a rise after a high first pass", "a rise with a dip"],
+)
+def test_a_load_that_swings_between_its_first_values_has_not_risen(factors, is_risen):
+    given = answers(day_one(indicators=LOADS, rise_limit_percent=40), loaded(factors, rise_a_pass=0))
+    assert any("rise_limit" in codes(each) for each in given) == is_risen
+
+
+def test_records_that_come_round_again_are_frozen():
+    sound = loaded([1] * 5)
+    stuck = [changed(sound[2 + number % 3], number=number) for number in range(6, 12)]
+    model = day_one(indicators=(*LOADS, "y"), rise_limit_percent=40, life_passes=100)
+    events = [
+        changed(each, indicators={"y": each.pass_.indicators["x"] / 3, **each.pass_.indicators})
+        for each in sound + stuck
+    ]
+    assert ["signal_frozen" in codes(each) for each in answers(model, events)] == [False] * 5 + [True] * 6
+
+
 def test_a_rise_limit_that_cannot_be_watched_is_no_continue():
     events = loaded([1] * 4)
     model = day_one(indicators=LOADS, rise_limit_percent=40, life_passes=100)
@@ -119,6 +154,21 @@ def test_run_in_does_not_cut_a_fixed_life_short_but_asks_for_another_reading():
     assert set(actions(answers(model, in_order([*counted(100), Measurement(2, 60)])))) == {"continue"}
     given = answers(model, in_order([*counted(60), Measurement(10, 60), Measurement(20, 120)]))
     assert given[-1]["action"] == "inspect" and "reading_due" in codes(given[-1])
+
+
+@pytest.mark.parametrize(("wear_um", "due_at"), [(149, 52), (100, 148), (75, None)])
+def test_one_early_reading_beyond_a_usual_run_in_asks_for_another(wear_um, due_at):
+    given = answers(day_one(severe_above_um=300, life_passes=200), in_order([*counted(170), Measurement(20, wear_um)]))
+    assert next((each["pass"] for each in given if "reading_due" in codes(each)), None) == due_at
+
+
+@pytest.mark.parametrize("judged", ["worn", "broken"])
+@pytest.mark.parametrize("early", [Judgement(5, "good", posted_after=3), Measurement(5, 40, posted_after=2)])
+def test_a_look_that_named_a_later_pass_takes_back_no_bad_judgement_posted_since(judged, early):
+    model = day_one(severe_above_um=300, life_passes=18)
+    events = [*counted(3), Judgement(3, judged, posted_after=3), early]
+    assert f"judged_{judged}" in codes(answers(model, events)[-1])
+    assert answers(model, [*events, *counted(6, 6), Judgement(6, "good", posted_after=6)])[-1]["action"] != "change_now"
 
 
 @pytest.mark.parametrize("keys", [{}, {"life_passes": 200}, {"life_passes": 200, "shadow": True}])

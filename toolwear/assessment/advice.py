@@ -44,7 +44,7 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
     action = REASONS[found[0].code] if found else "continue"
 
     if nearest and nearest.code == "readings_reach_limit":
-        basis = nearest.basis
+        basis = "wear"
     if action == "change_now":
         return Advice(action, tuple(found), basis, 0, seconds_of(state, 0), bounds)
     if action == "no_advice":
@@ -102,14 +102,11 @@ def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis
 
 
 def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound | None) -> Iterator[Reason]:
-    """That a change is due or near: by the nearest bound, by the rise of the load, or since an earlier pass."""
-    process, rise = model.process, state.watch.loads.lasting_rise
+    """That a change is due or near: by the nearest bound, or since an earlier pass."""
+    process = model.process
     passes = change_in_passes(process, nearest) if nearest else None
     if nearest and passes == 0:
         yield Reason(nearest.code, _reached(process, state, wear, nearest))
-    elif rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent:
-        said = f"{rise[0]} has stayed {rise[1]:.0f}% above the edge's beginning"
-        yield Reason("rise_limit", f"{said}, and {process.rise_limit_percent:g}% is accepted.")
     elif state.due_at is not None:
         said = f"A change was called for after pass {state.due_at}"
         yield Reason("change_pending", f"{said}. Only a reading or a judgement clears it.")
@@ -136,6 +133,9 @@ def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bo
             )
         case "extension_used":
             return f"The edge may run {process.extend_percent:g}% past its fixed life of {fixed}, and has done so."
+        case "rise_limit" if rise := state.watch.loads.lasting_rise:
+            said = f"{rise.load} has stayed {rise.percent:.0f}% above the edge's beginning"
+            return f"{said}, and {process.rise_limit_percent:g}% is accepted."
         case "readings_reach_limit":
             last = state.readings[-1]
             said = f"From {last.wear_um:g} µm after pass {last.number}"

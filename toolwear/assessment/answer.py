@@ -18,6 +18,7 @@ from toolwear.process import Process
 
 PROJECTED_POINTS = 24
 _INTERVAL = {"estimate": MEDIAN, "low": LOW, "high": HIGH}
+_SEEN_BOUNDS = ("readings_reach_limit", "rise_limit")
 
 
 def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlook | None = None) -> dict[str, Any]:
@@ -91,10 +92,10 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
 
 
 def _most_passes(state: EdgeState, advice: Advice) -> int | None:
-    """That the edge's judgement and its own readings allow."""
+    """That the edge's judgement, its own readings and its load allow."""
     if state.judgement and state.judgement.judged != "good":
         return 0
-    return next((bound.passes_left for bound in advice.bounds if bound.code == "readings_reach_limit"), None)
+    return next((bound.passes_left for bound in advice.bounds if bound.code in _SEEN_BOUNDS), None)
 
 
 def _explanation(model: Model, state: EdgeState) -> dict[str, Any]:

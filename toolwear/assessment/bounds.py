@@ -15,13 +15,14 @@ from toolwear.words import Basis
 NOTICE_OF_LIFE = 0.1
 LEAST_NOTICE_PASSES = 2
 """One pass of notice is lost whenever the estimate rises by a little more than expected."""
+NEAR_RISE = 0.75
+"""A load that has risen by less of `rise_limit_percent` may only have run in, so its pace says nothing yet."""
 
 
 @dataclass(frozen=True)
 class Bound:
     code: str
     """The reason that is given when it is reached."""
-    basis: Basis
     passes_left: int
     left_s: float | None = None
     """Where the bound is itself in seconds."""
@@ -43,6 +44,7 @@ def bounds_of(
         found = [learned, fixed_bound(process, state, extended=True)]
     if readings_count:
         found += [readings_bound(process, state), *(_shortened(process, state, each) for each in found if each)]
+    found.append(_rise_bound(process, state))
     return sorted(filter(None, found), key=lambda bound: bound.passes_left)
 
 
@@ -55,14 +57,14 @@ def fixed_bound(process: Process, state: EdgeState, *, extended: bool = False) -
     )
     if left is None:
         return None
-    return Bound("extension_used" if extended else "life_reached", "fixed_life", left.passes, left.seconds)
+    return Bound("extension_used" if extended else "life_reached", left.passes, left.seconds)
 
 
 def readings_bound(process: Process, state: EdgeState) -> Bound | None:
     passes = passes_to_limit(state.readings, process.limit_um) if state.readings else None
     if passes is None:
         return None
-    return Bound("readings_reach_limit", "wear", max(state.readings[-1].number + int(passes) - state.number, 0))
+    return Bound("readings_reach_limit", max(state.readings[-1].number + int(passes) - state.number, 0))
 
 
 def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None:
@@ -71,7 +73,17 @@ def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None
     if start.number:
         return None
     life_passes = int((state.number + bound.passes_left) * (1 - start.wear_um / process.limit_um))
-    return Bound("readings_reach_limit", "wear", max(life_passes - state.number, 0))
+    return Bound("readings_reach_limit", max(life_passes - state.number, 0))
+
+
+def _rise_bound(process: Process, state: EdgeState) -> Bound | None:
+    """Along the edge's mean pace of rising. Only a load that is past the limit calls for the change."""
+    rise, limit_percent = state.watch.loads.lasting_rise, process.rise_limit_percent
+    if not (rise and limit_percent) or rise.percent < NEAR_RISE * limit_percent:
+        return None
+    if rise.percent > limit_percent:
+        return Bound("rise_limit", 0)
+    return Bound("rise_limit", process.horizon_passes + int(state.number * (limit_percent / rise.percent - 1)))
 
 
 def change_in_passes(process: Process, bound: Bound) -> int:
@@ -92,4 +104,4 @@ def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None, within:
     if basis is None or ahead is None or (within is not None and ahead.outlasts(within, risk)):
         return None
     passes = ahead.passes_left(risk)
-    return None if passes is None else Bound("limit_risk" if basis == "wear" else "life_risk", basis, passes)
+    return None if passes is None else Bound("limit_risk" if basis == "wear" else "life_risk", passes)

@@ -73,7 +73,8 @@ def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
     if state.moved_from and state.pass_:
         moved = f"The tool was on {state.moved_from}, and is now on {state.pass_.machine}"
         yield Reason("machine_changed", f"{moved}. Two tools may share one name.")
-    if basis in (None, "fixed_life") and state.readings and is_run_in(state.readings[-1], model.process.limit_um):
+    follows_readings = basis in ("wear", "lives") and state.track
+    if not follows_readings and state.readings and is_run_in(state.readings[-1], model.process.limit_um):
         bound = readings_bound(model.process, state)
         if bound and not bound.passes_left and state.looked_at <= state.readings[-1].number:
             yield Reason("reading_due", "By its early readings the edge could be at the limit now. Measure it again.")
@@ -88,7 +89,7 @@ def _of_signals(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
     if (idle_passes := min(watch.idle_passes, state.number - state.looked_at)) >= MISSING_AFTER_PASSES:
         yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
     if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
-        yield Reason("signal_frozen", "The pass has the very values of the one before it. The data may be stuck.")
+        yield Reason("signal_frozen", "The pass has the very values of an earlier one. The data may be stuck.")
     if model.process.rise_limit_percent and state.pass_ and not any(map(math.isfinite, watch.loads.risen)):
         yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
 

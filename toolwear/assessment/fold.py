@@ -108,11 +108,18 @@ def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
 
 
 def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Judgement | Measurement) -> bool:
-    """Whether a look would calm the advice on passes that came only after it was posted: its number may be wrong."""
-    if not _passes_since(before, look):
+    """Whether a look would calm the advice on what came only after it was posted: its number may be wrong."""
+    if not (_passes_since(before, look) or _may_precede(look, before.judgement)):
         return False
     then, now = (advise(model, each, outlook(model, each)).action for each in (before, after))
     return is_calmer(now, than=then)
+
+
+def _may_precede(look: Judgement | Measurement, judgement: Judgement | None) -> bool:
+    """Whether a look that named a pass yet to come may be older than a bad judgement of an earlier pass."""
+    if not judgement or judgement.judged == "good" or look.posted_after is None or judgement.posted_after is None:
+        return False
+    return look.posted_after < look.number and look.posted_after <= judgement.posted_after
 
 
 def _passes_since(state: EdgeState, look: Judgement | Measurement) -> int:
@@ -148,8 +155,7 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
         return state
     process = model.process
     change_in = _change_in(model, state, _longest_notice(model, state) if state.planned_at is None else 0)
-    rise = state.watch.loads.lasting_rise
-    if change_in == 0 or (rise and process.rise_limit_percent and rise[1] > process.rise_limit_percent):
+    if change_in == 0:
         return replace(state, due_at=state.number)
     if state.planned_at is None and change_in and change_in <= notice_passes(process, state.number, change_in):
         return replace(state, planned_at=state.number)

@@ -26,12 +26,17 @@ LEAST_LOAD = 1e-12
 _LARGEST_LOG_RATIO = 20
 
 
+class Rise(Struct, frozen=True):
+    load: str
+    percent: float
+
+
 class Loads(Struct, frozen=True):
     operations: tuple[Operation, ...] = ()
     risen: np.ndarray = field(default_factory=lambda: np.empty(0))
     """The log of each load over its beginning. NaN for one that is not sound."""
-    lasting_rise: tuple[str, float] | None = None
-    """The load that has stayed farthest above the edge's beginning, and that rise in percent."""
+    lasting_rise: Rise | None = None
+    """The load that has stayed farthest above the edge's beginning."""
     alarms: tuple[Alarm, ...] = ()
     predecessor: tuple[Operation, ...] = ()
     """Those of the tool's last edge, until this one's first sound pass."""
@@ -78,7 +83,8 @@ def _after_batch(
     is_load = np.arange(level.shape[1]) < count
     changes = changes_of(recent, baseline, level, is_load)
     risen = (sound - baseline)[:, :count]
-    lasting = _lasting_rises(names, (recent.including - baseline)[:, :, :count])
+    highest_first = (np.fmax.reduce(first) - baseline)[:, :count]
+    lasting = _lasting_rises(names, (recent.including - baseline)[:, :, :count], highest_first)
     after, alarms, predecessor = [], loads.alarms, loads.predecessor
     for row, pass_ in enumerate(passes):
         earlier = [alarm for alarm in alarms if alarm.kind not in TOLD_ONCE]
@@ -121,12 +127,17 @@ def _spoken(feature: str, jump: float) -> str:
     return f"{channel_of(feature)} ({_percent(jump):+.0f}%)"
 
 
-def _lasting_rises(names: tuple[str, ...], risen: Floats) -> list[tuple[str, float] | None]:
-    """`risen` is shaped as `Recent`. A value that scatters as widely as it rose, such as a skewness, is no load."""
-    lasting = risen[-LASTING_PASSES:].min(axis=0)
-    steady = np.where(lasting > 2 * median_of(np.abs(risen[1:] - risen[:-1])), lasting, 0)
+def _lasting_rises(names: tuple[str, ...], risen: Floats, highest_first: Floats) -> list[Rise | None]:
+    """`risen` is shaped as `Recent`. `highest_first` is how far the highest of the first passes lay above their median.
+
+    Scatter is no rise: that of a value such as a skewness, which moves by half its rise in a usual pass; or that of a
+    load that is no higher than at its beginning, and has lately fallen by as much.
+    """
+    lasting, changes = risen[-LASTING_PASSES:].min(axis=0), risen[1:] - risen[:-1]
+    swings_back = (lasting <= highest_first) & (-np.fmin.reduce(changes) > lasting / 2)
+    steady = np.where((median_of(np.abs(changes)) < lasting / 2) & ~swings_back, lasting, 0)
     farthest = zip(steady.argmax(axis=1).tolist(), steady.max(axis=1).tolist(), strict=True)
-    return [(channel_of(names[at]), _percent(rise)) if rise else None for at, rise in farthest]
+    return [Rise(channel_of(names[at]), _percent(rise)) if rise else None for at, rise in farthest]
 
 
 def _percent(log_ratio: float) -> float:

@@ -19,6 +19,8 @@ LEAST_OF_MEAN_SLOPE = 0.25
 """Two alike readings are no promise that a worn edge has stopped wearing. It goes on at this share of its mean."""
 RUN_IN_OF_LIMIT = 0.5
 """Below this share of the limit, wear may be mostly run-in, and a line through it is too steep to act on."""
+USUAL_RUN_IN_OF_LIMIT = 0.25
+"""With only one such reading, this much of it is put down to run-in."""
 
 
 def is_far_below(wear_um: float, shown_um: float, limit_um: float) -> bool:
@@ -39,13 +41,15 @@ def agrees(doubted: Measurement, later: Measurement) -> bool:
 def passes_to_limit(readings: Sequence[Measurement], limit_um: float) -> float | None:
     """After the last reading, along a straight line from an earlier one or, failing that, from an unworn edge.
 
-    None where there is no line: the wear doesn't grow, or all that is known is one reading that may be run-in.
+    None where there is no line: the wear doesn't grow, or all that is known is one reading of a usual run-in.
     """
     last = readings[-1]
     earlier = [each for each in readings[:-1] if each.number <= SLOPE_FROM_SHARE * last.number]
-    if not last.number or (is_run_in(last, limit_um) and not any(each.number for each in earlier)):
+    if not last.number:
         return None
     first = earlier[-1] if earlier else Measurement(0, 0.0)
+    if is_run_in(last, limit_um) and not first.number:
+        first = Measurement(0, first.wear_um + USUAL_RUN_IN_OF_LIMIT * limit_um)
     slope_um = (last.wear_um - first.wear_um) / (last.number - first.number)
     if not is_run_in(last, limit_um):
         slope_um = max(slope_um, LEAST_OF_MEAN_SLOPE * last.wear_um / last.number)

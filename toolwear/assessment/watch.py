@@ -3,6 +3,7 @@
 A pass is stored as it came. What is doubted here is only kept from the models, so a correction is a new fold.
 """
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import median
@@ -26,6 +27,8 @@ OWN_LENGTH_FACTOR = 8.0
 OWN_LENGTHS = 5
 TELLING_VALUES = 4
 """Two real cuts don't agree in this many different values to the last digit."""
+KEPT_FINGERPRINTS = 16
+"""A recorder that is stuck may go round a few old records, and not only repeat the last."""
 
 
 class Watch(Struct, frozen=True):
@@ -38,9 +41,10 @@ class Watch(Struct, frozen=True):
     """Of the last pass."""
     idle_passes: int = 0
     """How many passes in a row have shown no cut."""
-    last_loads: bytes = b""
+    fingerprints: tuple[int, ...] = ()
+    """Of the last passes' loads."""
     frozen: bool = False
-    """The last pass had the very values of the one before it."""
+    """The last pass had the very values of one of those."""
     odd: bool = False
     """The last pass broke with those before it. Its sensors count only if the next pass bears them out."""
 
@@ -61,7 +65,7 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
         samples, cut_s = (each if each > 0 else None for each in record)
         if samples and has_unusual_length(samples, usual, watch.lengths):
             faults, cut_s = {**dict.fromkeys(channels, "unusual_length"), **faults}, None
-        last_loads = load_values[at].tobytes()
+        fingerprint = zlib.crc32(load_values[at].tobytes())
         watch = Watch(
             ages=check_age(watch.ages, pass_, usual.cut_s, cut_s),
             loads=loads[at],
@@ -69,8 +73,8 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
             lengths=(*watch.lengths, samples)[-OWN_LENGTHS:] if samples else watch.lengths,
             faults=faults,
             idle_passes=watch.idle_passes + 1 if "no_cut" in faults.values() else 0,
-            last_loads=last_loads,
-            frozen=last_loads == watch.last_loads and _is_telling(load_values[at].tolist() + profiles[at].tolist()),
+            fingerprints=(*watch.fingerprints, fingerprint)[-KEPT_FINGERPRINTS:],
+            frozen=fingerprint in watch.fingerprints and _is_telling(load_values[at].tolist() + profiles[at].tolist()),
             odd=any(alarm.since == pass_.number and alarm.kind != "small_step" for alarm in loads[at].alarms),
         )
         if watch.odd or "unusual_length" in faults.values():
