@@ -15,7 +15,7 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, power_law, trees_by_age, mixed, kernel, kernel_free, inverse_3, trees, kernel_cwt, kernel_scattering]
+served: [age_only, power_law, trees_by_age, mixed, kernel, kernel_free, inverse_2, trees, kernel_cwt, kernel_scattering]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
@@ -24,7 +24,7 @@ forecast_weight: null
 
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
-  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_3,
+  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2,
    rnn, gru, lstm, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
    forest_scattering, svm_scattering, xgboost_scattering, forest_window, svm_rise,
@@ -36,13 +36,14 @@ members:
   power_law: {method: power_law, odds: 0.4}
   trees_by_age: {method: trees, sensors: false, odds: 0.4}
   linear: {method: linear}
-  mixed: {method: mixed}
+  mixed: {method: mixed, odds: 0.5}
   kernel: {method: kernel}
   kernel_free: {method: kernel, curve: false}
   # These two are served only where they beat every other member, since their features make each pass slower.
   kernel_cwt: {method: kernel, also_reads: cwt}
   kernel_scattering: {method: kernel, also_reads: scattering}
   trees: {method: trees}
+  inverse_2: {method: inverse, followed: 2, odds: 2}
   inverse_3: {method: inverse, followed: 3}
   inverse_6: {method: inverse, followed: 6}
   inverse_12: {method: inverse, followed: 12}

@@ -21,7 +21,7 @@ from toolwear_training.fitting.members import kernel, mixed, trees
 from toolwear_training.fitting.records import records_of
 from toolwear_training.pipeline.loading import lives_from
 
-SENSING = ["linear", "mixed", "kernel", "kernel_free", "inverse_3", "trees"]
+SENSING = ["linear", "mixed", "kernel", "kernel_free", "inverse_2", "inverse_3", "trees"]
 
 
 def tables_of(training, unseen, process=LOADED):
@@ -79,11 +79,18 @@ def test_trees_by_age_follow_a_shape_that_no_curve_has():
 
 def test_served_trees_answer_as_scikit_learns(loaded):
     train, test = loaded
-    forest = trees.extra_trees(train.rows, train.wear_um, trees=7, leaf_rows=2)
+    forest = trees.extra_trees(train.rows, train.wear_um, train.tool, trees=7, seen_tools=0.8, leaf_rows=2)
     expected = np.mean([tree.predict(test.rows) for tree in forest.estimators_], axis=0)
     assert np.ptp([tree.predict(test.rows) for tree in forest.estimators_], axis=0).mean() > 5
     served = predictor(trees.serialized(forest))
     assert served(test.rows)[:, 0] == pytest.approx(expected)
+
+
+def test_no_tool_is_in_every_tree():
+    tool = np.arange(6)
+    rows, wear_um = tool[:, None].astype(float), np.where(tool == 0, 900.0, 100.0)
+    forest = trees.extra_trees(rows, wear_um, tool, trees=300, seen_tools=0.6, leaf_rows=1)
+    assert np.mean([tree.predict(rows[:1]) == 900 for tree in forest.estimators_]) == pytest.approx(4 / 6, abs=0.07)
 
 
 def test_the_kernel_and_its_errors_on_a_left_out_tool_equal_scikit_learns():
@@ -112,9 +119,11 @@ def test_the_mixed_models_cost_is_scipys_density_and_its_gradient_the_numeric_on
     assert gradient == pytest.approx(optimize.approx_fprime(logs, expected), abs=1e-4)
 
 
-def test_with_a_straight_sensor_and_normal_noise_the_inverse_member_gives_the_conjugate_posterior():
+@pytest.mark.parametrize("median", [True, False])
+def test_with_a_straight_sensor_and_normal_noise_the_inverse_member_gives_the_conjugate_posterior(median):
     roots, freedom = np.linspace(0, 40, 2000), 1e7
     arrays = {"roots": roots, "expected": 0.5 * roots[:, None], "centre": np.zeros(1), "whitening": np.eye(1)}
+    arrays |= {"cell_ends": roots + roots[1] / 2} if median else {}
     member = Member("inverse", ("prior", "sensor"), arrays | {"shape": np.array([3.0, freedom, freedom / 2])})
     # The prior says 12 ± 3, and the sensor 18 ± 2.
     said = runner_on(member, member.columns)(np.array([[12.0, 9.0]]), None)[0]

@@ -18,7 +18,6 @@ from toolwear_training.scoring.plain import PLAIN_BASELINES, plain_estimates
 from toolwear_training.scoring.predictions import predictions_of
 
 ROOT = Path(__file__).parents[2]
-MISSED = pytest.mark.xfail(strict=True, reason="A limit in docs/model.md: useless sensors and very erratic tools.")
 CUTTING = replace(LOADED, settings=("depth_mm",))
 
 
@@ -35,14 +34,8 @@ def with_passes(life, change):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("shape", "telling"),
-    [
-        pytest.param(shape, telling, marks=[MISSED] if not telling and shape in ("jumps", "one-pass-a-tool") else [])
-        for shape in SHAPES
-        for telling in (1, 0)
-    ],
-)
+@pytest.mark.parametrize("telling", [1, 0])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_whatever_the_shape_of_wear_the_model_is_within_a_tenth_of_the_plain_ones(shape, telling):
     # Twelve tools may be lucky or unlucky for any model, so three plants are taken together.
     unseen, *plants = (

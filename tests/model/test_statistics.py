@@ -13,9 +13,11 @@ from toolwear.assessment.tracking import Sensed
 from toolwear.models.clock import count_age
 from toolwear.models.curve import Curve
 from toolwear.models.estimator import Calibration
+from toolwear.passes import Pass
 from toolwear.process import Process
 from toolwear_training.fitting import calibration, growth
-from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.chance import within_run_p_values
+from toolwear_training.fitting.clock import cuts_s_of, fit_clock
 from toolwear_training.fitting.curve import fit_curve, fit_growth_curve
 from toolwear_training.fitting.inputs import unworn_levels, within_run_regression
 from toolwear_training.fitting.records import records_of
@@ -68,10 +70,22 @@ def test_likelihood_weights_are_gaussian_likelihoods_at_their_best_variance(rand
 
 
 def test_a_members_weight_is_its_odds_times_a_power_of_its_error():
-    weights = calibration.member_weights({"a": 10, "b": 20, "c": 10}, {"a": 1, "b": 1, "c": 0.5})
+    weights = calibration.member_weights({"a": 10, "b": 12, "c": 10}, {"a": 1, "b": 1, "c": 0.5})
     assert sum(weights.values()) == pytest.approx(1)
-    assert weights["b"] / weights["a"] == pytest.approx(2**-calibration.WEIGHT_POWER)
+    assert weights["b"] / weights["a"] == pytest.approx(1.2**-calibration.WEIGHT_POWER)
     assert weights["c"] / weights["a"] == pytest.approx(0.5)
+
+
+def test_a_member_of_next_to_no_weight_is_not_served_unless_all_are_such():
+    assert calibration.member_weights({"a": 10, "b": 20}, {"a": 1, "b": 1}) == {"a": 1}
+    many = dict.fromkeys(map(str, range(40)), 1.0)
+    assert calibration.member_weights(many, many) == pytest.approx(dict.fromkeys(many, 1 / 40))
+
+
+def test_a_member_that_falls_back_is_charged_for_the_peak_that_the_estimate_would_keep():
+    trials = [trial_of([100, 100, 100], steady=[90, 110, 110], wavering=[110, 90, 90])]
+    assert calibration.mean_error_um(trials, "steady") == pytest.approx(10)
+    assert calibration.mean_error_um(trials, "wavering") == pytest.approx(10 + (0 + 20 + 20) / 3)
 
 
 def test_a_long_record_counts_no_more_in_a_members_error_than_a_short_one():
@@ -137,6 +151,21 @@ def test_a_features_slope_is_that_of_a_regression_with_an_intercept_for_each_too
         LinearRegression().fit(np.column_stack([root, np.eye(4)[tool]]), features).coef_[:, 0]
     )
     assert correlation[0] > 0.95 and correlation[1] < 0.3 < stats.pearsonr(only_by_tool, root).statistic
+
+
+def test_a_features_p_value_is_that_of_the_f_test_against_an_intercept_for_each_tool(random):
+    tool = np.repeat(np.arange(3), [4, 9, 7])
+    root, by_tool = random.normal(size=20) + tool, np.eye(3)[tool]
+    features = root[:, None] * [0, 0.3, 1] + random.normal(size=(20, 3)) + 3 * tool[:, None]
+    without, with_root = (np.linalg.lstsq(x, features)[1] for x in (by_tool, np.column_stack([by_tool, root])))
+    expected = stats.f.sf((without - with_root) / (with_root / 16), 1, 16)
+    assert within_run_p_values(features, root, tool) == pytest.approx(expected)
+
+
+def test_a_cut_is_counted_from_each_age_to_the_next_that_rises():
+    ages_s = {1: 0.0, 2: 20.0, 3: None, 4: 50.0, 5: 900.0, 6: 70.0, 7: 70.0, 8: 80.0}
+    passes = [Pass("T", number, tool_age_s=age_s) for number, age_s in ages_s.items()]
+    assert cuts_s_of(passes).tolist() == [10, 15, 850, 10]
 
 
 def test_a_settings_effect_is_read_within_tools_where_their_gains_would_mislead():

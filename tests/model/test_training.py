@@ -7,6 +7,7 @@ import pytest
 from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, fitted, life_of, loaded_lives
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
+from toolwear_training.fitting.estimator import BLIND_MEMBERS
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import advice_figures, lives_of, served_figures, wear_figures
 from toolwear_training.scoring.nested import train
@@ -58,6 +59,12 @@ def test_sensors_help_where_they_tell_and_do_no_harm_where_they_do_not(telling, 
         for params in (DEFAULTS, DEFAULTS | {"served": ["age_only"]})
     )
     assert default < most * age_only
+
+
+def test_sensors_that_follow_no_wear_are_not_read_unless_they_are_pinned():
+    lives = loaded_lives(6, telling=0)
+    assert fitted(lives, DEFAULTS).bundle.estimator.members.keys() <= BLIND_MEMBERS.keys()
+    assert fitted(lives, DEFAULTS | {"served": ["kernel"]}).bundle.estimator.calibration.weights == {"kernel": 1}
 
 
 def test_remaining_passes_are_learned_from_tools_that_were_all_retired_early():

@@ -40,6 +40,11 @@ def _in_jumps(random: Generator, speed: float, coolant: bool) -> NDArray[np.floa
     return 50 + np.cumsum(4 + random.exponential(50, 16) * (random.random(16) < 0.2))
 
 
+def _unrelated_to_age(random: Generator, speed: float, coolant: bool) -> NDArray[np.float64]:
+    """Each pass is measured at a place of its own, and the places differ more than the tool wears."""
+    return 150 * random.lognormal(0, 0.1) * random.lognormal(0, 0.2, random.integers(4, 16))
+
+
 def _one_pass_a_tool(random: Generator, speed: float, coolant: bool) -> NDArray[np.float64]:
     return np.array([150 * speed * random.lognormal(0, 0.4)])
 
@@ -49,6 +54,7 @@ SHAPES: dict[str, Shape] = {
     "starting-worn": _starting_worn,
     "best-speed": _with_a_best_speed,
     "jumps": _in_jumps,
+    "unrelated-to-age": _unrelated_to_age,
     "one-pass-a-tool": _one_pass_a_tool,
 }
 

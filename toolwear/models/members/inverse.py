@@ -6,7 +6,10 @@ from toolwear.models.member import Floats, Member, Runner
 
 
 def runner(member: Member) -> Runner:
-    """Its first column is `prior`, and the others are sensors. It answers with the posterior mean of the root."""
+    """Its first column is `prior`, and the others are sensors. It answers from the posterior of the root.
+
+    That is its median, which has the least absolute error. A member that was stored without `cell_ends` gives the mean.
+    """
     arrays = member.arrays
     roots, expected, (prior_spread, freedom, power) = arrays["roots"], arrays["expected"], arrays["shape"]
     expected_squares = (expected**2).sum(axis=1)
@@ -19,7 +22,10 @@ def runner(member: Member) -> Runner:
         log_posterior = log_likelihood - ((roots - prior) / prior_spread) ** 2 / 2
         chances = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
         beyond_grid = np.maximum(prior[:, 0] - roots[-1], 0)
-        root = (chances * roots).sum(axis=1) / chances.sum(axis=1) + beyond_grid
-        return root[:, None] ** 2, None
+        if "cell_ends" in arrays:
+            root = np.array([np.interp(below[-1] / 2, below, arrays["cell_ends"]) for below in chances.cumsum(axis=1)])
+        else:
+            root = (chances * roots).sum(axis=1) / chances.sum(axis=1)
+        return (root + beyond_grid)[:, None] ** 2, None
 
     return run

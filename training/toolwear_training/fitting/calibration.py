@@ -17,6 +17,8 @@ from toolwear_training.fitting.trials import Trial, pooled, shares
 AGE_ONLY = "age_only"
 WEIGHT_POWER = 6.0
 """A member that errs a tenth more than another gets about half its weight; one that errs half more, an eleventh."""
+LEAST_WEIGHT = 0.04
+"""A member with less would cost every pass its time and hardly move the estimate, so it is not served."""
 SMOOTHED_FROM_PASSES, LEAST_GAIN = 100, 0.1
 """In longer lives a pass adds little wear, and its noise is smoothed before the estimate may rise on it."""
 SHIFTS = (0.5, 2.0, 8.0)
@@ -55,7 +57,7 @@ def calibrate(
 
     scale, curve_scale = scale_of(estimates_um), scale_of(pooled(trials, [each.said_um(AGE_ONLY) for each in trials]))
     # Without signals, the members that read them fall back on the life curve. The others lose nothing.
-    sensing_share = sum(weights[name] for name in sensing)
+    sensing_share = sum(weights.get(name, 0.0) for name in sensing)
     fallback_scale = max(curve_scale, LEAST_BLIND_WIDENING * scale)
     calibration = replace(
         calibration,
@@ -71,15 +73,31 @@ def calibrate(
 
 
 def mean_error_um(trials: Sequence[Trial], member: str) -> float:
-    """The mean over tools of each one's mean absolute error, so that a long record counts no more than a short one."""
-    return float(np.mean([np.nanmean(np.abs(trial.said_um(member) - trial.labels_um)) for trial in trials]))
+    """The mean over tools, so that a long record counts no more than a short one, of error and overhang.
+
+    The error is the mean absolute one. The overhang is how far, on average, the member's highest answer so far stands
+    above its present one. The served estimate never falls, so it would keep every peak of a member that wavers.
+    """
+    errors_um = []
+    for trial in trials:
+        said_um = trial.said_um(member)
+        # Between close passes, smoothing takes the wavering out.
+        spaced_um = said_um[trial.spaced_readings]
+        overhang_um = np.maximum.accumulate(spaced_um) - spaced_um
+        errors_um.append(np.abs(said_um - trial.labels_um)[trial.labelled].mean() + overhang_um.mean())
+    return float(np.mean(errors_um))
 
 
 def member_weights(errors_um: Mapping[str, float], odds: Mapping[str, float]) -> dict[str, float]:
-    """`w[k] ∝ odds[k] * error[k] ** -WEIGHT_POWER`. Members that do about as well are averaged; a misfit drops out."""
+    """`w[k] ∝ odds[k] * error[k] ** -WEIGHT_POWER`, without the members that would get under `LEAST_WEIGHT`.
+
+    Members that do about as well are averaged, and a misfit drops out.
+    """
     weights = likelihood_weights(np.square(list(errors_um.values())), effective_count=WEIGHT_POWER)
     weights *= [odds[name] for name in errors_um]
-    return dict(zip(errors_um, (weights / weights.sum()).tolist(), strict=True))
+    # Among dozens of equal members, each would be under it.
+    weights[weights < min(LEAST_WEIGHT * weights.sum(), weights.max() / 2)] = 0
+    return {name: float(weight) for name, weight in zip(errors_um, weights / weights.sum(), strict=True) if weight}
 
 
 def likeliest_shift_um(labels_um: Floats, estimates_um: Floats, share: Floats, shifts_um: Floats, tools: int) -> float:

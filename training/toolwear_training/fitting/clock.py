@@ -1,6 +1,6 @@
 """Fitting the clock: whether age is in seconds, the usual pace, and the range of each setting."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,7 @@ MEMORY_PASSES = 50.0
 """Enough to average over a program with dozens of different cuts."""
 PRIOR_PASSES = (0.1, 20.0)
 """The least and the most that training's pace may be worth, in an edge's own passes."""
-_NO_EFFECT = 1e30
+NO_EFFECT = 1e30
 """The scale of a setting that never varied, which standardises any value of it to nothing."""
 
 
@@ -28,7 +28,7 @@ def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
     ages_s = [pass_.tool_age_s for record in records for pass_ in record.matrix.passes]
     if ages_s.count(None) >= len(ages_s) / 2 or not any(ages_s):
         return Clock(False, 1.0, settings)
-    by_tool = [cuts_s for record in records if (cuts_s := _cuts_s(record.matrix.passes)).any()]
+    by_tool = [cuts_s for record in records if len(cuts_s := cuts_s_of(record.matrix.passes))]
     means_s = np.array([cuts_s.mean() for cuts_s in by_tool])
     # Empirical Bayes: the more cuts differ within a tool, and the less tools differ, the more training's pace is worth.
     within = np.median([cuts_s.var() for cuts_s in by_tool])
@@ -36,11 +36,12 @@ def fit_clock(process: Process, records: Sequence[Record]) -> Clock:
     return Clock(True, float(np.median(means_s)), settings, prior_passes, MEMORY_PASSES)
 
 
-def _cuts_s(passes: Sequence[Pass]) -> np.ndarray:
-    """The seconds a pass, from each age that is given to the next."""
-    marks = [(0, 0.0), *((pass_.number, pass_.tool_age_s) for pass_ in passes if pass_.tool_age_s is not None)]
+def cuts_s_of(passes: Iterable[Pass]) -> np.ndarray:
+    """The seconds a pass, from each age of an edge to the next. An age that is 0, or doesn't rise, ends no cut."""
+    marks = [(0, 0.0), *((pass_.number, pass_.tool_age_s) for pass_ in passes if pass_.tool_age_s)]
     numbers, ages_s = np.array(marks).T
-    return np.diff(np.maximum.accumulate(ages_s)) / np.diff(numbers).clip(1)
+    cuts_s = np.diff(ages_s) / np.diff(numbers).clip(1)
+    return cuts_s[cuts_s > 0]
 
 
 def _setting_columns(process: Process, records: Sequence[Record]) -> tuple[SettingColumn, ...]:
@@ -60,7 +61,7 @@ def _setting_columns(process: Process, records: Sequence[Record]) -> tuple[Setti
         record.matrix.passes[at] for record in records for at in spaced(np.arange(len(record.number)), PASSES_A_TOOL)
     ]
     linear = linearised(columns, np.array([encode(columns, pass_.settings) for pass_ in sampled]))
-    scales = np.where(linear.std(axis=0) > 1e-9, linear.std(axis=0), _NO_EFFECT)
+    scales = np.where(linear.std(axis=0) > 1e-9, linear.std(axis=0), NO_EFFECT)
     return tuple(
         replace(column, centre=centre, scale=scale)
         for column, centre, scale in zip(columns, linear.mean(axis=0), scales, strict=True)

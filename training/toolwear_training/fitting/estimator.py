@@ -32,7 +32,8 @@ from toolwear.models.screen import screened
 from toolwear.process import Process
 from toolwear_training.fitting import forecaster as forecasters
 from toolwear_training.fitting.calibration import AGE_ONLY, calibrate, mean_error_um
-from toolwear_training.fitting.folds import prepare, splits, table_of
+from toolwear_training.fitting.chance import sensors_follow_wear
+from toolwear_training.fitting.folds import Prepared, prepare, splits, table_of
 from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.records import Record
 from toolwear_training.fitting.table import Table, sets_read_by
@@ -62,12 +63,18 @@ class Fitted:
 
 
 def fit_members(process: Process, records: Sequence[Record], params: Params) -> Fitted:
+    """Where no sensor follows wear, only the blind members are fitted, unless `served` names none of them."""
     forecaster = _fit_forecaster(records, params) if process.channels and params.get("forecaster") else None
+    prepared = prepare(process, records)
+    table = table_of(process, prepared, records)
+    blind = [name for name in params["served"] if name in BLIND_MEMBERS]
+    if blind and not sensors_follow_wear(table):
+        params = {**params, "served": blind}
     trials = []
     for training, held_out in splits(records, INNER_GROUPS):
         model = model_of(process, fit_estimator(process, training, params, forecaster))
         trials += [trial_of(model, record) for record in held_out]
-    return Fitted(fit_estimator(process, records, params, forecaster), trials)
+    return Fitted(_estimator_of(prepared, table, params, forecaster), trials)
 
 
 def served(fitted: Fitted, params: Params) -> Estimator:
@@ -116,7 +123,10 @@ def fit_estimator(
     process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None
 ) -> Estimator:
     prepared = prepare(process, records)
-    table = table_of(process, prepared, records)
+    return _estimator_of(prepared, table_of(process, prepared, records), params, forecaster)
+
+
+def _estimator_of(prepared: Prepared, table: Table, params: Params, forecaster: Forecaster | None) -> Estimator:
     specs = {**BLIND_MEMBERS, **{name: _spec(params, "members", name) for name in params["served"]}}
     members = {name: member for name, spec in specs.items() if (member := fit_member(name, spec, table))}
     lookahead = _lookahead(forecaster, params, table) if forecaster else None
@@ -154,9 +164,9 @@ def trial_of(model: Model, record: Record) -> Trial:
 
 
 def _mixed(fitted: Fitted, odds: Mapping[str, float], forecast_weight: float | None) -> Estimator:
-    members = {name: fitted.estimator.members[name] for name in odds}
     sensing = [name for name in odds if name not in BLIND_MEMBERS]
     calibration = calibrate(fitted.trials, odds, sensing, forecast_weight)
+    members = {name: fitted.estimator.members[name] for name in calibration.weights}
     return _pruned(replace(fitted.estimator, members=members, calibration=calibration))
 
 

@@ -78,6 +78,13 @@ def within_run_regression(features: Floats, root: Floats, run: np.ndarray) -> tu
     return (np.abs(one_by_one) + np.abs(together)) / 2, xy.sum(axis=0) / (yy.sum(axis=0) + 1e-12)
 
 
+def comparable_runs(run: np.ndarray) -> np.ndarray:
+    """With under two passes a run on average, only the runs themselves can be compared, so all count as one."""
+    if len(run) < 2 * len(np.unique(run)):
+        return np.zeros(len(run), int)
+    return run
+
+
 def unworn_levels(unworn: Floats, settings: Floats, tool: np.ndarray) -> tuple[Floats, Floats]:
     """Each feature's level with the wear taken out, as a line in the settings; and its variance about that line.
 
@@ -137,9 +144,7 @@ def _sample(curve: Curve, records: Sequence[Record], ages: Sequence[Ages]) -> _S
         values = record.matrix.values[at]
         parts.append((np.full(len(at), tool), run, record.filled_um[at], prior_um, own.settings[at], values))
     tools, runs, *rest = (np.concatenate(each) for each in zip(*parts, strict=True))
-    if len(runs) < 2 * len(np.unique(runs)):  # With hardly two passes a tool, only the tools can be compared.
-        runs = np.zeros(len(runs), int)
-    return _Sample(tools, runs, *rest)
+    return _Sample(tools, comparable_runs(runs), *rest)
 
 
 def _operations(settings: Sequence[Settings]) -> np.ndarray:

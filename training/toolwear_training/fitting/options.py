@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Annotated, Any
 
 import msgspec
@@ -14,14 +15,22 @@ Positive = Annotated[float, msgspec.Meta(gt=0)]
 
 def checked(function: Callable[..., Any], options: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The options, each of the type of its keyword-only parameter. Others pass only into `**options`."""
-    parameters = inspect.signature(function).parameters.values()
-    known = {each.name: each for each in parameters if each.kind is each.KEYWORD_ONLY}
-    fields: list[Any] = [
-        (key, each.annotation, each.default)[: 2 if each.default is each.empty else 3] for key, each in known.items()
-    ]
-    strict = all(each.kind is not each.VAR_KEYWORD for each in parameters)
+    struct = _struct_of(function)
     try:
-        typed = msgspec.convert(options, msgspec.defstruct(name, fields, kw_only=True, forbid_unknown_fields=strict))
+        typed = msgspec.convert(options, struct)
     except msgspec.ValidationError as error:
-        raise InputError(f"params.yaml, {name}: {error}. It takes: {', '.join(known) or 'no options'}.") from error
+        known = ", ".join(struct.__struct_fields__) or "no options"
+        raise InputError(f"params.yaml, {name}: {error}. It takes: {known}.") from error
     return {**options, **msgspec.structs.asdict(typed)}
+
+
+@cache
+def _struct_of(function: Callable[..., Any]) -> type[msgspec.Struct]:
+    parameters = inspect.signature(function).parameters.values()
+    fields: list[Any] = [
+        (each.name, each.annotation) if each.default is each.empty else (each.name, each.annotation, each.default)
+        for each in parameters
+        if each.kind is each.KEYWORD_ONLY
+    ]
+    takes_others = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    return msgspec.defstruct("Options", fields, kw_only=True, forbid_unknown_fields=not takes_others)

@@ -12,7 +12,7 @@ from toolwear.models.estimator import Calibration
 from toolwear.models.member import Floats
 from toolwear_training.fitting.records import spaced
 
-PAIRED_PASSES = 12
+SPACED_READINGS = 12
 """So many readings of a tool give 66 pairs, from neighbours to its whole life."""
 
 
@@ -32,9 +32,13 @@ class Trial:
         return np.flatnonzero(np.isfinite(self.labels_um))
 
     @cached_property
+    def spaced_readings(self) -> np.ndarray:
+        return spaced(self.labelled, SPACED_READINGS)
+
+    @cached_property
     def pairs(self) -> np.ndarray:
         """Shape (2, pairs): an earlier and a later measured pass."""
-        at = spaced(self.labelled, PAIRED_PASSES)
+        at = self.spaced_readings
         return at[np.array(np.triu_indices(len(at), 1))]
 
     @cached_property

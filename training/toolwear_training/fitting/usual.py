@@ -1,4 +1,4 @@
-"""What training's passes are usually like, and a life without what the fold would doubt in it."""
+"""What training's passes are usually like, and a life without the ages, records and readings that serving doubts."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,7 @@ from toolwear.events import Observation
 from toolwear.features.profile import SAMPLES
 from toolwear.models.usual import Usual
 from toolwear.process import Process
+from toolwear_training.fitting.clock import cuts_s_of
 from toolwear_training.life import Life
 
 USUAL_SHARES = (0.05, 0.95)
@@ -21,14 +22,8 @@ FARTHEST_PACE = 20.0
 
 
 def fit_usual(process: Process, lives: Sequence[Life]) -> Usual:
-    by_tool = [cuts_s for life in lives if (cuts_s := _cuts_s(life))]
-    cuts_s = []
-    if by_tool:
-        middle_s = np.median([np.median(each) for each in by_tool])
-        alike = (each for each in by_tool if 1 / FARTHEST_PACE < np.median(each) / middle_s < FARTHEST_PACE)
-        cuts_s = [cut_s for each in alike for cut_s in each]
     samples = [each.features[SAMPLES] for life in lives for each in life.observations if SAMPLES in each.features]
-    return Usual(_range(cuts_s), _range(samples))
+    return Usual(_range(_usual_cuts_s(lives)), _range(samples))
 
 
 def sound_life(process: Process, life: Life, usual: Usual | None = None) -> Life:
@@ -63,10 +58,14 @@ def _sound_readings(life: Life, limit_um: float) -> dict[int, float]:
     return kept
 
 
-def _cuts_s(life: Life) -> list[float]:
-    marks = [(0, 0.0), *((each.number, each.pass_.tool_age_s) for each in life.observations if each.pass_.tool_age_s)]
-    cuts_s = ((later_s - age_s) / (later - number) for (number, age_s), (later, later_s) in pairwise(marks))
-    return [cut_s for cut_s in cuts_s if cut_s > 0]
+def _usual_cuts_s(lives: Sequence[Life]) -> list[float]:
+    """Of the tools whose pace is like the others'."""
+    by_tool = [cuts_s for life in lives if len(cuts_s := cuts_s_of(each.pass_ for each in life.observations))]
+    if not by_tool:
+        return []
+    middle_s = np.median([np.median(each) for each in by_tool])
+    alike = (each for each in by_tool if 1 / FARTHEST_PACE < np.median(each) / middle_s < FARTHEST_PACE)
+    return [cut_s for each in alike for cut_s in each]
 
 
 def _range(values: Sequence[float]) -> tuple[float, float] | None:

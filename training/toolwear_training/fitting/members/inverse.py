@@ -18,8 +18,8 @@ GRID_POINTS, GRID_REACH = 120, 1.4
 KNOTS = (0.25, 0.5, 0.75)
 """Quantiles of the root, at which a sensor's line may bend."""
 BEND_PENALTY = 0.01
-SHRINKAGE = 0.15
-"""Of the sensors' correlations toward none."""
+SHRINKAGE = 0.4
+"""Of the sensors' correlations toward none. The best features are near copies, and their differences mostly noise."""
 LEAST_NOISE = 0.01
 """As a share of a sensor's variance."""
 DOUBT = 2.0
@@ -51,6 +51,7 @@ def fit(table: Table, *, followed: Count = 6) -> Member | None:
         "centre": centre,
         "whitening": whitening / scale[:, None],
         "roots": roots,
+        "cell_ends": roots + roots[1] / 2,
         "expected": basis(roots) @ lines @ whitening,
         "shape": np.array([prior_spread, freedom, (freedom + len(at)) / 2]),
     }

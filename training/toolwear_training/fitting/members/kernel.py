@@ -20,8 +20,8 @@ from toolwear_training.fitting.table import Table, input_columns
 
 PENALTIES = (0.02, 0.06, 0.2)
 """The variance of the noise in the mean of a tool's rows."""
-TOOL_NOISE = 0.5
-"""The variance of the noise that a tool's rows share, over that."""
+TOOL_NOISE = 15.0
+"""The variance of the noise that a tool's rows share, over that. So large, it leaves each tool an offset of its own."""
 SETTINGS_VARIANCE = 0.3
 """Of all settings together, against 1 for the prior, which holds most of their effect already."""
 SHARPNESS = 2.0
