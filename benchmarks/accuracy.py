@@ -4,6 +4,7 @@ python benchmarks/accuracy.py DATASET... [--stress]
 """
 
 import argparse
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,19 +65,6 @@ def wear_table(process, lives, trained):
     }
 
 
-def advice_table(process, lives, trained):
-    figures = {"served": trained.metrics["served"], **trained.metrics["baselines"]}
-    table = {"Tools that passed the limit": trained.metrics["tools_past_limit"]}
-    if not table["Tools that passed the limit"]:
-        return table
-    for policy in ("served", "age_only", "fixed_count"):
-        each = figures[policy]
-        table[f"`{policy}`: life used, overruns, false changes"] = (
-            f"{each['life_used']:.0%}, {each['overrun_passes']}, {each['false_changes']}"
-        )
-    return table
-
-
 def field_table(process, lives, trained):
     """Each held-out tool again, by the model of its own fold, as a plant would present it."""
     tools = [(model_of(process, fold.estimator), life) for fold in trained.folds for life in fold.held_out]
@@ -100,6 +88,9 @@ def stress_table(process, lives, trained):
     random, table = np.random.default_rng(0), {}
     short = [kept(life, spaced(np.arange(len(life.observations)), 5))[0] for life in lives]
     variants = {"Sensors are noise": [noise(life, random) for life in lives], "Five passes a tool": short}
+    names = sorted(process.channels or lives[0].observations[0].pass_.indicators)
+    variants["No sensors"] = [with_sensors(life, []) for life in lives]
+    variants["A seventh of the sensors"] = [with_sensors(life, names[: math.ceil(len(names) / 7)]) for life in lives]
     if len(lives) >= 2 * LEAST_TOOLS:
         variants |= {"Every second tool": lives[::2], "The other tools": lives[1::2]}
     for name, changed in variants.items():
@@ -179,6 +170,19 @@ def noise(life, random):
     return replace(life, observations=tuple(observations), excerpts=(None,) * len(observations))
 
 
+def with_sensors(life, names):
+    """With these indicators, and the features of these channels, alone."""
+
+    def only(values):
+        return {key: value for key, value in values.items() if set(key.split("/")) & set(names)}
+
+    observations = [
+        Observation(replace(each.pass_, indicators=only(each.pass_.indicators)), only(each.features))
+        for each in life.observations
+    ]
+    return replace(life, observations=tuple(observations), excerpts=(None,) * len(observations))
+
+
 def joined(trained, which):
     return pd.concat(getattr(fold, which) for fold in trained.folds if fold.held_out)
 
@@ -216,10 +220,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", type=Path)
     parser.add_argument(
-        "--stress", action="store_true", help="also train on useless sensors, fewer passes and fewer tools"
+        "--stress", action="store_true", help="also train on useless sensors, and on fewer sensors, passes and tools"
     )
     arguments = parser.parse_args()
-    tables = {table: {} for table in (wear_table, advice_table, field_table, *[stress_table] * arguments.stress)}
+    tables = {table: {} for table in (wear_table, field_table, *[stress_table] * arguments.stress)}
     for folder in arguments.datasets:
         process, lives = load_lives([folder], PARAMS["features"])
         trained = train(folder.name, process, lives, PARAMS)

@@ -2,7 +2,7 @@
 
 python -m benchmarks.constants DATASET... [--only TEXT]
 
-First it prints each set's error with the members and the power of their weights chosen on the other sets. Then, for
+First it prints each set's error with the members' odds and the power of the weights chosen on the other sets. Then, for
 each constant, how far each figure moves in percent: on average, and on the set where it moves most; and the same of the
 error with that constant chosen on the other sets. To save four fifths of the time, a constant of the members is tried
 under the weights and widths that its usual value gave.
@@ -34,6 +34,7 @@ from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.records import records_of
 from toolwear_training.fitting.usual import fit_usual, sound_life
 from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.pipeline.params import overridden
 
 FITTING = "toolwear_training.fitting"
 RECALIBRATED = (f"{FITTING}.calibration", f"{FITTING}.growth", "toolwear.assessment.outlook")
@@ -126,16 +127,17 @@ def tried(module, folds, usual):
 
 
 def print_choices(names, sets):
-    """The rivals are the default members, and those without one that reads sensors, each at three powers."""
-    members = QUICK["served"]
-    rivals = list(product((4.0, 6.0, 8.0), [None, *(each for each in members if each not in BLIND_MEMBERS)]))
+    """The rivals are the default odds, and those with one member's changed by a factor, each at three powers."""
+    sensing = [each for each in QUICK["served"] if each not in BLIND_MEMBERS]
+    rivals = list(product((4.0, 6.0, 8.0), [(sensing[0], 1), *product(sensing, (0.001, 0.5, 2))]))
     errors_um = []
-    for power, dropped in rivals:
-        params = QUICK | {"served": [each for each in members if each != dropped]}
+    for power, (member, factor) in rivals:
+        params = overridden(QUICK, {"members": {member: {"odds": factor * QUICK["members"][member].get("odds", 1)}}})
         with patch(f"{FITTING}.calibration.WEIGHT_POWER", power):
             errors_um.append([figures_of(folds, [served(f.fitted, params) for f in folds])[0] for folds, _ in sets])
     for at, (name, chosen) in enumerate(zip(names, chosen_without_each(np.log(errors_um)), strict=True)):
-        print(f"{name}: {errors_um[chosen][at]:.1f} µm, at the power {rivals[chosen][0]}, without {rivals[chosen][1]}")
+        power, (member, factor) = rivals[chosen]
+        print(f"{name}: {errors_um[chosen][at]:.1f} µm, at the power {power}, with {member}'s odds times {factor}")
 
 
 def chosen_without_each(log_errors):
