@@ -96,7 +96,7 @@ def test_a_long_record_counts_no_more_in_a_members_error_than_a_short_one():
 def test_the_half_width_of_many_tools_is_the_logistic_distributions(random):
     errors = stats.logistic.rvs(scale=0.1, size=20_000, random_state=random)
     found = calibration.half_width(errors, np.full(len(errors), 1 / len(errors)), tools=1000, usual=0.2)
-    assert found == pytest.approx(calibration.FULLER * stats.logistic.ppf(0.95, scale=0.1), rel=0.02)
+    assert found == pytest.approx(calibration.FULL_FIT_SHARE * stats.logistic.ppf(0.95, scale=0.1), rel=0.02)
 
 
 def test_two_tools_that_agree_earn_half_of_a_narrow_interval():

@@ -8,6 +8,7 @@ from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, fitte
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
 from toolwear_training.fitting.estimator import BLIND_MEMBERS
+from toolwear_training.fitting.remarks import of_unread_sensors
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import advice_figures, lives_of, served_figures, wear_figures
 from toolwear_training.scoring.nested import train
@@ -63,8 +64,11 @@ def test_sensors_help_where_they_tell_and_do_no_harm_where_they_do_not(telling, 
 
 def test_sensors_that_follow_no_wear_are_not_read_unless_they_are_pinned():
     lives = loaded_lives(6, telling=0)
-    assert fitted(lives, DEFAULTS).bundle.estimator.members.keys() <= BLIND_MEMBERS.keys()
-    assert fitted(lives, DEFAULTS | {"served": ["kernel"]}).bundle.estimator.calibration.weights == {"kernel": 1}
+    default, pinned = (fitted(lives, each).bundle.estimator for each in (DEFAULTS, DEFAULTS | {"served": ["kernel"]}))
+    assert default.members.keys() <= BLIND_MEMBERS.keys()
+    assert "from age and settings alone" in of_unread_sensors(default, DEFAULTS["served"])[0]
+    assert pinned.calibration.weights == {"kernel": 1}
+    assert of_unread_sensors(pinned, ["kernel"]) == of_unread_sensors(default, ["age_only"]) == []
 
 
 def test_remaining_passes_are_learned_from_tools_that_were_all_retired_early():

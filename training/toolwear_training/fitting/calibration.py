@@ -25,12 +25,16 @@ SHIFTS = (0.5, 2.0, 8.0)
 """In units of the mean wear: from errors that grow with the wear to ones that hardly do."""
 USUAL_ERROR, USUAL_TOOLS = 0.45, 1.0
 """The 90% half-width to expect of an unknown process, as a share of the mean wear, and how many tools that is worth."""
-FULLER = 0.95
+LEAST_ERROR_SHARE = 0.02
+"""Of the usual half-width. Even errors of nothing, as made-up data has them, leave an interval."""
+FULL_FIT_SHARE = 0.95
 """Trials come from members fitted to three quarters of the tools. Those fitted to all err about this much of it."""
 LEAST_BLIND_WIDENING = 1.25
 """Members that lose their sensors do worse than ones that never had any."""
 PERSISTENCES = (0.1, 0.3, 1.0, 3.0)
 """In units of a life's range of wear."""
+LEAST_RANGE = 0.05
+"""That range, on the calibration's scale, where tools hardly wear."""
 
 
 def calibrate(
@@ -122,8 +126,7 @@ def half_width(errors: Floats, share: Floats, tools: int, usual: float) -> float
     sizes = np.abs(errors)
     order = np.argsort(sizes)
     percentile = np.interp(0.9, np.cumsum(share[order]), sizes[order])
-    # Even errors of nothing, as made-up data has them, leave an interval.
-    seen = max(FULLER * float(percentile + LOGISTIC_90 * share @ sizes) / 2, usual / 50)
+    seen = max(FULL_FIT_SHARE * float(percentile + LOGISTIC_90 * share @ sizes) / 2, LEAST_ERROR_SHARE * usual)
     if seen >= usual:
         return seen
     return seen * (usual / seen) ** (USUAL_TOOLS / (USUAL_TOOLS + tools - 1))
@@ -132,7 +135,7 @@ def half_width(errors: Floats, share: Floats, tools: int, usual: float) -> float
 def fit_persistence(trials: Sequence[Trial], estimates: Sequence[Floats], shift_um: float) -> float:
     """Over how much growth an edge's error fades to 1/e: the length with which one error best predicts a later one."""
     scaled = [np.log(each + shift_um) for each in estimates]
-    lengths = max(np.median([np.ptp(each) for each in scaled]), 0.05) * np.array(PERSISTENCES)
+    lengths = max(np.median([np.ptp(each) for each in scaled]), LEAST_RANGE) * np.array(PERSISTENCES)
     misses = np.zeros(len(lengths))
     for trial, estimate in zip(trials, scaled, strict=True):
         earlier, later = trial.pairs

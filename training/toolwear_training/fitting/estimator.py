@@ -85,12 +85,12 @@ def served(fitted: Fitted, params: Params) -> Estimator:
     to_beat_um = min((error_um for name, error_um in errors_um.items() if name not in costly), default=np.inf)
     names = [name for name in errors_um if name not in costly or errors_um[name] < EARNED_ERROR * to_beat_um]
     odds = {name: _spec(params, "members", name).get("odds", 1.0) for name in names}
-    return _mixed(fitted, odds or _EVEN_BLIND_ODDS, params.get("forecast_weight"))
+    return _calibrated(fitted, odds or _EVEN_BLIND_ODDS, params.get("forecast_weight"))
 
 
 def age_only(fitted: Fitted) -> Estimator:
     """The best that can be done without sensors."""
-    return _mixed(replace(fitted, estimator=replace(fitted.estimator, lookahead=None)), _EVEN_BLIND_ODDS, 0.0)
+    return _calibrated(replace(fitted, estimator=replace(fitted.estimator, lookahead=None)), _EVEN_BLIND_ODDS, 0.0)
 
 
 def model_of(process: Process, estimator: Estimator) -> Model:
@@ -163,15 +163,14 @@ def trial_of(model: Model, record: Record) -> Trial:
     return Trial(estimator.inputs.curve, estimator.growth_curve, record.number, sensed, record.labels_um)
 
 
-def _mixed(fitted: Fitted, odds: Mapping[str, float], forecast_weight: float | None) -> Estimator:
+def _calibrated(fitted: Fitted, odds: Mapping[str, float], forecast_weight: float | None) -> Estimator:
     sensing = [name for name in odds if name not in BLIND_MEMBERS]
     calibration = calibrate(fitted.trials, odds, sensing, forecast_weight)
     members = {name: fitted.estimator.members[name] for name in calibration.weights}
-    return _pruned(replace(fitted.estimator, members=members, calibration=calibration))
+    return _without_unread_features(replace(fitted.estimator, members=members, calibration=calibration))
 
 
-def _pruned(estimator: Estimator) -> Estimator:
-    """Without the raw features that no member reads."""
+def _without_unread_features(estimator: Estimator) -> Estimator:
     readers = [*estimator.members.values(), *([estimator.lookahead.classifier] if estimator.lookahead else [])]
     read = {column for member in readers for column in member.columns}
     raw = tuple(name for name in estimator.inputs.raw if f"raw:{name}" in read)

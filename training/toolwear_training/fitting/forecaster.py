@@ -13,6 +13,7 @@ from toolwear_training.fitting.records import successions
 from toolwear_training.life import Life
 
 NETWORKS = ("ann", "cnn", "gru", "lstm", "at_once", "repeat")
+LEAST_WINDOW, MOST_WINDOW = 16, 1000
 VALIDATION_STRIDE = 5
 """A search validates on every fifth tool."""
 
@@ -31,8 +32,10 @@ def fit(
     """Where there is nothing to learn from, it repeats the last window."""
     if network not in NETWORKS:
         raise InputError(f"params.yaml: there is no network {network!r}. Use one of {', '.join(NETWORKS)}.")
-    if not 16 <= window <= 1000:
-        raise InputError(f"params.yaml: a forecaster's window is {window} samples. Choose from 16 to 1000.")
+    if not LEAST_WINDOW <= window <= MOST_WINDOW:
+        raise InputError(
+            f"params.yaml: a forecaster's window is {window} samples. Choose from {LEAST_WINDOW} to {MOST_WINDOW}."
+        )
     if network == "at_once":
         return _fit_at_once(lives, window)
     if network == "repeat" or not len((examples := _examples(lives, window, windows))[0]):

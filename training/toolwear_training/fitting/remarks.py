@@ -5,8 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from toolwear.models.estimator import Estimator
 from toolwear.process import Process
 from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.estimator import BLIND_MEMBERS
 from toolwear_training.fitting.records import Record
 from toolwear_training.life import Life
 
@@ -18,6 +20,18 @@ MOST_NAMED = 3
 def remarks(process: Process, lives: Sequence[Life], records: Sequence[Record]) -> list[str]:
     """`lives` are as they came, and `records` are what training made of them."""
     return [*_left_out(process, lives, records), *_lacking(process, [each for each in records if each.measured])]
+
+
+def of_unread_sensors(estimator: Estimator | None, served: Sequence[str]) -> list[str]:
+    """Where the process has sensors, and `served` offered members that read them, but none is in the model."""
+    if not (estimator and estimator.inputs.followed.names) or set(served) <= set(BLIND_MEMBERS):
+        return []
+    if not set(estimator.members) <= set(BLIND_MEMBERS):
+        return []
+    return [
+        "The wear is estimated from age and settings alone: no sensor followed it more closely than chance would, or "
+        "none helped on held-out tools. So it can't show an edge that wears unlike the others."
+    ]
 
 
 def _left_out(process: Process, lives: Sequence[Life], records: Sequence[Record]) -> list[str]:

@@ -26,7 +26,14 @@ from toolwear_training.fitting.members.trees import serialized
 from toolwear_training.fitting.options import Count, Positive, checked
 from toolwear_training.fitting.table import Table, input_columns, spread
 
+TEMPERATURE_PULL = 0.1
+"""A penalty on the squared log of the temperature, which settles it at 1 where the rows say nothing."""
+LOG_TEMPERATURES = (-2, 4)
+MOST_SVM_STEPS = 200_000
+"""Where the features say nothing, the last digits take millions of steps, and are worth nothing."""
+
 Learned = tuple[dict[str, np.ndarray], dict[str, bytes]]
+"""A member's `arrays` and `blobs`."""
 
 
 def fit(
@@ -88,10 +95,10 @@ def _temperature(scores: Floats, labels: np.ndarray) -> float:
     truth = np.eye(len(CONDITIONS))[labels]
 
     def cost(log_temperature: float) -> float:
-        # The second term settles it at 1 where the rows say nothing.
-        return np.square(probabilities(scores, np.exp(log_temperature)) - truth).sum() + 0.1 * log_temperature**2
+        brier_score = np.square(probabilities(scores, np.exp(log_temperature)) - truth).sum()
+        return brier_score + TEMPERATURE_PULL * log_temperature**2
 
-    return float(np.exp(minimize_scalar(cost, bounds=(-2, 4), method="bounded", options={"xatol": 0.01}).x))
+    return float(np.exp(minimize_scalar(cost, bounds=LOG_TEMPERATURES, method="bounded", options={"xatol": 0.01}).x))
 
 
 def _learn(algorithm: str, options: dict[str, Any], rows: Floats, labels: np.ndarray) -> Member:
@@ -112,9 +119,8 @@ def _forest(
 
 
 def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:
-    # Where the features say nothing, the last digits take millions of steps, and are worth nothing.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm = SVC(kernel="linear", C=C, max_iter=200_000).fit(rows, labels)
+        svm = SVC(kernel="linear", C=C, max_iter=MOST_SVM_STEPS).fit(rows, labels)
     # With two classes alone, scikit-learn's margin is positive for the second.
     sign = -1 if len(svm.classes_) == 2 else 1
     return {"planes": sign * svm.coef_, "offsets": sign * svm.intercept_, "importance": abs(svm.coef_).mean(axis=0)}, {}

@@ -1,4 +1,4 @@
-"""Kernel ridge regression of the root of the wear on the prior, the settings and the sensors.
+"""Kernel ridge regression of the root of the wear on the life curve, the settings and the sensors.
 
     k(x, z) = 1 + trend * x . z + exp(-|x - z| ** 2 / (2 * length ** 2))
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from toolwear.models.member import Floats, Member
 from toolwear.models.members.trend import gaussian_kernel
+from toolwear_training.fitting.inputs import USUAL_RANGE
 from toolwear_training.fitting.members.design import design_of, stretch_to
 from toolwear_training.fitting.options import Positive
 from toolwear_training.fitting.records import spaced
@@ -48,7 +49,7 @@ def fit(
     rows = table.select(columns)[design.at]
     # Nothing else bounds a raw feature, and one wild value would carry the line anywhere.
     is_raw = np.isin(columns, further)
-    low, high = np.where(is_raw, np.quantile(rows, [0.02, 0.98], axis=0), [[-np.inf], [np.inf]])
+    low, high = np.where(is_raw, np.quantile(rows, USUAL_RANGE, axis=0), [[-np.inf], [np.inf]])
     rows = rows.clip(low, high)
 
     relevance = design.relevance**SHARPNESS / (design.relevance**SHARPNESS).sum()

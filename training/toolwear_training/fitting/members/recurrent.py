@@ -4,6 +4,7 @@ It learns the root of the wear, less `prior`. Weight decay pulls it back to that
 a linear path beside the cell carries it past the most worn tool of training.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,7 +18,8 @@ from toolwear_training.fitting.table import Table, input_columns, spread
 _LIVES_AN_UPDATE = 12
 _UNFOLDED_PASSES = 24
 _UPDATES_A_RUN = 100
-_BOUND = 6.0
+_BOUND, _PRIOR_BOUND = 6.0, 1e6
+"""Inputs are held within so many standard deviations of training. The prior is as good as free, to extrapolate."""
 
 
 def fit(
@@ -35,7 +37,7 @@ def fit(
     columns = input_columns(table, features, settings=settings)
     rows = table.select(columns)
     base = np.array([column == "prior" for column in columns], float)
-    centre, scale, bound = rows.mean(axis=0), spread(rows), np.where(base, 1e6, _BOUND)
+    centre, scale, bound = rows.mean(axis=0), spread(rows), np.where(base, _PRIOR_BOUND, _BOUND)
     inputs = padded(((rows - centre) / scale).clip(-bound, bound))
     targets = np.sqrt(targets_of(table, table.filled_um, ahead=ahead)) - (rows * base).sum(axis=1, keepdims=True)
     known = np.isfinite(targets[:, 0])
@@ -43,7 +45,7 @@ def fit(
 
     random = np.random.default_rng(0)
     runs = []
-    for _ in range(-(-cycles // _UPDATES_A_RUN)):
+    for _ in range(math.ceil(cycles / _UPDATES_A_RUN)):
         first, anchor, end = draw_lives(table, known, (_UPDATES_A_RUN, _LIVES_AN_UPDATE), random)
         # Stretches that begin mid-life teach it edges that are first seen late, and bound the cost of long lives.
         begin = np.maximum(first, anchor - random.integers(_UNFOLDED_PASSES, size=anchor.shape))

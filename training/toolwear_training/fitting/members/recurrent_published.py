@@ -1,5 +1,6 @@
 """The recurrent network as published: h[t] = tanh(U x[t] + W h[t-1]) and wear[t] = V h[t], on values scaled to 0..1."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from toolwear_training.fitting.table import Table, input_columns
 
 _LARGEST_FIRST_WEIGHT = 0.01
 _UPDATES_A_RUN = 250
+_LEAST_UNFOLDED = 32
 # Far outside the 0..1 of training, and well inside single precision.
 _BOUND = 1e6
 
@@ -61,7 +63,9 @@ def curriculum(
 
     Where that is more than `most_passes`, it unfolds so many around a random measurement.
     """
-    passes = min(most_passes, max(32, 1 << int(np.bincount(table.tool).max() - 1).bit_length()))
+    longest_life = np.bincount(table.tool).max()
+    # A power of two, so that most folds share one compiled network.
+    passes = min(most_passes, max(_LEAST_UNFOLDED, 2 ** math.ceil(math.log2(longest_life))))
     for done in range(0, cycles, _UPDATES_A_RUN):
         cycle = np.arange(done, min(done + _UPDATES_A_RUN, cycles))[:, None]
         first, anchor, end = draw_lives(table, np.isfinite(targets[:, 0]), cycle.shape, random)

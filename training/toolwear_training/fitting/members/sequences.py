@@ -6,6 +6,9 @@ from toolwear.errors import InputError
 from toolwear.models.member import Floats
 from toolwear_training.fitting.table import Table
 
+_WIDTH_STEP = 32
+_DIVERGED_WEIGHT = 1e6
+
 
 class DivergedError(InputError):
     """The learning rate is too high."""
@@ -39,9 +42,9 @@ def unfold(inputs: Floats, targets: Floats, start: np.ndarray, end: np.ndarray, 
 
 def padded(inputs: Floats) -> np.ndarray:
     """With zero columns up to a round number, so that folds of slightly different widths share one compiled network."""
-    return np.pad(inputs, ((0, 0), (0, 32 - inputs.shape[1] % 32))).astype(np.float32)
+    return np.pad(inputs, ((0, 0), (0, _WIDTH_STEP - inputs.shape[1] % _WIDTH_STEP))).astype(np.float32)
 
 
 def check_settled(weights: list[np.ndarray], rate: float) -> None:
-    if not all((abs(weight) < 1e6).all() for weight in weights):
+    if not all((abs(weight) < _DIVERGED_WEIGHT).all() for weight in weights):
         raise DivergedError(f"params.yaml: the recurrent network diverges at a rate of {rate:g}. Lower its `rate`.")

@@ -1,5 +1,6 @@
 """The windows that a forecasting network learns from."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -37,5 +38,6 @@ def runs_of(examples: Examples, epochs: int) -> Iterator[list[np.ndarray]]:
     """Shuffled epochs, filled up to whole runs so that every run has the shape that was compiled."""
     random = np.random.default_rng(0)
     order = np.concatenate([random.permutation(len(examples[0])) for _ in range(epochs)])
-    for run in np.resize(order, (-(-len(order) // (_UPDATES_A_RUN * BATCH)), _UPDATES_A_RUN, BATCH)):
+    runs = math.ceil(len(order) / (_UPDATES_A_RUN * BATCH))
+    for run in np.resize(order, (runs, _UPDATES_A_RUN, BATCH)):
         yield [part[run] for part in examples]
