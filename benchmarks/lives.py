@@ -56,6 +56,10 @@ def life_table(trained):
         "Advises": NAMES[say_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
         "Life used, passes past it": used(served),
         "… by the best count": used(baselines["fixed_count"]),
+        "… by the model without sensors": used(baselines.get("age_only", served)),
+        "False changes; by the best count": "; ".join(
+            f"{each['false_changes']:.0f}" for each in (served, baselines["fixed_count"])
+        ),
         **notice_table(trained),
     }
 

@@ -123,6 +123,15 @@ def test_without_its_sensors_an_edge_is_told_by_its_age(sensing):
     assert list(map(left, answers(serving(sensing), bare))) == list(map(left, answers(Model("", LOADED, blind), bare)))
 
 
+@pytest.mark.parametrize("dead", [np.nan, 0.0])
+def test_a_pass_whose_sensors_are_missing_or_read_nothing_has_no_index(sensing, dead):
+    model, record = sensing.bundle.lives, records_of([edge("T", 5, load=20)])[0]
+    values = record.matrix.select(model.gauge.names)
+    values[[0, 3]] = dead
+    states = lived_through(model, None, record.matrix.passes, values)
+    assert [state.has_index for state in states] == [False, True, True, False, True, True]
+
+
 def test_folding_passes_together_equals_folding_them_one_by_one(sensing):
     model, passes = sensing.bundle.lives, [each.pass_ for each in edge("T", 25, load=20).observations]
     model = replace(model, gauge=replace(model.gauge, window_passes=3))

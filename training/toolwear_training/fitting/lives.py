@@ -11,7 +11,7 @@ from toolwear.models.clock import Ages, Clock, count_age
 from toolwear.models.gauge import Gauge
 from toolwear.models.lives import RISKS, ByStart, Count, LifeModel, Regression
 from toolwear.process import Process
-from toolwear_training.fitting.clock import fit_clock
+from toolwear_training.fitting.clock import NO_EFFECT, fit_clock
 from toolwear_training.fitting.gauge import AgedRecord, fit_gauge, start_of
 from toolwear_training.fitting.records import Record
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans, count_ages, fit_regression
@@ -51,8 +51,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     regression = fit_regression(spans, np.array([edge.settings for edge in edges]), amounts)
     gauge = fit_gauge(edges, spans)
 
-    # An endless scale makes a setting's standardised value 0, whatever it is.
-    columns = tuple(each if each.name in steady else replace(each, scale=1e30) for each in clock.settings)
+    columns = tuple(each if each.name in steady else replace(each, scale=NO_EFFECT) for each in clock.settings)
     firsts = [record.matrix.passes[0].settings for record in records]
     return LifeModel(
         clock=replace(clock, settings=columns),

@@ -17,7 +17,7 @@ from toolwear_training.fitting.estimator import Params, age_only, fit_members, r
 from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.lives import fit_lives
 from toolwear_training.fitting.records import Record, records_of
-from toolwear_training.fitting.remarks import remarks
+from toolwear_training.fitting.remarks import of_unread_sensors, remarks
 from toolwear_training.fitting.usual import fit_usual, sound_life
 from toolwear_training.life import End, Life, ends_of
 from toolwear_training.scoring.held_out import Outcome, evidence_of, played, scores_of
@@ -104,7 +104,8 @@ def train(
             lives=life_model,
         )
     bundle = replace(bundle, evidence=evidence_of(process, sound, folds))
-    return _scored(bundle, process, lives, folds, (*remarks(process, lives, records), *_unknown(sound, ends)))
+    unread = of_unread_sensors(bundle.estimator, params["served"])
+    return _scored(bundle, process, lives, folds, (*remarks(process, lives, records), *unread, *_unknown(sound, ends)))
 
 
 def rescored(trained: Trained, process: Process, lives: Sequence[Life]) -> Trained:
