@@ -163,7 +163,11 @@ def test_one_early_reading_beyond_a_usual_run_in_asks_for_another(wear_um, due_a
 
 
 @pytest.mark.parametrize("judged", ["worn", "broken"])
-@pytest.mark.parametrize("early", [Judgement(5, "good", posted_after=3), Measurement(5, 40, posted_after=2)])
+@pytest.mark.parametrize(
+    "early",
+    [Judgement(5, "good", posted_after=3), Measurement(5, 40, posted_after=2), Judgement(4, "good", posted_after=4)],
+    ids=["judged ahead", "read ahead", "its pass was voided"],
+)
 def test_a_look_that_named_a_later_pass_takes_back_no_bad_judgement_posted_since(judged, early):
     model = day_one(severe_above_um=300, life_passes=18)
     events = [*counted(3), Judgement(3, judged, posted_after=3), early]

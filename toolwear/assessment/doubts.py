@@ -1,20 +1,25 @@
 """The reasons to distrust what is known of an edge. While one of them holds, no answer is `continue`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.bounds import readings_bound
+from toolwear.assessment.names import names_of
 from toolwear.assessment.readings import is_run_in
 from toolwear.assessment.reasons import Reason
+from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, is_older_than_training
 from toolwear.assessment.tracking import STRANGE_SHARE, Track
 from toolwear.assessment.watch import usual_of
+from toolwear.features.extract import channel_of
 from toolwear.features.quality import FAULTS
 from toolwear.models.clock import Clock
 from toolwear.models.estimator import Estimator
+from toolwear.models.gauge import Gauge
 from toolwear.models.matrix import derived_from
+from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.words import Basis
@@ -47,6 +52,9 @@ def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[R
             yield Reason("unfamiliar_settings", f"No training pass was cut with {name} like {value}.")
     if basis == "wear" and model.bundle.estimator and state.track:
         yield from _of_wear_model(model, model.bundle.estimator, state, state.track)
+    lives = model.bundle.lives
+    if basis == "lives" and say_of(model).rule == "lives" and lives and lives.gauge and state.pass_:
+        yield from _of_gauge(model, lives.gauge, state)
 
 
 def _advising_clock(model: Model, basis: Basis | None) -> Clock | None:
@@ -156,14 +164,28 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
     if estimator.inputs.clock.in_seconds and state.most_by_sensors_um > most_um:
         said = "The signals have risen as on an edge past the limit, though its age says that it is not"
         yield Reason("signals_disagree", f"{said}. Check the age, and look at the edge.")
-    followed, lost = estimator.inputs.followed, track.sensed.lost
-    if lost > MOST_LOST:
-        clipped = [channel for channel, fault in state.watch.faults.items() if fault == "clipped"]
-        at_rail = float(followed.relevance[derived_from(model.process, clipped, followed.names)].sum())
-        if lost - at_rail > MOST_LOST or lost > MOST_LOST_TO_CLIPPING:
-            yield Reason("signal_lost", f"{lost:.0%} of what the model reads from the sensors is missing or bad.")
+    followed = estimator.inputs.followed
+    yield from _of_loss(model, state, track.sensed.lost, followed.names, followed.relevance)
     if track.sensed.strange > STRANGE_SHARE:
         yield Reason("unfamiliar_signals", "The signals are far outside those of every training pass.")
+
+
+def _of_gauge(model: Model, gauge: Gauge, state: EdgeState) -> Iterator[Reason]:
+    """The model of lives earned its say with its sensors. A load of 0 would read as an edge that never wears."""
+    risen = zip(names_of(model).loads, state.watch.loads.risen, strict=False)  # The teeth come last, with no rise.
+    unsound = [*state.watch.faults, *(channel_of(name) for name, rise in risen if math.isnan(rise))]
+    lost = float(gauge.weights[derived_from(model.process, unsound, gauge.names)].sum())
+    yield from _of_loss(model, state, lost, gauge.names, gauge.weights)
+
+
+def _of_loss(model: Model, state: EdgeState, lost: float, names: Sequence[str], weights: Floats) -> Iterator[Reason]:
+    """`lost` is the share of these features' weight that the pass lacks."""
+    if lost <= MOST_LOST:
+        return
+    clipped = [channel for channel, fault in state.watch.faults.items() if fault == "clipped"]
+    at_rail = float(weights[derived_from(model.process, clipped, names)].sum())
+    if lost - at_rail > MOST_LOST or lost > MOST_LOST_TO_CLIPPING:
+        yield Reason("signal_lost", f"{lost:.0%} of what the model reads from the sensors is missing or bad.")
 
 
 def _reads_sensors(estimator: Estimator) -> bool:

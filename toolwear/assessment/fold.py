@@ -109,17 +109,22 @@ def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
 
 def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Judgement | Measurement) -> bool:
     """Whether a look would calm the advice on what came only after it was posted: its number may be wrong."""
-    if not (_passes_since(before, look) or _may_precede(look, before.judgement)):
+    if not (_passes_since(before, look) or _may_precede(before, look)):
         return False
     then, now = (advise(model, each, outlook(model, each)).action for each in (before, after))
     return is_calmer(now, than=then)
 
 
-def _may_precede(look: Judgement | Measurement, judgement: Judgement | None) -> bool:
-    """Whether a look that named a pass yet to come may be older than a bad judgement of an earlier pass."""
+def _may_precede(state: EdgeState, look: Judgement | Measurement) -> bool:
+    """Whether a look may be older than the edge's bad judgement, though it names a later pass.
+
+    It may if that pass had not come when the look was posted, or has been voided since.
+    """
+    judgement = state.judgement
     if not judgement or judgement.judged == "good" or look.posted_after is None or judgement.posted_after is None:
         return False
-    return look.posted_after < look.number and look.posted_after <= judgement.posted_after
+    recorded = min(look.posted_after, state.pass_.number if state.pass_ else 0)
+    return recorded < look.number and recorded <= judgement.posted_after
 
 
 def _passes_since(state: EdgeState, look: Judgement | Measurement) -> int:
