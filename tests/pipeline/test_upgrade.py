@@ -119,6 +119,7 @@ def test_it_opens_whole_serves_on_and_retrains(old, shared):
     assert (answer["model"], answer["edge"], answer["basis"]) == (STORED_VERSION, 2, "wear")
     assert answer["wear_um"]["low"] < row.wear_um < answer["wear_um"]["high"]
 
+    shutil.rmtree(old / "data/holes.served")  # It is empty, so a clone lacks it.
     # This DVC has read the old dvc.yaml by the time that it is upgraded.
     assert "dvc.yaml now has this toolwear's defaults" in repro(old, **shared)[1]
     run(old, "toolwear", "retrain", **shared)
