@@ -117,19 +117,11 @@ def test_a_high_first_load_foretells_a_short_life_but_a_sensor_that_lost_its_gai
     assert weak <= usual + 1
 
 
-def test_without_its_sensors_an_edge_is_told_by_its_age(sensing):
-    bare = [changed(each, indicators={}) for each in edge("T", 30, load=20).observations]
+@pytest.mark.parametrize("indicators", [{}, {"load": 0.0, "hum": 0.0}])
+def test_with_missing_or_dead_sensors_an_edge_is_told_by_its_age(sensing, indicators):
+    bare = [changed(each, indicators=indicators) for each in edge("T", 30, load=20).observations]
     blind = replace(sensing.bundle, lives=replace(sensing.bundle.lives, gauge=None, by_start=None))
     assert list(map(left, answers(serving(sensing), bare))) == list(map(left, answers(Model("", LOADED, blind), bare)))
-
-
-@pytest.mark.parametrize("dead", [np.nan, 0.0])
-def test_a_pass_whose_sensors_are_missing_or_read_nothing_has_no_index(sensing, dead):
-    model, record = sensing.bundle.lives, records_of([edge("T", 5, load=20)])[0]
-    values = record.matrix.select(model.gauge.names)
-    values[[0, 3]] = dead
-    states = lived_through(model, None, record.matrix.passes, values)
-    assert [state.has_index for state in states] == [False, True, True, False, True, True]
 
 
 def test_folding_passes_together_equals_folding_them_one_by_one(sensing):

@@ -43,8 +43,6 @@ class LifeState(Struct, frozen=True):
     operations: tuple[Operation, ...]
     window: np.ndarray
     """A row of `Signs` for each of the latest passes that had a health index, NaN while there are fewer."""
-    has_index: bool
-    """This pass had a health index, or the model reads no sensor."""
     lives: np.ndarray
     chances: np.ndarray
     """`LifeModel.posterior` of all the above. It is read several times for each answer."""
@@ -162,24 +160,19 @@ def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pa
     count, survived_age = (state.count, state.survived_age) if state else (lives.count_at(passes[0].settings), 0.0)
     operations, window = (state.operations, state.window) if state else ((), _no_signs(lives))
     smooth = np.full((len(passes), len(Signs._fields)), np.nan)
-    has_index = [True] * len(passes)
     if gauge := lives.gauge:
         # A sensor that is dead reads 0, which would pass for a load that never rises.
         values = np.where((values == 0) & (gauge.usual_baseline != 0), np.nan, values)
         rises = rises_of(operations, gauge.window_passes, [each.settings for each in passes], ages.age, values)
         operations = rises.operations
-        signs = gauge.read(rises, ages.age)
-        has_index = np.isfinite(signs.health[:, 0]).tolist()
-        smooth, window = _smoothed(window, np.concatenate(signs, axis=1))
+        smooth, window = _smoothed(window, np.concatenate(gauge.read(rises, ages.age), axis=1))
     ends, chances = lives.posterior(ages.mean_settings, survived_age, Signs(*smooth.T[:, :, None]))
 
     states = []
     for at, (pass_, age, pace) in enumerate(zip(passes, ages.age.tolist(), ages.age_a_pass.tolist(), strict=True)):
         next_cut = (pass_.next_cut_s if lives.clock.in_seconds else None) or pace
         now = Age(pass_.number, age, pace, ages.last.settings_by_age)
-        states.append(
-            LifeState(now, count, next_cut, survived_age, operations, window, has_index[at], ends[at], chances[at])
-        )
+        states.append(LifeState(now, count, next_cut, survived_age, operations, window, ends[at], chances[at]))
     return states
 
 
