@@ -1,11 +1,16 @@
+import gzip
+import itertools
 import os
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.collect.shop import Reader, cuts_of, found_in, log_of, shift
+from toolwear.collect.folder import Folder
 from toolwear.collect.machines import machine_from
-from toolwear.collect.values import Missed
+from toolwear.collect.values import LOST, Missed
 
 SHIFT = shift(4, {"3": 3})
 PART = "time [s],tool,cutting,power\n" + "".join(f"{n / 10},{1 + n // 100},1,{n % 7}\n" for n in range(300))
@@ -70,3 +75,65 @@ def test_a_damaged_recording_is_a_gap_and_another_kind_of_file_is_not(folder, tm
     np.savez(tmp_path / "5.npz", **columns)
     assert [type(each) for each in folder.catch_up()[6:]].count(Missed) == 3
     assert len(cuts_of(folder.findings)) == 9
+
+
+def rename(live, turn):
+    live.rename(live.with_name(f"old{turn}.txt"))
+
+
+def renumber(live, turn):
+    for number in range(turn, 0, -1):
+        live.with_name(f"{live.name}.{number}").rename(live.with_name(f"{live.name}.{number + 1}"))
+    live.rename(live.with_name(f"{live.name}.1"))
+
+
+def copy_and_empty(live, turn):
+    shutil.copyfile(live, live.with_name(f"old{turn}.txt"))
+    live.write_text("")
+
+
+def pack(live, turn):
+    live.with_name(f"old{turn}.txt.gz").write_bytes(gzip.compress(live.read_bytes()))
+    live.unlink()
+
+
+def pack_a_turn_later(live, turn):
+    if turn:
+        pack(live.with_name(f"old{turn - 1}.txt"), turn - 1)
+    rename(live, turn)
+
+
+@pytest.mark.parametrize("rotate", [rename, renumber, copy_and_empty, pack, pack_a_turn_later])
+@pytest.mark.parametrize(("unread", "restarts"), [(0, False), (70, True)])
+def test_a_log_that_is_rotated_is_read_whole_and_once(rotate, unread, restarts, folder, tmp_path):
+    live = tmp_path / "cur.txt"
+    for turn, first in enumerate(range(0, len(SHIFT), 180)):
+        lines = log_of(SHIFT[first : first + 180]).splitlines(keepends=True)
+        live.write_text("".join(lines[: len(lines) - unread]))
+        folder.catch_up()
+        if restarts:
+            folder.disconnect()
+        if unread:
+            live.write_text("".join(lines))
+        rotate(live, turn)
+    assert folder.catch_up() == found_in(SHIFT)
+
+
+def test_a_file_with_no_dates_is_not_read_again_when_its_name_goes_to_the_next(folder, tmp_path):
+    for turn in range(3):
+        (live := tmp_path / "cur.txt").write_text(PART.replace(",1,6", f",1,{turn}"))
+        folder.catch_up()
+        rename(live, turn)
+    folder.disconnect()
+    assert len(folder.catch_up()) == 9
+
+
+@pytest.mark.parametrize(("remove", "is_lost"), [(rename, False), (lambda path, _: path.unlink(), True)])
+def test_a_file_that_goes_just_before_its_turn_is_lost_unless_it_was_renamed(remove, is_lost, tmp_path, monkeypatch):
+    monkeypatch.setattr("toolwear.collect.folder.time", SimpleNamespace(monotonic=itertools.count(0, 100).__next__))
+    (tmp_path / "1.txt").write_text(log_of(SHIFT[:200]))
+    (tmp_path / "2.txt").write_text(log_of(SHIFT[200:]))
+    batches = Folder(machine_from("lathe", {"folder": "."}, tmp_path), {}).poll()
+    assert next(batches).values
+    remove(tmp_path / "2.txt", 0)
+    assert [value.item for batch in batches for value in batch.values] == [LOST] * is_lost

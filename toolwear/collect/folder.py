@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ import xxhash
 from natsort import natsort_key
 
 from toolwear.collect.items import Item, Items, called, choose_items
+from toolwear.collect.ledger import File, Ledger, digest_of
+from toolwear.collect.logs import unpacked
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.recordings import Recording, is_text, naming, read_recording
 from toolwear.collect.values import ENDED, LOST, Value
@@ -23,37 +25,15 @@ _FINISHED_AFTER_SETTLINGS = 5
 """A recorder may only have paused. A file is taken for finished when the next appears, or after so many settlings."""
 _COPIED_TOGETHER_NS = 10**10
 """Files that all came within this time were copied, and their names give their order better than their times do."""
-_REWRITTEN_HEAD_BYTES = 4096
-"""A binary file's header is written again as the file grows."""
 _NO_RECORDING = re.compile(r"(?i)[.~].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|lock|tdms_index|md|ini|db))")
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class File:
-    """The mark of a file. Its name is its path within the folder."""
-
-    name: str
-    size: int
-    modified_ns: int
-    inode: int
-    digest: str = ""
-    rows: int = 0
-    """How many have been read."""
-    origin_us: int = 0
-    """What is added to its times, if they are no dates."""
-
-    def is_unchanged(self, other: "File | None") -> bool:
-        return other is not None and (self.size, self.modified_ns) == (other.size, other.modified_ns)
-
-
 class Folder:
     def __init__(self, machine: Machine, marks: dict[str, Any]) -> None:
         self.machine, self.path = machine, Path(machine.address)
-        self.done = {
-            name.removeprefix("file:"): File(**mark) for name, mark in marks.items() if name.startswith("file:")
-        }
+        self.ledger = Ledger(marks)
         self.offered = {name: Item(name, is_number=number) for name, number in marks.get("offered", {}).items()}
         self.items = Items(**marks["items"]) if "items" in marks else None
         self.last: dict[str, Any] = marks.get("last", {})
@@ -64,7 +44,7 @@ class Folder:
 
     def poll(self) -> Iterator[Batch]:
         self._look()
-        files = _in_order([file for file, _ in self.waiting.values()])
+        files = self._in_order()
         for at, file in enumerate(files):
             # Times that are no dates can't go on in another file.
             if self.last.get("open") and not self.last["dated"] and self.last["name"] != file.name:
@@ -83,48 +63,79 @@ class Folder:
         yield Batch(self.items, caught_up=not self.waiting and not self.last.get("open"))
 
     def _look(self) -> None:
-        present = {file.name: file for file in _files(self.path, self.machine.files)}
-        gone = {(file.inode, file.size, file.modified_ns) for file in self.done.values() if file.name not in present}
         waiting = {}
-        for name, file in present.items():
-            renamed = file.inode and (file.inode, file.size, file.modified_ns) in gone
-            if file.size and not renamed and not file.is_unchanged(self.done.get(name)):
-                before, since = self.waiting.get(name, (None, 0.0))
-                waiting[name] = file, since if file.is_unchanged(before) else time.monotonic()
+        for file in _files(self.path, self.machine.files):
+            if file.size and not self.ledger.has(file):
+                before, since = self.waiting.get(file.name, (None, 0.0))
+                waiting[file.name] = file, since if file.is_unchanged(before) else time.monotonic()
         self.waiting = waiting
+
+    def _in_order(self) -> list[File]:
+        """The waiting files. Of those that came together, one that began anew under an old name is the latest."""
+        files = [file for file, _ in self.waiting.values()]
+        if len(files) < 2:
+            return files
+        times_ns = [file.modified_ns for file in files]
+        together = max(times_ns) - min(times_ns) < _COPIED_TOGETHER_NS
+
+        def place(file: File) -> tuple[Any, ...]:
+            began_anew_ns = file.modified_ns if self._began_anew(file) else 0
+            return 0 if together else file.modified_ns, began_anew_ns, natsort_key(file.name)
+
+        return sorted(files, key=place)
+
+    def _began_anew(self, file: File) -> bool:
+        if not self.ledger.has_name(file.name):
+            return False
+        try:
+            return not self.ledger.beginning_of(file, unpacked(self.path / file.name))
+        except InputError:
+            return False
 
     def _take(self, file: File, finished: bool) -> Batch | None:
         """None if the file may still be being written."""
         path = self.path / file.name
         try:
             with naming(path):
+                content = unpacked(path)
+                beginning = self.ledger.beginning_of(file, content)
+                if beginning and beginning.content_bytes == len(content):
+                    return self._pass_over(file, beginning) if file.is_unchanged(_file(path, file.name)) else None
                 recording = read_recording(path, self.machine.choice, self.machine.rate_hz)
-                data = path.read_bytes()
-                ends_within_line = is_text(data) and not data.rstrip(b"\0 ").endswith((b"\n", b"\r", b"}"))
+                ends_within_line = is_text(content) and not content.rstrip(b"\0 ").endswith((b"\n", b"\r", b"}"))
                 if not file.is_unchanged(_file(path, file.name)) or (ends_within_line and not finished):
                     return None
-                return self._batch(file, data, recording)
+                file = replace(file, content_bytes=len(content), digest=digest_of(content))
+                return self._batch(file, recording, beginning)
         except (InputError, OSError) as error:
-            return self._skip(file, error) if finished else None
+            return self._skip(file, error) if finished and not self._was_rotated(file) else None
 
-    def _batch(self, file: File, data: bytes, recording: Recording) -> Batch:
+    def _was_rotated(self, file: File) -> bool:
+        """Whether it has changed or got another name since the folder was listed. Then it is not damaged or lost."""
+        if now := _file(self.path / file.name, file.name):
+            return not file.is_unchanged(now)
+        return any(file.is_unchanged(each) for each in _files(self.path, self.machine.files))
+
+    def _pass_over(self, file: File, original: File) -> Batch:
+        """Notes a file that holds just what has been read."""
+        copy = replace(original, name=file.name, size=file.size, modified_ns=file.modified_ns, inode=file.inode)
+        return Batch(self.items, marks=self.ledger.note(copy, original), caught_up=False)
+
+    def _batch(self, file: File, recording: Recording, beginning: File | None) -> Batch:
         items = recording.choose(self.machine.choice) if recording.sampled else self._choose(recording)
-        before = self.done.get(file.name)
-        grown = before if before and before.rows and before.digest == _digest(data[: before.size]) else None
-        values = list(recording.values(items, grown.rows if grown else 0))
+        values = list(recording.values(items, beginning.rows if beginning else 0))
         origin_us = 0
         if not recording.dated:
             span_us = max((value.time_us or 0 for value in values), default=0)
-            origin_us = grown.origin_us if grown else file.modified_ns // 1000 - span_us
+            origin_us = beginning.origin_us if beginning else file.modified_ns // 1000 - span_us
             values = [each._replace(time_us=origin_us + (each.time_us or 0)) for each in values]
-            if self.last.get("open") and not grown:
+            if self.last.get("open") and not beginning:
                 values.insert(0, Value(None, ENDED))
         self.items = items
-        self.done[file.name] = replace(file, digest=_digest(data), rows=recording.rows, origin_us=origin_us)
+        read = replace(file, rows=recording.rows, dated=recording.dated, origin_us=origin_us)
         # A log's next file goes on where this one stops. A signal file is a recording of its own.
         self.last = {"name": file.name, "dated": recording.dated, "open": recording.sampled or not recording.dated}
-        marks = {
-            f"file:{file.name}": asdict(self.done[file.name]),
+        marks = self.ledger.note(read, beginning) | {
             "last": self.last,
             "items": asdict(items),
             "offered": {name: item.is_number for name, item in self.offered.items()},
@@ -145,11 +156,10 @@ class Folder:
     def _skip(self, file: File, error: Exception) -> Batch:
         """Until some file has been read the settings may be at fault, so then it is tried again after a restart."""
         log.warning("%s: a file is left out. %s", self.machine.name, error)
-        self.done[file.name] = file
+        marks = self.ledger.note(file)
         if not self.last:
             return Batch(None, caught_up=False)
         is_recording = Path(file.name).suffix.lower() == Path(self.last["name"]).suffix.lower()
-        marks = {f"file:{file.name}": asdict(self.done[file.name])}
         return Batch(self.items, [Value(None, LOST)] if is_recording else [], marks, False, self._label())
 
     def _end(self) -> Batch:
@@ -191,13 +201,3 @@ def _file(path: Path | os.DirEntry[str], name: str) -> File | None:
     except OSError:
         return None
     return File(name, status.st_size, status.st_mtime_ns, status.st_ino)
-
-
-def _in_order(files: list[File]) -> list[File]:
-    times_ns = [file.modified_ns for file in files]
-    together = max(times_ns, default=0) - min(times_ns, default=0) < _COPIED_TOGETHER_NS
-    return sorted(files, key=lambda file: (0 if together else file.modified_ns, natsort_key(file.name)))
-
-
-def _digest(data: bytes) -> str:
-    return xxhash.xxh3_64_hexdigest(data if is_text(data) else data[min(_REWRITTEN_HEAD_BYTES, len(data) // 2) :])
