@@ -19,6 +19,7 @@ from toolwear.collect.magazine import (
     take_life,
     touched,
 )
+from toolwear.collect.timer import Timer
 from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, STAMPED_APART_US, Asset, Cut, Finding, Missed, Value
 
 SHORTEST_VISIT_US = 2 * SECOND_US
@@ -87,6 +88,7 @@ class MachineState(Struct):
     outage: Outage | None = None
     magazine: Magazine = field(default_factory=Magazine)
     clock_jumps: int = 0
+    timer: Timer = field(default_factory=Timer)
 
 
 def cut(state: MachineState, values: Iterable[Value], items: Items) -> list[Finding]:
@@ -96,6 +98,8 @@ def cut(state: MachineState, values: Iterable[Value], items: Items) -> list[Find
     # The items may have been chosen otherwise since the state was stored.
     state.held = {role: word for role, word in state.held.items() if role in items.roles}
     state.loads = {load: value for load, value in state.loads.items() if load in items.loads}
+    if state.timer.item != items.roles.get("timer"):
+        state.timer = Timer(items.roles.get("timer"))
     findings: list[Finding] = []
     for time_us, item, value in values:
         if time_us is not None:
@@ -136,6 +140,8 @@ def _is_late(state: MachineState, item: str, time_us: int) -> bool:
 
 def _advance(state: MachineState, time_us: int, items: Items) -> Iterator[Finding]:
     """Moves the clock on, and gives the time since the last value to the tool that was cutting."""
+    if state.timer.item:
+        state.timer.hear(time_us)
     if state.now_us is None:
         state.now_us = time_us
         if state.visit:  # It was left open by another recording, whose clock can't tell how long it has paused.
@@ -187,6 +193,8 @@ def _differ(one: str | None, other: str | None) -> bool:
 def _take(state: MachineState, role: str, word: str | None, items: Items) -> Iterator[Finding]:
     word = tool_number(word) if word and role == "tool" else word
     before = state.held.get(role)
+    if role in ("execution", "mode"):
+        state.timer.hear_run_state()
     if word == before:
         return
     if word is None and role in VITAL_ROLES:
@@ -200,9 +208,21 @@ def _take(state: MachineState, role: str, word: str | None, items: Items) -> Ite
         yield from _interrupt(state, items, goes_on=True)
     elif role == "program" and state.visit and _differ(state.last_known.get(role), word):
         state.visit.last_pass_us = 0
+    elif role == "timer" and (value := as_load(word)) is not None:
+        yield from _take_timer(state, value)
     state.held[role] = word
     if word is not None:
         state.last_known[role] = word
+
+
+def _take_timer(state: MachineState, value: float) -> list[Finding]:
+    """A hole is a gap on every tool, since a change of program may have been lost in it too."""
+    execution = state.held.get("execution")
+    seems_stopped = execution is not None and not is_on(execution)
+    hole_us = state.timer.hole_before(value, seems_stopped=seems_stopped)
+    if hole_us is None or state.outage:  # An outage reports its own gap.
+        return []
+    return touched(state.magazine, None, state.now_us or 0, _gap_s(hole_us))
 
 
 def _take_asset(state: MachineState, asset: Asset, items: Items) -> Iterator[Finding]:
@@ -302,8 +322,12 @@ def _end_outage(state: MachineState, items: Items) -> list[Finding]:
     if not _may_have_cut(outage, missed_us, state, items):
         return []
     one_program = 0 <= missed_us <= SAME_PROGRAM_US and not _differ(outage.program, state.held.get("program"))
-    missed_s = round(missed_us / SECOND_US, 3) if 0 < missed_us <= LONGEST_GAP_US else None
-    return touched(state.magazine, outage.program if one_program else None, state.now_us, missed_s)
+    state.timer.forget_silence()
+    return touched(state.magazine, outage.program if one_program else None, state.now_us, _gap_s(missed_us))
+
+
+def _gap_s(missed_us: int) -> float | None:
+    return round(missed_us / SECOND_US, 3) if 0 < missed_us <= LONGEST_GAP_US else None
 
 
 def _may_have_cut(outage: Outage, missed_us: int, state: MachineState, items: Items) -> bool:
