@@ -6,8 +6,9 @@ answer until then is `inspect`, from the second pass after the mistake on: a fir
 """
 
 import argparse
+import math
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import permutations
 from pathlib import Path
@@ -34,6 +35,18 @@ SLACK_OF_LIFE = 0.05
 PASSES_TO_SHOW = 2
 UNPOSTED = "A change that nobody posted"
 ALARMS = {code for code, action in REASONS.items() if action == "inspect"} | {"edge_broken", "tool_missing"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    mistake: str
+    number: int
+    """The pass at which it was made."""
+    is_safe: bool
+    is_green: bool
+    """The edge was neither changed in time nor flagged by then."""
+    overran: bool
+    """And the change came only past the limit."""
 
 
 class Tool:
@@ -192,7 +205,6 @@ def first_change(advice):
 
 
 def trials(tool, life_passes):
-    """The name of each mistake, the pass at which it was made, whether it was safe, and whether it ended green."""
     numbers = [each.number for each in tool.clean]
     points = sorted({int(np.searchsorted(numbers, share * life_passes)) for share in POINTS_OF_LIFE})
     clean_change = first_change(tool.advice(tool.clean)) or numbers[-1]
@@ -210,7 +222,9 @@ def trials(tool, life_passes):
             flagged = [each.action in ("inspect", "change_now") for each in advice.values()]
             shown = flagged[min(at + PASSES_TO_SHOW, len(flagged) - 1) :]
             in_time = first_change(advice) is not None or deadline > numbers[-1]
-            yield name, numbers[at], in_time or all(shown), not in_time and not flagged[-1]
+            is_green = not in_time and not flagged[-1]
+            overran = is_green and (first_change(tool.advice(events)) or math.inf) > life_passes
+            yield Trial(name, numbers[at], in_time or all(shown), is_green, overran)
 
 
 def clean_alarms(tool):
@@ -255,17 +269,19 @@ def doubted_readings(tool):
 
 def column_of(process, tools):
     ends = lives_of(process, [tool.life for tool in tools])
-    safe, made, green, changes = Counter(), Counter(), 0, true_changes(tools)
+    safe, made, ended, changes = Counter(), Counter(), Counter(), true_changes(tools)
     for tool in (tool for tool in tools if ends.get(tool.life.tool)):
         changes += changes_not_made(tool, ends[tool.life.tool])
-        for name, number, is_safe, is_green in trials(tool, ends[tool.life.tool]):
-            green += is_green
-            safe[name], made[name] = safe[name] + is_safe, made[name] + 1
-            if not is_safe:
-                print(f"Unsafe: {tool.life.tool}, pass {number}: {name}.")
+        for trial in trials(tool, ends[tool.life.tool]):
+            made[trial.mistake] += 1
+            safe[trial.mistake] += trial.is_safe
+            ended.update(green=trial.is_green, overran=trial.overran)
+            if not trial.is_safe:
+                print(f"Unsafe: {tool.life.tool}, pass {trial.number}: {trial.mistake}.")
     clean = sum((clean_alarms(tool) + doubted_readings(tool) for tool in tools), Counter())
     return {name: f"{safe[name]} of {made[name]}" for name in made} | {
-        "**Neither changed in time nor flagged by then**": f"{green} of {made.total()}",
+        "**Neither changed in time nor flagged by then**": f"{ended['green']:d} of {made.total()}",
+        "… and changed only past the limit": f"{ended['overran']:d}",
         "A change posted but not made: flagged to the end": f"{changes['caught']} of {changes['not_made']}",
         "Clean: true changes doubted": f"{changes['true_doubted']} of {changes['true_changes']}",
         "Clean: alarms in 100 passes": f"{100 * clean['begun'] / clean['passes']:.1f}",
