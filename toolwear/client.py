@@ -1,6 +1,7 @@
 """The HTTP API from Python, with retries that are safe."""
 
 import json
+import logging
 import os
 import random
 import time
@@ -15,6 +16,10 @@ import httpx
 from toolwear.errors import InputError, ToolwearError
 
 LONGEST_WAIT_S = 5
+ACTION_NOW = "Toolwear-Action-Now"
+"""The header that has the running edge's action, where the stored answer to a repeat is calmer."""
+
+log = logging.getLogger(__name__)
 
 
 class ServiceError(ToolwearError):
@@ -228,7 +233,7 @@ class Client:
                 )
             else:
                 if reply.is_success and reply.headers.get("content-type") == "application/json":
-                    return reply.json()
+                    return _content(reply)
                 failure = _refusal(reply)
                 # A proxy says 502 or 504 where the server itself would have given no reply.
                 if reply.status_code not in (408, 502, 503, 504):
@@ -249,6 +254,13 @@ def _given(**values: Any) -> dict[str, Any]:
 def _json(value: Any) -> bytes:
     """NumPy's values become plain ones. NaN stays NaN: as null, a reading of wear would withdraw another."""
     return json.dumps(value, default=lambda each: dict(each) if isinstance(each, Mapping) else each.tolist()).encode()
+
+
+def _content(reply: httpx.Response) -> dict[str, Any]:
+    content = reply.json()
+    if action_now := reply.headers.get(ACTION_NOW):
+        log.warning("%s: the pass was sent before. The tool's action is now %s.", content["tool"], action_now)
+    return content
 
 
 def _refusal(reply: httpx.Response) -> ServiceError:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -11,12 +11,13 @@ import sqlalchemy as sa
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.fold import holds_under_new_rules, under_new_rules
-from toolwear.assessment.graph import advance, new_edge
+from toolwear.assessment.graph import new_edge, states_after
 from toolwear.assessment.state import EdgeState, dump_state
+from toolwear.events import Event, Measurement
 from toolwear.store import Store, checkpoints, edges, journal, outbox, timelines
 from toolwear.store.checkpoints import Checkpoint, Stretch
 from toolwear.store.edges import Edge
-from toolwear.store.timelines import Recorded, Timeline
+from toolwear.store.timelines import Advised, Recorded, Timeline
 from toolwear.words import is_calmer
 from toolwear_services.assessors import Assessor
 from toolwear_services.caution import (
@@ -45,6 +46,17 @@ class Folded:
     latest_answer: Assessment | None
     """To the pass that arrived last, from the passes before it. None if that pass is not in the stretch."""
     after_latest: EdgeState | None
+    advised: Sequence[Advised] = ()
+    """The passes whose actions a correction has restated."""
+
+
+@dataclass(frozen=True)
+class _States:
+    last: EdgeState
+    after_latest: EdgeState | None
+    checkpoints: Sequence[Checkpoint]
+    doubted: set[Event]
+    """The readings that were not believed."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +76,11 @@ class Books:
         """`timeline` takes the place of the stretch's, and `edge` of its row."""
         tally = timelines.tallied(stretch.before, timeline)
         latest = next((each for each in timeline.passes if each.number == tally.latest_pass), None)
-        with self.turns.at_length() if len(timeline.passes) > LONG_FOLD_PASSES else nullcontext():
-            state, after_latest, made = self._states(by, stretch, timeline, latest)
+        with self.pacing(timeline):
+            states = self._states(by, stretch, timeline, latest)
+        state, after_latest = states.last, states.after_latest
+        notes = [replace(note, doubted=note.event in states.doubted) for note in timeline.notes]
+        timeline = Timeline(timeline.passes, notes)
         edge = replace(edge, **vars(tally))
 
         latest_answer = None
@@ -87,7 +102,12 @@ class Books:
 
         has_ended = edge.ended_at is not None
         edge = replace(edge, assessed_by=by.label, state=b"" if has_ended else dump_state(state), unswept=has_ended)
-        return Folded(stretch, timeline, edge.listing(by.model.process, now), state, made, latest_answer, after_latest)
+        edge = edge.listing(by.model.process, now)
+        return Folded(stretch, timeline, edge, state, states.checkpoints, latest_answer, after_latest)
+
+    def pacing(self, timeline: Timeline) -> AbstractContextManager[None]:
+        """Around a fold of this timeline."""
+        return self.turns.at_length() if len(timeline.passes) > LONG_FOLD_PASSES else nullcontext()
 
     def refold(self, by: Assessor, read: Edge, edge: Edge | None = None) -> Folded:
         """With no change to its events. `edge` takes the place of the row that was read."""
@@ -115,6 +135,7 @@ class Books:
         if folded.edge.ended_at is not None:
             checkpoints.thin_out(connection, edge_id, folded.edge.last_pass)
         timelines.rewrite(connection, folded.edge, folded.stretch.timeline, folded.timeline)
+        timelines.restate(connection, folded.edge, folded.advised)
 
     def save_row(self, connection: sa.Connection, read: Edge, edge: Edge) -> int:
         """Returns the edge's id."""
@@ -143,11 +164,17 @@ class Books:
         named = [each | {"message": message} if each["code"] == "passes_missing" else each for each in given["reasons"]]
         return given | {"reasons": named} if to else given
 
-    def _states(
-        self, by: Assessor, stretch: Stretch, timeline: Timeline, latest: Recorded | None
-    ) -> tuple[EdgeState, EdgeState | None, list[Checkpoint]]:
-        """The state at the end, the state just after the latest pass, and the checkpoints on the way."""
-        state = stretch.state or new_edge(by.model, [each.observation(by.model.process) for each in stretch.earlier])
+    def _states(self, by: Assessor, stretch: Stretch, timeline: Timeline, latest: Recorded | None) -> _States:
+        doubted: set[Event] = set()
+
+        def advance(state: EdgeState, events: Sequence[Event]) -> EdgeState:
+            states = states_after(by.graph, by.model, state, events)
+            for event, after in zip(events, states, strict=True):
+                if isinstance(event, Measurement) and after.doubted == event:
+                    doubted.add(event)
+            return states[-1]
+
+        state = state_before(by, stretch)
         tally, previous, after_latest, made = stretch.before, Timeline(), None, []
         for start, part in _parts(stretch.before.last_pass, timeline):
             if start is not None:
@@ -157,12 +184,16 @@ class Books:
             events = part.events(by.model.process)
             if latest and any(each is latest for each in part.passes):
                 count = 1 + sum(event.number < latest.number for event in events)
-                state = after_latest = advance(by.graph, by.model, state, events[:count])
+                state = after_latest = advance(state, events[:count])
                 events = events[count:]
             if events:
-                state = advance(by.graph, by.model, state, events)
+                state = advance(state, events)
             previous = part
-        return state, after_latest, made
+        return _States(state, after_latest, made, doubted)
+
+
+def state_before(by: Assessor, stretch: Stretch) -> EdgeState:
+    return stretch.state or new_edge(by.model, [each.observation(by.model.process) for each in stretch.earlier])
 
 
 def _parts(last_pass: int, timeline: Timeline) -> Iterator[tuple[int | None, Timeline]]:

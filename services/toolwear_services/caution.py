@@ -2,10 +2,14 @@
 
 from typing import Any
 
-from toolwear.events import Judgement, Measurement
+import msgspec
+
+from toolwear.events import Event, Judgement, Measurement
 from toolwear.process import Process
 from toolwear.store.edges import Edge
+from toolwear.store.placing import Arrival, Repeat
 from toolwear.store.timelines import Recorded, Timeline
+from toolwear.words import is_calmer
 
 SEEN = ("limit_passed", "judged_worn", "judged_broken")
 """The reasons that a look gives for a change."""
@@ -26,8 +30,14 @@ def was_condemned_ahead(process: Process, pass_: Recorded, timeline: Timeline) -
     seen = [
         note.event for note in timeline.notes if note.number >= pass_.number and note.received_at < pass_.received_at
     ]
-    too_worn = any(isinstance(look, Measurement) and look.wear_um > process.limit_um for look in seen)
-    return too_worn or any(isinstance(look, Judgement) and look.judged != "good" for look in seen)
+    return any(condemns(process, event) for event in seen)
+
+
+def condemns(process: Process, event: Event) -> bool:
+    """Whether it is a look that found the edge past its life."""
+    if isinstance(event, Measurement):
+        return event.wear_um > process.limit_um
+    return isinstance(event, Judgement) and event.judged != "good"
 
 
 def condemned(assessment: Assessment, causes: list[dict[str, str]]) -> Assessment:
@@ -47,7 +57,33 @@ def with_rival(assessment: Assessment, rival: Edge) -> Assessment:
     doubt = {"code": "edge_doubted", "message": f"{doubted} If it is, void its passes.{due}"}
     if due:
         return condemned(assessment, [doubt])
-    others = [reason for reason in assessment["reasons"] if reason["code"] != "edge_doubted"]
+    return _with_doubt(assessment, doubt)
+
+
+def answer_to_repeat(arrival: Arrival, repeat: Repeat) -> tuple[str, str | None]:
+    """The answer as JSON, and the running edge's action if the stored answer is calmer.
+
+    A pass that can't be recognised may be no retry, but a new cut whose count has gone back. Unless it is its edge's
+    last and the tool is no worse off since, it gets the running edge's assessment, and a doubt.
+    """
+    stored, running = msgspec.json.decode(repeat.answer), repeat.running
+    action_now = running.action if running and is_calmer(stored["action"], than=running.action) else None
+    if running and arrival.edge and arrival.edge < running.edge:  # The caller asks about an edge that has ended.
+        running = None
+    if arrival.is_recognisable() or not (repeat.is_overtaken or (running and action_now)):
+        return repeat.answer, action_now
+    message = (
+        f"This pass equals pass {stored['pass']} of edge {stored['edge']}, and was not counted again. If it is a new "
+        "cut, post the tool change or mend the count. A pass with an id is never in doubt."
+    )
+    now = msgspec.json.decode(running.assessment) if running else stored
+    doubted = _with_doubt(now, {"code": "count_doubted", "message": message})
+    return msgspec.json.encode(doubted).decode(), action_now
+
+
+def _with_doubt(assessment: Assessment, doubt: dict[str, str]) -> Assessment:
+    """As `inspect`, unless it is `change_now`."""
+    others = [reason for reason in assessment["reasons"] if reason["code"] != doubt["code"]]
     if assessment["action"] == "change_now":
         return assessment | {"reasons": [*others, doubt]}
     return assessment | {"action": "inspect", "reasons": [doubt, *others]}

@@ -1,5 +1,6 @@
 """Taking a mistake back. Each correction leaves a tool as it would be without the mistake, and goes in the journal."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from toolwear.store.timelines import Timeline
 from toolwear_services.assessors import Assessor
 from toolwear_services.books import Books, Folded
 from toolwear_services.ledger import change_reply, repeated_change, unchanged
+from toolwear_services.restating import restated
 
 
 def void_pass(
@@ -31,6 +33,7 @@ def void_pass(
         stretch = books.open(by, found, min(stored, found.latest_pass))
         voided = next(each for each in stretch.timeline.passes if each.number == stored)
         folded = books.fold(by, stretch, undoing.without_pass(stretch.before, stretch.timeline, voided), found)
+        folded = restated(books, by, folded, mistaken_at=voided.received_at)
         left, others = folded.edge, []
         if found.ended_after == found.last_pass:
             left = replace(left, ended_after=left.last_pass)
@@ -119,6 +122,9 @@ def change_late(books: Books, by: Assessor, process: str, tool: str, change: Lat
         if not ended.edge.last_pass:
             raise InputError(f"Edge {found.edge} of {tool} has no pass up to {after_pass}. Mend it.", "after_pass")
         begun = books.fold(by, next_stretch, leaving, successor.resumed() if leaving.passes else successor)
+        if leaving.passes:
+            changed_at = min(each.received_at for each in leaving.passes)
+            ended, begun = (restated(books, by, each, mistaken_at=changed_at) for each in (ended, begun))
         detail = {"reason": change.reason, "changed": True, "passes_moved": len(leaving.passes)}
         with edges.revising(books.store.database) as connection:
             books.save(connection, ended)
@@ -199,7 +205,8 @@ def _joined(books: Books, by: Assessor, found: Edge, successor: Edge) -> tuple[F
     row = found.ending_as(successor) if successor.last_pass else found.resumed()
     if row.ended_at is not None:
         row = replace(row, ended_after=timelines.tallied(stretch.before, timeline).last_pass)
-    folded = books.fold(by, stretch, timeline, row)
+    mistaken_at = min(found.ended_at or math.inf, successor.started_at or math.inf)
+    folded = restated(books, by, books.fold(by, stretch, timeline, row), mistaken_at=mistaken_at)
     if not folded.edge.last_pass:
         folded = replace(folded, edge=replace(folded.edge, running=False))
     detail = {

@@ -21,9 +21,10 @@ from toolwear.store.timelines import Note, Recorded, Timeline
 from toolwear.words import is_calmer
 from toolwear_services.assessors import Assessor
 from toolwear_services.books import Books
-from toolwear_services.caution import with_rival
+from toolwear_services.caution import answer_to_repeat, condemns, with_rival
 from toolwear_services.http.bodies import Upload
 from toolwear_services.monitoring.metrics import count_pass
+from toolwear_services.restating import restated
 
 
 @dataclass(frozen=True)
@@ -38,20 +39,30 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Taken:
+    """The reply to a pass."""
+
+    is_new: bool
+    answer: str
+    """As JSON."""
+    action_now: str | None = None
+    """Of the tool's running edge, where the stored answer to a repeat is calmer."""
+
+
+@dataclass(frozen=True)
 class Ledger:
     books: Books
     _archivists: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(8, "archive"))
 
-    def take_pass(self, by: Assessor, arrival: Arrival, upload: Upload | None, *, explain: bool) -> tuple[bool, str]:
-        """Whether the pass is new, and its answer as JSON."""
+    def take_pass(self, by: Assessor, arrival: Arrival, upload: Upload | None, *, explain: bool) -> Taken:
         digest = arrival.digest()
 
-        def attempt() -> tuple[bool, str]:
+        def attempt() -> Taken:
             with self.books.store.database.reading() as connection:
                 place = placing.place_pass(connection, arrival, digest)
             if isinstance(place, Repeat):
-                return False, place.answer
-            return True, self._add_pass(by, arrival, digest, place, upload, explain)
+                return Taken(False, *answer_to_repeat(arrival, place))
+            return Taken(True, self._add_pass(by, arrival, digest, place, upload, explain))
 
         return self.books.turns.take(arrival.process, arrival.pass_.tool, attempt)
 
@@ -61,12 +72,15 @@ class Ledger:
         has_samples = arrival.signals is not None and arrival.signals.size > 0
         key, archiving = self._archive(place.edge, digest, upload if has_samples else None)
         observation = observe(by.graph, by.model, arrival.pass_, arrival.signals)
+        age_s = arrival.pass_.tool_age_s
+        if age_s is not None and place.added_age_s:
+            age_s = round(age_s + place.added_age_s, 6)
         new = Recorded(
             sent=observation,
             row_id=None,
             tool=place.edge.tool,
             number=place.number,
-            age_s=arrival.pass_.tool_age_s,
+            age_s=age_s,
             machine="",
             received_at=_now_after(place.edge),
             call_id=arrival.call_id,
@@ -105,19 +119,24 @@ class Ledger:
                 edge = placing.place_look(connection, process, tool, look.edge, look.number)
             if look.number is None and not edge.last_pass:
                 raise InputError(f"Edge {edge.edge} of {tool} has no passes yet. Name the pass that was seen.", "pass")
-            number = edge.last_pass if look.number is None else look.number
-            stretch = self._open_for_note(by, edge, number)
+            stretch = self._open_for_note(by, edge, edge.last_pass if look.number is None else look.number)
             notes = list(stretch.timeline.notes)
+            number = _default_pass(look, edge, notes) if look.number is None else look.number
             old = next((note for note in notes if isinstance(note.event, look.kind) and note.number == number), None)
             event = look.seen and look.kind(number, **look.seen, posted_after=edge.last_pass)
-            replaced = None
+            replaced = mistaken_at = None
             if old and event and _is_repeat(event, old, stretch.timeline):
                 event = None
             elif old:
                 notes.remove(old)
                 replaced = _replacement(edge, old, look.seen)
+                # If the new look condemns the edge too, what the old one led to was no mistake.
+                if not (event and condemns(by.model.process, event)):
+                    # The old one may itself have replaced a look, at any time since its pass.
+                    later = [each.received_at for each in stretch.timeline.passes if each.number > number]
+                    mistaken_at = min([old.received_at, *later])
             new = Note(event, _now_after(edge)) if event else None
-            return self._note(by, stretch, notes, new, replaced)
+            return self._note(by, stretch, notes, new, replaced, mistaken_at=mistaken_at)
 
         return self.books.turns.take(process, tool, attempt)
 
@@ -163,16 +182,26 @@ class Ledger:
 
         return self.books.turns.take(process, tool, attempt)
 
-    def _note(self, by: Assessor, stretch: Stretch, notes: list[Note], new: Note | None, entry: Entry | None) -> str:
+    def _note(
+        self,
+        by: Assessor,
+        stretch: Stretch,
+        notes: list[Note],
+        new: Note | None,
+        entry: Entry | None,
+        *,
+        mistaken_at: float | None = None,
+    ) -> str:
         edge, passes = stretch.edge, stretch.timeline.passes
         if new and new.is_look:
             edge = replace(edge, rival_edge=None)
         folded = self.books.fold(by, stretch, Timeline(passes, [*notes, new] if new else notes), edge)
+        if mistaken_at is not None:
+            folded = restated(self.books, by, folded, mistaken_at=mistaken_at)
         if new and new.is_look:
-            reasons = msgspec.json.decode(folded.edge.assessment)["reasons"]
-            doubted = isinstance(new.event, Measurement) and any(each["code"] == "reading_doubted" for each in reasons)
-            answered = replace(new, action=folded.edge.action if edge.running else None, doubted=doubted)
-            folded = replace(folded, timeline=Timeline(passes, [*notes, answered]))
+            *earlier, posted = folded.timeline.notes
+            answered = replace(posted, action=folded.edge.action if edge.running else None)
+            folded = replace(folded, timeline=Timeline(passes, [*earlier, answered]))
         with edges.revising(self.books.store.database) as connection:
             self.books.save(connection, folded)
             if entry:
@@ -226,6 +255,15 @@ def _running_edge_after(by: Assessor, place: Place, running: Edge, entered: Edge
         doubted = with_rival(msgspec.json.decode(running.assessment), entered)
         return replace(running, rival_edge=edge.edge).listing(by.model.process, doubted)
     return None
+
+
+def _default_pass(look: Look, edge: Edge, notes: list[Note]) -> int:
+    """The edge's last. But a bad judgement must follow every earlier look, even one that named a pass still to come."""
+    if look.kind is Measurement:
+        return edge.last_pass
+    if look.seen is None:
+        return max([edge.last_pass, *(note.number for note in notes if isinstance(note.event, Judgement))])
+    return edge.last_pass if look.seen["judged"] == "good" else max(edge.last_pass, edge.last_noted)
 
 
 def _is_repeat(new: Measurement | Judgement, old: Note, timeline: Timeline) -> bool:

@@ -29,6 +29,15 @@ def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
     expect(page.locator("#title .badge")).to_contain_text("Continue")
 
 
+def test_a_tap_on_broken_follows_a_look_that_named_a_later_pass(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    floor.client.judge("counted", tool, "good", number=5)
+    open_tool(page, tool, "counted")
+    press(page, "Broken")
+    assert edges(floor, tool)[1]["judgements"] == [{"pass": 5, "judged": "broken"}]
+    assert count(floor, tool, (4, 5, 6))["action"] == "change_now"
+
+
 def test_a_judgement_on_a_stale_page_asks_for_its_edge(page, floor, tool):
     count(floor, tool, range(1, 6))
     open_tool(page, tool, "counted")

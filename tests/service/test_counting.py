@@ -154,3 +154,50 @@ def test_needs_tell_of_what_has_come_since_training(server, client, tool):
     with pytest.raises(ServiceError, match="removed"):
         client.send_pass(name, tool)
     assert len(client.edges(name)) == len(client.passes(name)) == 2
+
+
+def test_the_reading_that_is_not_believed_is_the_one_marked(plain_server, plain_client, tool):
+    client = plain_client
+    plain_server.plant.register(name := f"read-{tool}", rig.counted_bundle(name, life_passes=100, severe_above_um=300))
+
+    def doubted():
+        return [each["wear_um"] for each in client.edges(name)[0]["readings"] if each["doubted"]]
+
+    for _ in range(12):
+        client.send_pass(name, tool)
+    client.measure(name, tool, 100, number=21)
+    reading = {"process": name, "tool": tool, "wear_um": 350}
+    assert post(plain_server, reading, 200, "/v1/measurements")["action"] == "change_now"
+    assert doubted() == [100]
+    client.measure(name, tool, None, number=12)
+    assert doubted() == []
+
+
+@pytest.mark.parametrize(("made", "left_out"), [(cut, "signals"), (hole, "indicators")])
+def test_a_pass_without_its_sensors_is_counted_and_doubted(plain_server, tool, made, left_out):
+    post(plain_server, made(tool, 1))
+    body = {name: value for name, value in made(tool, 2, id="blind").items() if name not in (left_out, "pass")}
+    given = post(plain_server, body)
+    assert (given["pass"], given["action"], codes(given)[0]) == (2, "inspect", "signal_lost")
+    assert given["tool_age_s"] == pytest.approx(body.get("tool_age_s"), abs=0.001)
+    assert post(plain_server, body, 200) == given
+
+
+@pytest.mark.parametrize("judged", ["worn", "broken"])
+@pytest.mark.parametrize("voided", [False, True], ids=["a look ahead", "a look at a voided pass"])
+def test_a_bad_judgement_with_no_pass_follows_every_earlier_look(plain_server, plain_client, tool, judged, voided):
+    client, look = plain_client, {"process": "turning", "tool": tool}
+    for number in range(1, 5 + voided):
+        client.send_pass("turning", tool, number, cut_s=30)
+    client.judge("turning", tool, "good", number=5)
+    if voided:
+        client.void_pass("turning", tool, 5)
+    now = post(plain_server, look | {"judged": judged}, 200, "/v1/measurements")
+    assert (now["action"], codes(now)[0]) == ("change_now", f"judged_{judged}")
+    assert post(plain_server, look | {"judged": None}, 200, "/v1/measurements")["action"] == "continue"
+
+    client.judge("turning", tool, "good", number=5)
+    post(plain_server, look | {"judged": judged}, 200, "/v1/measurements")
+    for number in (5, 6):
+        assert client.send_pass("turning", tool, number, cut_s=30)["action"] == "change_now"
+        assert client.tools("turning", tool=tool)[0]["action"] == "change_now"

@@ -227,3 +227,50 @@ def test_the_list_is_never_calmer_than_the_last_reply(server, client, tool, mist
     measure(server, tool, 120, confirm=True, **{"pass": 90})
     last = [post(server, hole(tool, number)) for number in range(9, 23)][-1]
     assert last["action"] == client.tools("drilling", tool=tool)[0]["action"] == "change_now"
+
+
+def cut_counted(client, tool, passes, process="turning"):
+    for _ in range(passes):
+        client.send_pass(process, tool, cut_s=30)
+
+
+def first_changes_now(client, tool):
+    return [each["first_change_now"] for each in client.edges(tool=tool)]
+
+
+def test_a_late_change_takes_back_the_advice_that_its_lack_caused(client, tool):
+    cut_counted(client, tool, 24)
+    client.report_gap("turning", tool)
+    client.judge("turning", tool, "good", number=3)
+    client.judge("turning", tool, "good")
+    given = [each["action"] for each in client.passes("turning", tool)]
+    assert first_changes_now(client, tool) == [20]
+    client.change_tool("turning", tool, "scheduled", after_pass=16)
+    assert first_changes_now(client, tool) == [None, None]
+    assert [each["action"] for each in client.passes("turning", tool)] == given
+
+    client.undo_change("turning", tool, 1)
+    assert first_changes_now(client, tool) == [20]
+
+
+def test_a_voided_pass_takes_back_the_advice_that_it_caused(client, tool):
+    client.send_pass("turning", tool, id="too long", cut_s=800)
+    cut_counted(client, tool, 5)
+    assert first_changes_now(client, tool) != [None]
+    client.void_pass("turning", tool, id="too long")
+    assert first_changes_now(client, tool) == [None]
+
+
+def test_a_withdrawn_look_takes_back_its_advice_and_a_late_one_blames_no_earlier_pass(client, tool):
+    cut_counted(client, tool, 2)
+    client.judge("turning", tool, "worn")
+    cut_counted(client, tool, 3)
+    client.judge("turning", tool, "broken", number=2)
+    assert first_changes_now(client, tool) == [3]
+    client.judge("turning", tool, None, number=2)
+    assert first_changes_now(client, tool) == [None]
+
+    client.judge("turning", tool, "broken", number=3)
+    cut_counted(client, tool, 1)
+    client.void_pass("turning", tool, 1)
+    assert first_changes_now(client, tool) == [4]

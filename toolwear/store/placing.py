@@ -4,6 +4,9 @@ A pass with an `id` is known again by that. Without one it has only its number a
 neither says which edge it was for. So a pass that has a twin, an equal pass on another edge, is either a retry that a
 tool change overtook or a new cut that happens to look the same. Taking a retry for new ages a fresh edge, and taking a
 new cut for a retry stops its count. `_is_retry` decides.
+
+A caller that began its count anew at a change may go on with that count after the change is undone. Its numbers are
+then those of old passes of the edge. `_place_by_own_count` adds them to the edge.
 """
 
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ import xxhash
 from toolwear.passes import Pass, Signals
 from toolwear.store import edges, journal, prepared
 from toolwear.store.edges import Edge
-from toolwear.store.errors import ConflictError, UnknownEdgeError, WhichEdgeError
+from toolwear.store.errors import ConflictError, OvertakenError, UnknownEdgeError, WhichEdgeError
 from toolwear.store.lists import ANSWERED, answer_of
 from toolwear.store.tables import NAMED, of_edge, passes
 from toolwear.store.tables import edges as edge_rows
@@ -29,7 +32,7 @@ _BY_CALL = prepared.Query(
     _PASS.where(NAMED, *(passes.c[name] == sa.bindparam(name) for name in ("process", "tool", "call_id")))
 )
 _BY_DIGEST = prepared.Query(
-    _PASS.where(passes.c.digest == sa.bindparam("digest")).order_by(passes.c.edge.desc()).limit(1)
+    _PASS.where(passes.c.digest == sa.bindparam("digest")).order_by(passes.c.edge.desc(), passes.c.id.desc()).limit(1)
 )
 _NUMBERS = sa.select(passes.c.number).where(of_edge(passes)).order_by(passes.c.number)
 
@@ -66,6 +69,11 @@ class Arrival:
             return True
         return self.signals is not None and any(map(_varies, self.signals))
 
+    def is_recognisable(self) -> bool:
+        """Whether an equal pass under the same number is surely this one. A control's whole-number loads do repeat."""
+        has_fractions = any(value % 1 for value in self.pass_.indicators.values())
+        return self.call_id is not None or has_fractions or self.is_unique()
+
     def is_only_counted(self) -> bool:
         return self.signals is None and not self.pass_.indicators
 
@@ -73,6 +81,10 @@ class Arrival:
 @dataclass(frozen=True)
 class Repeat:
     answer: str
+    is_overtaken: bool
+    """Its edge has had later passes."""
+    running: Edge | None
+    """The tool's running edge."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,17 @@ class Place:
     number: int
     last: Edge | None
     """The tool's last edge with passes, before this pass."""
+    added_age_s: float = 0.0
+    """The edge's age when the caller's clock began."""
+
+
+@dataclass(frozen=True)
+class _OwnCount:
+    """A caller's count that began at a change which was undone."""
+
+    reached: int
+    added_passes: int
+    added_age_s: float
 
 
 def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Place | Repeat:
@@ -88,18 +111,20 @@ def place_pass(connection: sa.Connection, arrival: Arrival, digest: bytes) -> Pl
     process, tool = arrival.process, arrival.pass_.tool
     # The edge is read first. If another gateway stores this pass from here on, its revision shows it.
     last = edges.last_cut(connection, process, tool)
+    if named := _stored_under_its_id(connection, arrival, digest):
+        return _repeat_of(connection, named, last)
+    if last and (continued := _place_by_own_count(connection, arrival, digest, last)):
+        return continued
+
     wanted = arrival.edge or current(last)
     edge = last if last and last.edge == wanted else edges.find(connection, process, tool, wanted)
     number = arrival.pass_.number or edge.last_pass + 1
-
-    if named := _stored_under_its_id(connection, arrival, digest):
-        return Repeat(answer_of(named))
     holder = find_pass(connection, edge, number) if number <= edge.last_pass else None
     if holder and _has_content(holder, arrival, digest):
-        return Repeat(answer_of(holder))
+        return _repeat_of(connection, holder, last)
     twin = None if arrival.call_id else _BY_DIGEST.first(connection, {"digest": digest})
     if twin and _is_retry(connection, arrival, twin, edge, number_is_taken=holder is not None):
-        return Repeat(answer_of(twin))
+        return _repeat_of(connection, twin, last)
     if holder and not took_voided_place(connection, holder):
         raise ConflictError(
             f"Pass {number} of {tool}, edge {wanted}, is stored with other content. If the tool was changed, post "
@@ -136,6 +161,57 @@ def took_voided_place(connection: sa.Connection, stored: sa.Row) -> journal.Entr
         connection, stored.process, stored.tool, "pass_voided", edge=stored.edge, number=stored.number
     )
     return void if void and void.done_at > stored.received_at else None
+
+
+def _repeat_of(connection: sa.Connection, stored: sa.Row, last: Edge | None) -> Repeat:
+    edge = edges.find(connection, stored.process, stored.tool, stored.edge)
+    is_overtaken = stored.number not in (edge.last_pass, edge.latest_pass)
+    return Repeat(answer_of(stored), is_overtaken, last if last and last.running else None)
+
+
+def _place_by_own_count(
+    connection: sa.Connection, arrival: Arrival, digest: bytes, last: Edge
+) -> Place | Repeat | None:
+    """None unless the pass belongs to a count that began at a change which was undone."""
+    number = arrival.pass_.number
+    names_undone_edge = arrival.edge == last.edge + 1
+    goes_back = arrival.edge in (None, last.edge) and number <= last.last_pass
+    if not (last.running and number and (goes_back or names_undone_edge)):
+        return None
+    count = _own_count(connection, last)
+    if count is None:
+        return None
+
+    is_next = number == count.reached + 1
+    holder = find_pass(connection, last, number)
+    twin = None if arrival.call_id else _BY_DIGEST.first(connection, {"digest": digest})
+    if twin is None and holder and _has_content(holder, arrival, digest):
+        twin = holder
+    if twin and (arrival.is_unique() or (twin.edge == last.edge and not is_next)):
+        return _repeat_of(connection, twin, last)
+    # A pass whose number is free may only be late.
+    if is_next or (holder and number > count.reached):
+        return Place(last, number + count.added_passes, last, count.added_age_s)
+    if names_undone_edge:
+        raise ConflictError(
+            f"The change that began edge {arrival.edge} of {last.tool} was undone, and edge {last.edge} has reached "
+            f"pass {last.last_pass}. Go on from there; or, if the tool was changed, post that to /v1/tool-changes.",
+            "edge",
+        )
+    return None
+
+
+def _own_count(connection: sa.Connection, edge: Edge) -> _OwnCount | None:
+    """The edge's last pass shows it by a number higher than it came with, or by a change undone right after it."""
+    stored = find_pass(connection, edge, edge.last_pass)
+    if stored is None:
+        raise OvertakenError
+    sent = _as_sent(stored)
+    if 0 < sent["number"] < edge.last_pass:
+        added_age_s = 0.0 if sent["tool_age_s"] is None else (edge.age_s or 0.0) - sent["tool_age_s"]
+        return _OwnCount(sent["number"], edge.last_pass - sent["number"], added_age_s)
+    undone = journal.latest(connection, edge.process, edge.tool, "change_undone", edge=edge.edge, number=edge.last_pass)
+    return _OwnCount(0, edge.last_pass, edge.age_s or 0.0) if undone else None
 
 
 def _stored_under_its_id(connection: sa.Connection, arrival: Arrival, digest: bytes) -> sa.Row | None:
@@ -176,22 +252,22 @@ def _is_retry(connection: sa.Connection, arrival: Arrival, twin: sa.Row, edge: E
     edge_has_room = edge.ended_at is None and not number_is_taken
     if arrival.is_unique() or not edge_has_room:
         return True
-    return not _could_be_new_cut(connection, arrival, edge, twin.edge)
+    return not _could_be_new_cut(connection, arrival, edge, twin)
 
 
-def _could_be_new_cut(connection: sa.Connection, arrival: Arrival, edge: Edge, twin_edge: int) -> bool:
+def _could_be_new_cut(connection: sa.Connection, arrival: Arrival, edge: Edge, twin: sa.Row) -> bool:
     """By its number alone: a new cut continues the edge's count, where a retry jumps to the end of the last edge's."""
     number = arrival.pass_.number
     if number <= edge.last_pass + 1:
         return True
-    if twin_edge < edge.edge - 1:  # No retry is overtaken by two changes.
+    if twin.edge < edge.edge - 1:  # No retry is overtaken by two changes.
         return True
-    if twin_edge >= edge.edge:  # A late change, or its undoing, has moved the twin.
+    if twin.edge >= edge.edge:  # A late change, or its undoing, has moved the twin.
         return False
-    recorded = connection.scalars(_NUMBERS, edge.name | {"of_edge": twin_edge}).all()
+    recorded = connection.scalars(_NUMBERS, edge.name | {"of_edge": twin.edge}).all()
     if arrival.is_only_counted():
         # Every counted pass has a twin. Were all taken for retries, one lost pass would stop the count for good.
-        return number != recorded[-1]
+        return twin.number != recorded[-1]
     # It skips numbers, which is to be expected only if the edge before skipped the same ones.
     previous = max((other for other in recorded if other < number), default=0)
     is_every_nth = previous > 0 or 2 * number in recorded

@@ -24,7 +24,7 @@ class Reading:
     received_at: float
     confirmed: bool
     doubted: bool
-    """The reply doubted it."""
+    """The advice doesn't believe it."""
     estimate_um: float | None
     """With its interval, as it was answered for that pass."""
     low_um: float | None
@@ -51,7 +51,8 @@ class EdgeSummary:
     shadowed: bool
     """That answer also held a model's advice that was only recorded."""
     first_change_now: int | None
-    """The first pass after which a reply said `change_now` while the edge was in use."""
+    """The first pass after which a reply said `change_now` while the edge was in use, or would have but for a
+    mistake that has been put right."""
     first_shadow_change_now: int | None
     readings: tuple[Reading, ...]
     judgements: tuple[Judgement, ...]

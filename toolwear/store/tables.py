@@ -124,6 +124,7 @@ passes = sa.Table(
     # Null with no signals, and in passes from before schema 0002, which were at the rate of their model's process.
     sa.Column("sample_rate_hz", sa.Double),
     sa.Column("model", sa.Text, nullable=False),
+    # The answer's. After a correction, this and `shadow_action` are what it would have been without the mistake.
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("basis", sa.Text),
     # What the model would have advised, where the fixed life did.
@@ -167,7 +168,7 @@ measurements = sa.Table(
     sa.Column("received_at", sa.Double, nullable=False),
     sa.Column("confirmed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("posted_after", sa.Integer),
-    # Of the reply: its action, if the edge was running, and whether it doubted the reading.
+    # The reply's action, if the edge was running, and whether the fold doubts the reading.
     sa.Column("action", sa.Text),
     sa.Column("doubted", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("measurements_by_time", "process", "received_at"),

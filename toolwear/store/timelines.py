@@ -63,6 +63,7 @@ class Note:
     action: str | None = None
     """What the reply advised. None if the edge had ended."""
     doubted: bool = False
+    """The fold doesn't believe this reading."""
 
     @property
     def number(self) -> int:
@@ -77,6 +78,15 @@ class Note:
     def is_ahead(self) -> bool:
         """It was posted before the pass that it claims to follow."""
         return not isinstance(self.event, Gap) and (self.event.posted_after or 0) < self.number
+
+
+@dataclass(frozen=True)
+class Advised:
+    """What a pass would have been told without a mistake."""
+
+    number: int
+    action: str
+    shadow_action: str | None
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,7 @@ RECORDED = passes.c[
 _TABLES = {Gap: gaps, Judgement: judgements, Measurement: measurements}
 _OBSERVATION = msgspec.json.Decoder(Observation)
 _INSERT_PASS = passes.insert()
+_RESTATE = passes.update().where(of_edge(passes), passes.c.number == sa.bindparam("of_number"))
 _MOVE_PASS = passes.update().where(passes.c.id == sa.bindparam("row_id"))
 
 
@@ -234,6 +245,13 @@ def rewrite(connection: sa.Connection, edge: Edge, before: Timeline, after: Time
         table = _TABLES[type(note.event)]
         row = edge.key | vars(note.event) | {name: value for name, value in vars(note).items() if name in table.c}
         connection.execute(table.insert(), row)
+
+
+def restate(connection: sa.Connection, edge: Edge, advised: Sequence[Advised]) -> None:
+    """The answers stay as they were given."""
+    rows = [{"of_number": each.number, "action": each.action, "shadow_action": each.shadow_action} for each in advised]
+    if rows:
+        connection.execute(_RESTATE, [edge.name | row for row in rows])
 
 
 def _lacking(notes: Iterable[Note], others: Iterable[Note]) -> list[Note]:

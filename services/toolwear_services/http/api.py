@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
+from toolwear.client import ACTION_NOW
 from toolwear_services import calls, logs
 from toolwear_services.http import assets, bodies, listing, openapi
 from toolwear_services.http.openapi import described
@@ -47,7 +48,11 @@ router = APIRouter()
 
 @intake.post("/v1/passes", **described("Assess and store a pass", {201: Assessment, 200: Assessment}, PassBody))
 async def post_pass(request: Request, explain: bool = False) -> Response:
-    """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer."""
+    """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer.
+
+    Where that is calmer than the tool's running edge is now, the header `Toolwear-Action-Now` has the edge's action.
+    A repeat that may as well be a new cut gets the edge's assessment, with the reason `count_doubted`.
+    """
     runtime, received = request.app.state.runtime, io.BytesIO()
     async for chunk in request.stream():
         received.write(chunk)
@@ -65,8 +70,9 @@ async def post_pass(request: Request, explain: bool = False) -> Response:
         assessor = runtime.assessors.of(body.process)
         logs.note(model=assessor.model.version)
         arrival = bodies.arrival_of(body, upload, assessor.model.process, expanded_bytes)
-        created, answer = runtime.ledger.take_pass(assessor, arrival, upload, explain=explain)
-        return Response(answer, 201 if created else 200, media_type="application/json")
+        taken = runtime.ledger.take_pass(assessor, arrival, upload, explain=explain)
+        headers = {ACTION_NOW: taken.action_now} if taken.action_now else None
+        return Response(taken.answer, 201 if taken.is_new else 200, headers, media_type="application/json")
 
     return await runtime.write_pass(work, received.tell())
 

@@ -87,7 +87,8 @@ def validate(kind: type[Body], fields: dict[str, Any]) -> Body:
 
 
 def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Arrival:
-    values = {"settings": body.settings or {}, "indicators": body.indicators or {}}
+    """A pass with no signals and no indicators has aged the tool too, so it is taken as one whose sensors are lost."""
+    values = {"settings": body.settings or {}, "indicators": body.indicators or dict.fromkeys(process.indicators)}
     pass_ = make_pass(
         process,
         tool=body.tool,
@@ -106,11 +107,6 @@ def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded
 
 def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Signals | None:
     if upload is None:
-        if process.channels and not (process.indicators and body.indicators):
-            wanted = ", ".join(process.channels)
-            raise InputError(
-                f"The pass has no signals. Send {wanted} as `signals` in JSON or as a form's `file`.", "signals"
-            )
         return None
     if not process.channels:
         field = "signals" if body.signals else "file"

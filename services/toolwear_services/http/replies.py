@@ -103,7 +103,9 @@ class EdgeItem(BaseModel):
     reason: ChangeReason | None
     action: Action
     basis: Basis | None
-    first_change_now: int | None = Field(description="The first pass after which a reply said `change_now`.")
+    first_change_now: int | None = Field(
+        description="The first pass after which the advice was `change_now`, as it would be without corrected mistakes."
+    )
     first_shadow_change_now: int | None
     readings: list[EdgeReading]
     judgements: list[EdgeJudgement]
