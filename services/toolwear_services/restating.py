@@ -21,7 +21,9 @@ from toolwear_services.books import Books, Folded, state_before
 
 def restated(books: Books, by: Assessor, folded: Folded, *, mistaken_at: float) -> Folded:
     """With the actions of its passes and looks since the time of the mistake, as the corrected events give them."""
-    timeline, advised, actions = folded.timeline, [], {}
+    timeline = folded.timeline
+    advised: list[Advised] = []
+    actions: dict[Note, str] = {}
     with books.pacing(timeline):
         for began_at, known in _as_known(timeline):
             since = max(began_at, mistaken_at)
