@@ -173,10 +173,11 @@ def test_the_reading_that_is_not_believed_is_the_one_marked(plain_server, plain_
     assert doubted() == []
 
 
-@pytest.mark.parametrize(("made", "left_out"), [(cut, "signals"), (hole, "indicators")])
-def test_a_pass_without_its_sensors_is_counted_and_doubted(plain_server, tool, made, left_out):
+@pytest.mark.parametrize(("made", "sensors", "empty"), [(cut, "signals", []), (hole, "indicators", None)])
+def test_a_pass_whose_sensors_are_empty_is_counted_and_doubted(plain_server, tool, made, sensors, empty):
     post(plain_server, made(tool, 1))
-    body = {name: value for name, value in made(tool, 2, id="blind").items() if name not in (left_out, "pass")}
+    body = {name: value for name, value in made(tool, 2, id="blind").items() if name != "pass"}
+    body[sensors] = dict.fromkeys(body[sensors], empty)
     given = post(plain_server, body)
     assert (given["pass"], given["action"], codes(given)[0]) == (2, "inspect", "signal_lost")
     assert given["tool_age_s"] == pytest.approx(body.get("tool_age_s"), abs=0.001)

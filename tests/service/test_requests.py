@@ -32,6 +32,7 @@ FORM = {"process": "demo-milling", "pass": "1", "settings": '{"rake_deg": 12}'}
         ({"settings": {}}, "settings.rake_deg", "missing"),
         ({"settings": {"rake_deg": float("nan")}}, "settings.rake_deg", ""),
         ({"settings": {"rake_deg": [12]}}, "settings.rake_deg", ""),
+        ({"signals": None}, "signals", "bending_x"),
         ({"signals": {"bending_x": [1, 2]}}, "signals.bending_y", "bending_y"),
         ({"signals": {"bending_x": [1, 2], "bending_y": [1]}}, "signals", ""),
         ({"signals": {"bending_x": [1, 2], "bending_y": [1, "two"]}}, "signals.bending_y", ""),
@@ -98,8 +99,9 @@ def test_a_body_that_is_no_pass(plain_server, content, headers, kind):
         ({"sample_rate_hz": "1000"}, rig.npy(milled()[0].signals), "sample_rate_hz"),
         ({"settings": "rake_deg=12"}, rig.npy(milled()[0].signals), "settings"),
         ({"file": "pass.csv"}, None, "file"),
+        ({}, None, "signals"),
     ],
-    ids=["empty", "truncated", "rate", "settings", "name for file"],
+    ids=["empty", "truncated", "rate", "settings", "name for file", "no file"],
 )
 def test_a_bad_form(plain_server, tool, changes, file, field):
     files = None if file is None else {"file": ("pass.npy", file)}

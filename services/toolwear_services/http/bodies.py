@@ -87,8 +87,7 @@ def validate(kind: type[Body], fields: dict[str, Any]) -> Body:
 
 
 def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Arrival:
-    """A pass with no signals and no indicators has aged the tool too, so it is taken as one whose sensors are lost."""
-    values = {"settings": body.settings or {}, "indicators": body.indicators or dict.fromkeys(process.indicators)}
+    values = {"settings": body.settings or {}, "indicators": body.indicators or {}}
     pass_ = make_pass(
         process,
         tool=body.tool,
@@ -107,6 +106,13 @@ def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded
 
 def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Signals | None:
     if upload is None:
+        if process.channels and not (process.indicators and body.indicators):
+            wanted = ", ".join(process.channels)
+            raise InputError(
+                f"The pass has no signals. Send {wanted} as `signals` in JSON or as a form's `file`. If none were "
+                "recorded, send each as [], so that the pass is counted.",
+                "signals",
+            )
         return None
     if not process.channels:
         field = "signals" if body.signals else "file"
