@@ -71,6 +71,12 @@ def test_sensors_that_follow_no_wear_are_not_read_unless_they_are_pinned():
     assert of_unread_sensors(pinned, ["kernel"]) == of_unread_sensors(default, ["age_only"]) == []
 
 
+def test_without_sensors_a_step_that_every_tool_of_training_took_is_not_held_back():
+    stairs = [life_of({at: 60.0 + 200 * (at > 5) for at in range(1, 11)}, tool=tool) for tool in "ABCDEF"]
+    rows = predictions_of(fitted(stairs[:5], DEFAULTS), stairs[5:])
+    assert rows.estimate_um.tolist() == pytest.approx(rows.measured_um.tolist(), abs=5)
+
+
 def test_remaining_passes_are_learned_from_tools_that_were_all_retired_early():
     retired = [
         replace(life, observations=life.observations[:12], wear_um={at: life.wear_um[at] for at in range(1, 13)})

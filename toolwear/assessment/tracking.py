@@ -66,7 +66,8 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
         return _first(curve, calibration, sensed, said_um, passes)
     expected_um = track.smooth_um + added_um(curve, track.sensed.duty, sensed)
     leap_um = None
-    if track.leap_um is None and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
+    may_wait = calibration.doubts_leaps and track.leap_um is None
+    if may_wait and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
         leap_um, said_um = said_um, expected_um
     smooth_um = said_um + (1 - calibration.gain) ** passes * (expected_um - said_um)
     if track.offset < 0 and _has_come_down(calibration, track.model_um, smooth_um):

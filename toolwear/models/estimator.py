@@ -42,6 +42,8 @@ class Calibration:
     """The log of the factor between the median growth and its 95th percentile."""
     forecast_weight: float = 0.0
     """The forecaster's share in the next pass's increment."""
+    doubts_leaps: bool = True
+    """Whether a sudden rise waits for the next pass. Without sensors it is no glitch, but what training's tools did."""
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,7 @@ def calibrate(
         scale=scale,
         blind_scale=scale + sensing_share * (fallback_scale - scale),
         persistence=fit_persistence(trials, estimates, shift_um),
+        doubts_leaps=sensing_share > 0,
     )
     calibration = with_growth(trials, estimates, calibration)
     if forecast_weight is None:
