@@ -18,7 +18,7 @@ from toolwear.store import open_store, registry
 
 
 @dataclass(frozen=True)
-class Assessor:
+class LoadedModel:
     model: Model
 
     def assess(self, dataset: str | Path, *, use_measurements: bool = False) -> list[dict[str, Any]]:
@@ -46,10 +46,10 @@ class Assessor:
                     yield named | answer(model, state)
 
 
-def load(workspace: str | Path, process: str) -> Assessor:
+def load(workspace: str | Path, process: str) -> LoadedModel:
     """The model that serves a process in a workspace."""
     store = open_store(workspace)
     try:
-        return Assessor(registry.serving_model(store, process))
+        return LoadedModel(registry.serving_model(store, process))
     finally:
         store.close()

@@ -36,7 +36,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class InnerReply:
     reply: Any = None
     failure: Failure | None = None
 
@@ -51,17 +51,17 @@ def decode_call(step: str, data: bytes) -> Call:
 
 
 def encode_reply(reply: Any) -> bytes:
-    return msgspec.msgpack.encode(Outcome(reply), enc_hook=_plain)
+    return msgspec.msgpack.encode(InnerReply(reply), enc_hook=_plain)
 
 
 def encode_error(error: ToolwearError) -> bytes:
     kind = next(name for name, kind in ERRORS.items() if isinstance(error, kind))
-    return msgspec.msgpack.encode(Outcome(failure=Failure(kind, str(error), getattr(error, "field", None))))
+    return msgspec.msgpack.encode(InnerReply(failure=Failure(kind, str(error), getattr(error, "field", None))))
 
 
 def decode_reply(step: str, data: bytes) -> Any:
     """Raises the error that the service met, if it met one."""
-    outcome = msgspec.msgpack.decode(data, type=Outcome)
+    outcome = msgspec.msgpack.decode(data, type=InnerReply)
     if failure := outcome.failure:
         kind = ERRORS.get(failure.kind, ToolwearError)
         raise kind(failure.message, failure.field) if issubclass(kind, InputError) else kind(failure.message)

@@ -19,7 +19,7 @@ from tests.service.rig import Plant, counted_bundle, free_port, until
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import Items
 from toolwear.collect.simulated import simulated_parts
-from toolwear.collect.values import ENDED, SECOND_US, Cut, Value, microseconds, moment_of, time_text
+from toolwear.collect.values import ENDED, SECOND_US, FoundPass, Value, microseconds, moment_of, time_text
 
 START_US = microseconds(datetime(2026, 3, 2, 6, tzinfo=UTC))
 LATHE = Items(
@@ -38,7 +38,7 @@ def found_in(values, items=LATHE):
 
 
 def cuts_of(findings):
-    return [finding for finding in findings if isinstance(finding, Cut)]
+    return [finding for finding in findings if isinstance(finding, FoundPass)]
 
 
 def log_of(values):

@@ -8,7 +8,7 @@ from tests.collect.shop import LATHE, at, cuts_of, found_in, shift
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import Items
 from toolwear.collect.loads import Spread, spread_of
-from toolwear.collect.values import ASSET, LOST, Asset, Change, Cut, Missed, Value
+from toolwear.collect.values import ASSET, LOST, Asset, FoundPass, Missed, ToolChange, Value
 
 ROLES = ("tool", "execution", "mode", "program", "sister", "asset", "life", "timer")
 ITEMS = Items({role: role for role in ROLES}, {"load": "load"})
@@ -20,8 +20,8 @@ def seen(*moments, items=ITEMS):
     """Each finding as a tuple: a pass as its tool and seconds. That a tool came used is left out."""
     findings = found_in([value for moment in moments for value in moment], items)
     detail = {
-        Cut: lambda each: each.cut_s,
-        Change: lambda each: each.reason,
+        FoundPass: lambda each: each.cut_s,
+        ToolChange: lambda each: each.reason,
         Missed: lambda each: ("gap", each.missed_s),
     }
     return [(each.name, detail[type(each)](each)) for each in findings if not came_used(each)]
@@ -192,7 +192,9 @@ def test_an_asset_that_is_well_used_when_it_first_cuts_is_a_gap(fields, is_used)
     first = [*asset("a", place="1", **fields), *visit(0), *visit(20)]
     findings = found_in([*first, *asset("b", place="1", **fields), *visit(40)], UNNAMED)
     assert [type(each) for each in findings] == (
-        [Cut, Missed, Cut, Change, Cut, Missed] if is_used else [Cut, Cut, Change, Cut]
+        [FoundPass, Missed, FoundPass, ToolChange, FoundPass, Missed]
+        if is_used
+        else [FoundPass, FoundPass, ToolChange, FoundPass]
     )
 
 

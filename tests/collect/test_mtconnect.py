@@ -9,7 +9,7 @@ from tests.collect.shop import Reader, ReferenceAgent, cuts_of, found_in, shift
 from toolwear.collect.machines import machine_from
 from toolwear.collect.mtconnect import LARGEST_REPLY_BYTES
 from toolwear.collect.simulated import SimulatedAgent
-from toolwear.collect.values import Change, Cut, Missed
+from toolwear.collect.values import FoundPass, Missed, ToolChange
 from toolwear.errors import InputError
 
 SHIFT = shift(6, {"3": 4})
@@ -152,5 +152,14 @@ def test_the_reference_agents_assets_show_tool_changes(public_machines, tmp_path
         for minute, (serial, life) in enumerate([("a", 2), ("a", 1), ("a", 50), ("a", 49), ("b", 50)]):
             agent.send([asset(minute, serial, life), visit(minute)])
             mazak.catch_up()
-    assert [type(each) for each in mazak.findings] == [Cut, Missed, Cut, Change, Cut, Cut, Change, Cut]
+    assert [type(each) for each in mazak.findings] == [
+        FoundPass,
+        Missed,
+        FoundPass,
+        ToolChange,
+        FoundPass,
+        FoundPass,
+        ToolChange,
+        FoundPass,
+    ]
     assert {each.name for each in mazak.findings} == {"T3"}

@@ -5,7 +5,7 @@ import pytest
 from tests.collect.shop import START_US, OpcServer, Reader, at, cuts_of
 from tests.service.rig import until
 from toolwear.collect.machines import machine_from
-from toolwear.collect.values import SECOND_US, Change, Missed, moment_of
+from toolwear.collect.values import SECOND_US, Missed, ToolChange, moment_of
 from toolwear.errors import InputError
 
 
@@ -59,7 +59,7 @@ def test_the_tool_list_shows_the_tool_in_use_its_sisters_and_its_changes(monkeyp
             use("a", 50)
             findings = lathe.until_passes(3)
     assert [each.name for each in cuts_of(findings)] == ["T3", "T3-3.2", "T3"]
-    assert [(each.name, each.reason) for each in findings if isinstance(each, Change)] == [("T3", "scheduled")]
+    assert [(each.name, each.reason) for each in findings if isinstance(each, ToolChange)] == [("T3", "scheduled")]
 
 
 def test_a_break_is_filled_from_the_history_even_after_a_value_was_only_written_again():

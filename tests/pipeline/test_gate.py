@@ -21,7 +21,7 @@ from toolwear.errors import InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.store import open_store, registry
 from toolwear_training.pipeline import stages
-from toolwear_training.pipeline.gate import Comparison, compare_wear, unless_outweighed
+from toolwear_training.pipeline.gate import PairedErrors, compare_wear, unless_outweighed
 from toolwear_training.pipeline.workspace import bundle_path, dataset_folder
 
 
@@ -42,7 +42,7 @@ def test_five_percent_more_error_is_allowed(error_um, passed):
     ("new_tools", "on_old_um", "passed"), [(1, 63, True), (2, 63, True), (3, 63, False), (1, 94, False)]
 )
 def test_a_loss_on_one_or_two_new_tools_is_no_veto_on_a_greater_gain_on_the_others(new_tools, on_old_um, passed):
-    on_new, on_old = Comparison(new_tools, "", 53, 47), Comparison(5, "", on_old_um, 95)
+    on_new, on_old = PairedErrors(new_tools, "", 53, 47), PairedErrors(5, "", on_old_um, 95)
     assert unless_outweighed(on_new, on_old).passed is passed
 
 

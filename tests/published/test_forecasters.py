@@ -34,7 +34,7 @@ def growing_life(seed, passes=8):
 )
 def test_the_exported_forecaster_continues_as_keras_does_when_fed_its_own_output(network, window, units):
     random = np.random.default_rng(0)
-    shape = forecast.Shape(network, window, units)
+    shape = forecast.ForecasterShape(network, window, units)
     model = forecast.build(shape)
     model.set_weights([random.normal(0.02, 0.3, weight.shape) for weight in model.weights])
     tail = random.normal(40, 3, window)

@@ -24,7 +24,7 @@ def answers(member, table):
 @pytest.mark.parametrize("cell", ["plain", "gru", "lstm"])
 def test_the_exported_network_answers_as_the_keras_one(cell, published):
     random = np.random.default_rng(0)
-    shape = wear.Shape(cell, inputs=8, hidden=5, outputs=2, published=published)
+    shape = wear.WearShape(cell, inputs=8, hidden=5, outputs=2, published=published)
     model = wear.build(shape)
     model.set_weights([random.normal(0, 0.5, weight.shape) for weight in model.weights])
     rows = random.normal(size=(9, 3)).astype(np.float32)
@@ -67,7 +67,7 @@ def test_the_published_network_learns_wear_from_the_measured_passes_alone(make_t
 
 def test_the_published_descent_takes_the_steps_of_the_textbook_formula():
     random = np.random.default_rng(0)
-    like, descend = wear.trainer(wear.Shape("plain", 24, 8, 1, published=True))
+    like, descend = wear.trainer(wear.WearShape("plain", 24, 8, 1, published=True))
     start = [random.uniform(0, 0.3, weight.shape).astype(np.float32) for weight in like]
     rows, targets = random.random((3, 24)) / 10, random.random(3)
 

@@ -13,7 +13,7 @@ from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
 from toolwear_training.scoring.candidates import score_candidates
-from toolwear_training.scoring.candidates.forecasts import Forecast, window_figures
+from toolwear_training.scoring.candidates.forecasts import ForecastPass, window_figures
 from toolwear_training.scoring.nested import train
 from toolwear_training.scoring.report import write_reports
 from toolwear_training.scoring.report.tables import confusion, first_severe
@@ -63,8 +63,8 @@ def test_a_candidate_whose_inputs_the_process_lacks_is_left_out(simulated_millin
 
 def test_a_flat_forecast_keeps_no_spread_and_a_halved_one_half():
     real = np.tile([-2.0, 2.0], 50)
-    assert window_figures([Forecast("a", 2, real, 0 * real, real)]) == {"forecast_mae": 2, "spread_kept": 0}
-    assert window_figures([Forecast("a", 2, real, real / 2, real)]) == {"forecast_mae": 1, "spread_kept": 0.5}
+    assert window_figures([ForecastPass("a", 2, real, 0 * real, real)]) == {"forecast_mae": 2, "spread_kept": 0}
+    assert window_figures([ForecastPass("a", 2, real, real / 2, real)]) == {"forecast_mae": 1, "spread_kept": 0.5}
 
 
 def test_the_tables_of_conditions_count_what_one_counts_by_hand():

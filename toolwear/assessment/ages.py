@@ -29,7 +29,7 @@ class AgeDoubt(Struct, frozen=True):
     """The age before it was doubted too."""
 
 
-class Ages(Struct, frozen=True):
+class StatedAges(Struct, frozen=True):
     believed: Mark = Mark()
     before: Mark = Mark()
     """The one that was believed before it, in case the last was the odd one."""
@@ -63,7 +63,9 @@ class Ages(Struct, frozen=True):
         return self.cut_s and self.believed.age_s + (number - self.believed.number) * self.cut_s
 
 
-def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> Ages:
+def check_age(
+    ages: StatedAges, pass_: Pass, usual_cut_s: tuple[float, float] | None, recorded_s: float | None
+) -> StatedAges:
     """After one more pass. `recorded_s` is how long the steady cut in its signals lasts."""
     # Some controls state the age with which a pass began, so the first may be 0.
     if pass_.tool_age_s is None or (pass_.number == 1 and pass_.tool_age_s == 0):
@@ -77,7 +79,7 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
     return replace(judged, too_low_at=stated.number if is_too_low else ages.too_low_at, sum_s=sum_s)
 
 
-def _judged(ages: Ages, stated: Mark, bounds_s: tuple[float, float]) -> Ages:
+def _judged(ages: StatedAges, stated: Mark, bounds_s: tuple[float, float]) -> StatedAges:
     doubt = _doubt(ages.believed, stated, bounds_s)
     if doubt is None and ages.doubt and ages.doubt.lasting:
         # Among many wrong ages, one may look right by chance.
@@ -96,15 +98,17 @@ def _judged(ages: Ages, stated: Mark, bounds_s: tuple[float, float]) -> Ages:
     return replace(ages, doubt=replace(doubt, lasting=ages.doubt is not None))
 
 
-def _believe(ages: Ages, earlier: Mark, stated: Mark) -> Ages:
-    return Ages(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)), leap=ages.leap)
+def _believe(ages: StatedAges, earlier: Mark, stated: Mark) -> StatedAges:
+    return StatedAges(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)), leap=ages.leap)
 
 
 def _cut_s(earlier: Mark, later: Mark) -> float:
     return (later.age_s - earlier.age_s) / max(later.number - earlier.number, 1)
 
 
-def _bounds_s(ages: Ages, usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> tuple[float, float]:
+def _bounds_s(
+    ages: StatedAges, usual_cut_s: tuple[float, float] | None, recorded_s: float | None
+) -> tuple[float, float]:
     """The least and the most that one pass can add to the age."""
     least_s, most_s = LEAST_SHARE_OF_RECORD * (recorded_s or 0.0), math.inf
     if usual_cut_s:

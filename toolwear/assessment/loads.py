@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from toolwear.assessment.alarms import LASTING_PASSES, TOLD_ONCE, Alarm, still_held
 from toolwear.assessment.recent import RECENT_PASSES, batches, median_of, recent_of
-from toolwear.assessment.steps import LEAST_STEP, Change, changes_of
+from toolwear.assessment.steps import LEAST_STEP, SuddenChange, changes_of
 from toolwear.assessment.succession import goes_on
 from toolwear.features.baseline import Operation, median, running_baseline, same_operation, take_operation
 from toolwear.features.extract import channel_of
@@ -106,12 +106,12 @@ def _unchanged(
     if earlier is None or not (stays := goes_on(earlier, level, is_load)).any():
         return ()
     begun = median(earlier.first)
-    change = Change("unchanged", np.where(stays, (level - begun) / LEAST_STEP, 0))
+    change = SuddenChange("unchanged", np.where(stays, (level - begun) / LEAST_STEP, 0))
     return (_alarm(change, names, pass_, begun[None], begun, level),)
 
 
 def _alarm(
-    change: Change, names: tuple[str, ...], pass_: Pass, recent: Floats, baseline: Floats, level: Floats
+    change: SuddenChange, names: tuple[str, ...], pass_: Pass, recent: Floats, baseline: Floats, level: Floats
 ) -> Alarm:
     before = np.where(np.isnan(recent[-1]), median(recent[-LASTING_PASSES:]), recent[-1])
     jump = np.where(change.size > 1, level - before, np.nan)

@@ -48,17 +48,17 @@ NEARLY_ALL = 0.75
 
 
 @dataclass(frozen=True)
-class Change:
+class SuddenChange:
     kind: Kind
     size: Floats
     """Of each level, in units of its threshold: above 1 for those that took part."""
 
 
-def changes_of(recent: Recent, baseline: Floats, level: Floats, is_load: np.ndarray) -> dict[int, Change]:
+def changes_of(recent: Recent, baseline: Floats, level: Floats, is_load: np.ndarray) -> dict[int, SuddenChange]:
     """By row, the gravest kind of sudden change in the passes that show one."""
     known = np.isfinite(level) & np.isfinite(recent.before[-LASTING_PASSES:]).any(axis=0)
     loads, teeth, count = is_load & known, ~is_load & known, recent.count
-    is_early, found = count < EARLY_PASSES, dict[int, Change]()
+    is_early, found = count < EARLY_PASSES, dict[int, SuddenChange]()
     tests = []
     if is_early.any():
         tests += _early_tests(recent.before, level, loads & is_early[:, None])
@@ -66,7 +66,7 @@ def changes_of(recent: Recent, baseline: Floats, level: Floats, is_load: np.ndar
         tests += _tests(recent.before, count, baseline, level, loads & ~is_early[:, None], teeth & ~is_early[:, None])
     for kind, size, shown in tests:
         for row in shown.nonzero()[0].tolist():
-            found.setdefault(row, Change(kind, size[row]))
+            found.setdefault(row, SuddenChange(kind, size[row]))
     return found
 
 

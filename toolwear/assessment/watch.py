@@ -11,7 +11,7 @@ from statistics import median
 import numpy as np
 from msgspec import Struct, field
 
-from toolwear.assessment.ages import Ages, check_age
+from toolwear.assessment.ages import StatedAges, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
 from toolwear.assessment.loads import Loads, watch_loads
@@ -32,7 +32,7 @@ KEPT_FINGERPRINTS = 16
 
 
 class Watch(Struct, frozen=True):
-    ages: Ages = field(default_factory=Ages)
+    ages: StatedAges = field(default_factory=StatedAges)
     loads: Loads = field(default_factory=Loads)
     envelope: Envelope = field(default_factory=Envelope)
     lengths: tuple[float, ...] = ()

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.items import ROLES, Choice, Items, loads_named
-from toolwear.collect.values import ENDED, SECOND_US, Change, Cut, Finding, Missed, Value, time_text
+from toolwear.collect.values import ENDED, SECOND_US, Finding, FoundPass, Missed, ToolChange, Value, time_text
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def run_split(arguments: argparse.Namespace) -> None:
         items = recording.choose(_choice(arguments))
         findings = cut(state, recording.values(items, 0), items) + cut(state, [Value(None, ENDED)], items)
     print(*_describe(items), sep="\n", file=sys.stderr)
-    cuts = [finding for finding in findings if isinstance(finding, Cut)]
+    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
     if not cuts:
         print("No tool was in the cut while a program ran. Are those the right items?", file=sys.stderr)
     elif arguments.json:
@@ -103,7 +103,7 @@ def _describe(items: Items) -> list[str]:
     return [*(f"{role}: {name}" for role, name in items.roles.items()), f"loads: {', '.join(items.loads) or 'none'}"]
 
 
-def _print_passes(cuts: Sequence[Cut], *, dated: bool) -> None:
+def _print_passes(cuts: Sequence[FoundPass], *, dated: bool) -> None:
     numbers: Counter[str] = Counter()
     for each in cuts:
         numbers[each.tool] += 1
@@ -132,8 +132,8 @@ def _print_summary(findings: Sequence[Finding]) -> None:
 
     from toolwear.cli.tables import text_table
 
-    changes = Counter(finding.name for finding in findings if isinstance(finding, Change))
-    cuts = [finding for finding in findings if isinstance(finding, Cut)]
+    changes = Counter(finding.name for finding in findings if isinstance(finding, ToolChange))
+    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
     rows = []
     for name in natsorted({each.name for each in cuts}):
         seconds = [each.cut_s for each in cuts if each.name == name]
@@ -212,7 +212,7 @@ def _probe(arguments: argparse.Namespace) -> None:
             for name, process in draft.processes.items():
                 write_draft(arguments.out / name, process)
     print(draft.entry, end="")
-    passes = sum(isinstance(finding, Cut) for finding in draft.findings)
+    passes = sum(isinstance(finding, FoundPass) for finding in draft.findings)
     print(f"It holds {passes} passes. Tool numbers found: {len(draft.processes)}.", file=sys.stderr)
     if not draft.processes:
         print("Probe it again after a part has been cut, or list its processes yourself.", file=sys.stderr)

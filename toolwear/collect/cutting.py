@@ -20,7 +20,18 @@ from toolwear.collect.magazine import (
     touched,
 )
 from toolwear.collect.timer import Timer
-from toolwear.collect.values import ASSET, ENDED, LOST, SECOND_US, STAMPED_APART_US, Asset, Cut, Finding, Missed, Value
+from toolwear.collect.values import (
+    ASSET,
+    ENDED,
+    LOST,
+    SECOND_US,
+    STAMPED_APART_US,
+    Asset,
+    Finding,
+    FoundPass,
+    Missed,
+    Value,
+)
 
 SHORTEST_VISIT_US = 2 * SECOND_US
 """A turret that indexes past a tool shows it for less. Controls are read about once a second."""
@@ -277,7 +288,7 @@ def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding
     visit = _joined(state.remainders.pop(visit.tool, None), visit)
     cut_s = round(visit.cut_us / SECOND_US, 3)
     indicators = indicators_of(visit.loads, items.loads)
-    yield Cut(visit.tool, tool.name, visit.ended_us, cut_s, visit.program, indicators, age_unknown)
+    yield FoundPass(visit.tool, tool.name, visit.ended_us, cut_s, visit.program, indicators, age_unknown)
     if was_used:
         yield Missed(visit.tool, tool.name, visit.ended_us, None, before_first_pass=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from toolwear.collect.items import Items
 from toolwear.collect.loads import indicator_names
-from toolwear.collect.values import Asset, Change, Cut, Finding, time_text
+from toolwear.collect.values import Asset, Finding, FoundPass, ToolChange, time_text
 from toolwear.errors import InputError
 from toolwear.passes import Pass, read_setting
 from toolwear.process import Process, write_process
@@ -28,7 +28,7 @@ def folder_name(tool: str) -> str:
     return "T" + re.sub(r"[^\w-]", "_", tool)
 
 
-def draft_process(items: Items, cuts: Sequence[Cut], assets: Iterable[Asset] = ()) -> Process:
+def draft_process(items: Items, cuts: Sequence[FoundPass], assets: Iterable[Asset] = ()) -> Process:
     """For one tool number. A load that never stirred in its passes is left out, and the control's life is taken."""
     loads = [load for load in items.loads if not cuts or any(cut.indicators[f"{load}_rms"] for cut in cuts)]
     limited = next((asset for asset in assets if asset.life_limit_passes or asset.life_limit_s), Asset(""))
@@ -64,9 +64,9 @@ def write_datasets(
     changes: Counter[str] = Counter()
     latest: dict[str, Pass] = {}
     for finding in findings:
-        if isinstance(finding, Change):
+        if isinstance(finding, ToolChange):
             changes[finding.name] += 1
-        elif isinstance(finding, Cut):
+        elif isinstance(finding, FoundPass):
             edge = f"{source}/{finding.name}" + (f"#{changes[finding.name] + 1}" if changes[finding.name] else "")
             before = latest.get(edge, Pass(edge, 0))
             latest[edge] = Pass(

@@ -13,11 +13,11 @@ from typing import Any
 import xxhash
 from natsort import natsort_key
 
+from toolwear.collect.files_read import File, FilesRead, digest_of
 from toolwear.collect.items import Item, Items, called, choose_items
-from toolwear.collect.ledger import File, Ledger, digest_of
 from toolwear.collect.logs import unpacked
 from toolwear.collect.machines import Batch, Machine
-from toolwear.collect.recordings import Recording, is_text, naming, read_recording
+from toolwear.collect.recordings import MachineRecording, is_text, naming, read_recording
 from toolwear.collect.values import ENDED, LOST, Value
 from toolwear.errors import InputError
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Folder:
     def __init__(self, machine: Machine, marks: dict[str, Any]) -> None:
         self.machine, self.path = machine, Path(machine.address)
-        self.ledger = Ledger(marks)
+        self.files_read = FilesRead(marks)
         self.offered = {name: Item(name, is_number=number) for name, number in marks.get("offered", {}).items()}
         self.items = Items(**marks["items"]) if "items" in marks else None
         self.last: dict[str, Any] = marks.get("last", {})
@@ -65,7 +65,7 @@ class Folder:
     def _look(self) -> None:
         waiting = {}
         for file in _files(self.path, self.machine.files):
-            if file.size and not self.ledger.has(file):
+            if file.size and not self.files_read.has(file):
                 before, since = self.waiting.get(file.name, (None, 0.0))
                 waiting[file.name] = file, since if file.is_unchanged(before) else time.monotonic()
         self.waiting = waiting
@@ -85,10 +85,10 @@ class Folder:
         return sorted(files, key=place)
 
     def _began_anew(self, file: File) -> bool:
-        if not self.ledger.has_name(file.name):
+        if not self.files_read.has_name(file.name):
             return False
         try:
-            return not self.ledger.beginning_of(file, unpacked(self.path / file.name))
+            return not self.files_read.beginning_of(file, unpacked(self.path / file.name))
         except InputError:
             return False
 
@@ -98,7 +98,7 @@ class Folder:
         try:
             with naming(path):
                 content = unpacked(path)
-                beginning = self.ledger.beginning_of(file, content)
+                beginning = self.files_read.beginning_of(file, content)
                 if beginning and beginning.content_bytes == len(content):
                     return self._pass_over(file, beginning) if file.is_unchanged(_file(path, file.name)) else None
                 recording = read_recording(path, self.machine.choice, self.machine.rate_hz)
@@ -119,9 +119,9 @@ class Folder:
     def _pass_over(self, file: File, original: File) -> Batch:
         """Notes a file that holds just what has been read."""
         copy = replace(original, name=file.name, size=file.size, modified_ns=file.modified_ns, inode=file.inode)
-        return Batch(self.items, marks=self.ledger.note(copy, original), caught_up=False)
+        return Batch(self.items, marks=self.files_read.note(copy, original), caught_up=False)
 
-    def _batch(self, file: File, recording: Recording, beginning: File | None) -> Batch:
+    def _batch(self, file: File, recording: MachineRecording, beginning: File | None) -> Batch:
         items = recording.choose(self.machine.choice) if recording.sampled else self._choose(recording)
         values = list(recording.values(items, beginning.rows if beginning else 0))
         origin_us = 0
@@ -135,14 +135,14 @@ class Folder:
         read = replace(file, rows=recording.rows, dated=recording.dated, origin_us=origin_us)
         # A log's next file goes on where this one stops. A signal file is a recording of its own.
         self.last = {"name": file.name, "dated": recording.dated, "open": recording.sampled or not recording.dated}
-        marks = self.ledger.note(read, beginning) | {
+        marks = self.files_read.note(read, beginning) | {
             "last": self.last,
             "items": asdict(items),
             "offered": {name: item.is_number for name, item in self.offered.items()},
         }
         return Batch(items, values, marks, caught_up=False, label=self._label())
 
-    def _choose(self, recording: Recording) -> Items:
+    def _choose(self, recording: MachineRecording) -> Items:
         """A log holds only the items that changed meanwhile, so they are chosen among all that any file has had."""
         self.offered |= {
             item.name: item for item in recording.offered if item.is_number or item.name not in self.offered
@@ -156,7 +156,7 @@ class Folder:
     def _skip(self, file: File, error: Exception) -> Batch:
         """Until some file has been read the settings may be at fault, so then it is tried again after a restart."""
         log.warning("%s: a file is left out. %s", self.machine.name, error)
-        marks = self.ledger.note(file)
+        marks = self.files_read.note(file)
         if not self.last:
             return Batch(None, caught_up=False)
         is_recording = Path(file.name).suffix.lower() == Path(self.last["name"]).suffix.lower()

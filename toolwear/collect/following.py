@@ -12,8 +12,8 @@ from toolwear.client import Client
 from toolwear.collect.cutting import MachineState, cut, is_available, is_running
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.posting import Poster, message_of
-from toolwear.collect.queue import Message, Queue
-from toolwear.collect.values import Cut, Finding, Missed
+from toolwear.collect.queue import Queue, Queued
+from toolwear.collect.values import Finding, FoundPass, Missed
 from toolwear.errors import ToolwearError
 
 _SAVE_EVERY_S = 5
@@ -78,7 +78,7 @@ class Follower:
                 if stop.is_set():
                     return
 
-    def _take(self, state: MachineState, batch: Batch) -> list[Message]:
+    def _take(self, state: MachineState, batch: Batch) -> list[Queued]:
         if not self.up:
             log.info("%s: following %s.", self.machine.name, self.machine.shown_address)
         self.up, self._complaint = True, ""
@@ -96,13 +96,13 @@ class Follower:
         messages = []
         for finding in filter(self._is_assigned, findings):
             messages.append(message_of(finding, self.machine, batch.label))
-            if isinstance(finding, Cut) and finding.age_unknown and not self.machine.assume_new:
+            if isinstance(finding, FoundPass) and finding.age_unknown and not self.machine.assume_new:
                 earlier = Missed(finding.tool, finding.name, finding.time_us, None, before_first_pass=True)
                 messages.append(message_of(earlier, self.machine, batch.label))
         return messages
 
     def _is_assigned(self, finding: Finding) -> bool:
-        if finding.tool not in self.machine.processes and isinstance(finding, Cut):
+        if finding.tool not in self.machine.processes and isinstance(finding, FoundPass):
             self.counts["unassigned"] += 1
             if finding.tool not in self._unassigned:
                 self._unassigned.add(finding.tool)

@@ -11,7 +11,7 @@ from pathlib import Path
 from toolwear.collect.assets import parse_xml, read_asset
 from toolwear.collect.items import Item, Items, as_word
 from toolwear.collect.loads import as_load
-from toolwear.collect.recordings import Recording
+from toolwear.collect.recordings import MachineRecording
 from toolwear.collect.values import ASSET, STAMPED_APART_US, TICK, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.values import as_utf8
@@ -44,7 +44,7 @@ def is_adapter_log(head: bytes) -> bool:
     return bool(_LOG_LINE.search(head.replace(b"\0", b"").replace(b"\r", b"\n")))
 
 
-def read_adapter_log(data: bytes) -> Recording:
+def read_adapter_log(data: bytes) -> MachineRecording:
     text = as_utf8(data).decode().replace("\0", "")
     lines = list(_entries(text.splitlines()))
     is_number: dict[str, bool] = {}
@@ -52,7 +52,7 @@ def read_adapter_log(data: bytes) -> Recording:
         for name, value in _pairs(fields):
             is_number[name] = is_number.get(name) or as_load(value) is not None
     offered = [Item(name, is_number=number) for name, number in is_number.items() if name]
-    return Recording(offered, len(lines), lambda items, first: _in_order(list(_values(lines[first:], items))))
+    return MachineRecording(offered, len(lines), lambda items, first: _in_order(list(_values(lines[first:], items))))
 
 
 def _entries(lines: list[str]) -> Iterator[str]:

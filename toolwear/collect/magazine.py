@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from toolwear.collect.values import MOST_ASSETS, Asset, Change, Finding, Missed
+from toolwear.collect.values import MOST_ASSETS, Asset, Finding, Missed, ToolChange
 from toolwear.text.names import best_matches
 
 _RESET_BELOW_SHARE = 0.5
@@ -228,7 +228,7 @@ def _changed(number: str, tool: Tool, time_us: int) -> list[Finding]:
         return []
     tool.has_cut = tool.is_newcomer = False
     reason = "broken" if tool.asset and tool.asset.broken else "scheduled"
-    return [Change(number, tool.name, time_us, reason)]
+    return [ToolChange(number, tool.name, time_us, reason)]
 
 
 def _is_well_used(asset: Asset, life: float) -> bool:

@@ -31,12 +31,12 @@ _ASSET_KINDS = ("ASSET_CHANGED", "ASSET_ADDED", "ASSET_REMOVED")
 _ASSET_EVENTS = ("AssetChanged", "AssetAdded", "AssetRemoved")
 
 
-class RefusedError(InputError):
+class AgentError(InputError):
     """The agent answered with an error of its own, such as a sequence that it no longer holds."""
 
 
 @dataclass(frozen=True)
-class Header:
+class StreamHeader:
     instance: str
     first: int
     last: int
@@ -76,7 +76,7 @@ def _trust() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _follow(http: httpx.Client, device: Device, header: Header, marks: Mapping[str, Any]) -> Iterator[Batch]:
+def _follow(http: httpx.Client, device: Device, header: StreamHeader, marks: Mapping[str, Any]) -> Iterator[Batch]:
     """Until the agent restarts or its buffer overruns."""
     if _holds(header, marks):
         sequence = marks["next"]
@@ -92,7 +92,7 @@ def _follow(http: httpx.Client, device: Device, header: Header, marks: Mapping[s
     while True:
         try:
             reply = _get(http, f"{device.url}/sample", {"from": marks["next"], "count": count, **device.query})
-        except RefusedError:
+        except AgentError:
             if _holds(_header(_get(http, f"{device.url}/current", device.query)), marks):
                 raise
             return
@@ -107,12 +107,12 @@ def _follow(http: httpx.Client, device: Device, header: Header, marks: Mapping[s
         yield Batch(device.items, values, marks, caught_up)
 
 
-def _holds(header: Header, marks: Mapping[str, Any]) -> bool:
+def _holds(header: StreamHeader, marks: Mapping[str, Any]) -> bool:
     """Whether the agent still has all that follows the marks. An agent's `instanceId` may survive a quick restart."""
     return marks.get("instance") == header.instance and header.first <= marks["next"] <= header.last + 1
 
 
-def _oldest_state(http: httpx.Client, device: Device, header: Header) -> tuple[int, list[Value]]:
+def _oldest_state(http: httpx.Client, device: Device, header: StreamHeader) -> tuple[int, list[Value]]:
     """The sequence to go on from, and each item's value before it."""
     if header.first <= 1:
         return header.first, []
@@ -128,7 +128,7 @@ def _oldest_state(http: httpx.Client, device: Device, header: Header) -> tuple[i
 def _state_at(http: httpx.Client, device: Device, sequence: int) -> list[Value] | None:
     try:
         return _state(_get(http, f"{device.url}/current", {"at": sequence, **device.query}), device) if sequence else []
-    except RefusedError:
+    except AgentError:
         return None
 
 
@@ -209,7 +209,7 @@ def _probe(http: httpx.Client, machine: Machine) -> Device:
     query = {"path": "//DataItem[" + " or ".join(f'@id="{id_}"' for id_ in names) + "]"}
     try:
         _get(http, f"{url}/current", query)
-    except RefusedError:  # Not every agent can filter.
+    except AgentError:  # Not every agent can filter.
         query = {}
     return Device(url, agent_url, device.get("uuid", ""), items, names, query)
 
@@ -231,11 +231,11 @@ def _item(element: Element, place: str, has_own_name: bool) -> Item:
     return Item(name if has_own_name else id_, (id_, name), kind, place, is_number)
 
 
-def _header(reply: Element) -> Header:
+def _header(reply: Element) -> StreamHeader:
     try:
         header = reply.findall("Header")[0].attrib
         numbers = (int(header[name]) for name in ("firstSequence", "lastSequence", "nextSequence", "bufferSize"))
-        return Header(header["instanceId"], *numbers)
+        return StreamHeader(header["instanceId"], *numbers)
     except (LookupError, ValueError):
         raise InputError("its reply has no MTConnect header with sequence numbers. Check the address.") from None
 
@@ -255,8 +255,8 @@ def _get(http: httpx.Client, url: str, query: Mapping[str, Any] | None = None) -
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise ConnectionError(f"it gives no reply ({error}). Check the address, and that the agent runs.") from None
     if not reply.is_success and b"MTConnectError" not in body:
-        raise RefusedError(f"it answers {reply.status_code}. Check the address; no redirect is followed.")
+        raise AgentError(f"it answers {reply.status_code}. Check the address; no redirect is followed.")
     root = parse_xml(bytes(body))
     if root.tag == "MTConnectError":
-        raise RefusedError(f"the agent says: {' '.join(''.join(root.itertext()).split())[:200]}")
+        raise AgentError(f"the agent says: {' '.join(''.join(root.itertext()).split())[:200]}")
     return root

@@ -10,8 +10,8 @@ from http import HTTPStatus
 from toolwear.client import Client, ServiceError
 from toolwear.collect.drafts import program_setting
 from toolwear.collect.machines import Machine
-from toolwear.collect.queue import Message, Queue
-from toolwear.collect.values import Change, Cut, Finding, time_text
+from toolwear.collect.queue import Queue, Queued
+from toolwear.collect.values import Finding, FoundPass, ToolChange, time_text
 
 _RETRY_SERVER_S = 1
 _RETRY_REFUSED_S = 5
@@ -19,11 +19,11 @@ _RETRY_REFUSED_S = 5
 log = logging.getLogger(__name__)
 
 
-def message_of(finding: Finding, machine: Machine, label: str) -> Message:
+def message_of(finding: Finding, machine: Machine, label: str) -> Queued:
     """Its id comes from the machine's own time, so that even a pass that is read a second time counts once."""
     when = time_text(finding.time_us)
     body: dict[str, object] = {"id": f"{when} {label}".strip()}
-    if isinstance(finding, Cut):
+    if isinstance(finding, FoundPass):
         kind = "pass"
         body |= {
             "cut_s": finding.cut_s,
@@ -32,12 +32,12 @@ def message_of(finding: Finding, machine: Machine, label: str) -> Message:
             "settings": {"program": program_setting(finding.program)},
             "indicators": finding.indicators,
         }
-    elif isinstance(finding, Change):
+    elif isinstance(finding, ToolChange):
         kind, body["reason"] = "change", finding.reason
     else:
         kind, body["missed_s"] = "earlier_use" if finding.before_first_pass else "gap", finding.missed_s
     tool = f"{machine.name}/{finding.name}"[:200]
-    return Message(machine.name, finding.tool, machine.processes[finding.tool], tool, kind, body)
+    return Queued(machine.name, finding.tool, machine.processes[finding.tool], tool, kind, body)
 
 
 class Poster:
@@ -79,7 +79,7 @@ class Poster:
             self._position, self._held = 0, set()
         return bool(messages)
 
-    def _deliver(self, message: Message) -> bool:
+    def _deliver(self, message: Queued) -> bool:
         # A misspelt process that has been mended in the file is mended in the queue too.
         process = self._processes.get(message.machine, {}).get(message.number, message.process)
         try:
@@ -93,7 +93,7 @@ class Poster:
             return False
         return True
 
-    def _send(self, message: Message) -> None:
+    def _send(self, message: Queued) -> None:
         if message.kind == "change":
             self._client.change_tool(message.process, message.tool, **message.body)
         elif message.kind in ("gap", "earlier_use"):
@@ -101,7 +101,7 @@ class Poster:
         else:
             self._send_pass(message)
 
-    def _send_pass(self, message: Message) -> None:
+    def _send_pass(self, message: Queued) -> None:
         process, tool, body = message.process, message.tool, message.body
         try:
             self._client.send_pass(process, tool, **body)
@@ -119,7 +119,7 @@ class Poster:
             else:
                 raise
 
-    def _lacking(self, message: Message) -> list[str]:
+    def _lacking(self, message: Queued) -> list[str]:
         listed = (each["indicators"] for each in self._client.processes() if each["process"] == message.process)
         return [name for name in next(listed, ()) if name not in message.body["indicators"]]
 

@@ -14,7 +14,7 @@ from toolwear.collect.cutting import MachineState, cut
 from toolwear.collect.drafts import draft_process, folder_name
 from toolwear.collect.machines import Machine
 from toolwear.collect.umati import LISTED_ASSET
-from toolwear.collect.values import ENDED, Cut, Finding, Value
+from toolwear.collect.values import ENDED, Finding, FoundPass, Value
 from toolwear.errors import InputError
 from toolwear.process import Process
 
@@ -24,7 +24,7 @@ _SETTLE_S = 0.05
 
 
 @dataclass(frozen=True)
-class Draft:
+class MachineDraft:
     entry: str
     """For machines.yaml."""
     processes: dict[str, Process]
@@ -38,7 +38,7 @@ def name_of(address: str) -> str:
     return re.sub(r"[^\w-]+", "-", unquote(steps[-1]) if steps else parts.hostname or "").strip("-")[:60] or "machine"
 
 
-def probe(machine: Machine) -> Draft:
+def probe(machine: Machine) -> MachineDraft:
     """Reads what the source still holds. Tools that have not cut in it are drafted only if none has."""
     state, findings, items = MachineState(), [], None
     give_up_at = time.monotonic() + _LOOK_FOR_S
@@ -55,7 +55,7 @@ def probe(machine: Machine) -> Draft:
         raise InputError(f"{machine.shown_address} holds no recording that can be read. Put one there first.")
     in_spindle, assets = state.held.get("tool"), state.magazine.assets.values()
     findings += cut(state, [Value(None, ENDED)], items)
-    cuts = [finding for finding in findings if isinstance(finding, Cut)]
+    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
     tools = {each.tool for each in cuts} or {in_spindle, *(asset.tool for asset in assets)} - {None, "", "0"}
     names = {str(tool): f"{name_of(machine.name)}-{folder_name(str(tool))}" for tool in natsorted(tools)}
     processes = {
@@ -74,4 +74,4 @@ def probe(machine: Machine) -> Draft:
     text = yaml.safe_dump(
         {machine.name: entry}, sort_keys=False, default_flow_style=None, allow_unicode=True, width=116
     )
-    return Draft(text, processes, findings)
+    return MachineDraft(text, processes, findings)

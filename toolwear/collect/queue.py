@@ -31,7 +31,7 @@ create table if not exists queue (
 
 
 @dataclass(frozen=True)
-class Message:
+class Queued:
     machine: str
     number: str
     """The tool number."""
@@ -72,7 +72,7 @@ class Queue:
         state = msgspec.msgpack.decode(stored[0], type=MachineState) if stored else MachineState()
         return state, {json.loads(name): json.loads(mark) for name, mark in marks}
 
-    def save(self, machine: str, state: MachineState, marks: Mapping[str, Any], messages: Iterable[Message]) -> None:
+    def save(self, machine: str, state: MachineState, marks: Mapping[str, Any], messages: Iterable[Queued]) -> None:
         rows = [
             (time.time(), each.machine, each.number, each.process, each.tool, each.kind, json.dumps(each.body))
             for each in messages
@@ -89,13 +89,13 @@ class Queue:
         if rows:
             self.filled.set()
 
-    def after(self, position: int, most: int = 200) -> dict[int, Message]:
+    def after(self, position: int, most: int = 200) -> dict[int, Queued]:
         """The oldest messages after this one, by position."""
         query = "select position, machine, number, process, tool, kind, body from queue where position > ? order by 1"
         with self._lock:
             rows = self._db.execute(f"{query} limit ?", [position, most]).fetchall()
         return {
-            at: Message(machine, number, process, tool, kind, json.loads(body))
+            at: Queued(machine, number, process, tool, kind, json.loads(body))
             for at, machine, number, process, tool, kind, body in rows
         }
 

@@ -15,7 +15,7 @@ _RESAVED_LOG = re.compile(rb'(\xef\xbb\xbf)?\s*"?\d{4}-\d\d-\d\d[T ][\d:.]+Z?"?[
 
 
 @dataclass(frozen=True)
-class Recording:
+class MachineRecording:
     offered: list[Item]
     rows: int
     values: Callable[[Items, int], Iterator[Value]]
@@ -43,7 +43,7 @@ def is_text(data: bytes) -> bool:
     return b"\0" not in head or head.startswith((b"\xff\xfe", b"\xfe\xff")) or not re.search(rb"[\x01-\x08]", head)
 
 
-def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> Recording:
+def read_recording(path: Path, choice: Choice, rate_hz: float | None = None) -> MachineRecording:
     """`choice` helps to find a table's header. `rate_hz` is for a signal file that states none."""
     # Each reader is imported when it is needed: those of signal files take longer to import than a day takes to split.
     from toolwear.collect import logs

@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.collect.items import Item, Items
 from toolwear.collect.loads import spread_of
-from toolwear.collect.recordings import Recording
+from toolwear.collect.recordings import MachineRecording
 from toolwear.collect.values import SECOND_US, Value
 from toolwear.errors import InputError
 from toolwear.formats.column import Column
@@ -26,7 +26,7 @@ _EVEN_SHARE = 0.9
 _TIME_NAME = re.compile(r"time(stamp|string)?|date(time)?|zeit|ts?|elapsed|(rel|unix)time|epoch")
 
 
-def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> Recording:
+def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> MachineRecording:
     columns = read_columns(data, name)
     found = sort_out(columns)
     channels = [column for column in found.channels if len(column.values) == found.samples]
@@ -73,11 +73,11 @@ def even_times(samples: int, rate_hz: float | None) -> np.ndarray:
     return np.rint(np.arange(samples) * (SECOND_US / rate_hz)).astype(np.int64)
 
 
-def sampled_recording(columns: Sequence[Column], times_us: np.ndarray, *, dated: bool) -> Recording:
+def sampled_recording(columns: Sequence[Column], times_us: np.ndarray, *, dated: bool) -> MachineRecording:
     """A column holds numbers, with NaN for an empty cell, or words, with None."""
     offered = [Item(each.name, each.other_names, is_number=each.values.dtype != object) for each in columns]
     by_name = {column.name: column for column in columns}
-    return Recording(offered, len(times_us), functools.partial(_values, by_name, times_us), dated, sampled=True)
+    return MachineRecording(offered, len(times_us), functools.partial(_values, by_name, times_us), dated, sampled=True)
 
 
 def _values(columns: Mapping[str, Column], times_us: np.ndarray, items: Items, first: int) -> Iterator[Value]:

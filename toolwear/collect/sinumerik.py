@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.collect.recordings import Recording
+from toolwear.collect.recordings import MachineRecording
 from toolwear.collect.sampled import sampled_recording
 from toolwear.collect.values import parse_time
 from toolwear.errors import InputError
 from toolwear.formats.column import Column
 
 
-def read_capture(data: bytes) -> Recording:
+def read_capture(data: bytes) -> MachineRecording:
     try:
         return _read(msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf")))
     except (msgspec.DecodeError, RecursionError, LookupError, TypeError, ValueError, AttributeError) as error:
@@ -21,7 +21,7 @@ def read_capture(data: bytes) -> Recording:
         raise InputError(f"it is JSON, but no whole Sinumerik Edge capture ({cause}). Export it again.") from None
 
 
-def _read(capture: dict[str, Any]) -> Recording:
+def _read(capture: dict[str, Any]) -> MachineRecording:
     header, payload = capture["Header"], capture["Payload"]
     samples = np.array([row for entry in payload for row in entry.get("HFData", ())], dtype=float)
     signals = dict(zip(map(_name, header["SignalListHFData"]), samples.T, strict=True))

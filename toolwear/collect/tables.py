@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from toolwear.collect.items import Choice, Item, Items, as_word, choose_items
-from toolwear.collect.recordings import HEAD_BYTES, Recording, is_text
+from toolwear.collect.recordings import HEAD_BYTES, MachineRecording, is_text
 from toolwear.collect.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
 from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Line, grids_in
@@ -46,7 +46,7 @@ class Sheet:
     separator: str = ""
 
 
-def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> Recording | None:
+def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> MachineRecording | None:
     """None for a file that is no table, or holds only numbers, which the signal reader takes far quicker."""
     is_header = functools.partial(_is_header, choice=choice)
     if data.startswith(b"PAR1"):
@@ -142,7 +142,7 @@ def _is_poor_name(heading: str) -> bool:
     return heading.endswith(("id", "no")) or heading in ("address", "axis", "sensor", "measurement", "topic")
 
 
-def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
+def _long_table(sheet: Sheet, name_at: int, value_at: int) -> MachineRecording:
     rows = [(number, cells) for number, cells in sheet.rows if cells[name_at] != ""]
     timed = _times(Sheet(sheet.headings, rows, sheet.separator), rows_are_samples=False)
     if not timed:
@@ -169,10 +169,10 @@ def _long_table(sheet: Sheet, name_at: int, value_at: int) -> Recording:
         yield Value(int(times_us[order[-1]]), TICK)
 
     offered = [Item(name, is_number=name in numeric) for name in dict.fromkeys(names)]
-    return Recording(offered, len(rows), values, dated)
+    return MachineRecording(offered, len(rows), values, dated)
 
 
-def _wide_table(sheet: Sheet, rate_hz: float | None) -> Recording:
+def _wide_table(sheet: Sheet, rate_hz: float | None) -> MachineRecording:
     columns = []
     for at, heading in enumerate(sheet.headings):
         if heading and not is_time_heading(heading):

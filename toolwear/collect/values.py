@@ -54,7 +54,7 @@ class Asset(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Cut:
+class FoundPass:
     """A pass, before the server has given it a number."""
 
     tool: str
@@ -71,7 +71,7 @@ class Cut:
 
 
 @dataclass(frozen=True)
-class Change:
+class ToolChange:
     """The control shows that a tool has a new edge."""
 
     tool: str
@@ -92,7 +92,7 @@ class Missed:
     """The tool was, or may have been, well used when it was first seen."""
 
 
-Finding = Cut | Change | Missed
+Finding = FoundPass | ToolChange | Missed
 
 
 def microseconds(moment: datetime) -> int:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from toolwear.datasets.dataset import TABLE_NAMES, Dataset, Row, find_file, find_table, visible_files
 from toolwear.datasets.oddities import oddities
-from toolwear.datasets.pass_table import Table, examine_table
+from toolwear.datasets.pass_table import PassTable, examine_table
 from toolwear.errors import InputError
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
@@ -49,7 +49,7 @@ def checked_dataset(folder: Path) -> Dataset:
 
 def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> Findings:
     folder = path = Path(folder)
-    described, table = find_file(folder, "process.yaml"), Table()
+    described, table = find_file(folder, "process.yaml"), PassTable()
     try:
         process, problems = examine_process(described)
     except InputError as error:

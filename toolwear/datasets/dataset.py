@@ -9,7 +9,7 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from toolwear.datasets.pass_rows import Row
-from toolwear.datasets.pass_table import Table, examine_table
+from toolwear.datasets.pass_table import PassTable, examine_table
 from toolwear.errors import InputError
 from toolwear.process import Process, read_process
 from toolwear.text.values import spreadsheet_text
@@ -33,7 +33,7 @@ def read_dataset(folder: Path, process: Process | None = None, *, wear: bool = T
     folder = Path(folder)
     process = process or read_process(find_file(folder, "process.yaml"))
     path = find_table(folder)
-    table = examine_table(path, process, wear=wear) if path else Table()
+    table = examine_table(path, process, wear=wear) if path else PassTable()
     problems = table.problems
     if len(problems) > _PROBLEMS_SHOWN:
         problems[_PROBLEMS_SHOWN:] = [f"There are {len(problems)} problems. `toolwear check {folder}` lists them all."]

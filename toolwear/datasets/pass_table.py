@@ -35,7 +35,7 @@ _Usable = list[tuple[Block, Roles]]
 
 
 @dataclass(frozen=True)
-class Table:
+class PassTable:
     rows: list[Row] = field(default_factory=list)
     """By tool and pass. A row with a problem is there as far as it could be read."""
     problems: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ class Table:
     """What was left out, or taken in one of several ways."""
 
 
-def examine_table(path: Path, process: Process, *, wear: bool = True, joining: Joining | None = None) -> Table:
-    table, tools = Table(), joining.tools if joining else ToolNames()
+def examine_table(path: Path, process: Process, *, wear: bool = True, joining: Joining | None = None) -> PassTable:
+    table, tools = PassTable(), joining.tools if joining else ToolNames()
     grids, decoded = grids_in(table_bytes(path), path, process.encoding, lambda cells: is_header(cells, tools))
     blocks = blocks_in(path, grids, tools, table.notes)
     if joining and not process.settings:
@@ -67,11 +67,11 @@ def examine_table(path: Path, process: Process, *, wear: bool = True, joining: J
     table.problems.extend(f"{path}, {place_of(sheet, line)}: {problem}" for sheet, line, problem in sorted(problems))
     if decoded and (note := decoded.note_on(_words(blocks, table.rows))):
         table.notes.append(f"{path}: {note}")
-    return Table(table.rows, list(dict.fromkeys(table.problems)), list(dict.fromkeys(table.notes)))
+    return PassTable(table.rows, list(dict.fromkeys(table.problems)), list(dict.fromkeys(table.notes)))
 
 
 def _with_roles(
-    path: Path, blocks: list[Block], process: Process, joining: Joining | None, table: Table, *, wear: bool
+    path: Path, blocks: list[Block], process: Process, joining: Joining | None, table: PassTable, *, wear: bool
 ) -> _Usable:
     """The blocks whose rows can be read, with the role of each column. Adds to the table's problems and notes."""
     found = [(block, find_roles(block.headings, process, wear=wear)) for block in blocks]

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Column, Reference, UsualFault, faults_of
-from toolwear.drift.shifts import Comparison, comparisons, why_no_drift
+from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Reference, UsualFault, WatchedColumn, faults_of
+from toolwear.drift.shifts import ColumnComparison, comparisons, why_no_drift
 from toolwear.drift.verdict import BadSignal, Direction, NewSetting, Shift, Verdict, combined, on_machine
 from toolwear.drift.window import Screened, Window, read
 from toolwear.features.quality import FAULTS
@@ -59,11 +59,11 @@ def of_process(of_machines: Sequence[Verdict], pooled: Callable[[], Verdict]) ->
     return replace(together, missing=verdict.missing or together.missing)
 
 
-def _title(column: Column) -> str:
+def _title(column: WatchedColumn) -> str:
     return column.channel if column.quantity == "value" else f"The {column.quantity} of {column.channel}"
 
 
-def _shift(comparison: Comparison, machine: str | None) -> Shift:
+def _shift(comparison: ColumnComparison, machine: str | None) -> Shift:
     column = comparison.column
     direction: Direction = "up" if comparison.direction > 0 else "down"
     observed = float(f"{np.median(comparison.values):.4g}")
@@ -81,7 +81,7 @@ def _shift(comparison: Comparison, machine: str | None) -> Shift:
     )
 
 
-def _stuck(comparison: Comparison, machine: str | None) -> BadSignal:
+def _stuck(comparison: ColumnComparison, machine: str | None) -> BadSignal:
     channel, value = comparison.column.channel, comparison.values[-1]
     count = int(np.sum(comparison.values == value))
     message = f"{channel} is stuck at {value:g} in {count} of the last {WINDOW_PASSES} passes."
@@ -118,7 +118,7 @@ def _new_settings(reference: Reference, window: Screened, machine: str | None) -
     return (NewSetting(machine, name, latest[name], count) for name, count in counts.items())
 
 
-def _not_compared(watched: Sequence[str], window: Screened, compared: Sequence[Comparison]) -> Iterator[str]:
+def _not_compared(watched: Sequence[str], window: Screened, compared: Sequence[ColumnComparison]) -> Iterator[str]:
     count = len(window.matrix.passes)
     lacking = [name for name in watched if all(each.column.channel != name for each in compared)]
     if not lacking or not window.design:

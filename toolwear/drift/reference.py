@@ -32,7 +32,7 @@ Combination = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Design:
+class Placement:
     """Where some passes lie among the ages and settings of training."""
 
     age: Floats
@@ -52,7 +52,7 @@ class Conditions:
     shortest: float
     """The ages at which the longest and the shortest life of training ended."""
 
-    def design(self, passes: Sequence[Pass]) -> Design:
+    def design(self, passes: Sequence[Pass]) -> Placement:
         """The terms are 1, t, t², each setting x, and each t·x. All lie near -1 to 1.
 
         t = 2·√(age / oldest) - 1 is the stage of life. The root gives the quick run-in of an edge its share of the
@@ -71,11 +71,11 @@ class Conditions:
         terms = np.column_stack([stage**0, stage, stage**2, *settings, *(stage * each for each in settings)])
         familiar = np.array([not unfamiliar(columns, each.settings) for each in passes], bool)
         steps = np.rint(terms[:, AGE_TERMS : AGE_TERMS + len(settings)] / SETTING_STEP).astype(int)
-        return Design(age, terms, familiar & (age <= OLDEST_RATIO * self.oldest), list(map(tuple, steps.tolist())))
+        return Placement(age, terms, familiar & (age <= OLDEST_RATIO * self.oldest), list(map(tuple, steps.tolist())))
 
 
 @dataclass(frozen=True)
-class Column:
+class WatchedColumn:
     """One watched number. It is compared as asinh(value / scale): a logarithm that also takes zero and negatives."""
 
     channel: str
@@ -83,7 +83,7 @@ class Column:
     """A statistic of the channel's steady cut, or `value` for an indicator."""
     scale: float
     weights: tuple[float, ...]
-    """Of `Design.terms`."""
+    """Of `Placement.terms`."""
     usual: tuple[float, ...]
     """Evenly spaced quantiles of the residuals of held-out training tools."""
     threshold: float
@@ -105,13 +105,13 @@ class UsualFault:
     worst_share: float
     """Of any one window."""
     weights: tuple[float, ...] = ()
-    """Of `Design.terms`: its chance at an age and settings. A range may be too narrow for heavy cuts alone."""
+    """Of `Placement.terms`: its chance at an age and settings. A range may be too narrow for heavy cuts alone."""
 
 
 @dataclass(frozen=True)
 class Reference:
     conditions: Conditions
-    columns: tuple[Column, ...]
+    columns: tuple[WatchedColumn, ...]
     usual_faults: Mapping[str, Mapping[str, UsualFault]]
     """By channel and fault."""
     screen: Screen | None
@@ -166,5 +166,5 @@ def _from_format_1(stored: Mapping[str, Any], screen: Screen | None) -> Referenc
         channel: {fault: UsualFault(share) for fault, share in shares.items()}
         for channel, shares in stored["usual_faults"].items()
     }
-    columns = msgspec.convert(stored["columns"], tuple[Column, ...])
+    columns = msgspec.convert(stored["columns"], tuple[WatchedColumn, ...])
     return Reference(Conditions(clock, old["oldest"], old["oldest"] / 2), columns, faults, screen)

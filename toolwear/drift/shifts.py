@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from toolwear import telemetry
-from toolwear.drift.reference import FEWEST_VALUES, Column, Reference, winsorised
+from toolwear.drift.reference import FEWEST_VALUES, Reference, WatchedColumn, winsorised
 from toolwear.drift.window import Screened
 from toolwear.models.member import Floats
 
@@ -18,10 +18,10 @@ SHOWS_FROM_THRESHOLDS = 0.75
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ColumnComparison:
     """One column, over the passes of a window that have it. A gain of g adds about log(g) to every residual."""
 
-    column: Column
+    column: WatchedColumn
     values: Floats
     expected: Floats
     """On the column's scale, as the residuals are."""
@@ -58,7 +58,7 @@ class Comparison:
         return bool(np.ptp(latest) == 0 and (latest[0] == 0 or not self.column.coarse))
 
 
-def comparisons(reference: Reference, window: Screened) -> Iterator[Comparison]:
+def comparisons(reference: Reference, window: Screened) -> Iterator[ColumnComparison]:
     """Of each column that has enough values at ages and settings that training covers."""
     if not (design := window.design):
         return
@@ -76,10 +76,12 @@ def comparisons(reference: Reference, window: Screened) -> Iterator[Comparison]:
         # Less than half of a window can't move it alone.
         threshold = max(column.threshold, column.untried_threshold) if untried[rows].mean() >= 0.5 else column.threshold
         judged_by = replace(column, threshold=threshold)
-        yield Comparison(judged_by, values[rows], expected, residuals, tools[rows], window.past_limit[rows], old[rows])
+        yield ColumnComparison(
+            judged_by, values[rows], expected, residuals, tools[rows], window.past_limit[rows], old[rows]
+        )
 
 
-def why_no_drift(comparison: Comparison, *, alone: bool) -> str | None:
+def why_no_drift(comparison: ColumnComparison, *, alone: bool) -> str | None:
     """What else explains a column that has moved, if anything does. `alone`: no other channel has moved with it."""
     shifts = comparison.direction * comparison.residuals / comparison.column.threshold
 

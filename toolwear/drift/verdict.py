@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES
-from toolwear.drift.shifts import Comparison
+from toolwear.drift.shifts import ColumnComparison
 from toolwear.text.names import listing
 
 Status = Literal["drifting", "stable", "too_few_passes"]
@@ -67,7 +67,7 @@ class Verdict:
     """A sentence on each machine or channel that has too few passes to be compared."""
     not_watched: tuple[str, ...] = ()
     """The channels and indicators that are checked for faults alone."""
-    compared: Sequence[tuple[str | None, Comparison]] = field(default=(), compare=False)
+    compared: Sequence[tuple[str | None, ColumnComparison]] = field(default=(), compare=False)
     """Each with its machine."""
 
     @property

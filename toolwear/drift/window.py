@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from toolwear.assessment.graph import matrix_of
-from toolwear.drift.reference import WINDOW_PASSES, Design, Reference
+from toolwear.drift.reference import WINDOW_PASSES, Placement, Reference
 from toolwear.events import Observation
 from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.screen import screened
@@ -30,7 +30,7 @@ class Screened:
 
     matrix: FeatureMatrix
     """With the faults that show only beside training, and without the features that they spoil."""
-    design: Design | None
+    design: Placement | None
     past_limit: np.ndarray
 
 

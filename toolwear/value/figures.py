@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from toolwear.store.summaries import Reading
-from toolwear.value.outcomes import Outcome, Shadow, Trial
+from toolwear.value.outcomes import FixedLifeTrial, Outcome, ShadowEffect
 
 Figures = dict[str, float | None]
 """By name. What the records don't show is None."""
@@ -38,11 +38,11 @@ def _count(of: Callable[[Outcome], int]) -> Callable[[Sequence[Outcome]], int]:
     return lambda outcomes: sum(map(of, outcomes))
 
 
-def _on_trial(of: Callable[[Trial], float]) -> Callable[[Sequence[Outcome]], float | None]:
+def _on_trial(of: Callable[[FixedLifeTrial], float]) -> Callable[[Sequence[Outcome]], float | None]:
     return _total(lambda each: of(each.trial) if each.trial else None)
 
 
-def _in_shadow(of: Callable[[Shadow], int]) -> Callable[[Sequence[Outcome]], float | None]:
+def _in_shadow(of: Callable[[ShadowEffect], int]) -> Callable[[Sequence[Outcome]], float | None]:
     return _total(lambda each: of(each.shadow) if each.shadow else None)
 
 

@@ -11,7 +11,7 @@ LEARNED = ("lives", "wear")
 
 
 @dataclass(frozen=True)
-class Trial:
+class FixedLifeTrial:
     """An edge that was taken out, against the fixed life."""
 
     fixed_lives: float
@@ -25,7 +25,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Shadow:
+class ShadowEffect:
     """What following a model that was only recorded would have changed."""
 
     passes_given_up: int
@@ -46,9 +46,9 @@ class Outcome:
     broken: bool
     failures: int
     """The passes from the first that is known to be past the limit, or to have broken the edge, to the last."""
-    trial: Trial | None
+    trial: FixedLifeTrial | None
     """None while the edge runs, or with no fixed life."""
-    shadow: Shadow | None
+    shadow: ShadowEffect | None
 
 
 def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
@@ -74,7 +74,7 @@ def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
     )
 
 
-def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[int]) -> Trial | None:
+def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[int]) -> FixedLifeTrial | None:
     fixed_lives = _fixed_lives(edge, process)
     if fixed_lives is None:
         return None
@@ -84,7 +84,7 @@ def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[
     edges_saved = max(0.0, min(allowed, failed.start - 1) * per_pass - 1)
     if not failed and _change_was_advised(edge, process) and _within_fixed_life(edge.passes + 1, per_pass):
         edges_saved = fixed_lives - 1
-    return Trial(
+    return FixedLifeTrial(
         fixed_lives=fixed_lives,
         edges_saved=edges_saved,
         failures_added=sum(number <= allowed and not _within_fixed_life(number, per_pass) for number in failed),
@@ -140,8 +140,8 @@ def _within_fixed_life(number: int, fixed_lives_per_pass: float) -> bool:
     return round(number * fixed_lives_per_pass, 9) <= 1
 
 
-def _shadow(edge: EdgeSummary, failed: range) -> Shadow:
+def _shadow(edge: EdgeSummary, failed: range) -> ShadowEffect:
     called_at = edge.first_shadow_change_now
     if called_at is None:
-        return Shadow(0, 0, would_cut_on=not failed)
-    return Shadow(edge.passes - called_at, sum(number > called_at for number in failed), would_cut_on=False)
+        return ShadowEffect(0, 0, would_cut_on=not failed)
+    return ShadowEffect(edge.passes - called_at, sum(number > called_at for number in failed), would_cut_on=False)

@@ -28,7 +28,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Curve:
+class DrawnCurve:
     line: list[Point]
     band: list[Point]
 
@@ -36,8 +36,8 @@ class Curve:
 @dataclass(frozen=True)
 class Chart:
     box: Box
-    answered: Curve
-    projected: Curve
+    answered: DrawnCurve
+    projected: DrawnCurve
     readings: list[Point]
     doubted: list[Point]
     limit_um: float
@@ -59,11 +59,11 @@ def chart_of(
         y = box.bottom - (box.bottom - box.top) * min(wear_um / top_um, 1)
         return round(x, 1), round(y, 1)
 
-    def curve(estimates: Sequence[Estimate]) -> Curve:
+    def curve(estimates: Sequence[Estimate]) -> DrawnCurve:
         above = [at(number, high_um) for number, _, _, high_um in estimates]
         below = [at(number, low_um) for number, low_um, _, _ in estimates]
         line = [at(number, median_um) for number, _, median_um, _ in estimates if median_um <= top_um]
-        return Curve(line, above + below[::-1])
+        return DrawnCurve(line, above + below[::-1])
 
     return Chart(
         box=box,

@@ -7,7 +7,7 @@ from typing import Any
 from toolwear.errors import InputError
 from toolwear.passes import read_pass_number
 from toolwear.text.names import quoted
-from toolwear_services.page.render import Button, Message
+from toolwear_services.page.render import Button, Notice
 from toolwear_services.page.tool import EdgeView
 from toolwear_services.runtime import Runtime
 
@@ -18,13 +18,13 @@ Choice = tuple[str, Mapping[str, Any]]
 class AskBackError(Exception):
     """Nothing was saved, since the entry could mean more than one thing or is hard to take back."""
 
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: Notice) -> None:
         super().__init__(message.text)
         self.message = message
 
 
 @dataclass(frozen=True)
-class Entry:
+class FormEntry:
     runtime: Runtime
     view: EdgeView
     path: str
@@ -46,7 +46,7 @@ class Entry:
     def question(self, text: str, choices: Iterable[Choice]) -> AskBackError:
         """Each choice posts the same form again, so the server keeps nothing between a question and its answer."""
         buttons = [Button(label, self.path, {**self.fields, **settled}) for label, settled in choices]
-        return AskBackError(Message("question", text, buttons))
+        return AskBackError(Notice("question", text, buttons))
 
     def button(self, label: str, path: str, **fields: Any) -> Button:
         """One that posts another form of this edge."""

@@ -13,14 +13,14 @@ from toolwear_services import calls
 from toolwear_services.http import bodies, problems
 from toolwear_services.http.schemas import ChangeBody, EdgeQuery, MeasurementBody, RenameBody, ToolBody, VoidQuery
 from toolwear_services.page import readings
-from toolwear_services.page.entry import AskBackError, Entry
-from toolwear_services.page.render import Message, after_pass, ago
+from toolwear_services.page.entry import AskBackError, FormEntry
+from toolwear_services.page.render import Notice, after_pass, ago
 from toolwear_services.page.tool import tool_page, view_of
 
 router = APIRouter(prefix="/tool")
 
 
-def judge(entry: Entry) -> Message:
+def judge(entry: FormEntry) -> Notice:
     """With no `judged`, the judgement is withdrawn."""
     view, judged, number = entry.view, entry.fields.get("judged"), entry.needed_pass_number("pass")
     if judged and view.successor and "edge_settled" not in entry.fields:
@@ -33,20 +33,20 @@ def judge(entry: Entry) -> Message:
         number = max(number, view.edge.last_noted)  # No earlier look may outweigh it by naming a later pass.
     before = view.judgements.get(number)
     if judged is None and before is None:
-        return Message("note", f"Nothing changed: there is no judgement {after_pass(number)} any more.")
+        return Notice("note", f"Nothing changed: there is no judgement {after_pass(number)} any more.")
     calls.measure(entry.runtime, bodies.validate(MeasurementBody, view.name | {"pass": number, "judged": judged}))
     undo = {"pass": number, "judged": before.judged if before else "", "edge_settled": True, "undoing": True}
     done = f"Saved: edge {view.edge.edge} was {judged}" if judged else "The judgement is withdrawn"
-    return Message("done", f"{done} {after_pass(number)}.", [entry.button("Undo", entry.path, **undo)])
+    return Notice("done", f"{done} {after_pass(number)}.", [entry.button("Undo", entry.path, **undo)])
 
 
-def change(entry: Entry) -> Message:
+def change(entry: FormEntry) -> Notice:
     """Saves a reading that was typed too. Asking for the reason is also the confirmation."""
     edge, late = entry.view.edge, entry.pass_number("after_pass")
     if not edge.running and late is None:
         unsaved = " The reading is not saved either." if "wear" in entry.fields else ""
         state = f"was already taken out {ago(edge.ended_at)}" if edge.end_reason else "has not cut yet"
-        return Message("note", f"Nothing changed: edge {edge.edge} {state}.{unsaved}")
+        return Notice("note", f"Nothing changed: edge {edge.edge} {state}.{unsaved}")
     if late is not None and not 0 < late <= edge.last_pass:
         raise InputError(f"Edge {edge.edge} has passes 1 to {edge.last_pass}. Write the last that it really cut.")
     reading = readings.settle(entry) if "wear" in entry.fields else None
@@ -54,17 +54,17 @@ def change(entry: Entry) -> Message:
     number = late or entry.pass_number("asked_pass") or edge.last_pass
     if "reason" not in entry.fields:
         raise _which_reason(entry, number, reading)
-    saved = readings.save(entry, reading) if reading else Message("done", "")
+    saved = readings.save(entry, reading) if reading else Notice("done", "")
     said = {"reason": entry.fields["reason"], "after_pass": number if number < edge.last_pass else late}
     body = bodies.validate(ChangeBody, entry.view.name | said)
     reply = calls.change_tool(entry.runtime, body)
     if not reply["changed"]:
-        return Message("note", f"{reply['detail']} {saved.text}")
+        return Notice("note", f"{reply['detail']} {saved.text}")
     text = f"Edge {edge.edge} is taken out after pass {number}: {body.reason}. {saved.text}"
-    return Message(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change", ends_at=number)])
+    return Notice(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change", ends_at=number)])
 
 
-def _which_reason(entry: Entry, number: int, reading: readings.Settled | None) -> AskBackError:
+def _which_reason(entry: FormEntry, number: int, reading: readings.Settled | None) -> AskBackError:
     edge = entry.view.edge
     sentences = [f"Take out edge {edge.edge} of {edge.tool} after pass {number}?"]
     if number < edge.last_pass:
@@ -76,7 +76,7 @@ def _which_reason(entry: Entry, number: int, reading: readings.Settled | None) -
     return entry.question(" ".join(sentences), choices)
 
 
-def undo_change(entry: Entry) -> Message:
+def undo_change(entry: FormEntry) -> Notice:
     """`ends_at` names the change that is meant, so that a second tap can't undo the next one too."""
     edge, ends_at = entry.view.edge, entry.pass_number("ends_at")
     if edge.end_reason and edge.last_pass and ends_at is None:
@@ -85,12 +85,12 @@ def undo_change(entry: Entry) -> Message:
             text += f" The tool has cut since. The passes of edge {edge.edge + 1} will continue edge {edge.edge}."
         raise entry.question(text, [("Undo the change", {"ends_at": edge.last_pass})])
     if edge.end_reason and ends_at not in (None, edge.last_pass):
-        return Message("note", f"Nothing changed: edge {edge.edge} now ends after pass {edge.last_pass}.")
+        return Notice("note", f"Nothing changed: edge {edge.edge} now ends after pass {edge.last_pass}.")
     query = bodies.validate(EdgeQuery, entry.view.name | {"after_pass": ends_at})
     return _outcome(calls.undo_change(entry.runtime, query))
 
 
-def void(entry: Entry) -> Message:
+def void(entry: FormEntry) -> Notice:
     edge, number = entry.view.edge, entry.needed_pass_number("voided_pass")
     received_at = floor.received_at(entry.runtime.store.database, edge, number)
     if received_at is None:
@@ -101,16 +101,16 @@ def void(entry: Entry) -> Message:
         text = f"Void {which}? Only sending it again brings it back."
         raise entry.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
     calls.void_pass(entry.runtime, bodies.validate(VoidQuery, entry.view.name | {"pass": number}))
-    return Message("done", f"Pass {number} is void, and counts for nothing.")
+    return Notice("done", f"Pass {number} is void, and counts for nothing.")
 
 
-def rename(entry: Entry) -> Message:
+def rename(entry: FormEntry) -> Notice:
     edge = entry.view.edge
     body = bodies.validate(RenameBody, {"process": edge.process, "tool": edge.tool, "to": entry.fields.get("new_tool")})
     return _outcome(calls.rename_tool(entry.runtime, body))
 
 
-FORMS: dict[str, Callable[[Entry], Message]] = {
+FORMS: dict[str, Callable[[FormEntry], Notice]] = {
     "reading": readings.enter,
     "confirm": readings.confirm,
     "withdraw": readings.withdraw,
@@ -129,11 +129,11 @@ async def post_form(request: Request) -> Response:
     def work() -> Response:
         name, status = bodies.validate(ToolBody, fields), 200
         try:
-            message = act(Entry(runtime, view_of(runtime, name), path, fields))
+            message = act(FormEntry(runtime, view_of(runtime, name), path, fields))
         except AskBackError as question:
             message = question.message
         except InputError as error:
-            message, status = Message("error", str(error)), problems.KINDS[problems.kind_of(error)].status
+            message, status = Notice("error", str(error)), problems.KINDS[problems.kind_of(error)].status
         if act is rename and message.kind == "done":
             name = bodies.validate(ToolBody, fields | {"tool": fields["new_tool"]})
         return tool_page(request, name, status, message=message, typed={} if message.saved else fields)
@@ -151,5 +151,5 @@ async def form_fields(request: Request) -> dict[str, Any]:
     return {name: text for name, text in fields.items() if text.strip()}
 
 
-def _outcome(reply: dict[str, Any]) -> Message:
-    return Message("done" if reply["changed"] else "note", reply["detail"])
+def _outcome(reply: dict[str, Any]) -> Notice:
+    return Notice("done" if reply["changed"] else "note", reply["detail"])

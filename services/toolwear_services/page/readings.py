@@ -7,8 +7,8 @@ from toolwear.errors import InputError
 from toolwear_services import calls
 from toolwear_services.http import bodies
 from toolwear_services.http.schemas import MeasurementBody, ToolBody
-from toolwear_services.page.entry import Choice, Entry
-from toolwear_services.page.render import Button, Message, after_pass, ago
+from toolwear_services.page.entry import Choice, FormEntry
+from toolwear_services.page.render import Button, Notice, after_pass, ago
 from toolwear_services.page.tool import view_of
 from toolwear_services.page.typed_wear import Flutes, read_typed_wear, spoken
 
@@ -25,7 +25,7 @@ class Settled:
         return f"{spoken(self.flutes)} {after_pass(self.number)}"
 
 
-def settle(entry: Entry) -> Settled:
+def settle(entry: FormEntry) -> Settled:
     """Asks back until the reading can mean only one thing."""
     flutes = _flutes(entry)
     number = _pass_measured(entry, flutes)
@@ -44,7 +44,7 @@ def settle(entry: Entry) -> Settled:
     )
 
 
-def save(entry: Entry, reading: Settled) -> Message:
+def save(entry: FormEntry, reading: Settled) -> Notice:
     view, number = entry.view, reading.number
     before = view.readings.get(number)
     if before and before.wear_um == max(reading.flutes):
@@ -55,8 +55,8 @@ def save(entry: Entry, reading: Settled) -> Message:
         text = f"Saved for edge {view.edge.edge}: {reading}{replaced}."
         undo = [_restoring(entry, number) if before else entry.button("Undo", "/tool/withdraw", **{"pass": number})]
     if not view_of(entry.runtime, ToolBody(**view.name)).readings[number].doubted:
-        return Message("done", text, undo)
-    return Message(
+        return Notice("done", text, undo)
+    return Notice(
         "doubted",
         f"{reading} doesn't fit what the edge has shown. It is kept, but calms no advice until it is confirmed.",
         [
@@ -66,27 +66,27 @@ def save(entry: Entry, reading: Settled) -> Message:
     )
 
 
-def enter(entry: Entry) -> Message:
+def enter(entry: FormEntry) -> Notice:
     return save(entry, settle(entry))
 
 
-def confirm(entry: Entry) -> Message:
+def confirm(entry: FormEntry) -> Notice:
     number = entry.needed_pass_number("pass")
     if (stored := entry.view.readings.get(number)) is None:
         return _no_reading(number)
     _post(entry, number, wear_um=stored.wear_um, confirm=True)
-    return Message("done", f"{stored.wear_um:g} µm {after_pass(number)} is confirmed.")
+    return Notice("done", f"{stored.wear_um:g} µm {after_pass(number)} is confirmed.")
 
 
-def withdraw(entry: Entry) -> Message:
+def withdraw(entry: FormEntry) -> Notice:
     number = entry.needed_pass_number("pass")
     if (stored := entry.view.readings.get(number)) is None:
         return _no_reading(number)
     _post(entry, number, wear_um=None)
-    return Message("done", f"{stored.wear_um:g} µm {after_pass(number)} is withdrawn.", [_restoring(entry, number)])
+    return Notice("done", f"{stored.wear_um:g} µm {after_pass(number)} is withdrawn.", [_restoring(entry, number)])
 
 
-def _flutes(entry: Entry) -> Flutes:
+def _flutes(entry: FormEntry) -> Flutes:
     text = entry.fields.get("wear", "").strip()
     if not text:
         raise InputError("No wear was typed. Write it as 210, or as 0,21 mm.", "wear")
@@ -97,7 +97,7 @@ def _flutes(entry: Entry) -> Flutes:
     raise entry.question(f"{typed.doubt} What did you measure?", choices)
 
 
-def _pass_measured(entry: Entry, flutes: Flutes) -> int:
+def _pass_measured(entry: FormEntry, flutes: Flutes) -> int:
     edge, typed = entry.view.edge, entry.pass_number("measured_pass")
     number = edge.last_pass if typed is None else typed
     if "pass_settled" in entry.fields or entry.pass_number("replaces") == number:
@@ -114,7 +114,7 @@ def _pass_measured(entry: Entry, flutes: Flutes) -> int:
     raise entry.question(f"Where does {spoken(flutes)} belong?", choices)
 
 
-def _other_passes(entry: Entry, typed: int | None) -> list[Choice]:
+def _other_passes(entry: FormEntry, typed: int | None) -> list[Choice]:
     edge = entry.view.edge
     if typed is not None:
         the_last = _place(f"After pass {edge.last_pass}, its last", edge.edge, edge.last_pass)
@@ -130,7 +130,7 @@ def _other_passes(entry: Entry, typed: int | None) -> list[Choice]:
     return list(choices.values())
 
 
-def _other_edges(entry: Entry, typed: int | None) -> list[Choice]:
+def _other_edges(entry: FormEntry, typed: int | None) -> list[Choice]:
     """A page that is left open on a removed edge gets readings that are meant for the new one."""
     edge, successor = entry.view.edge, entry.view.successor
     if not edge.end_reason or typed:
@@ -146,7 +146,7 @@ def _place(label: str, edge: int, number: int, **more: int) -> Choice:
     return label, {"edge": edge, "measured_pass": number, "pass_settled": True, **more}
 
 
-def _restoring(entry: Entry, number: int) -> Button:
+def _restoring(entry: FormEntry, number: int) -> Button:
     """Puts back the reading that the edge had before this entry."""
     wear = _written((entry.view.readings[number].wear_um,))
     return entry.button("Undo", "/tool/reading", wear=wear, wear_settled=True, measured_pass=number, replaces=number)
@@ -156,9 +156,9 @@ def _written(flutes: Flutes) -> str:
     return f"{' '.join(f'{um:g}' for um in flutes)} µm"
 
 
-def _no_reading(number: int) -> Message:
-    return Message("note", f"Nothing changed: there is no reading {after_pass(number)} any more.")
+def _no_reading(number: int) -> Notice:
+    return Notice("note", f"Nothing changed: there is no reading {after_pass(number)} any more.")
 
 
-def _post(entry: Entry, number: int, **fields: object) -> None:
+def _post(entry: FormEntry, number: int, **fields: object) -> None:
     calls.measure(entry.runtime, bodies.validate(MeasurementBody, entry.view.name | {"pass": number} | fields))

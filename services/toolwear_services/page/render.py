@@ -49,7 +49,7 @@ class Button:
 
 
 @dataclass(frozen=True)
-class Message:
+class Notice:
     """The reply to a form. Only `done` gets the green tick."""
 
     kind: Literal["done", "doubted", "note", "question", "error"]

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from toolwear_services import settings
 from toolwear_services.http import guard
 from toolwear_services.page.forms import form_fields
-from toolwear_services.page.render import Message, render
+from toolwear_services.page.render import Notice, render
 
 SIGNED_IN_FOR_S = 400 * 86_400
 """The longest that browsers keep a cookie."""
@@ -27,7 +27,7 @@ async def sign_in(request: Request) -> Response:
     fields = await form_fields(request)
     key, wanted = fields.get("key", "").strip(), fields.get("wanted", "")
     if not guard.matches(key, settings.current().keys):
-        unknown = Message("error", "The server doesn't know that key.")
+        unknown = Notice("error", "The server doesn't know that key.")
         return render(request, "sign_in.html", 401, message=unknown, wanted=wanted)
     reply = RedirectResponse(wanted if _OWN_ADDRESS.fullmatch(wanted) else "/", 303)
     secure = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))

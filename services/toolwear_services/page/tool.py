@@ -19,7 +19,7 @@ from toolwear.store.summaries import Reading
 from toolwear_services import calls
 from toolwear_services.http.schemas import ToolBody
 from toolwear_services.page.chart import Chart, chart_of
-from toolwear_services.page.render import Message, address, render
+from toolwear_services.page.render import Notice, address, render
 from toolwear_services.runtime import Runtime
 
 CURVE_POINTS = 300
@@ -73,7 +73,7 @@ def assessment_of(edge: Edge | sa.Row, serving_labels: Mapping[str, str]) -> dic
 
 
 def tool_page(
-    request: Request, name: ToolBody, status: int = 200, *, message: Message | None = None, typed: Mapping[str, Any]
+    request: Request, name: ToolBody, status: int = 200, *, message: Notice | None = None, typed: Mapping[str, Any]
 ) -> Response:
     """`typed` is put back into the forms. With no edge named, the page follows the tool from edge to edge."""
     runtime = request.app.state.runtime

@@ -18,11 +18,11 @@ from toolwear.drift.reference import (
     AGE_TERMS,
     FEWEST_VALUES,
     WINDOW_PASSES,
-    Column,
     Conditions,
-    Design,
+    Placement,
     Reference,
     UsualFault,
+    WatchedColumn,
     faults_of,
     feature_of,
     winsorised,
@@ -110,7 +110,9 @@ def fit_reference(process: Process, lives: Sequence[Life]) -> dict[str, Any] | N
         untried = untried_threshold_of(terms, targets, scaled, combination[rows], chance=chance)
         coarse = bool(np.mean(np.diff(values[rows]) == 0) > COARSE_SHARE)
         weights = tuple(fit.weights.tolist())
-        columns.append(Column(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse, untried))
+        columns.append(
+            WatchedColumn(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse, untried)
+        )
     reference = Reference(conditions, tuple(columns), _usual_faults(process, matrix, design), screen, tuple(tried))
     return asdict(reference, dict_factory=_plain)
 
@@ -232,7 +234,7 @@ def _trend(values: Floats, tool: np.ndarray) -> float:
     return abs(sum(np.corrcoef(rank, np.arange(len(rank)))[0, 1] for rank in ranks)) / len(lives)
 
 
-def _usual_faults(process: Process, matrix: FeatureMatrix, design: Design) -> dict[str, dict[str, UsualFault]]:
+def _usual_faults(process: Process, matrix: FeatureMatrix, design: Placement) -> dict[str, dict[str, UsualFault]]:
     """The chance of a fault is a linear probability model: the ridge regression of 0 or 1."""
     usual: dict[str, dict[str, UsualFault]] = defaultdict(dict)
     for (channel, fault), faulty in faults_of(matrix, process).items():

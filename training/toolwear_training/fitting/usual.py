@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from toolwear.assessment.ages import Ages, check_age
+from toolwear.assessment.ages import StatedAges, check_age
 from toolwear.assessment.readings import is_far_below
 from toolwear.assessment.watch import has_unusual_length
 from toolwear.events import Observation
@@ -29,7 +29,7 @@ def fit_usual(process: Process, lives: Sequence[Life]) -> Usual:
 def sound_life(process: Process, life: Life, usual: Usual | None = None) -> Life:
     """Without doubted ages, records of an unusual length, and readings that the edge's others contradict."""
     usual = usual or fit_usual(process, [life])
-    observations, excerpts, ages = [], [], Ages()
+    observations, excerpts, ages = [], [], StatedAges()
     for observation, excerpt in zip(life.observations, life.excerpts, strict=True):
         ages = check_age(ages, observation.pass_, usual.cut_s, None)
         if ages.doubt and observation.pass_.tool_age_s is not None:

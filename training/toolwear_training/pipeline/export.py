@@ -28,7 +28,7 @@ from toolwear.store import Store
 from toolwear.store.measured import ServedEdge, ServedPass, archived_signals, served_edges, times_received
 from toolwear_training.pipeline.files import value_hash, write_whole
 from toolwear_training.pipeline.served_signals import read_as_sampled, stated_rate_hz, write_signals
-from toolwear_training.pipeline.twins import KnownEdges, Record, same_edge
+from toolwear_training.pipeline.twins import KnownEdge, KnownEdges, same_edge
 
 _LONGEST_STEM = 185
 """An edge is named TOOL#EDGE, with -2, -3… after it if a database that began anew has used that name again. This leaves
@@ -83,7 +83,7 @@ def export_served(store: Store, name: str, dataset_folder: Path, folder: Path) -
             left_out[str(error)] += 1
             continue
         tool, is_own = _tool_for(served, f"{edge.tool[:_LONGEST_STEM]}#{edge.edge}", earlier_names, known, export)
-        held = Record() if is_own else known.records[tool]
+        held = KnownEdge() if is_own else known.records[tool]
         known.add(_put_edge(export, folder, edge, served, tool, held))
     for problem, count in left_out.items():
         logger.warning("%s: %d served edges no longer fit process.yaml, and are left out. %s", name, count, problem)
@@ -109,8 +109,8 @@ def _read_export(folder: Path, todays: Process) -> _Export:
     return export
 
 
-def _record_of(edge: ServedEdge, store: Store, process: Process) -> Record:
-    record = Record(wear_um=dict(edge.wear_um))
+def _record_of(edge: ServedEdge, store: Store, process: Process) -> KnownEdge:
+    record = KnownEdge(wear_um=dict(edge.wear_um))
     for each in edge.passes:
         record.passes[each.pass_.number] = _fitted(each.pass_, process)
         if each.signals and process.channels:
@@ -135,7 +135,7 @@ def _fitted(pass_: Pass, process: Process) -> Pass:
 
 
 def _tool_for(
-    served: Record, stem: str, earlier_names: list[str], known: KnownEdges, export: _Export
+    served: KnownEdge, stem: str, earlier_names: list[str], known: KnownEdges, export: _Export
 ) -> tuple[str, bool]:
     """The tool that holds this edge, or a free name; and whether the name is the edge's own."""
     for name in dict.fromkeys(earlier_names):
@@ -150,7 +150,9 @@ def _tool_for(
     return (name, True) if twin is None else (twin, False)
 
 
-def _put_edge(export: _Export, folder: Path, edge: ServedEdge, served: Record, tool: str, held: Record) -> list[Row]:
+def _put_edge(
+    export: _Export, folder: Path, edge: ServedEdge, served: KnownEdge, tool: str, held: KnownEdge
+) -> list[Row]:
     """Puts in what `held` lacks of the edge, and returns those rows."""
     older = {}
     if not held.passes:  # The first layout's rows of this edge give way.
@@ -176,7 +178,7 @@ def _put_edge(export: _Export, folder: Path, edge: ServedEdge, served: Record, t
     return added
 
 
-def _signal_file(folder: Path, process: Process, cut: ServedPass, served: Record, older: Row | None) -> Path | None:
+def _signal_file(folder: Path, process: Process, cut: ServedPass, served: KnownEdge, older: Row | None) -> Path | None:
     """None for a pass whose signals are gone, empty or lack a channel. It then counts as one that came without."""
     if not process.channels:
         return None

@@ -16,7 +16,7 @@ from toolwear_training.pipeline.files import code_hash, file_hash, value_hash, w
 
 
 @dataclasses.dataclass(frozen=True)
-class Entry:
+class CachedPass:
     """The feature sets that have been computed for one pass so far."""
 
     sets: tuple[str, ...] = ()
@@ -27,10 +27,10 @@ class Entry:
     def lacks(self, sets: Sequence[str]) -> tuple[str, ...]:
         return tuple(name for name in sets if name not in self.sets)
 
-    def extended(self, sets: Sequence[str], features: Features) -> "Entry":
+    def extended(self, sets: Sequence[str], features: Features) -> "CachedPass":
         values = self.values | {name: float(value) for name, value in features.values.items()}
         excerpt = None if features.excerpt is None else features.excerpt.astype("<f8").tobytes()
-        return Entry((*self.sets, *sets), values, dict(features.faults), excerpt)
+        return CachedPass((*self.sets, *sets), values, dict(features.faults), excerpt)
 
     def features(self, sets: Sequence[str]) -> Features:
         """Sorted, so that the order in which sets came into the cache has no effect on training."""
@@ -47,15 +47,15 @@ def entry_path(cache: Path, process: Process, pass_: Pass, file: Path) -> Path:
     return cache / key[:2] / key[2:]
 
 
-def read_entry(path: Path) -> Entry:
+def read_entry(path: Path) -> CachedPass:
     """An entry that is absent or damaged is empty, and so gets computed."""
     try:
-        return msgspec.msgpack.decode(path.read_bytes(), type=Entry)
+        return msgspec.msgpack.decode(path.read_bytes(), type=CachedPass)
     except (FileNotFoundError, msgspec.DecodeError):
-        return Entry()
+        return CachedPass()
 
 
-def write_entry(path: Path, entry: Entry) -> None:
+def write_entry(path: Path, entry: CachedPass) -> None:
     write_whole(path, msgspec.msgpack.encode(entry))
 
 

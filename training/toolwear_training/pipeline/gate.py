@@ -22,13 +22,13 @@ HeldOut = tuple[str, int, float, float]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     serve: bool
     why: str
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedErrors:
     """The mean per-tool error of two models on the same tools: of wear in µm, or of passes left as a share of life."""
 
     tools: int
@@ -52,20 +52,22 @@ def is_trained(bundle: Bundle) -> bool:
     return bool(bundle.estimator or bundle.lives)
 
 
-def verdict_without_comparing(new: Bundle, serving: Bundle) -> Verdict | None:
+def verdict_without_comparing(new: Bundle, serving: Bundle) -> GateVerdict | None:
     """None if the two must be compared."""
     if not is_trained(new):
-        return Verdict(not is_trained(serving), f"No model can be trained yet. {' '.join(new.needs)}")
+        return GateVerdict(not is_trained(serving), f"No model can be trained yet. {' '.join(new.needs)}")
     if _wear_falls(new.held_out):
-        return Verdict(False, f"{REFUSED}: the readings of most of its tools fall as they cut. Are they in reverse?")
+        return GateVerdict(
+            False, f"{REFUSED}: the readings of most of its tools fall as they cut. Are they in reverse?"
+        )
     if not is_trained(serving):
-        return Verdict(True, "It is the first trained model.")
+        return GateVerdict(True, "It is the first trained model.")
     if _wear_falls(serving.held_out):
-        return Verdict(True, "The model that served was trained on readings that fall as the tools cut.")
+        return GateVerdict(True, "The model that served was trained on readings that fall as the tools cut.")
     return None
 
 
-def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> Verdict:
+def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> GateVerdict:
     """`unseen` are the new model's tools that the serving one never saw. Each thing that it does needs evidence."""
     # Imported here, since they take a second, and most bundles are registered with no comparison.
     from toolwear.assessment.say import say_of
@@ -73,12 +75,12 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
     from toolwear_training.scoring.predictions import predictions_of
 
     old, answers = serving.bundle, predictions_of(serving, unseen)
-    by_subject: dict[str, list[Comparison | None]] = {}
+    by_subject: dict[str, list[PairedErrors | None]] = {}
     if old.estimator:
         answered = list(answers[["tool", "pass", "measured_um", "estimate_um"]].dropna().itertuples(index=False))
         on_its_own_tools = compare_wear(new.held_out, old.held_out, _TRAINED_ON)
         if not on_its_own_tools and _contradict(answered):
-            return Verdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
+            return GateVerdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
         on_new_tools = compare_wear(new.held_out, answered, _NEVER_SAW)
         by_subject["measured pass"] = [on_its_own_tools, unless_outweighed(on_new_tools, on_its_own_tools)]
     if old.lives and (not old.estimator or say_of(serving).learned == "lives"):
@@ -87,15 +89,15 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
 
     for subject, found in by_subject.items():
         if not any(found):
-            return Verdict(False, f"{REFUSED}: there is no {subject} on which both models can be scored.")
+            return GateVerdict(False, f"{REFUSED}: there is no {subject} on which both models can be scored.")
     comparisons = [each for found in by_subject.values() for each in found if each]
     figures = "; ".join(map(str, comparisons))
     if all(each.passed for each in comparisons):
-        return Verdict(True, f"Passed the gate: {figures}.")
-    return Verdict(False, f"{REFUSED}, which allows {TOLERANCE:.0%} more error: {figures}.")
+        return GateVerdict(True, f"Passed the gate: {figures}.")
+    return GateVerdict(False, f"{REFUSED}, which allows {TOLERANCE:.0%} more error: {figures}.")
 
 
-def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> Comparison | None:
+def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) -> PairedErrors | None:
     """None if the two share no pass.
 
     Each model is held to the readings that it was scored against. Were the serving model held to the new ones,
@@ -105,20 +107,20 @@ def compare_wear(new: Iterable[HeldOut], serving: Iterable[HeldOut], kind: str) 
     shared = sorted(new_um.keys() & serving_um.keys())
     if not shared:
         return None
-    return Comparison(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
+    return PairedErrors(len({tool for tool, _ in shared}), kind, _mae_um(new_um, shared), _mae_um(serving_um, shared))
 
 
-def unless_outweighed(on_new: Comparison | None, on_old: Comparison | None) -> Comparison | None:
+def unless_outweighed(on_new: PairedErrors | None, on_old: PairedErrors | None) -> PairedErrors | None:
     """A loss on a few new tools gives way to the comparison on all tools, if the gain on the old ones is greater."""
     if on_new is None or on_old is None or on_new.passed or on_new.tools > FEW_TOOLS:
         return on_new
     tools = [on_new.tools, on_old.tools]
     new_um = fmean([on_new.new_error, on_old.new_error], tools)
     serving_um = fmean([on_new.serving_error, on_old.serving_error], tools)
-    return Comparison(sum(tools), _IN_ALL, new_um, serving_um) if new_um < serving_um else on_new
+    return PairedErrors(sum(tools), _IN_ALL, new_um, serving_um) if new_um < serving_um else on_new
 
 
-def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> Comparison | None:
+def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> PairedErrors | None:
     """None unless a shared edge ended. On one that was retired, a model that promises any length makes no error.
 
     Old and new edges count together. Held to the old ones alone, no model that has learned of shorter lives could
@@ -129,7 +131,7 @@ def compare_lives(new: Bundle, serving_errors: Mapping[str, float]) -> Compariso
     if not {edge.tool for edge in new.evidence.edges if edge.ended}.intersection(shared):
         return None
     new_error, serving_error = (fmean(errors[tool] for tool in shared) for errors in (new_errors, serving_errors))
-    return Comparison(len(shared), _IN_ALL, new_error, serving_error, of_wear=False)
+    return PairedErrors(len(shared), _IN_ALL, new_error, serving_error, of_wear=False)
 
 
 def _remaining_errors(bundle: Bundle) -> dict[str, float]:

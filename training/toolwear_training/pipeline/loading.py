@@ -14,7 +14,7 @@ from toolwear.features.extract import BASE_SETS, Features, extract
 from toolwear.process import Process
 from toolwear.words import Judged
 from toolwear_training.life import Life
-from toolwear_training.pipeline.feature_cache import Entry, entry_path, read_entry, write_entry
+from toolwear_training.pipeline.feature_cache import CachedPass, entry_path, read_entry, write_entry
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.served_signals import read_as_sampled
 
@@ -77,7 +77,7 @@ def _features(
 ) -> list[Features]:
     sets = list(dict.fromkeys([*BASE_SETS, *sets]))
     paths = [entry_path(cache, process, row.pass_, row.file) if cache and row.file else None for row in rows]
-    entries = [read_entry(path) if path else Entry() for path in paths]
+    entries = [read_entry(path) if path else CachedPass() for path in paths]
     filed = [index for index, row in enumerate(rows) if row.file]
     stale = [index for index in filed if entries[index].lacks(sets)]
     batches = [stale[start : start + _BATCH_PASSES] for start in range(0, len(stale), _BATCH_PASSES)]

@@ -13,7 +13,7 @@ from toolwear.store import Store, registry
 from toolwear_training.pipeline.files import write_whole
 from toolwear_training.pipeline.gate import (
     REFUSED,
-    Verdict,
+    GateVerdict,
     is_trained,
     verdict_by_comparing,
     verdict_without_comparing,
@@ -81,24 +81,26 @@ def serve_at_once(store: Store, name: str, process: Process) -> None:
         registry.register(store, name, pack(untrained(name, process)), verdict="Added, not yet trained.")
 
 
-def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | None) -> Verdict:
+def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | None) -> GateVerdict:
     name = new.bundle.name
     try:
         serving = registry.serving_model(store, name)
     except BundleError as error:
-        return Verdict(True, f"The model that served can't be loaded. {error}")
+        return GateVerdict(True, f"The model that served can't be loaded. {error}")
     if not is_trained(serving.bundle):
         if noted and noted.serving == new.version:
-            return Verdict(True, noted.verdict)
+            return GateVerdict(True, noted.verdict)
         serving = _restored(workspace, store, name, noted) or serving
     if serving.version == new.version:
-        return Verdict(True, "It served already.")
+        return GateVerdict(True, "It served already.")
     if noted and noted.version == new.version != noted.serving:
-        return Verdict(False, noted.verdict if noted.verdict.startswith(REFUSED) else "It was taken out of service.")
+        return GateVerdict(
+            False, noted.verdict if noted.verdict.startswith(REFUSED) else "It was taken out of service."
+        )
     if verdict := verdict_without_comparing(new.bundle, serving.bundle):
         return verdict
     if rolled_back := _rolled_back_twin(store, new.bundle):
-        return Verdict(False, f"It has the readings and params of {rolled_back}, which was rolled back.")
+        return GateVerdict(False, f"It has the readings and params of {rolled_back}, which was rolled back.")
 
     unseen = set(new.bundle.tools) - set(serving.bundle.tools)
     process, rows = read_rows(training_folders(workspace, name))

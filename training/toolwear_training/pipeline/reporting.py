@@ -29,7 +29,7 @@ _MOST_PASSES_FITTED_IN_TURN = 100
 
 
 @dataclass(frozen=True)
-class Heading:
+class ReportHeading:
     version: str
     verdict: str | None = None
     serves: bool | None = None
@@ -38,7 +38,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class ReportJob(Job):
-    heading: Heading
+    heading: ReportHeading
     bundle: bytes
     trained: "Trained | None"
     """None where the cache lacks it, as in a clone."""
@@ -49,7 +49,7 @@ class ReportJob(Job):
 
 
 @dataclass(frozen=True)
-class Report:
+class ReportFiles:
     files: dict[str, bytes]
     trained: "Trained | None"
     candidates: "Candidates | None"
@@ -75,9 +75,9 @@ def _is_worth_a_flow(jobs: Sequence[ReportJob]) -> bool:
 def _due(workspace: Path, name: str, score_candidates: bool) -> ReportJob | None:
     training, noted = current_training(workspace, name), read_provenance(workspace, name)
     assert training
-    heading = Heading(training.version)
+    heading = ReportHeading(training.version)
     if (judged := noted.registered) and judged.version == training.version:
-        heading = Heading(training.version, judged.verdict, judged.serving == training.version)
+        heading = ReportHeading(training.version, judged.verdict, judged.serving == training.version)
     named = params_for(workspace, name)["candidates"] if training.has_wear_model else None
     candidates_key = value_hash(training.key, named) if named else ""
 
@@ -99,7 +99,7 @@ def _due(workspace: Path, name: str, score_candidates: bool) -> ReportJob | None
     )
 
 
-def _report(job: ReportJob, run: Run = map) -> Report:
+def _report(job: ReportJob, run: Run = map) -> ReportFiles:
     from toolwear.models.bundle import unpack
     from toolwear_training.scoring.nested import rescored
 
@@ -111,7 +111,7 @@ def _report(job: ReportJob, run: Run = map) -> Report:
     if job.process != bundle.process:
         lives = lives_from(job.process, job.rows, bundle.params["features"], job.feature_cache, run)
         today = rescored(trained, job.process, lives)
-    return Report(_files(job, today, candidates or job.candidates), None if job.trained else trained, candidates)
+    return ReportFiles(_files(job, today, candidates or job.candidates), None if job.trained else trained, candidates)
 
 
 def _scored_candidates(job: Job, run: Run) -> "Candidates | None":
@@ -141,7 +141,7 @@ def _files(job: ReportJob, trained: "Trained", candidates: "Candidates | None") 
         return {file: Path(folder, file).read_bytes() for file in FILES}
 
 
-def _save(workspace: Path, job: ReportJob, report: Report) -> None:
+def _save(workspace: Path, job: ReportJob, report: ReportFiles) -> None:
     if report.trained:
         keep(workspace, job.name, "trained", job.trained_key, report.trained)
     if report.candidates:

@@ -21,7 +21,7 @@ _MOST_ALIKE = 100
 
 
 @dataclass(frozen=True)
-class Record:
+class KnownEdge:
     """What is known of one edge, whether it comes from a dataset or from the store."""
 
     passes: dict[int, Pass] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class KnownEdges:
     """The tools of the training data, in which a twin is found in the same time however many there are."""
 
     def __init__(self, process: Process) -> None:
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, KnownEdge] = {}
         self._process = process
         self._tools: list[str] = []
         self._first_passes: set[int] = set()
@@ -69,7 +69,7 @@ class KnownEdges:
         for row in rows:
             tool, number = row.pass_.tool, row.pass_.number
             if tool not in self.records:
-                self.records[tool] = Record()
+                self.records[tool] = KnownEdge()
                 self._tools.append(tool)
             record = self.records[tool]
             if row.recorded:
@@ -83,10 +83,10 @@ class KnownEdges:
             if row.judged:
                 record.judged.add(number)
 
-    def twin_of(self, served: Record) -> str | None:
+    def twin_of(self, served: KnownEdge) -> str | None:
         return next((tool for tool in self._alike(served) if same_edge(served, self.records[tool])), None)
 
-    def _alike(self, served: Record) -> Iterator[str]:
+    def _alike(self, served: KnownEdge) -> Iterator[str]:
         """Two records of one edge first meet at the first pass of one of them."""
         for number in sorted({min(served.passes), *(self._first_passes & served.passes.keys())}):
             index = self._index[number]
@@ -102,7 +102,7 @@ class KnownEdges:
         return read_as_sampled(row.file, self._process)[0]
 
 
-def same_edge(one: Record, other: Record, *, likely: bool = False) -> bool:
+def same_edge(one: KnownEdge, other: KnownEdge, *, likely: bool = False) -> bool:
     """Nothing may differ in the passes that both hold. Unless it is likely, something must also tell."""
     shared = sorted(one.passes.keys() & other.passes.keys())
     if not shared or any(one.passes[number].indicators != other.passes[number].indicators for number in shared):

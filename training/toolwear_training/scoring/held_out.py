@@ -30,7 +30,7 @@ from toolwear_training.scoring.predictions import Stops, blinded, play, predicti
 
 
 @dataclass(frozen=True)
-class Outcome:
+class OuterFold:
     """One outer fold. `played` fills in the last four fields: the answers and stops, with sensors and without."""
 
     bundle: Bundle
@@ -55,10 +55,10 @@ class Scores:
     predictions: pd.DataFrame
     metrics: dict[str, Any]
     advice_curve: pd.DataFrame
-    folds: Sequence[Outcome]
+    folds: Sequence[OuterFold]
 
 
-def played(fold: Outcome, process: Process) -> Outcome:
+def played(fold: OuterFold, process: Process) -> OuterFold:
     """With what its model says of the held-out tools; and what it says with no sensors and no fixed life."""
     bundle = fold.bundle
     seeing = play(Model("held-out", process, bundle), fold.held_out)
@@ -77,7 +77,7 @@ def played(fold: Outcome, process: Process) -> Outcome:
     )
 
 
-def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Evidence:
+def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[OuterFold]) -> Evidence:
     ends, stops = ends_of(process, lives), {tool: each for fold in folds for tool, each in fold.stops.items()}
     errors = remaining_errors(process, lives, pd.concat(fold.served for fold in folds)) if folds else {}
     edges = []
@@ -92,7 +92,7 @@ def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[Outcome
     return Evidence(tuple(edges), process.severe_above_um, highest_um)
 
 
-def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome]) -> Scores:
+def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[OuterFold]) -> Scores:
     """`folds` have been `played` under this process."""
     model = Model("trained", process, bundle)
     say = say_of(model)
@@ -116,7 +116,7 @@ def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Se
     return Scores(predictions, metrics, pd.DataFrame(curve, columns=list(risks.COLUMNS)), folds)
 
 
-def _under_the_say(fold: Outcome, trained: Model) -> Outcome:
+def _under_the_say(fold: OuterFold, trained: Model) -> OuterFold:
     """The fold's model advising by the rule that will serve. It is played again only if that changes the rule."""
     bundle = replace(fold.bundle, evidence=trained.bundle.evidence)
     before, after = (Model("held-out", trained.process, each) for each in (fold.bundle, bundle))
@@ -132,7 +132,7 @@ def _first_rule(bundle: Bundle) -> Rule:
 
 
 def _baselines(
-    process: Process, lives: Sequence[Life], folds: Sequence[Outcome], predictions: pd.DataFrame
+    process: Process, lives: Sequence[Life], folds: Sequence[OuterFold], predictions: pd.DataFrame
 ) -> dict[str, Figures]:
     baselines = {}
     if folds[0].age_only_stops:
@@ -149,7 +149,7 @@ def _baselines(
     return baselines | {"median_life": remaining_figures(process, lives, counted_down)}
 
 
-def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[Outcome]) -> list[dict[str, Any]]:
+def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[OuterFold]) -> list[dict[str, Any]]:
     """A row for each policy and risk. Where the count advises, `served` is still the model that it beat."""
     process, by_lives = model.process, say_of(model).rule == "lives"
     policies: dict[str, dict[str, Sequence[int]]] = {"served": {}, "age_only": {}, "fixed_count": {}}
@@ -169,13 +169,13 @@ def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[Outcome])
     return rows
 
 
-def _untuned_count(lives: Sequence[Life], ends: Mapping[str, int], fold: Outcome) -> int:
+def _untuned_count(lives: Sequence[Life], ends: Mapping[str, int], fold: OuterFold) -> int:
     """For a fold with too few lives to tune a count on: the shortest of them, or else the longest record."""
     records = {life.tool: life.last_pass for life in lives}
     return max(min(_others(ends, fold), default=max(_others(records, fold))), 1)
 
 
-def _others(by_tool: Mapping[str, int], fold: Outcome) -> list[int]:
+def _others(by_tool: Mapping[str, int], fold: OuterFold) -> list[int]:
     """The values of the tools that the fold trained on."""
     return [value for tool, value in by_tool.items() if tool not in fold.stops]
 

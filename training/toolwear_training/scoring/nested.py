@@ -20,7 +20,7 @@ from toolwear_training.fitting.records import Record, records_of
 from toolwear_training.fitting.remarks import of_unread_sensors, remarks
 from toolwear_training.fitting.usual import fit_usual, sound_life
 from toolwear_training.life import End, Life, ends_of
-from toolwear_training.scoring.held_out import Outcome, evidence_of, played, scores_of
+from toolwear_training.scoring.held_out import OuterFold, evidence_of, played, scores_of
 from toolwear_training.scoring.plain import plain_estimates
 
 LEAST_TOOLS = 3
@@ -39,7 +39,7 @@ class Trained:
     metrics: dict[str, Any]
     advice_curve: pd.DataFrame
     """`risks.COLUMNS`."""
-    folds: Sequence[Outcome]
+    folds: Sequence[OuterFold]
     """Empty if nothing could be trained."""
     ends: Mapping[str, End]
     remarks: tuple[str, ...] = ()
@@ -93,7 +93,7 @@ def train(
                 usual=fit_usual(process, [record.life for record in training]),
             )
             held_out = tuple(as_they_came[tool] for tool in tools)
-            folds.append(played(Outcome(blind_to_them, fit.age_only, fit.plain, held_out), process))
+            folds.append(played(OuterFold(blind_to_them, fit.age_only, fit.plain, held_out), process))
         life_model = fit_lives(process, records, ends)
         taught = [record for record in records if record.measured or (life_model and ends[record.life.tool].known)]
         bundle = replace(
@@ -166,7 +166,7 @@ def _unknown(lives: Sequence[Life], ends: Mapping[str, End]) -> list[str]:
 
 
 def _scored(
-    bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[Outcome], remarked: tuple[str, ...]
+    bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[OuterFold], remarked: tuple[str, ...]
 ) -> Trained:
     scores = scores_of(bundle, process, lives, folds)
     rows = scores.predictions[["tool", "pass", "measured_um", "estimate_um"]].dropna()

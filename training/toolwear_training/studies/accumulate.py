@@ -22,7 +22,7 @@ from toolwear_training.fitting.records import spaced
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.presets import window_classifier
 from toolwear_training.pipeline.served_signals import read_as_sampled
-from toolwear_training.scoring.candidates.forecasts import Forecast, next_calls, window_figures
+from toolwear_training.scoring.candidates.forecasts import ForecastPass, next_calls, window_figures
 from toolwear_training.scoring.candidates.members import fit_on_splits, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
@@ -40,7 +40,7 @@ _SCORED_WINDOWS = 256
 
 
 @dataclass(frozen=True)
-class Job:
+class AccumulationJob:
     process: Process
     before: Sequence[Row]
     following: Row
@@ -87,7 +87,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
     affordable_windows = share * _cost_s(subject) / _SECONDS_A_WINDOW if share < 1 else np.inf
     chosen = spaced(follows, int(np.clip(affordable_windows / _FEWEST_WINDOWS, 2, len(passes))))
     most_windows = max(affordable_windows / max(len(chosen), 1), _FEWEST_WINDOWS)
-    jobs = [Job(process, passes[:at], passes[at], forecasters, most_windows) for at in chosen]
+    jobs = [AccumulationJob(process, passes[:at], passes[at], forecasters, most_windows) for at in chosen]
     rows = []
     for results in run(forecast_pass, jobs):
         for name, (forecast, figures) in results.items():
@@ -107,7 +107,7 @@ def _tabulate(subject: Subject, folds: Sequence[Fold], share: float, run: Run) -
     return pd.DataFrame(rows).astype({"windows_shown": int})
 
 
-def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
+def forecast_pass(job: AccumulationJob) -> dict[str, tuple[ForecastPass, dict[str, float]]]:
     """For each network and for repeating: the forecast, and the one-step errors in the signal's unit."""
     from toolwear_training.fitting.networks import forecast
 
@@ -142,7 +142,7 @@ def forecast_pass(job: Job) -> dict[str, tuple[Forecast, dict[str, float]]]:
     one_step = {part: abs(before[:, -1:] - after).mean() for part, (before, after) in scored.items()}
     results["repeat"] = last, {"windows_shown": 0, **one_step}
     return {
-        name: (Forecast(pass_.tool, pass_.number, last, window, real[-WINDOW:]), figures)
+        name: (ForecastPass(pass_.tool, pass_.number, last, window, real[-WINDOW:]), figures)
         for name, (window, figures) in results.items()
     }
 

@@ -51,7 +51,7 @@ def fit(
         begin = np.maximum(first, anchor - random.integers(_UNFOLDED_PASSES, size=anchor.shape))
         runs.append(unfold(inputs, targets / target_scale, begin, end, _UNFOLDED_PASSES))
 
-    shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=False)
+    shape = wear.WearShape(cell, inputs.shape[1], hidden, targets.shape[1], published=False)
     start, descend = wear.trainer(shape, decay)
     weights = descend(start, runs, rate)
     check_settled(weights, rate)

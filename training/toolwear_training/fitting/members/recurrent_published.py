@@ -39,7 +39,7 @@ def fit(
     largest_um = max(np.nanmax(wear_um), 1.0)
     targets = targets_of(table, wear_um, ahead=ahead) / largest_um
 
-    shape = wear.Shape(cell, inputs.shape[1], hidden, targets.shape[1], published=True)
+    shape = wear.WearShape(cell, inputs.shape[1], hidden, targets.shape[1], published=True)
     like, descend = wear.trainer(shape)
     random = np.random.default_rng(0)
     start = [random.uniform(0, _LARGEST_FIRST_WEIGHT, weight.shape).astype(np.float32) for weight in like]

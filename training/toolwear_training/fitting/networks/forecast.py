@@ -22,20 +22,20 @@ USUAL_RATES = {"ann": 1e-4, "cnn": 1e-5, "gru": 1e-3, "lstm": 1e-3}
 
 
 @dataclass(frozen=True)
-class Shape:
+class ForecasterShape:
     network: str
     window: int
     units: tuple[int, ...]
     """The width of each hidden layer. The CNN's first is its number of filters."""
 
 
-def shape_of(network: str, window: int, units: Sequence[int] | None = None) -> Shape:
+def shape_of(network: str, window: int, units: Sequence[int] | None = None) -> ForecasterShape:
     if network == "cnn" and units and len(units) != 3:
         raise InputError("params.yaml: the CNN's `units` are three numbers: its filters and two dense layers.")
-    return Shape(network, window, tuple(units or USUAL_UNITS[network]))
+    return ForecasterShape(network, window, tuple(units or USUAL_UNITS[network]))
 
 
-def build(shape: Shape) -> keras.Model:
+def build(shape: ForecasterShape) -> keras.Model:
     def dense(units: int, seed: int, activation: str | None = "relu") -> keras.Layer:
         return keras.layers.Dense(units, activation, kernel_initializer=keras.initializers.GlorotUniform(seed))
 
@@ -59,13 +59,13 @@ def loss(forecast: Any, real: Any) -> Any:
 
 
 @lru_cache(maxsize=4)
-def trainer(shape: Shape) -> tuple[Weights, Descent]:
+def trainer(shape: ForecasterShape) -> tuple[Weights, Descent]:
     """Starting weights, and the descent. Its batches are windows and what follows them."""
     model = build(shape)
     return model.get_weights(), descent(model, keras.optimizers.Adam(), loss)
 
 
-def export(shape: Shape, weights: Weights) -> Forecaster:
+def export(shape: ForecasterShape, weights: Weights) -> Forecaster:
     if shape.network == "cnn":
         names = (f"{kind}_{layer}" for layer in range(4) for kind in ("kernel", "bias"))
         return Forecaster(shape.network, shape.window, arrays=dict(zip(names, weights, strict=True)))

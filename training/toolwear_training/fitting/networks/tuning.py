@@ -13,7 +13,7 @@ from toolwear_training.fitting.options import Count, Positive
 
 
 def tune(
-    shape: forecast.Shape,
+    shape: forecast.ForecasterShape,
     training: tuple[np.ndarray, np.ndarray],
     validation: tuple[np.ndarray, np.ndarray],
     *,
@@ -21,10 +21,10 @@ def tune(
     epochs: Count = 10,
     units: Sequence[Count] = (16, 32, 64, 128, 256, 448, 480),
     rates: Sequence[Positive] = (1e-3, 1e-4, 1e-5),
-) -> tuple[forecast.Shape, float]:
+) -> tuple[forecast.ForecasterShape, float]:
     """The shape and rate, of `trials` drawn at random, with the least MAE on `validation`."""
 
-    def chosen(choices: keras_tuner.HyperParameters) -> tuple[forecast.Shape, float]:
+    def chosen(choices: keras_tuner.HyperParameters) -> tuple[forecast.ForecasterShape, float]:
         widths = tuple(choices.Choice(f"units_{layer}", list(units)) for layer in range(len(shape.units)))
         return replace(shape, units=widths), choices.Choice("rate", list(rates))
 

@@ -13,7 +13,7 @@ from toolwear_training.fitting.networks.graphs import OnnxGraph
 
 
 @dataclass(frozen=True)
-class Shape:
+class WearShape:
     cell: str
     inputs: int
     hidden: int
@@ -22,7 +22,7 @@ class Shape:
     """No biases, and no linear path from the input to the output."""
 
 
-def build(shape: Shape) -> keras.Model:
+def build(shape: WearShape) -> keras.Model:
     """From shape (lives, passes, inputs) to (lives, passes, outputs)."""
     passes = keras.Input((None, shape.inputs))
     state = recurrent_layer(shape.cell, shape.hidden, return_sequences=True, use_bias=not shape.published)(passes)
@@ -32,7 +32,7 @@ def build(shape: Shape) -> keras.Model:
 
 
 @lru_cache(maxsize=8)
-def trainer(shape: Shape, decay: float = 0.0) -> tuple[Weights, Descent]:
+def trainer(shape: WearShape, decay: float = 0.0) -> tuple[Weights, Descent]:
     """Starting weights, and the descent. Its batches are inputs, targets, and each target's share of the loss."""
     model = build(shape)
 
@@ -44,7 +44,7 @@ def trainer(shape: Shape, decay: float = 0.0) -> tuple[Weights, Descent]:
     return model.get_weights(), descent(model, optimizer, loss)
 
 
-def export(shape: Shape, weights: Weights, columns: int) -> bytes:
+def export(shape: WearShape, weights: Weights, columns: int) -> bytes:
     """One step of the network on its first `columns` inputs. The others are padding, and always zero."""
     if shape.published:
         (kernel, *cell, readout), bias = weights, np.zeros(shape.outputs)

@@ -10,7 +10,7 @@ from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
 from toolwear_training.pipeline.loading import Run
 from toolwear_training.pipeline.presets import window_classifier
-from toolwear_training.scoring.candidates.forecasts import Forecast, Job, score_forecaster
+from toolwear_training.scoring.candidates.forecasts import ForecastJob, ForecastPass, score_forecaster
 from toolwear_training.scoring.candidates.members import Scored, has_inputs, score_member, splits_for
 from toolwear_training.scoring.metrics import Figures
 from toolwear_training.scoring.nested import LEAST_TOOLS
@@ -23,7 +23,7 @@ NETWORK_METHODS, NETWORK_READINGS = ("recurrent", "recurrent_published"), 100
 @dataclass(frozen=True)
 class Candidates:
     members: Mapping[str, Scored] = field(default_factory=dict)
-    forecasters: Mapping[str, tuple[Figures, Forecast]] = field(default_factory=dict)
+    forecasters: Mapping[str, tuple[Figures, ForecastPass]] = field(default_factory=dict)
 
     @property
     def figures(self) -> dict[str, Figures]:
@@ -60,7 +60,7 @@ def grouped(process: Process, lives: Sequence[Life]) -> list[Fold]:
     return outer_tables(process, lives, GROUPS) if enough else []
 
 
-def _forecast_jobs(params: Mapping[str, Any], folds: Sequence[Fold]) -> dict[str, Job]:
+def _forecast_jobs(params: Mapping[str, Any], folds: Sequence[Fold]) -> dict[str, ForecastJob]:
     """With each forecaster goes its baseline, which repeats the last window of the same length."""
     lives = [(_signals_of(fold.training), _signals_of(fold.held_out)) for fold in folds]
     jobs = {}
@@ -68,8 +68,8 @@ def _forecast_jobs(params: Mapping[str, Any], folds: Sequence[Fold]) -> dict[str
         forecaster, classifier = params["forecasters"][name], window_classifier(params, name)
         parts = [(*both, split) for both, split in zip(lives, splits_for(classifier, folds), strict=True)]
         window = forecaster["window"]
-        jobs[f"repeat_{window}"] = Job(name, {"network": "repeat", "window": window}, classifier, parts)
-        jobs[name] = Job(name, forecaster, classifier, parts)
+        jobs[f"repeat_{window}"] = ForecastJob(name, {"network": "repeat", "window": window}, classifier, parts)
+        jobs[name] = ForecastJob(name, forecaster, classifier, parts)
     return jobs
 
 

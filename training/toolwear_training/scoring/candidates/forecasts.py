@@ -25,7 +25,7 @@ MOST_FORECASTS_A_FOLD = 100
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ForecastPass:
     tool: str
     number: int
     """The pass that was forecast."""
@@ -35,7 +35,7 @@ class Forecast:
 
 
 @dataclass(frozen=True)
-class Job:
+class ForecastJob:
     name: str
     forecaster: Mapping[str, Any]
     classifier: Mapping[str, Any]
@@ -43,7 +43,7 @@ class Job:
     """The training lives, the held-out lives, and their tables."""
 
 
-def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
+def score_forecaster(job: ForecastJob) -> tuple[Figures, ForecastPass] | None:
     """Its figures and an example. None where no two passes in a row have a sound lead channel."""
     options, splits = checked(forecasters.fit, job.forecaster, job.name), [split for _, _, split in job.folds]
     classifiers = fit_on_splits("forecast_classifier", job.classifier, splits)
@@ -55,7 +55,7 @@ def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
         for_fold, rows = [], []
         for tool, life, index, tail, real in cases[:: max(1, math.ceil(len(cases) / MOST_FORECASTS_A_FOLD))]:
             number = life.observations[index].number + 1
-            for_fold.append(Forecast(life.tool, number, last_window(tail, window), forecast(tail), real[-window:]))
+            for_fold.append(ForecastPass(life.tool, number, last_window(tail, window), forecast(tail), real[-window:]))
             rows.append(split.test.tool.searchsorted(tool) + index)
         forecasts += for_fold
         calls += [next_calls(classifier, split.test, np.array(rows), for_fold)] if rows else []
@@ -65,14 +65,14 @@ def score_forecaster(job: Job) -> tuple[Figures, Forecast] | None:
     return figures, forecasts[len(forecasts) // 2]
 
 
-def window_figures(forecasts: Sequence[Forecast]) -> Figures:
+def window_figures(forecasts: Sequence[ForecastPass]) -> Figures:
     """The MAE in the signal's unit, and the median ratio of the forecast's standard deviation to the real one."""
     errors = [abs(each.forecast[: len(each.real)] - each.real).mean() for each in forecasts]
     kept = [each.forecast.std() / each.real.std() for each in forecasts if each.real.std()]
     return {"forecast_mae": float(np.mean(errors)), "spread_kept": float(np.median(kept)) if kept else None}
 
 
-def next_calls(classifier: Member, table: Table, rows: np.ndarray, forecasts: Sequence[Forecast]) -> pd.DataFrame:
+def next_calls(classifier: Member, table: Table, rows: np.ndarray, forecasts: Sequence[ForecastPass]) -> pd.DataFrame:
     """What the classifier says of each row with the forecast in place of its window, beside the next row's wear."""
     values: Floats = table.rows[rows]
     for row, each in zip(values, forecasts, strict=True):

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from toolwear.process import Process
 from toolwear_training.life import End
-from toolwear_training.scoring.candidates.forecasts import Forecast
+from toolwear_training.scoring.candidates.forecasts import ForecastPass
 from toolwear_training.scoring.nested import Trained
 from toolwear_training.scoring.report.drawing import BLUE, GREY, ORANGE, RED, label_edges, legend_above, panels
 
@@ -66,14 +66,14 @@ def advice(process: Process, curve: pd.DataFrame) -> Figure:
     return figure
 
 
-def forecasts(examples: Mapping[str, Forecast]) -> Figure:
+def forecasts(examples: Mapping[str, ForecastPass]) -> Figure:
     figure, all_axes = panels(len(examples), across=1, height_in=1.7, fitted=False)
     for axes, (name, example) in zip(all_axes, examples.items(), strict=True):
         line: dict[str, Any] = {"marker": "", "linewidth": 0.9}
         before = example.before[len(example.before) // 2 :]
         axes.plot(np.arange(-len(before), 0), before, color=GREY, label="End of the pass before", **line)
         axes.plot(example.real, color=BLUE, label="The pass's real window", **line)
-        axes.plot(example.forecast, color=RED, label="Forecast", **line)
+        axes.plot(example.forecast, color=RED, label="ForecastPass", **line)
         axes.set_title(f"{_short(name, 60)}: {_short(example.tool, 60)}, pass {example.number}", loc="left")
         axes.margins(x=0)
     label_edges(figure, "Samples", "")

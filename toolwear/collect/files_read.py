@@ -26,7 +26,7 @@ class File:
     inode: int
     """0 where the file system shows none."""
     number: int = 0
-    """Its place in the ledger."""
+    """Its place among the files that were read."""
     content_bytes: int = 0
     """Its size when unpacked."""
     digest: str = ""
@@ -40,7 +40,7 @@ class File:
         return other is not None and (self.size, self.modified_ns) == (other.size, other.modified_ns)
 
 
-class Ledger:
+class FilesRead:
     def __init__(self, marks: Mapping[str, Any]) -> None:
         self._by_name: dict[str, File] = {}
         self._by_inode: dict[int, File] = {}
