@@ -130,10 +130,10 @@ def test_what_does_not_exist(plain_server, tool):
 
 
 def announced(server, size):
-    """A connection that has sent the head of a pass, and none of its body."""
+    """A connection that has sent the head of a pass, and none of its body. It hears 100 once the body is awaited."""
     connection = socket.create_connection(("127.0.0.1", server.port), timeout=10)
     head = f"POST /v1/passes HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {size}"
-    connection.sendall(f"{head}\r\n\r\n".encode())
+    connection.sendall(f"{head}\r\nExpect: 100-continue\r\n\r\n".encode())
     return connection
 
 
@@ -157,8 +157,7 @@ def test_what_would_expand_past_a_limit_is_refused(plain_server, tool):
 def test_a_full_queue_gives_503_and_the_lists_still_answer(plain_server, tool):
     with contextlib.ExitStack() as waiting:
         for _ in range(settings.MAX_WAITING_CALLS):
-            waiting.enter_context(announced(plain_server, 10))
-        rig.until(lambda: plain_server.http.post("/v1/passes").status_code == 503, "the queue to fill")
+            assert waiting.enter_context(announced(plain_server, 10)).recv(12) == b"HTTP/1.1 100"
         reply = plain_server.http.post("/v1/passes", json=hole(tool, 1))
         assert (kind_of(reply), reply.headers["retry-after"]) == ("busy", "1")
         assert plain_server.http.get("/v1/tools").status_code == 200
