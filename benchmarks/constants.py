@@ -32,7 +32,7 @@ from toolwear_training.fitting.estimator import (
 )
 from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.records import records_of
-from toolwear_training.fitting.usual import fit_usual, sound_life
+from toolwear_training.fitting.training_range import fit_training_range, sound_life
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import overridden
 
@@ -74,7 +74,7 @@ class Fold:
 
 def folds_of(folder):
     process, lives = load_lives([folder], ())
-    usual = fit_usual(process, lives)
+    usual = fit_training_range(process, lives)
     records = [each for each in records_of([sound_life(process, life, usual) for life in lives]) if each.measured]
     return [Fold(process, *parts, fit_members(process, parts[0], QUICK)) for parts in splits(records, len(records))]
 

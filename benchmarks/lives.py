@@ -13,7 +13,7 @@ import pandas as pd
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph, states_after, with_forecast
-from toolwear.assessment.say import NAMES, say_of
+from toolwear.assessment.policy import NAMES, policy_of
 from toolwear.events import Measurement, in_order
 from toolwear.models.lives import Evidence
 from toolwear.models.model import Model
@@ -53,7 +53,7 @@ def life_table(trained):
         "… without sensors": f"{baselines.get('age_only', served)['remaining_error']:.1%}",
         "… by the median life": f"{baselines['median_life']['remaining_error']:.1%}",
         "Coverage of its 90% interval": f"{served['remaining_coverage']:.0%}",
-        "Advises": NAMES[say_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
+        "Advises": NAMES[policy_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
         "Life used, passes past it": used(served),
         "… by the best count": used(baselines["fixed_count"]),
         "… by the model without sensors": used(baselines.get("age_only", served)),

@@ -12,7 +12,7 @@ import pandas as pd
 
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, states_after
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.events import Observation
 from toolwear.models.bundle import untrained
 from toolwear.models.model import Model
@@ -59,12 +59,12 @@ def run(plant, seed=0):
     for edge in range(plant.edges):
         if edge and edge % plant.retrain_every == 0:
             bundle = train("simulated", process, lives, PARAMS).bundle
-            process = replace(process, **say_of(Model("simulated", process, bundle)).proposed_life or {})
+            process = replace(process, **policy_of(Model("simulated", process, bundle)).proposed_life or {})
             model = Model("simulated", process, bundle)
         true_life = max(int(MEDIAN_LIFE * random.lognormal(0, plant.scatter)), 1)
         lives.append(cut(plant, model, f"E{edge}", true_life, random))
         passes = lives[-1].last_pass
-        rows.append((passes, min(passes, true_life) / true_life, passes > true_life, say_of(model).basis))
+        rows.append((passes, min(passes, true_life) / true_life, passes > true_life, policy_of(model).basis))
     return pd.DataFrame(rows, columns=["passes", "life_used", "overran", "basis"])
 
 

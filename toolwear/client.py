@@ -66,6 +66,9 @@ class Client:
         id: str | None = None,
         cut_s: float | None = None,
         next_cut_s: float | None = None,
+        operation: str | None = None,
+        loads: Mapping[str, float] | None = None,
+        control_life: Mapping[str, float] | None = None,
         signals: Mapping[str, Any] | None = None,
         file: str | Path | None = None,
         settings: Mapping[str, float | str] | None = None,
@@ -85,8 +88,9 @@ class Client:
         when = ended_at.isoformat() if isinstance(ended_at, datetime) else ended_at
         name = _given(process=process, tool=tool, edge=edge, machine=machine, id=call_id, **{"pass": number})
         fields = name | _given(ended_at=when, tool_age_s=tool_age_s, sample_rate_hz=sample_rate_hz)
-        fields |= _given(cut_s=cut_s, next_cut_s=next_cut_s)
+        fields |= _given(cut_s=cut_s, next_cut_s=next_cut_s, operation=operation)
         values = _given(settings=settings, indicators=indicators, signals=signals)
+        values |= _given(loads=loads, control_life=control_life)
         query = {"explain": "true"} if explain else None
         if file is None:
             return self._post("/v1/passes", fields | values, params=query)

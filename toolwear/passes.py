@@ -52,6 +52,12 @@ class Pass:
     """This cut's own seconds."""
     next_cut_s: float | None = None
     """The seconds of the cut that is planned next."""
+    operation: str | None = None
+    """The cut that the tool repeats, usually a part program."""
+    loads: Mapping[str, float] = field(default_factory=dict)
+    """The control's loads while the machine fed, in percent. They are watched without being listed in the process."""
+    control_life: Mapping[str, float] = field(default_factory=dict)
+    """The control's own limit for the tool, as `life_passes` or `life_s`."""
 
 
 def make_pass(
@@ -66,6 +72,9 @@ def make_pass(
     ended_at: str | datetime | None = None,
     cut_s: float | None = None,
     next_cut_s: float | None = None,
+    operation: str | None = None,
+    loads: Mapping[str, float] | None = None,
+    control_life: Mapping[Any, float] | None = None,
 ) -> Pass:
     """A pass in its one spelling, so that a table and a request that mean the same give the same."""
     given = _by_name(settings, (*process.settings, "spindle_rpm"))
@@ -101,6 +110,9 @@ def make_pass(
         ended_at=read_time(ended_at) if ended_at else None,
         cut_s=cut_s,
         next_cut_s=next_cut_s,
+        operation=read_name("operation", operation) if operation and operation.strip() else None,
+        loads=dict(loads or {}),
+        control_life=dict(control_life or {}),
     )
 
 

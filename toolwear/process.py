@@ -49,6 +49,8 @@ class Process:
     life_passes: int | None = None
     life_s: float | None = None
     """The fixed life: where the plant changes a tool today. With both, the one that is reached first."""
+    operations: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For an operation: `life_passes` or `life_s` of an edge that did nothing else."""
     extend_percent: float = 25.0
     """How far past the fixed life a model that has proved itself may run an edge."""
     shadow: bool = False
@@ -69,7 +71,7 @@ class Process:
 
     @property
     def has_fixed_life(self) -> bool:
-        return bool(self.life_passes or self.life_s)
+        return bool(self.life_passes or self.life_s or self.operations)
 
     def condition_of(self, wear_um: float) -> Condition:
         medium_um, severe_um = self.thresholds_um
@@ -87,6 +89,7 @@ RULES = (
     "plan_ahead_passes",
     "life_passes",
     "life_s",
+    "operations",
     "extend_percent",
     "shadow",
     "rise_limit_percent",
@@ -261,6 +264,12 @@ def _parts(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _life(value: Any) -> dict[str, float]:
+    if not (isinstance(value, Mapping) and value and set(value) <= {"life_passes", "life_s"}):
+        raise ValueError("has an entry with no life. Write it as {O1048: {life_passes: 8}, O1040: {life_s: 900}}.")
+    return {name: _READERS[name](each, unit_of(name)) for name, each in value.items()}
+
+
 def _bands(value: Any, unit: str | None) -> tuple[tuple[float, float], ...]:
     pairs = list | tuple
     if isinstance(value, pairs) and all(isinstance(band, pairs) and len(band) == 2 for band in value):
@@ -296,6 +305,7 @@ _READERS: dict[str, Callable[[Any, str | None], Any]] = {
     "encoding": _encoding,
     "life_passes": _within(1, 10_000_000, "a whole number from 1", int),
     "life_s": _within(1e-3, 1e9, "the seconds of cutting"),
+    "operations": _each(_life, "{O1048: {life_passes: 8}}"),
     "extend_percent": _within(0, 1000, "a percentage from 0, such as 25"),
     "shadow": _flag,
     "rise_limit_percent": _within(1, 10_000, "a percentage, not a share: 40 for 40%"),

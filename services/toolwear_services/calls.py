@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment import answer
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.errors import BundleError, InputError
 from toolwear.events import Judgement, Measurement
 from toolwear.passes import wear_range_um
@@ -101,7 +101,7 @@ def describe_process(runtime: Runtime, name: str) -> dict[str, Any] | None:
         by = runtime.assessors.of(name)
     except BundleError:
         return None
-    model, say = by.model, say_of(by.model)
+    model, say = by.model, policy_of(by.model)
     return {
         "process": name,
         "model": model.version,

@@ -13,7 +13,7 @@ from tests.model.playing import answers, changed, loaded_lives
 from toolwear.assessment.lives import ByAge, lived_through
 from toolwear.events import Judgement, Measurement, in_order
 from toolwear.models.bundle import pack, unpack
-from toolwear.models.gauge import NOISE_TAILS, Signs, expected_index
+from toolwear.models.health_index import NOISE_TAILS, Signs, expected_index
 from toolwear.models.lives import Regression
 from toolwear.models.model import Model
 from toolwear.process import Process

@@ -22,7 +22,7 @@ from tests.service.calls import cut, kind_of, post
 from toolwear import Client
 from toolwear.errors import InputError
 from toolwear.store import retention, tables
-from toolwear.store.database import open_database
+from toolwear.store.database import REVISION, open_database
 from toolwear.store.errors import UnavailableError
 from toolwear.store.measured import served_edges
 
@@ -31,7 +31,7 @@ def test_the_migrations_give_the_schema(server):
     with server.plant.store() as store, store.database.reading() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, tables.metadata) == []
-        assert context.get_current_revision() == tables.REVISION
+        assert context.get_current_revision() == REVISION
 
 
 def test_gateways_that_start_together_migrate_once(new_plant, tmp_path):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from toolwear.assessment.bounds import Bound, bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.doubts import doubts_of
 from toolwear.assessment.outlook import LOW, MEDIAN, Outlook
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.reasons import REASONS, Reason
-from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -33,7 +33,7 @@ class Advice:
 
 
 def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
-    process, basis = model.process, say_of(model).basis
+    process, basis = model.process, policy_of(model).basis
     bounds = bounds_of(model, state, wear, basis)
     nearest = bounds[0] if bounds else None
     found = [*_verdicts(model, state, wear, basis), *doubts_of(model, state, basis)]
@@ -58,7 +58,7 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
 
 def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advice | None:
     """What the model would say of the edge's life, while the fixed life advises in its place."""
-    process, say = model.process, say_of(model)
+    process, say = model.process, policy_of(model)
     if not (say.basis == "fixed_life" and say.learned and state.pass_):
         return None
     bounds = bounds_of(model, state, wear, say.learned)
@@ -96,7 +96,7 @@ def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis
         yield Reason(f"judged_{judgement.judged}", f"{said}.")
     if basis is None:
         nothing = "There is no model, and process.yaml gives no fixed life (life_passes or life_s)."
-        yield Reason("no_model", " ".join([nothing, *say_of(model).needs]))
+        yield Reason("no_model", " ".join([nothing, *policy_of(model).needs]))
     elif state.pass_ is None and basis != "fixed_life":
         yield Reason("no_passes", "No pass of this edge has been recorded yet.")
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from toolwear.assessment.advice import Advice, advise, seconds_of, shadow_advice
 from toolwear.assessment.bounds import fixed_bound
+from toolwear.assessment.explain import explanation
 from toolwear.assessment.lives import life_outlook, remaining_passes
 from toolwear.assessment.loads import largest_rises
 from toolwear.assessment.names import names_of
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -44,7 +45,7 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
         "rise": largest_rises(state.watch.loads, names_of(model).loads),
         "shadow": shadow and {key: getattr(shadow, key) for key in ("action", "basis", "change_in_passes")},
     }
-    return given | {"explain": _explanation(model, state)} if explain else given
+    return given | {"explain": explanation(model, state)} if explain else given
 
 
 def projection(model: Model, state: EdgeState) -> list[tuple[int, float, float, float]]:
@@ -74,7 +75,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
     """By the basis that advises, and no more than what was seen of the edge allows. A fixed life has no doubt."""
     passes: dict[str, int | None] | None = None
     exact_s = None
-    if say_of(model).basis == "fixed_life":
+    if policy_of(model).basis == "fixed_life":
         if bound := fixed_bound(model.process, state):
             passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
     elif ahead := life_outlook(model, state.life, wear):
@@ -96,20 +97,3 @@ def _most_passes(state: EdgeState, advice: Advice) -> int | None:
     if state.judgement and state.judgement.judged != "good":
         return 0
     return next((bound.passes_left for bound in advice.bounds if bound.code in _SEEN_BOUNDS), None)
-
-
-def _explanation(model: Model, state: EdgeState) -> dict[str, Any]:
-    estimator, track = model.bundle.estimator, state.track
-    if not (estimator and track):
-        return {"members": [], "forecast": None}
-    calibration, increment_um = estimator.calibration, track.sensed.forecast_increment_um
-    members = [
-        {"name": name, "wear_um": round(track.sensed.members_um[name], 1), "weight": round(weight, 4)}
-        for name, weight in calibration.weights.items()
-    ]
-    forecast = estimator.lookahead and {
-        "name": estimator.lookahead.forecaster.network,
-        "increment_um": round(increment_um, 1) if math.isfinite(increment_um) else None,
-        "weight": calibration.forecast_weight,
-    }
-    return {"members": members, "forecast": forecast}

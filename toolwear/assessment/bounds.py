@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from toolwear.assessment.fixed_life import left_of_fixed_life
 from toolwear.assessment.lives import advising_outlook
 from toolwear.assessment.outlook import Outlook
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import is_run_in, passes_to_limit
-from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -99,7 +99,7 @@ def notice_passes(process: Process, number: int, change_in: int) -> int:
 
 
 def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None, within: int | None) -> Bound | None:
-    ahead, basis = advising_outlook(model, state.life, wear), say_of(model).learned
+    ahead, basis = advising_outlook(model, state.life, wear), policy_of(model).learned
     risk = model.process.risk
     if basis is None or ahead is None or (within is not None and ahead.outlasts(within, risk)):
         return None

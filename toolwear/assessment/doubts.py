@@ -4,28 +4,25 @@ import math
 from collections.abc import Iterator, Sequence
 
 from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR
-from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.bounds import readings_bound
 from toolwear.assessment.names import names_of
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import is_run_in
 from toolwear.assessment.reasons import Reason
-from toolwear.assessment.say import say_of
+from toolwear.assessment.signal_doubts import WAS_IT_CHANGED, signal_doubts
 from toolwear.assessment.state import EdgeState, is_older_than_training
 from toolwear.assessment.tracking import STRANGE_SHARE, Track
-from toolwear.assessment.watch import usual_of
+from toolwear.assessment.watch import training_range_of
 from toolwear.features.extract import channel_of
-from toolwear.features.quality import FAULTS
 from toolwear.models.clock import Clock
 from toolwear.models.estimator import Estimator
-from toolwear.models.gauge import Gauge
+from toolwear.models.health_index import HealthIndex
 from toolwear.models.matrix import derived_from
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.words import Basis
 
-MISSING_AFTER_PASSES = 2
-"""One pass without load may be a dry run, or a part that was not there."""
 MOST_LOST = 0.2
 MOST_LOST_TO_CLIPPING = 0.75
 """A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news."""
@@ -37,13 +34,12 @@ LOW_PACE_FACTOR = 1.5
 """Single cuts are often short. Their mean is rarely this much below a short one."""
 SUSPECT_PACE_FACTOR = 2.0
 """Once an age has been too low, the later ones are more likely wrong too than so far below training's mean."""
-_WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
 
 
 def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
     """A model's own doubts count only while it advises."""
     yield from _of_records(model, state, basis)
-    yield from _of_signals(model, state, basis)
+    yield from signal_doubts(model, state, basis)
     clock = _advising_clock(model, basis)
     yield from _of_age(model, state, clock)
     if clock and state.pass_:
@@ -53,7 +49,7 @@ def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[R
     if basis == "wear" and model.bundle.estimator and state.track:
         yield from _of_wear_model(model, model.bundle.estimator, state, state.track)
     lives = model.bundle.lives
-    if basis == "lives" and say_of(model).rule == "lives" and lives and lives.gauge and state.pass_:
+    if basis == "lives" and policy_of(model).rule == "lives" and lives and lives.gauge and state.pass_:
         yield from _of_gauge(model, lives.gauge, state)
 
 
@@ -88,40 +84,6 @@ def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator
             yield Reason("reading_due", "By its early readings the edge could be at the limit now. Measure it again.")
 
 
-def _of_signals(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
-    watch = state.watch
-    for channel, fault in watch.faults.items():
-        yield Reason("bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out.")
-    first_of_kind = {alarm.kind: alarm for alarm in reversed(watch.alarms) if alarm.since > state.looked_at}
-    yield from map(_of_alarm, first_of_kind.values())
-    if (idle_passes := min(watch.idle_passes, state.number - state.looked_at)) >= MISSING_AFTER_PASSES:
-        yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
-    if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
-        yield Reason("signal_frozen", "The pass has the very values of an earlier one. The data may be stuck.")
-    if model.process.rise_limit_percent and state.pass_ and not any(map(math.isfinite, watch.loads.risen)):
-        yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
-
-
-def _of_alarm(alarm: Alarm) -> Reason:
-    where = f"in pass {alarm.since}: {alarm.what}"
-    match alarm.kind:
-        case "leap":
-            return Reason("edge_broken", f"Most loads leapt, as they do when an edge breaks, {where}.")
-        case "collapse" if alarm.passes >= MISSING_AFTER_PASSES:
-            return Reason("tool_missing", f"The load collapsed {where}. It has stayed down: the tool may be missing.")
-        case "collapse":
-            return Reason("step", f"The load collapsed {where}. The tool may be missing or broken.")
-        case "fall":
-            return Reason("change_suspected", f"The signals fell back {where}. {_WAS_IT_CHANGED}")
-        case "unchanged":
-            said = f"The loads go on where the last edge's ended, above its beginning by {alarm.what}"
-            return Reason("change_doubted", f"{said}. If the tool was not changed, undo that change.")
-        case "departure":
-            return Reason("envelope", f"The cut left the course of those before it {where}. A tooth may be broken.")
-        case _:
-            return Reason("step", f"There was a step {where}. The edge may be chipped.")
-
-
 def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Reason]:
     if not (state.pass_ and (model.process.life_s or (clock and clock.in_seconds))):
         return
@@ -139,7 +101,7 @@ def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Rea
 
 def _has_low_pace(model: Model, state: EdgeState, clock: Clock) -> bool:
     """Whether the edge's mean cut is far below training's, though each cut alone could be right."""
-    ages, usual_cut_s = state.watch.ages, usual_of(model).cut_s
+    ages, usual_cut_s = state.watch.ages, training_range_of(model).cut_s
     if ages.cut_s and ages.too_low_at > state.looked_at:
         return ages.cut_s < clock.age_a_pass / SUSPECT_PACE_FACTOR
     if not (usual_cut_s and ages.cut_s and ages.believed.number >= OWN_CUTS_TO_JUDGE_BY):
@@ -156,7 +118,7 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         leap = f"This pass alone suggests {track.leap_um:.0f} µm"
         yield Reason("step", f"{leap}. That counts if the next pass bears it out. The edge may be chipped.")
     if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
-        yield Reason("change_suspected", f"The signals show far less wear than they did. {_WAS_IT_CHANGED}")
+        yield Reason("change_suspected", f"The signals show far less wear than they did. {WAS_IT_CHANGED}")
     most_um = max(
         model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um, DISAGREEING_FACTOR * track.wear_um
     )
@@ -170,7 +132,7 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("unfamiliar_signals", "The signals are far outside those of every training pass.")
 
 
-def _of_gauge(model: Model, gauge: Gauge, state: EdgeState) -> Iterator[Reason]:
+def _of_gauge(model: Model, gauge: HealthIndex, state: EdgeState) -> Iterator[Reason]:
     """The model of lives earned its say with its sensors. A load of 0 would read as an edge that never wears."""
     risen = zip(names_of(model).loads, state.watch.loads.risen, strict=False)  # The teeth come last, with no rise.
     unsound = [*state.watch.faults, *(channel_of(name) for name, rise in risen if math.isnan(rise))]

@@ -9,8 +9,8 @@ from toolwear.assessment.advice import advise
 from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.lives import LifeState, survived
 from toolwear.assessment.outlook import LOW
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import KEPT_READINGS, agrees, contradicts, is_far_below
-from toolwear.assessment.say import say_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.assessment.tracking import Sensed, Track
 from toolwear.assessment.watch import Watch
@@ -174,7 +174,7 @@ def _longest_notice(model: Model, state: EdgeState) -> int:
 
 def _change_in(model: Model, state: EdgeState, most: int) -> int | None:
     """Exact up to `most` passes. Beyond that it may be too high, or None."""
-    basis, within = say_of(model).basis, most + model.process.horizon_passes - 1
+    basis, within = policy_of(model).basis, most + model.process.horizon_passes - 1
     bounds = bounds_of(model, state, None if basis == "fixed_life" else outlook(model, state), basis, within)
     return change_in_passes(model.process, bounds[0]) if bounds else None
 

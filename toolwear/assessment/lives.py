@@ -7,11 +7,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
+from toolwear.assessment.policy import current_lives, policy_of
 from toolwear.assessment.recent import median_of
-from toolwear.assessment.say import current_lives, say_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
-from toolwear.models.gauge import Signs, rises_of
+from toolwear.models.health_index import Signs, rises_of
 from toolwear.models.lives import RISKS, LifeModel, Rule
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
@@ -191,7 +191,7 @@ def life_outlook(model: Model, state: LifeState | None, wear: Outlook | None) ->
 
 def advising_outlook(model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:
     """The outlook of the learned rule that did best on held-out tools. Advice and its shadow are read from this."""
-    rule = say_of(model).rule
+    rule = policy_of(model).rule
     return outlook_by(rule, model, state, wear) if rule else None
 
 

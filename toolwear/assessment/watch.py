@@ -18,7 +18,7 @@ from toolwear.assessment.loads import Loads, watch_loads
 from toolwear.assessment.names import RECORD, names_of
 from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.model import Model
-from toolwear.models.usual import Usual
+from toolwear.models.training_range import TrainingRange
 
 LENGTH_FACTOR = 4.0
 """A record may be this much shorter than a short one of training, or longer than a long one."""
@@ -55,7 +55,7 @@ class Watch(Struct, frozen=True):
 
 def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[list[Watch], FeatureMatrix]:
     """The watch after each pass, and the passes as the models may read them: without what is doubted."""
-    names, usual, channels, watches = names_of(model), usual_of(model), model.process.channels, []
+    names, usual, channels, watches = names_of(model), training_range_of(model), model.process.channels, []
     passes, values = list(matrix.passes), matrix.values.copy()
     load_values, profiles = matrix.select(names.loads), matrix.select(names.profiles)
     loads = watch_loads(watch.loads, names.loads, passes, load_values)
@@ -85,18 +85,18 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
     return watches, replace(matrix, passes=passes, values=values)
 
 
-def usual_of(model: Model) -> Usual:
+def training_range_of(model: Model) -> TrainingRange:
     """A bundle of format 1 knows only the mean cut. Its short cut is taken as a third of that, its long as twice."""
     estimator = model.bundle.estimator
     if model.bundle.usual:
         return model.bundle.usual
     if not (estimator and estimator.inputs.clock.in_seconds):
-        return Usual()
+        return TrainingRange()
     mean_s = estimator.inputs.clock.age_a_pass
-    return Usual(cut_s=(mean_s / 3, 2 * mean_s))
+    return TrainingRange(cut_s=(mean_s / 3, 2 * mean_s))
 
 
-def has_unusual_length(samples: float, usual: Usual, own: tuple[float, ...] = ()) -> bool:
+def has_unusual_length(samples: float, usual: TrainingRange, own: tuple[float, ...] = ()) -> bool:
     if usual.samples:
         return not usual.samples[0] / LENGTH_FACTOR <= samples <= usual.samples[1] * LENGTH_FACTOR
     return len(own) > 1 and not 1 / OWN_LENGTH_FACTOR <= samples / median(own) <= OWN_LENGTH_FACTOR

@@ -134,11 +134,11 @@ def _list_models(store: "Store", name: str | None, as_json: bool) -> None:
 
 def _say(store: "Store", name: str) -> dict[str, Any]:
     """Which rule advises under today's process.yaml, why, and what data would change that."""
-    from toolwear.assessment.say import say_of
+    from toolwear.assessment.policy import policy_of
     from toolwear.store import registry
 
     try:
-        say = say_of(registry.serving_model(store, name))
+        say = policy_of(registry.serving_model(store, name))
     except BundleError as error:  # The list is where one looks for another model to promote.
         return {"basis": None, "why": str(error), "needs": []}
     return {"basis": say.basis, "why": say.why, "needs": list(say.needs)}

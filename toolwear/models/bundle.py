@@ -16,7 +16,7 @@ from toolwear.errors import BundleError
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.estimator import Estimator, with_current_names
 from toolwear.models.lives import Evidence, LifeModel
-from toolwear.models.usual import Usual
+from toolwear.models.training_range import TrainingRange
 from toolwear.process import Process
 
 FORMAT_VERSION = 2
@@ -42,7 +42,7 @@ class Bundle:
     """The model of wear."""
     lives: LifeModel | None = None
     evidence: Evidence = field(default_factory=Evidence)
-    usual: Usual | None = None
+    usual: TrainingRange | None = None
 
 
 def untrained(name: str, process: Process) -> Bundle:

@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Clock
-from toolwear.models.gauge import Gauge, Signs
+from toolwear.models.health_index import HealthIndex, Signs
 from toolwear.models.member import Floats
 
 Rule = Literal["wear", "lives", "count"]
@@ -113,7 +113,7 @@ class LifeModel:
     """How many training edges did."""
     longest_age: float
     """That a training edge reached within its life."""
-    gauge: Gauge | None
+    gauge: HealthIndex | None
     by_start: ByStart | None
     counts: tuple[Count, ...]
     """The model's plain rival. The last holds at any settings."""

@@ -19,6 +19,8 @@ PATIENCE_S = 3
 POSTGRESQL_CONNECTIONS = 8
 """Eight gateways, two more during a rollout and the retraining worker then fit in PostgreSQL's default of 100."""
 POOL = {"pool_timeout": PATIENCE_S, "pool_use_lifo": True}
+REVISION = max(file.name[:4] for file in Path(__file__).parent.glob("migrations/versions/0*.py"))
+"""The last of the migrations. Alembic, which is slow to import, is needed only by a database that is behind it."""
 MIGRATION_LOCK = 0x746F6F6C
 
 
@@ -125,7 +127,7 @@ def _reached() -> Iterator[None]:
 
 def _migrate(engine: sa.Engine) -> None:
     with engine.connect() as connection:
-        if _revision(connection) == tables.REVISION:
+        if _revision(connection) == REVISION:
             return
 
     from alembic import command, config, script
@@ -144,7 +146,7 @@ def _migrate(engine: sa.Engine) -> None:
         found = _revision(connection)
         if found is not None and found not in known:
             raise InputError(
-                f"The database has schema {found}, from a newer toolwear; this one knows up to {tables.REVISION}. "
+                f"The database has schema {found}, from a newer toolwear; this one knows up to {REVISION}. "
                 "Upgrade toolwear, or restore a backup from before the upgrade."
             )
         settings.attributes["connection"] = connection

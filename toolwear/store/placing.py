@@ -55,8 +55,8 @@ class Arrival:
         Digests are stored, so the fields that came after schema 0001 count only where they are given.
         """
         content = vars(self.pass_) | {"tool": tool or self.pass_.tool, "id": self.call_id}
-        for later_field in ("id", "cut_s", "next_cut_s"):
-            if content[later_field] is None:
+        for later_field in ("id", "cut_s", "next_cut_s", "operation", "loads", "control_life"):
+            if content[later_field] in (None, {}):
                 del content[later_field]
         hashed = xxhash.xxh3_128(msgspec.json.encode((self.process, content), order="sorted"))
         if self.signals is not None:

@@ -2,9 +2,6 @@
 
 import sqlalchemy as sa
 
-REVISION = "0002"
-"""The last of the migrations."""
-
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 metadata = sa.MetaData()
 

@@ -30,6 +30,8 @@ Body = TypeVar("Body", bound=BaseModel)
 MULTIPART, URLENCODED = "multipart/form-data", "application/x-www-form-urlencoded"
 MOST_FIELDS = 100
 FORM_LIMITS: Any = {"MAX_MEMORY_FILE_SIZE": float("inf"), "MAX_FIELDS": MOST_FIELDS, "MAX_FIELD_SIZE": 100_000}
+_OBJECT_FIELDS = ("settings", "indicators", "loads", "control_life")
+"""In a form, these are JSON text."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def read_pass(content_type: str, data: bytes) -> tuple[PassBody, Upload | None]:
             raise InputError(
                 f"The field {name} is text. In a form, send the signals as a file: -F file=@pass.csv.", name
             )
-    nested = {name: _object(fields[name], name) for name in ("settings", "indicators") if name in fields}
+    nested = {name: _object(fields[name], name) for name in _OBJECT_FIELDS if name in fields}
     return validate(PassBody, fields | nested), upload
 
 
@@ -98,6 +100,9 @@ def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded
         ended_at=body.ended_at,
         cut_s=body.cut_s,
         next_cut_s=body.next_cut_s,
+        operation=body.operation,
+        loads=body.loads,
+        control_life=body.control_life,
     )
     signals = _signals(body, upload, process, expanded_bytes)
     sample_rate_hz = None if signals is None else process.sample_rate_hz or body.sample_rate_hz

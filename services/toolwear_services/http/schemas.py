@@ -19,6 +19,7 @@ from toolwear.passes import LAST_PASS, LONGEST_NAME, read_name, read_time
 from toolwear.words import Action, ChangeReason, Judged
 
 LONGEST_CUT_S = 10_000_000
+MOST_LOADS = 32
 
 
 def _name(text: str, info: ValidationInfo) -> str:
@@ -57,6 +58,7 @@ Count = Annotated[int, Field(ge=1, le=LAST_PASS), BeforeValidator(_not_a_flag)]
 CountFromZero = Annotated[int, Field(ge=0, le=LAST_PASS), BeforeValidator(_not_a_flag)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_a_flag)]
 Seconds = Annotated[float, Field(ge=0, le=LONGEST_CUT_S), BeforeValidator(_not_a_flag)]
+Load = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_flag)]
 Time = Annotated[str, AfterValidator(_time)]
 
 
@@ -81,6 +83,13 @@ class PassBody(ToolBody, Strict):
     )
     cut_s: Seconds | None = Field(None, description="This cut's own seconds. The server adds them up to the age.")
     next_cut_s: Seconds | None = Field(None, description="The outlook is for a next cut of this length.")
+    operation: MaybeName = Field(None, description="The cut that the tool repeats, usually a part program.")
+    loads: dict[Name, Load] | None = Field(
+        None, max_length=MOST_LOADS, description="The control's loads while the machine fed, in percent."
+    )
+    control_life: dict[Literal["life_passes", "life_s"], Annotated[Amount, Field(gt=0)]] | None = Field(
+        None, description="The limit that the control holds for the tool. It applies where the process has no life."
+    )
     machine: MaybeName = Field(None, description="Left out, the tool stays on its last machine.")
     ended_at: str | None = Field(None, description="RFC 3339.", json_schema_extra={"format": "date-time"})
     tool_age_s: Amount | None = Field(None, description="Seconds that the edge has cut, this pass included.")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.drift.check import check, of_process
 from toolwear.drift.real_error import RealError, real_error
 from toolwear.drift.reference import Reference, reference_of
@@ -65,7 +65,7 @@ class Monitor:
                 verdict = self._verdict(process, machine, stamps.get(machine))
             error = real_error(recent.checked_answers(database, process, model.version, machine), model.bundle.held_out)
             sensed = bool(model.process.channels or model.process.indicators)
-            health = Health(model.version, say_of(model).basis, sensed, verdict, error)
+            health = Health(model.version, policy_of(model).basis, sensed, verdict, error)
             if machine is None:
                 self.latest[process] = health
         return health

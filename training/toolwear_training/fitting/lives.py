@@ -8,11 +8,11 @@ import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Ages, Clock, count_age
-from toolwear.models.gauge import Gauge
+from toolwear.models.health_index import HealthIndex
 from toolwear.models.lives import RISKS, ByStart, Count, LifeModel, Regression
 from toolwear.process import Process
 from toolwear_training.fitting.clock import NO_EFFECT, fit_clock
-from toolwear_training.fitting.gauge import AgedRecord, fit_gauge, start_of
+from toolwear_training.fitting.health_index import AgedRecord, fit_health_index, start_of
 from toolwear_training.fitting.records import Record
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans, count_ages, fit_regression
 from toolwear_training.life import End
@@ -49,7 +49,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     spans = Spans(*np.array(bounds).T)
     amounts = [at for at, column in enumerate(clock.settings) if is_steady[at] and column.word is None]
     regression = fit_regression(spans, np.array([edge.settings for edge in edges]), amounts)
-    gauge = fit_gauge(edges, spans)
+    gauge = fit_health_index(edges, spans)
 
     columns = tuple(each if each.name in steady else replace(each, scale=NO_EFFECT) for each in clock.settings)
     firsts = [record.matrix.passes[0].settings for record in records]
@@ -112,7 +112,7 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
 
 
 def _by_start(
-    gauge: Gauge, edges: Sequence[AgedRecord], spans: Spans, amounts: Sequence[int], plain: Regression
+    gauge: HealthIndex, edges: Sequence[AgedRecord], spans: Spans, amounts: Sequence[int], plain: Regression
 ) -> ByStart:
     """The regression again, with each edge's first loads as one more term.
 

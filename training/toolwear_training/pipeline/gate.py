@@ -70,7 +70,7 @@ def verdict_without_comparing(new: Bundle, serving: Bundle) -> GateVerdict | Non
 def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> GateVerdict:
     """`unseen` are the new model's tools that the serving one never saw. Each thing that it does needs evidence."""
     # Imported here, since they take a second, and most bundles are registered with no comparison.
-    from toolwear.assessment.say import say_of
+    from toolwear.assessment.policy import policy_of
     from toolwear_training.scoring.metrics import remaining_errors
     from toolwear_training.scoring.predictions import predictions_of
 
@@ -83,7 +83,7 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
             return GateVerdict(False, f"{REFUSED}: its readings are highest where the serving model sees least wear.")
         on_new_tools = compare_wear(new.held_out, answered, _NEVER_SAW)
         by_subject["measured pass"] = [on_its_own_tools, unless_outweighed(on_new_tools, on_its_own_tools)]
-    if old.lives and (not old.estimator or say_of(serving).learned == "lives"):
+    if old.lives and (not old.estimator or policy_of(serving).learned == "lives"):
         serving_errors = _remaining_errors(old) | remaining_errors(serving.process, unseen, answers)
         by_subject["edge that ended"] = [compare_lives(new, serving_errors)]
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolwear.assessment.rivals import fixed_stop
-from toolwear.assessment.say import say_of
+from toolwear.assessment.backtest import fixed_stop
+from toolwear.assessment.policy import policy_of
 from toolwear.models.bundle import Bundle
 from toolwear.models.estimator import Estimator
 from toolwear.models.lives import RISKS, Evidence, Rule, TriedEdge
@@ -95,7 +95,7 @@ def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[OuterFo
 def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[OuterFold]) -> Scores:
     """`folds` have been `played` under this process."""
     model = Model("trained", process, bundle)
-    say = say_of(model)
+    say = policy_of(model)
     folds = [_under_the_say(fold, model) for fold in folds]
     predictions = _joined(lives, [fold.served for fold in folds]) if folds else predictions_of(model, lives)
     figures = served_figures(process, lives, predictions)
@@ -120,7 +120,7 @@ def _under_the_say(fold: OuterFold, trained: Model) -> OuterFold:
     """The fold's model advising by the rule that will serve. It is played again only if that changes the rule."""
     bundle = replace(fold.bundle, evidence=trained.bundle.evidence)
     before, after = (Model("held-out", trained.process, each) for each in (fold.bundle, bundle))
-    was, now = say_of(before), say_of(after)
+    was, now = policy_of(before), policy_of(after)
     if was.basis == now.basis and (now.basis == "fixed_life" or was.rule == now.rule):
         return replace(fold, bundle=bundle)
     return replace(fold, bundle=bundle, served=predictions_of(after, fold.held_out))
@@ -151,7 +151,7 @@ def _baselines(
 
 def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[OuterFold]) -> list[dict[str, Any]]:
     """A row for each policy and risk. Where the count advises, `served` is still the model that it beat."""
-    process, by_lives = model.process, say_of(model).rule == "lives"
+    process, by_lives = model.process, policy_of(model).rule == "lives"
     policies: dict[str, dict[str, Sequence[int]]] = {"served": {}, "age_only": {}, "fixed_count": {}}
     ends = lives_of(process, lives)
     for fold in folds:

@@ -18,7 +18,7 @@ from toolwear_training.fitting.folds import splits
 from toolwear_training.fitting.lives import fit_lives
 from toolwear_training.fitting.records import Record, records_of
 from toolwear_training.fitting.remarks import of_unread_sensors, remarks
-from toolwear_training.fitting.usual import fit_usual, sound_life
+from toolwear_training.fitting.training_range import fit_training_range, sound_life
 from toolwear_training.life import End, Life, ends_of
 from toolwear_training.scoring.held_out import OuterFold, evidence_of, played, scores_of
 from toolwear_training.scoring.plain import plain_estimates
@@ -66,7 +66,7 @@ def train(
     """Models are fitted to the lives without what is doubted in them, and scored on the lives as they came."""
     if not params.get("served"):
         raise InputError("params.yaml: `served` must name at least one member.")
-    usual = fit_usual(process, lives)
+    usual = fit_training_range(process, lives)
     sound = [sound_life(process, life, usual) for life in lives]
     records, ends = records_of(sound, sets_for(params)), ends_of(process, sound)
     measured, ended = sum(record.measured for record in records), sum(end.ended for end in ends.values())
@@ -90,7 +90,7 @@ def train(
                 process,
                 estimator=fit.estimator,
                 lives=fit_lives(process, training, ends),
-                usual=fit_usual(process, [record.life for record in training]),
+                usual=fit_training_range(process, [record.life for record in training]),
             )
             held_out = tuple(as_they_came[tool] for tool in tools)
             folds.append(played(OuterFold(blind_to_them, fit.age_only, fit.plain, held_out), process))

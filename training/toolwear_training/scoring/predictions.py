@@ -11,7 +11,7 @@ from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, states_after, with_forecast
 from toolwear.assessment.lives import LifeOutlook, life_outlook, outlook_by, remaining_passes
 from toolwear.assessment.outlook import MOST_PASSES, Outlook
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.models.lives import RISKS, RULES, Rule
 from toolwear.models.model import Model
@@ -92,7 +92,8 @@ def _row(model: Model, life: Life, state: EdgeState, wear: Outlook | None) -> di
             "next_condition": given["next_pass"]["condition"]["label"],
         }
     left = given["remaining_passes"]
-    if say_of(model).basis == "fixed_life":  # The answer counts down the fixed life, but the model is what is scored.
+    # The answer counts down the fixed life, but the model is what is scored.
+    if policy_of(model).basis == "fixed_life":
         learned = life_outlook(model, state.life, wear)
         left = learned and remaining_passes(learned)
     if left:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolwear.assessment.rivals import stop_at
+from toolwear.assessment.backtest import stop_at
 from toolwear.models.lives import RISKS
 from toolwear.process import Process
 from toolwear_training.life import Life

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from toolwear.assessment.say import say_of
+from toolwear.assessment.policy import policy_of
 from toolwear.models.model import Model
 from toolwear.text.values import spreadsheet_text
 from toolwear.words import CONDITIONS
@@ -74,7 +74,7 @@ def write_reports(
 def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
     """The sections of any trained model."""
     curve, lives = trained.advice_curve.dropna(subset="life_used"), trained.bundle.lives
-    say = say_of(Model("trained", trained.process, trained.bundle))
+    say = policy_of(Model("trained", trained.process, trained.bundle))
     scored_tools = int(by_tool["error"].count())
     return {
         "scored_tools": scored_tools,

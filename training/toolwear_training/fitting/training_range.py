@@ -11,7 +11,7 @@ from toolwear.assessment.readings import is_far_below
 from toolwear.assessment.watch import has_unusual_length
 from toolwear.events import Observation
 from toolwear.features.profile import SAMPLES
-from toolwear.models.usual import Usual
+from toolwear.models.training_range import TrainingRange
 from toolwear.process import Process
 from toolwear_training.fitting.clock import cuts_s_of
 from toolwear_training.life import Life
@@ -21,14 +21,14 @@ FARTHEST_PACE = 20.0
 """A tool whose median cut is this many times that of the others has its ages in another unit."""
 
 
-def fit_usual(process: Process, lives: Sequence[Life]) -> Usual:
+def fit_training_range(process: Process, lives: Sequence[Life]) -> TrainingRange:
     samples = [each.features[SAMPLES] for life in lives for each in life.observations if SAMPLES in each.features]
-    return Usual(_range(_usual_cuts_s(lives)), _range(samples))
+    return TrainingRange(_range(_usual_cuts_s(lives)), _range(samples))
 
 
-def sound_life(process: Process, life: Life, usual: Usual | None = None) -> Life:
+def sound_life(process: Process, life: Life, usual: TrainingRange | None = None) -> Life:
     """Without doubted ages, records of an unusual length, and readings that the edge's others contradict."""
-    usual = usual or fit_usual(process, [life])
+    usual = usual or fit_training_range(process, [life])
     observations, excerpts, ages = [], [], StatedAges()
     for observation, excerpt in zip(life.observations, life.excerpts, strict=True):
         ages = check_age(ages, observation.pass_, usual.cut_s, None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Usual:
+class TrainingRange:
     """Each field is a range, from the 5th to the 95th percentile, or None where training had no such value."""
 
     cut_s: tuple[float, float] | None = None

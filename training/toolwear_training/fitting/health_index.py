@@ -8,7 +8,7 @@ import numpy as np
 
 from toolwear.features.baseline import median
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.gauge import Gauge, Rises, expected_index, rises_of
+from toolwear.models.health_index import HealthIndex, Rises, expected_index, rises_of
 from toolwear.models.member import Floats, places
 from toolwear_training.fitting.records import Record, spaced
 from toolwear_training.fitting.survival import LEAST_ENDED, Spans
@@ -64,7 +64,7 @@ class _Sample:
         return expected_index(power, self.age, self.rises.baseline_age, self.life)
 
 
-def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
+def fit_health_index(edges: Sequence[AgedRecord], spans: Spans) -> HealthIndex | None:
     """The index is fitted to the edges that ended. None if the sensors tell nothing of the life."""
     names = tuple(name for name in edges[0].record.matrix.names if name.partition("/")[0] in (*BASE_SETS, "indicator"))
     if not names:
@@ -78,7 +78,7 @@ def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
     usual_baseline = median(np.array([median(sample.rises.baseline) for sample in samples]))
     ones, gauges = np.ones(len(names)), []
     for power in POWERS if len(samples) >= LEAST_FOR_POWER else (USUAL_POWER,):
-        every = Gauge(names, ones, ones, power, usual_baseline, USELESS_NOISE, 1.0, window)
+        every = HealthIndex(names, ones, ones, power, usual_baseline, USELESS_NOISE, 1.0, window)
         if (gauge := _best_of(every, samples)) and (unseen := _held_out(every, samples)):
             gauges.append(_with_noise(gauge, unseen))
     gauges = [gauge for gauge in gauges if gauge.noise < USELESS_NOISE]
@@ -86,7 +86,7 @@ def fit_gauge(edges: Sequence[AgedRecord], spans: Spans) -> Gauge | None:
     return min(gauges, key=lambda gauge: gauge.noise / gauge.power, default=None)
 
 
-def start_of(gauge: Gauge, edge: AgedRecord) -> float:
+def start_of(gauge: HealthIndex, edge: AgedRecord) -> float:
     """`Signs.start`, once the edge's baseline is settled. NaN if its sensors were never read."""
     starts = gauge.read(_rises(edge, gauge.names, gauge.window_passes), edge.age).start
     return float(median(starts)[0])
@@ -109,7 +109,7 @@ def _sample(edge: AgedRecord, names: tuple[str, ...], window: int, life: float, 
     return _Sample(life, age, Rises(risen, rises.baseline[chosen], baseline_age, ()))
 
 
-def _best_of(every: Gauge, samples: Sequence[_Sample]) -> Gauge | None:
+def _best_of(every: HealthIndex, samples: Sequence[_Sample]) -> HealthIndex | None:
     """Regress each feature's rise on `expected_index`, through the origin, and keep those that fit best."""
     weight = np.concatenate([np.full(len(each.age), 1 / len(each.age)) for each in samples])
     expected = np.concatenate([each.expected(every.power) for each in samples])
@@ -131,7 +131,7 @@ def _best_of(every: Gauge, samples: Sequence[_Sample]) -> Gauge | None:
     )
 
 
-def _held_out(every: Gauge, samples: Sequence[_Sample]) -> list[tuple[Floats, Floats]]:
+def _held_out(every: HealthIndex, samples: Sequence[_Sample]) -> list[tuple[Floats, Floats]]:
     """For each edge: an index that never saw it, and the expected one."""
     groups, unseen = min(INNER_GROUPS, len(samples)), []
     for group in range(groups):
@@ -144,7 +144,7 @@ def _held_out(every: Gauge, samples: Sequence[_Sample]) -> list[tuple[Floats, Fl
     return unseen
 
 
-def _with_noise(gauge: Gauge, unseen: Sequence[tuple[Floats, Floats]]) -> Gauge:
+def _with_noise(gauge: HealthIndex, unseen: Sequence[tuple[Floats, Floats]]) -> HealthIndex:
     """With the noise under which the errors on `unseen` edges are likeliest, if they are normal, times `CAUTION`."""
     fits = []
     for when_new in NOISES_WHEN_NEW:

@@ -40,7 +40,7 @@ class Rises:
 
 
 @dataclass(frozen=True)
-class Gauge:
+class HealthIndex:
     """A health index: a weighted mean of features' rises, each over its slope. It reads about 1 at the end of life."""
 
     names: tuple[str, ...]

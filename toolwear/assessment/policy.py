@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from toolwear.assessment.rivals import LEAST_ENDED_TO_PROVE, Comparison, compare, fixed_stop, proposal, stop_at
+from toolwear.assessment.backtest import LEAST_ENDED_TO_PROVE, Comparison, compare, fixed_stop, proposal, stop_at
 from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -21,7 +21,7 @@ _LOWER_RISKS = (0.15, 0.1, 0.05, 0.02, 0.01)
 
 
 @dataclass(frozen=True)
-class Say:
+class Policy:
     basis: Basis | None
     """What advises. None if nothing can."""
     rule: Rule | None
@@ -36,13 +36,13 @@ class Say:
         return _BASES[self.rule] if self.rule else None
 
 
-_SAYS: WeakKeyDictionary[Model, Say] = WeakKeyDictionary()
+_POLICIES: WeakKeyDictionary[Model, Policy] = WeakKeyDictionary()
 
 
-def say_of(model: Model) -> Say:
-    if model not in _SAYS:
-        _SAYS[model] = _decided(model)
-    return _SAYS[model]
+def policy_of(model: Model) -> Policy:
+    if model not in _POLICIES:
+        _POLICIES[model] = _decided(model)
+    return _POLICIES[model]
 
 
 def current_lives(model: Model) -> LifeModel | None:
@@ -62,7 +62,7 @@ def _limit_has_moved(model: Model) -> bool:
     return then_um != now_um and model.bundle.evidence.highest_um > min(then_um, now_um)
 
 
-def _decided(model: Model) -> Say:
+def _decided(model: Model) -> Policy:
     process, edges = model.process, model.bundle.evidence.edges
     rules: list[Rule] = []
     if model.bundle.estimator and process.severe_above_um:
@@ -73,65 +73,65 @@ def _decided(model: Model) -> Say:
         rules.reverse()
 
     if process.has_fixed_life:
-        say = _beside_fixed_life(process, edges, rules)
+        policy = _beside_fixed_life(process, edges, rules)
     elif rules:
-        say = _beside_count(process, edges if "lives" in rules else (), rules)
+        policy = _beside_count(process, edges if "lives" in rules else (), rules)
     else:
         remedy = "Put the count at which you change tools today into process.yaml, such as `life_passes: 120`."
-        say = Say(None, None, "Nothing advises: there is no fixed life, and no model yet.", (remedy,))
+        policy = Policy(None, None, "Nothing advises: there is no fixed life, and no model yet.", (remedy,))
 
-    needs = [*model.bundle.needs, *say.needs]
+    needs = [*model.bundle.needs, *policy.needs]
     if _limit_has_moved(model):
         needs.append(
             "The limit has changed since lives were learned from readings. The next training learns them anew."
         )
-    elif (proposed := proposal(process, edges)) and (proposed.longer or say.basis == "fixed_life"):
-        say = replace(say, proposed_life=proposed.keys)
+    elif (proposed := proposal(process, edges)) and (proposed.longer or policy.basis == "fixed_life"):
+        policy = replace(policy, proposed_life=proposed.keys)
         needs.insert(0, proposed.message)
-    return replace(say, needs=tuple(needs))
+    return replace(policy, needs=tuple(needs))
 
 
-def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Say:
+def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
     """The fixed life is the incumbent, and a model must prove itself."""
     if not rules:
-        return Say("fixed_life", None, "The fixed life advises, since no model has been trained yet.")
+        return Policy("fixed_life", None, "The fixed life advises, since no model has been trained yet.")
     trials = {rule: against_fixed_life(process, edges, rule) for rule in rules}
     rule = next((rule for rule in rules if trials[rule].proves_itself), rules[0])
     trial, name = trials[rule], NAMES[rule]
     if process.shadow:
         verdict = "has beaten it" if trial.proves_itself else "has not beaten it"
         why = f"The fixed life advises, since `shadow` is set. {name.capitalize()} {verdict}{_figures(trial)}."
-        return Say("fixed_life", rule, why, ("Remove `shadow` to let it advise.",) if trial.proves_itself else ())
+        return Policy("fixed_life", rule, why, ("Remove `shadow` to let it advise.",) if trial.proves_itself else ())
     if trial.proves_itself:
         why = f"{name.capitalize()} advises, since it beat the fixed life by more than chance would{_figures(trial)}."
-        return Say(_BASES[rule], rule, why)
+        return Policy(_BASES[rule], rule, why)
     why = f"The fixed life advises, since {name} has not beaten it"
     if not trial.edges:
-        return Say("fixed_life", rule, f"{why}.", ("Train again, to try the model against the fixed life.",))
+        return Policy("fixed_life", rule, f"{why}.", ("Train again, to try the model against the fixed life.",))
     if trial.overruns_more:
         need = _lower_risk(process, edges, rule) or _more_data(trial)
-        return Say("fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", (need,))
-    return Say("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_more_data(trial),))
+        return Policy("fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", (need,))
+    return Policy("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_more_data(trial),))
 
 
-def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Say:
+def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
     """With no incumbent something must advise, so it is whatever did better, and the reason says how sure that is."""
     trials = {rule: _against(process, edges, rule, "count") for rule in rules}
     rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
     if rule is None:
         trial = trials[rules[0]]
         why = f"The best count advises. {_WEIGHED} {NAMES[rules[0]]} did worse{_figures(trial)}."
-        return Say("lives", "count", why, (_more_data(trial),))
+        return Policy("lives", "count", why, (_more_data(trial),))
     trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
     if trial.proves_itself:
-        return Say(
+        return Policy(
             _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(trial)}."
         )
     if trial.edges:
         why += f". {_WEIGHED} it did no worse than the best count, but it has not proved itself{_figures(trial)}."
     else:
         why += ", since there is no fixed life. It has not been tried against a count."
-    return Say(_BASES[rule], rule, why, (_more_data(trial),))
+    return Policy(_BASES[rule], rule, why, (_more_data(trial),))
 
 
 def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:

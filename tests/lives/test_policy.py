@@ -9,8 +9,8 @@ from scipy import stats
 from tests.lives.edges import COUNTED, LOADED, edge, edges, serving, trained_on
 from tests.model.playing import LOADED as READ
 from tests.model.playing import answers, codes, loaded_lives
-from toolwear.assessment.rivals import compare, proposal
-from toolwear.assessment.say import say_of
+from toolwear.assessment.backtest import compare, proposal
+from toolwear.assessment.policy import policy_of
 from toolwear.events import Judgement
 from toolwear.models.lives import RISKS, TriedEdge
 from toolwear.process import Process
@@ -53,7 +53,7 @@ def test_a_rule_that_is_no_better_is_seldom_found_so():
 
 def test_a_model_that_beat_the_fixed_life_advises_and_goes_no_further_than_the_extension(sensing):
     model = serving(sensing, life_passes=12)
-    assert (say_of(model).basis, "beat the fixed life" in say_of(model).why) == ("lives", True)
+    assert (policy_of(model).basis, "beat the fixed life" in policy_of(model).why) == ("lives", True)
     change = first_change(model, edge("T", 40, load=20))
     assert (change["pass"], change["basis"], "extension_used" in codes(change)) == (15, "lives", True)
     assert first_change(serving(sensing, life_passes=12, extend_percent=100), edge("T", 40, load=20))["pass"] == 24
@@ -63,21 +63,21 @@ def test_in_shadow_the_fixed_life_advises_and_the_models_advice_is_recorded(sens
     model = serving(sensing, life_passes=12, shadow=True)
     change = first_change(model, edge("T", 40, load=20))
     assert (change["pass"], change["basis"], change["shadow"]["change_in_passes"]) == (12, "fixed_life", 3)
-    assert "Remove `shadow` to let it advise." in say_of(model).needs
+    assert "Remove `shadow` to let it advise." in policy_of(model).needs
 
 
 def test_a_few_edges_prove_nothing_and_the_say_tells_how_many_would():
-    say = say_of(serving(trained_on(LOADED, edges(4, load=20)), life_passes=5))
+    say = policy_of(serving(trained_on(LOADED, edges(4, load=20)), life_passes=5))
     assert (say.basis, say.rule) == ("fixed_life", "lives")
     assert any("once 5 edges have ended" in need for need in say.needs)
 
 
 def test_more_life_at_more_overruns_is_no_proof_and_a_lower_risk_is_offered():
     trained = trained_on(COUNTED, edges(20))
-    say = say_of(serving(trained, life_passes=14, extend_percent=200))
+    say = policy_of(serving(trained, life_passes=14, extend_percent=200))
     assert (say.basis, "at no more overruns" in say.why) == ("fixed_life", True)
     risk = float(say.needs[-1].split("`")[1].removeprefix("risk: "))
-    assert say_of(serving(trained, life_passes=14, extend_percent=200, risk=risk)).basis == "lives"
+    assert policy_of(serving(trained, life_passes=14, extend_percent=200, risk=risk)).basis == "lives"
 
 
 @pytest.mark.parametrize("rules", [{}, {"life_passes": 12}, {"life_passes": 12, "shadow": True}])
@@ -97,7 +97,7 @@ def test_with_no_fixed_life_a_model_that_does_worse_than_a_count_gives_way_to_it
 
 
 def test_a_model_that_sees_what_a_count_cannot_says_that_it_beat_it(sensing):
-    say = say_of(serving(sensing))
+    say = policy_of(serving(sensing))
     assert (say.rule, say.needs) == ("lives", ())
     assert "beat the best count by more than chance would" in say.why
     assert f"used {sensing.metrics['served']['life_used']:.0%} of life" in say.why
@@ -123,7 +123,7 @@ def test_lives_that_readings_ended_at_another_limit_are_set_aside():
 
     assert told(trained, 300) != told(wear_alone, 300)
     assert told(trained, 150) == told(wear_alone, 150)
-    assert any("limit has changed" in need for need in say_of(serving(trained, severe_above_um=150)).needs)
+    assert any("limit has changed" in need for need in policy_of(serving(trained, severe_above_um=150)).needs)
 
 
 def test_a_longer_life_is_proposed_once_clopper_and_pearsons_bound_is_within_the_risk():

@@ -1,0 +1,49 @@
+"""The reasons that an edge's signals and loads give, with or without a model."""
+
+import math
+from collections.abc import Iterator
+
+from toolwear.assessment.alarms import Alarm
+from toolwear.assessment.reasons import Reason
+from toolwear.assessment.state import EdgeState
+from toolwear.features.quality import FAULTS
+from toolwear.models.model import Model
+from toolwear.words import Basis
+
+MISSING_AFTER_PASSES = 2
+"""One pass without load may be a dry run, or a part that was not there."""
+WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
+
+
+def signal_doubts(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
+    watch = state.watch
+    for channel, fault in watch.faults.items():
+        yield Reason("bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out.")
+    first_of_kind = {alarm.kind: alarm for alarm in reversed(watch.alarms) if alarm.since > state.looked_at}
+    yield from map(_of_alarm, first_of_kind.values())
+    if (idle_passes := min(watch.idle_passes, state.number - state.looked_at)) >= MISSING_AFTER_PASSES:
+        yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
+    if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
+        yield Reason("signal_frozen", "The pass has the very values of an earlier one. The data may be stuck.")
+    if model.process.rise_limit_percent and state.pass_ and not any(map(math.isfinite, watch.loads.risen)):
+        yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
+
+
+def _of_alarm(alarm: Alarm) -> Reason:
+    where = f"in pass {alarm.since}: {alarm.what}"
+    match alarm.kind:
+        case "leap":
+            return Reason("edge_broken", f"Most loads leapt, as they do when an edge breaks, {where}.")
+        case "collapse" if alarm.passes >= MISSING_AFTER_PASSES:
+            return Reason("tool_missing", f"The load collapsed {where}. It has stayed down: the tool may be missing.")
+        case "collapse":
+            return Reason("step", f"The load collapsed {where}. The tool may be missing or broken.")
+        case "fall":
+            return Reason("change_suspected", f"The signals fell back {where}. {WAS_IT_CHANGED}")
+        case "unchanged":
+            said = f"The loads go on where the last edge's ended, above its beginning by {alarm.what}"
+            return Reason("change_doubted", f"{said}. If the tool was not changed, undo that change.")
+        case "departure":
+            return Reason("envelope", f"The cut left the course of those before it {where}. A tooth may be broken.")
+        case _:
+            return Reason("step", f"There was a step {where}. The edge may be chipped.")
