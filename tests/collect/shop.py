@@ -16,8 +16,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.service.rig import Plant, counted_bundle, free_port, until
-from toolwear.collect.cutting import MachineState, cut
-from toolwear.collect.items import Items
+from toolwear.collect.controls.items import Items
+from toolwear.collect.cutting.passes import MachineState, cut
 from toolwear.collect.simulated import simulated_parts
 from toolwear.collect.values import ENDED, SECOND_US, FoundPass, Value, microseconds, moment_of, time_text
 

@@ -10,7 +10,7 @@ from tests.service.rig import until
 from toolwear import Client
 from toolwear.cli.main import main
 from toolwear.collect.machines import read_machines
-from toolwear.collect.queue import Queue
+from toolwear.collect.posting.queue import Queue
 from toolwear.collect.simulated import SimulatedAgent
 from toolwear.errors import InputError
 from toolwear.process import read_process

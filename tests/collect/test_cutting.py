@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.collect.shop import LATHE, at, cuts_of, found_in, shift
-from toolwear.collect.cutting import MachineState, cut
-from toolwear.collect.items import Items
+from toolwear.collect.controls.items import Items
+from toolwear.collect.cutting.passes import MachineState, cut
 from toolwear.collect.loads import Spread, spread_of
 from toolwear.collect.values import ASSET, LOST, Asset, FoundPass, Missed, ToolChange, Value
 

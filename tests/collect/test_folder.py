@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.collect.shop import Reader, cuts_of, found_in, log_of, shift
-from toolwear.collect.folder import Folder
 from toolwear.collect.machines import machine_from
+from toolwear.collect.sources.folder import Folder
 from toolwear.collect.values import LOST, Missed
 
 SHIFT = shift(4, {"3": 3})
@@ -42,7 +42,7 @@ def test_a_log_that_grows_is_read_on_from_where_it_stopped(folder, tmp_path):
 
 @pytest.mark.parametrize("written", [PART.index("15.0,"), PART.index("15.0,") + 3])
 def test_a_file_whose_writer_pauses_gives_no_pass_that_is_cut_short(written, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("toolwear.collect.folder._FINISHED_AFTER_SETTLINGS", 1e6)
+    monkeypatch.setattr("toolwear.collect.sources.folder._FINISHED_AFTER_SETTLINGS", 1e6)
     (tmp_path / "part 1.csv").write_text(PART[:written])
     for _ in range(8):
         folder.step()
@@ -130,7 +130,9 @@ def test_a_file_with_no_dates_is_not_read_again_when_its_name_goes_to_the_next(f
 
 @pytest.mark.parametrize(("remove", "is_lost"), [(rename, False), (lambda path, _: path.unlink(), True)])
 def test_a_file_that_goes_just_before_its_turn_is_lost_unless_it_was_renamed(remove, is_lost, tmp_path, monkeypatch):
-    monkeypatch.setattr("toolwear.collect.folder.time", SimpleNamespace(monotonic=itertools.count(0, 100).__next__))
+    monkeypatch.setattr(
+        "toolwear.collect.sources.folder.time", SimpleNamespace(monotonic=itertools.count(0, 100).__next__)
+    )
     (tmp_path / "1.txt").write_text(log_of(SHIFT[:200]))
     (tmp_path / "2.txt").write_text(log_of(SHIFT[200:]))
     batches = Folder(machine_from("lathe", {"folder": "."}, tmp_path), {}).poll()

@@ -5,8 +5,8 @@ import pytest
 
 from tests.collect.shop import LATHE, START_US, Reader, at, cuts_of, found_in, log_of, shift
 from toolwear.cli.main import main
-from toolwear.collect.cutting import MachineState, cut
-from toolwear.collect.items import Items
+from toolwear.collect.controls.items import Items
+from toolwear.collect.cutting.passes import MachineState, cut
 from toolwear.collect.machines import machine_from
 from toolwear.collect.values import LOST, SECOND_US, Missed, Value
 

@@ -7,8 +7,8 @@ import pytest
 
 from tests.collect.shop import Reader, ReferenceAgent, cuts_of, found_in, shift
 from toolwear.collect.machines import machine_from
-from toolwear.collect.mtconnect import LARGEST_REPLY_BYTES
 from toolwear.collect.simulated import SimulatedAgent
+from toolwear.collect.sources.mtconnect import LARGEST_REPLY_BYTES
 from toolwear.collect.values import FoundPass, Missed, ToolChange
 from toolwear.errors import InputError
 

@@ -39,7 +39,7 @@ def test_a_break_is_a_gap_only_if_the_tool_or_the_state_changed_in_it():
 
 
 def test_the_tool_list_shows_the_tool_in_use_its_sisters_and_its_changes(monkeypatch):
-    monkeypatch.setattr("toolwear.collect.opcua._LIST_TOOLS_EVERY_S", 0)
+    monkeypatch.setattr("toolwear.collect.sources.opcua._LIST_TOOLS_EVERY_S", 0)
 
     def tool(name, second, **nodes):
         server.write(second, {f"Equipment/Tools/{name}/{path.replace('_', '/')}": each for path, each in nodes.items()})

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolwear.collect.cutting import MachineState, cut
-from toolwear.collect.items import ROLES, Choice, Items, loads_named
+from toolwear.collect.controls.items import ROLES, Choice, Items, loads_named
+from toolwear.collect.cutting.passes import MachineState, cut
 from toolwear.collect.values import ENDED, SECOND_US, Finding, FoundPass, Missed, ToolChange, Value, time_text
 from toolwear.errors import InputError
 
@@ -63,7 +63,8 @@ def split_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run_split(arguments: argparse.Namespace) -> None:
     from toolwear.collect.drafts import write_datasets
-    from toolwear.collect.recordings import naming, read_recording
+    from toolwear.collect.recordings.reading import read_recording
+    from toolwear.collect.recordings.recording import naming
 
     path, state = arguments.recording, MachineState()
     with naming(path), _without_garbage_collection():
@@ -161,7 +162,7 @@ def run_collect(arguments: argparse.Namespace) -> None:
     from toolwear.collect.following import collecting
     from toolwear.collect.machines import read_machines
     from toolwear.collect.metrics import Metrics
-    from toolwear.collect.queue import Queue
+    from toolwear.collect.posting.queue import Queue
 
     # The libraries' own logs would give a line a request, with any password in its address.
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.CRITICAL)

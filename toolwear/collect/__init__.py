@@ -1,1 +1,1 @@
-"""From a machine's control, live or recorded, to passes. A source only yields values; `cutting.cut` does the rest."""
+"""From a machine's control, live or recorded, to passes. A source only yields values; `cutting` does the rest."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from toolwear.collect.items import Items
+from toolwear.collect.controls.items import Items
 from toolwear.collect.loads import indicator_names
 from toolwear.collect.values import Asset, Finding, FoundPass, ToolChange, time_text
 from toolwear.errors import InputError

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from toolwear.client import Client
-from toolwear.collect.cutting import MachineState, cut, is_available, is_running
+from toolwear.collect.cutting.passes import MachineState, cut, is_available, is_running
 from toolwear.collect.machines import Batch, Machine
-from toolwear.collect.posting import Poster, message_of
-from toolwear.collect.queue import Queue, Queued
+from toolwear.collect.posting.poster import Poster, message_of
+from toolwear.collect.posting.queue import Queue, Queued
 from toolwear.collect.values import Finding, FoundPass, Missed
 from toolwear.errors import ToolwearError
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from toolwear.collect.items import ROLES, Choice, Items, loads_named, tool_number
+from toolwear.collect.controls.items import ROLES, Choice, Items, loads_named, tool_number
 from toolwear.collect.values import Value
 from toolwear.errors import InputError
 from toolwear.passes import read_name
@@ -56,7 +56,7 @@ class Machine:
     def batches(self, marks: Mapping[str, Any]) -> Generator["Batch", None, None]:
         """From where the marks say, until the source fails. A source waits by itself while nothing is new."""
         try:
-            module = import_module(f"toolwear.collect.{self.source}")
+            module = import_module(f"toolwear.collect.sources.{self.source}")
         except ModuleNotFoundError as error:
             if error.name != "asyncua":
                 raise

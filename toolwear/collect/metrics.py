@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from toolwear.collect.following import Follower
-from toolwear.collect.queue import Queue
+from toolwear.collect.posting.queue import Queue
 
 _COUNTERS = {
     "pass": ("toolwear_collector_passes", "Passes that were queued for the server"),

@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 import yaml
 from natsort import natsorted
 
-from toolwear.collect.cutting import MachineState, cut
+from toolwear.collect.cutting.passes import MachineState, cut
 from toolwear.collect.drafts import draft_process, folder_name
 from toolwear.collect.machines import Machine
-from toolwear.collect.umati import LISTED_ASSET
+from toolwear.collect.sources.umati import LISTED_ASSET
 from toolwear.collect.values import ENDED, Finding, FoundPass, Value
 from toolwear.errors import InputError
 from toolwear.process import Process

@@ -13,9 +13,9 @@ from xml.etree.ElementTree import Element
 
 import httpx
 
-from toolwear.collect.assets import parse_xml, read_asset
-from toolwear.collect.items import Item, Items, as_word, choose_items
+from toolwear.collect.controls.items import Item, Items, as_word, choose_items
 from toolwear.collect.machines import Batch, Machine
+from toolwear.collect.recordings.assets import parse_xml, read_asset
 from toolwear.collect.values import ASSET, LOST, MOST_ASSETS, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.names import listing

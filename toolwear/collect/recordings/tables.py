@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.collect.items import Choice, Item, Items, as_word, choose_items
-from toolwear.collect.recordings import HEAD_BYTES, MachineRecording, is_text
-from toolwear.collect.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
+from toolwear.collect.controls.items import Choice, Item, Items, as_word, choose_items
+from toolwear.collect.recordings.recording import HEAD_BYTES, MachineRecording, is_text
+from toolwear.collect.recordings.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
 from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Line, grids_in
 from toolwear.errors import InputError

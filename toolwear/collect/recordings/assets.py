@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from toolwear.collect.items import as_word, tool_number
+from toolwear.collect.controls.items import as_word, tool_number
 from toolwear.collect.loads import as_load
 from toolwear.collect.values import Asset
 from toolwear.errors import InputError

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from toolwear.collect.cutting import MachineState
+from toolwear.collect.cutting.passes import MachineState
 from toolwear.errors import InputError
 
 _FORMAT = 1

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from toolwear.collect.items import VITAL_ROLES, Items, as_word, ends_program, is_automatic, is_on, tool_number
-from toolwear.collect.loads import STATISTICS, Spread, as_load, indicators_of
-from toolwear.collect.magazine import (
+from toolwear.collect.controls.items import VITAL_ROLES, Items, as_word, ends_program, is_automatic, is_on, tool_number
+from toolwear.collect.cutting.magazine import (
     Magazine,
     came_used,
     identify,
@@ -19,7 +18,8 @@ from toolwear.collect.magazine import (
     take_life,
     touched,
 )
-from toolwear.collect.timer import Timer
+from toolwear.collect.cutting.timer import Timer
+from toolwear.collect.loads import STATISTICS, Spread, as_load, indicators_of
 from toolwear.collect.values import (
     ASSET,
     ENDED,

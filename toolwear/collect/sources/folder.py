@@ -13,11 +13,12 @@ from typing import Any
 import xxhash
 from natsort import natsort_key
 
-from toolwear.collect.files_read import File, FilesRead, digest_of
-from toolwear.collect.items import Item, Items, called, choose_items
-from toolwear.collect.logs import unpacked
+from toolwear.collect.controls.items import Item, Items, called, choose_items
 from toolwear.collect.machines import Batch, Machine
-from toolwear.collect.recordings import MachineRecording, is_text, naming, read_recording
+from toolwear.collect.recordings.logs import unpacked
+from toolwear.collect.recordings.reading import read_recording
+from toolwear.collect.recordings.recording import MachineRecording, is_text, naming
+from toolwear.collect.sources.files_read import File, FilesRead, digest_of
 from toolwear.collect.values import ENDED, LOST, Value
 from toolwear.errors import InputError
 

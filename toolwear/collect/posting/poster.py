@@ -10,7 +10,7 @@ from http import HTTPStatus
 from toolwear.client import Client, ServiceError
 from toolwear.collect.drafts import program_setting
 from toolwear.collect.machines import Machine
-from toolwear.collect.queue import Queue, Queued
+from toolwear.collect.posting.queue import Queue, Queued
 from toolwear.collect.values import Finding, FoundPass, ToolChange, time_text
 
 _RETRY_SERVER_S = 1

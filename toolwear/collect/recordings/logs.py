@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolwear.collect.assets import parse_xml, read_asset
-from toolwear.collect.items import Item, Items, as_word
+from toolwear.collect.controls.items import Item, Items, as_word
 from toolwear.collect.loads import as_load
-from toolwear.collect.recordings import MachineRecording
+from toolwear.collect.recordings.assets import parse_xml, read_asset
+from toolwear.collect.recordings.recording import MachineRecording
 from toolwear.collect.values import ASSET, STAMPED_APART_US, TICK, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.values import as_utf8

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from toolwear.collect.items import Item, Items
+from toolwear.collect.controls.items import Item, Items
 from toolwear.collect.loads import spread_of
-from toolwear.collect.recordings import MachineRecording
+from toolwear.collect.recordings.recording import MachineRecording
 from toolwear.collect.values import SECOND_US, Value
 from toolwear.errors import InputError
 from toolwear.formats.column import Column

@@ -16,9 +16,9 @@ from typing import Any
 
 from asyncua import Client, Node, ua
 
-from toolwear.collect import umati
-from toolwear.collect.items import VITAL_ROLES, Item, Items, called, choose_items
+from toolwear.collect.controls.items import VITAL_ROLES, Item, Items, called, choose_items
 from toolwear.collect.machines import Batch, Machine
+from toolwear.collect.sources import umati
 from toolwear.collect.values import LOST, Value, microseconds, moment_of
 from toolwear.errors import InputError
 from toolwear.text.names import listing

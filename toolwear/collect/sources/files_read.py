@@ -7,7 +7,7 @@ from typing import Any
 
 import xxhash
 
-from toolwear.collect.recordings import is_text
+from toolwear.collect.recordings.recording import is_text
 
 _MARK_PREFIX = "file:"
 _RECENT_FILES = 16

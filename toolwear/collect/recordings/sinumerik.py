@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from toolwear.collect.recordings import MachineRecording
-from toolwear.collect.sampled import sampled_recording
+from toolwear.collect.recordings.recording import MachineRecording
+from toolwear.collect.recordings.sampled import sampled_recording
 from toolwear.collect.values import parse_time
 from toolwear.errors import InputError
 from toolwear.formats.column import Column

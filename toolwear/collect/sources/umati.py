@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from toolwear.collect.items import Item, as_word, tool_number
+from toolwear.collect.controls.items import Item, as_word, tool_number
 from toolwear.collect.loads import as_load
 from toolwear.collect.values import ASSET, Asset, Value, microseconds
 

@@ -1,0 +1,1 @@
+"""Which items of a control to follow, and what their values mean."""

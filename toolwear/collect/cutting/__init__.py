@@ -1,0 +1,1 @@
+"""From values to passes, tool changes and gaps. It reads no file and no clock."""

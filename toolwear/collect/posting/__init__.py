@@ -1,0 +1,1 @@
+"""The queue on disk, and the thread that empties it into the server."""

@@ -1,0 +1,1 @@
+"""Files that hold a recording of a control: logs, tables and signal files."""
