@@ -285,3 +285,17 @@ def test_an_interrupted_write_leaves_the_old_table(folder):
         write_passes(folder, PROCESS, [rows[0], Row(Pass("B", 1), None, Interrupting(), recorded=False)])
     assert read_dataset(folder, PROCESS).rows == rows
     assert sorted(path.name for path in folder.iterdir()) == ["cuts", "passes.csv"]
+
+
+def test_the_operation_the_machine_and_the_seconds_of_a_cut_are_read_and_written(tmp_path):
+    process = Process(life_passes=120)
+    rows = read(tmp_path, "Tool;Cuts;Operation no.;Machine;Cut [s]\nA;1;0010;M1;12,5\nA;2;O1048;M2;\n", process)
+    assert [row.pass_ for row in rows] == [
+        Pass("A", 1, machine="M1", cut_s=12.5, operation="0010"),
+        Pass("A", 2, machine="M2", operation="O1048"),
+    ]
+    write_passes(tmp_path, process, rows)
+    assert (tmp_path / "passes.csv").read_text().startswith("tool,pass,cut_s,operation,machine\n")
+    assert read_dataset(tmp_path, process).rows == rows
+    with pytest.raises(InputError, match="row 2: cut_s is -3"):
+        read(tmp_path, "tool,pass,cut_s\nA,1,-3\n", process)

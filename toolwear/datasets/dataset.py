@@ -85,6 +85,8 @@ def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
             "wear_um": row.wear_um,
             "judged": row.judged,
             "tool_age_s": row.pass_.tool_age_s,
+            "cut_s": row.pass_.cut_s,
+            "operation": row.pass_.operation,
             "machine": row.pass_.machine,
             "ended_at": row.pass_.ended_at,
             **row.pass_.settings,
@@ -92,12 +94,13 @@ def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
         }
         for row in rows
     ]
-    optional = ("judged", "tool_age_s", "machine", "ended_at", "spindle_rpm")
+    optional = ("judged", "tool_age_s", "cut_s", "operation", "machine", "ended_at", "spindle_rpm")
     filled = [name for name in optional if any(cells.get(name) is not None for cells in table)]
     names = ["tool", "pass", *(["file"] if process.channels else [])]
     has_wear = process.severe_above_um or any(cells["wear_um"] is not None for cells in table)
     names += ["wear_um"] if has_wear else []
-    names += [name for name in filled if name not in process.settings] + [*process.settings, *process.indicators]
+    listed = [*process.settings, *process.indicators]
+    names += [name for name in filled if name not in listed] + listed
     unfinished = Path(folder) / f".passes.csv.{os.getpid()}"
     try:
         with unfinished.open("w", encoding="utf-8", newline="") as file:

@@ -17,6 +17,7 @@ _SPELLINGS = {
     "hole holes part parts workpiece cycle layer",
     "file": "file filepath signalfile datafile path datei recording",
     "machine": "machine maschine",
+    "operation": "operation",
     "ended_at": "endedat",
     "judged": "judged judgement judgment",
     "flute": "flute tooth",
@@ -50,6 +51,8 @@ _LENGTH_UNIT = re.compile(
 )
 _SCALED_UNIT = re.compile(r"[(\[][^)\]]*\d[^)\]]*(?:m|in|inch)[)\]]|\d[.,/^]-?\d+ ?(?:[uμm]m|in)")
 """Such as [0.01 mm]."""
+_CUT_S = re.compile(r"cut[ _]+[(\[]?s[)\]]?", re.IGNORECASE)
+"""The seconds of one cut. `Cuts` is a column of passes."""
 _AGE = re.compile(r"toolage(?:in(?=.))?(.*)")
 _CUTTING_DATA = re.compile(
     r"(cutting|spindle|axial|radial|work(piece)?)?"
@@ -83,7 +86,7 @@ class Roles:
 
 def places_of(role: str, headings: Sequence[object], taken: Iterable[int] = ()) -> list[int]:
     """The columns that bear the best spelling of a role, such as `pass`."""
-    texts = {i: str(heading) for i, heading in enumerate(headings) if i not in taken}
+    texts = {i: str(each) for i, each in enumerate(headings) if i not in taken and not _CUT_S.fullmatch(str(each))}
     if exact := [i for i, text in texts.items() if key(text) == key(role)]:
         return exact
     stems = {i: _stem(text) for i, text in texts.items()}
@@ -147,6 +150,7 @@ def find_roles(headings: Sequence[Heading], process: Process, *, wear: bool) -> 
     texts = [str(heading) for heading in headings]
     for name in dict.fromkeys((*process.settings, *process.indicators, "spindle_rpm")):
         _take(roles, name, _places_by_name(name, texts))
+    _take(roles, "cut_s", [i for i, text in enumerate(texts) if _CUT_S.fullmatch(text)])
     for role in _SPELLINGS:
         _take(roles, role, places_of(role, texts, set(roles.named.values())))
     if not wear:

@@ -120,7 +120,9 @@ def _filled_down(block: Block, roles: Roles, process: Process) -> Iterator[Line]
     def is_often_blank(column: int | None) -> bool:
         return countOf(block.column(column), "") >= _BLANK_SHARE * len(block.lines)
 
-    beside = (i for name, i in roles.named.items() if name in ("machine", "spindle_rpm", *process.settings))
+    beside = (
+        i for name, i in roles.named.items() if name in ("machine", "operation", "spindle_rpm", *process.settings)
+    )
     lasting = {tool, number, *filter(is_often_blank, beside)}
     names = [cell for cell in block.column(tool) if cell != "" and cell not in _DITTO]
     is_typed_once = len(set(names)) == len(names) or is_often_blank(tool)
@@ -192,11 +194,16 @@ def _read_row(context: Context, line: int, cells: Cells) -> tuple[Row | None, li
         attempt.problems.append("pass 0 is the starting wear, and has no signals or indicators. Count passes from 1.")
     settings = _settings(context, named, attempt, required=recorded)
     ages_s = [attempt(_age_s, context, i, cells[i]) for i in roles.age]
-    machine = attempt(passes.read_name, "machine", str(named["machine"])) if _filled(named, "machine") else None
+    machine, operation = (
+        attempt(passes.read_name, name, str(named[name])) if _filled(named, name) else None
+        for name in ("machine", "operation")
+    )
+    cut_s = attempt(_cut_s, named["cut_s"], notation) if _filled(named, "cut_s") else None
     ended_at = attempt(_ended_at, named["ended_at"], context.day_first) if _filled(named, "ended_at") else None
     if tool is None or number is None:
         return None, attempt.problems
-    pass_ = Pass(tool, number, settings, indicators, ages_s[0] if ages_s else None, machine, ended_at)
+    age_s = ages_s[0] if ages_s else None
+    pass_ = Pass(tool, number, settings, indicators, age_s, machine, ended_at, cut_s, operation=operation)
     return Row(pass_, file, wear_um, recorded, line, judged, context.block.sheet), attempt.problems
 
 
@@ -266,6 +273,13 @@ def _age_s(context: Context, column: int, cell: Any) -> float | None:
     if age is not None and unit is None:
         raise InputError(f"{heading} does not state one known unit. Name it tool_age_s or tool_age_min, as it is.")
     return None if age is None or unit is None else age * SECONDS[unit]
+
+
+def _cut_s(cell: Any, notation: Notation) -> float:
+    cut_s = passes.read_indicator("cut_s", cell, notation)
+    if not 0 <= cut_s < math.inf:
+        raise InputError(f"cut_s is {cut_s:g}. Give the seconds of this one cut, or nothing.")
+    return cut_s
 
 
 def _ended_at(cell: Any, day_first: bool | None) -> str:

@@ -169,7 +169,9 @@ def _may_be_age(block: Block, column: int) -> bool:
 
 def _numeric_cells(usable: _Usable) -> Iterator[str]:
     for block, roles in usable:
-        named = (i for name, i in roles.named.items() if name not in ("tool", "machine", "file", "ended_at"))
+        named = (
+            i for name, i in roles.named.items() if name not in ("tool", "machine", "operation", "file", "ended_at")
+        )
         columns = [*roles.wear, *roles.age, *named]
         yield from (cell for i in columns for cell in set(block.column(i)) if isinstance(cell, str))
 

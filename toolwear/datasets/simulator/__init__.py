@@ -82,6 +82,7 @@ def simulate_tool(
             settings={**settings, "operation": cutting.operation} if cutting.operation else settings,
             tool_age_s=round(cutting.number * machine.pass_s(settings, passes), 1),
             machine=f"{machine.MACHINE}-{index % 3 + 1}",
+            operation=cutting.operation,
         )
         reading_um = max(0.0, float(round(cutting.wear_um * noise.normal(1, 0.025) + noise.normal(0, 3))))
         yield SimulatedPass(pass_, signals.astype(np.float64), reading_um, cutting.wear_um)
