@@ -14,11 +14,10 @@ from toolwear.store import open_store
 from toolwear_services import logs, settings
 from toolwear_services.http import api, problems
 from toolwear_services.http.middleware import Front
+from toolwear_services.http.routers import ROUTERS
 from toolwear_services.inner import QUIET, SERVICES, Classify, Featurizer, Forecast
 from toolwear_services.links import Link
-from toolwear_services.monitoring import routes as monitoring
 from toolwear_services.monitoring.monitor import CHECK_EVERY_S, Monitor
-from toolwear_services.page import routes as page
 from toolwear_services.runtime import Runtime
 
 SWAGGER_FILES = Path(bentoml.__file__).parent / "_internal/server/static_content"
@@ -29,7 +28,7 @@ SOCKETS: dict[str, str] = {}
 
 app = FastAPI(openapi_url=None, redirect_slashes=False)
 app.router.routes.extend(api.intake.routes)
-for router in (api.router, monitoring.router, page.router):
+for router in ROUTERS:
     app.include_router(router)
 app.mount("/swagger", StaticFiles(directory=SWAGGER_FILES))
 problems.handle_errors(app)

@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, frozen=True)
 
     workspace: Path = Path()
+    admin_keys: Keys = ()
     api_keys: Keys = ()
     read_keys: Keys = ()
     keep_signals_days: float | None = Field(default=None, ge=0, description="a number of days, or unset it to keep all")
@@ -50,7 +51,7 @@ class Settings(BaseSettings):
     @property
     def keys(self) -> tuple[str, ...]:
         """All that may read."""
-        return self.api_keys + self.read_keys
+        return self.admin_keys + self.api_keys + self.read_keys
 
     def url_of(self, service: str) -> str | None:
         """The address of an inner service that runs alone."""
@@ -64,10 +65,11 @@ class Settings(BaseSettings):
             )
         if self.webhook_url and not self.webhook_secret:
             raise InputError("TOOLWEAR_WEBHOOK_URL needs TOOLWEAR_WEBHOOK_SECRET, to sign what is posted. Set it.")
-        if set(self.api_keys) & set(self.read_keys):
-            raise InputError(
-                "A key of TOOLWEAR_READ_KEYS is in TOOLWEAR_API_KEYS too, and could write. Remove it there."
-            )
+        for name, keys in (("API", self.api_keys), ("ADMIN", self.admin_keys)):
+            if set(keys) & set(self.read_keys):
+                raise InputError(
+                    f"A key of TOOLWEAR_READ_KEYS is in TOOLWEAR_{name}_KEYS too, and could write. Remove it there."
+                )
         return self
 
 

@@ -1,12 +1,14 @@
 import pytest
+from starlette.requests import HTTPConnection
 
 from tests.service import rig
 from tests.service.calls import hole, kind_of
 from toolwear import Client
 from toolwear.client import ServiceError
-from toolwear_services.http.guard import COOKIE, session_of
+from toolwear_services.http.guard import COOKIE, Caller, admit, fingerprint, session_of
+from toolwear_services.settings import Settings
 
-KEYS, READ_KEY = ("first-4f9c1e", "second-77ab02"), "wall-0c55d1"
+KEYS, READ_KEY, ADMIN_KEY = ("first-4f9c1e", "second-77ab02"), "wall-0c55d1", "engineer-91d3e7"
 BROWSER = {"Accept": "text/html,*/*;q=0.8"}
 
 
@@ -21,7 +23,8 @@ def cookie(key):
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory, drilling_bundle):
     plant = rig.Plant(tmp_path_factory.mktemp("keyed"), {"drilling": drilling_bundle})
-    with plant.serve(TOOLWEAR_API_KEYS=", ".join(KEYS), TOOLWEAR_READ_KEYS=READ_KEY) as server:
+    keys = {"TOOLWEAR_API_KEYS": ", ".join(KEYS), "TOOLWEAR_READ_KEYS": READ_KEY, "TOOLWEAR_ADMIN_KEYS": ADMIN_KEY}
+    with plant.serve(**keys) as server:
         yield server
 
 
@@ -36,7 +39,7 @@ def test_keys_guard_all_but_the_probes(keyed, path):
         {"Cookie": "toolwear_session="},
     ):
         assert kind_of(keyed.http.get(path, headers=headers)) == "unauthorized"
-    for key in (*KEYS, READ_KEY):
+    for key in (*KEYS, READ_KEY, ADMIN_KEY):
         assert keyed.http.get(path, headers=bearer(key)).status_code in (200, 404)
     assert [keyed.http.get(probe).status_code for probe in ("/livez", "/readyz")] == [200, 200]
 
@@ -48,6 +51,27 @@ def test_a_read_key_changes_nothing(keyed, tool, shown):
         reply = keyed.http.request(method, "/v1/passes", json=hole(tool, 1), headers=shown(READ_KEY))
         assert (reply.status_code, kind_of(reply)) == (403, "read-only")
     assert keyed.http.post("/v1/passes", json=hole(tool, 1), headers=shown(KEYS[0])).status_code == 201
+
+
+@pytest.mark.parametrize("shown", [bearer, cookie])
+def test_each_key_has_its_rights_and_a_name_that_hides_it(shown):
+    def caller(headers, **keys):
+        raw = [(name.lower().encode(), value.encode()) for name, value in headers.items()]
+        scope = {"type": "http", "http_version": "1.1", "method": "GET", "path": "/", "headers": raw}
+        return admit(HTTPConnection(scope), Settings(**keys))
+
+    keys = {"admin_keys": ADMIN_KEY, "api_keys": KEYS[0], "read_keys": READ_KEY}
+    assert caller(shown(ADMIN_KEY), **keys) == Caller(may_write=True, is_admin=True, key=fingerprint(ADMIN_KEY))
+    assert caller(shown(KEYS[0]), **keys) == Caller(may_write=True, key=fingerprint(KEYS[0]))
+    assert caller(shown(READ_KEY), **keys) == Caller(key=fingerprint(READ_KEY))
+    assert caller({}) == Caller(may_write=True, is_admin=True)
+    assert fingerprint("abc") == "ba7816bf"  # The example of FIPS 180.
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP"])
+def test_a_keyless_server_refuses_the_headers_of_a_proxy(plain_server, keyed, header):
+    assert kind_of(plain_server.http.get("/v1/tools", headers={header: "x"})) == "forbidden"
+    assert keyed.http.get("/v1/tools", headers={header: "x"} | bearer(READ_KEY)).status_code == 200
 
 
 def test_a_key_that_the_call_names_outranks_the_cookie(keyed, tool):

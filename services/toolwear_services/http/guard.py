@@ -1,7 +1,9 @@
 """Who may call: the holder of a key or, where there are no keys, a program or a page of this machine."""
 
+import hashlib
 import hmac
 from collections.abc import Sequence
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -15,26 +17,48 @@ PROBES = ("/livez", "/readyz")
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
 COOKIE = "toolwear_session"
 READING = ("GET", "HEAD")
+PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip", "x-original-", "x-envoy-", "cf-connecting-ip")
+"""How the names of the headers begin that proxies and tunnels add."""
 
 
-def admit(call: HTTPConnection, given: Settings) -> bool:
-    """Whether the caller may also write. Raises RefusedError for a call that the gateway must not take."""
+@dataclass(frozen=True)
+class Caller:
+    may_write: bool = False
+    is_admin: bool = False
+    key: str | None = None
+    """The fingerprint of the key that was shown."""
+
+
+def admit(call: HTTPConnection, given: Settings) -> Caller:
+    """What the caller may do. Raises RefusedError for a call that the gateway must not take."""
     path, writes, bearer = call.scope["path"], call.scope["method"] not in READING, _bearer(call)
     if path in PROBES:
-        return False
+        return Caller()
     if not given.keys:
         _require_this_machine(call)
     if writes and not matches(bearer, given.keys) and _from_another_site(call):
         raise RefusedError("forbidden", "A page of another site may not post here.")
-    if not given.keys or _holds(call, given.api_keys):
-        return True
+    if not given.keys:
+        return Caller(may_write=True, is_admin=True)
+    key = _key_shown(call, given.keys)
+    caller = Caller(key not in given.read_keys, key in given.admin_keys, fingerprint(key)) if key else Caller()
     if path in (SIGN_IN, SIGN_OUT):
-        return False
-    if not _holds(call, given.read_keys):
+        return caller
+    if not key:
         raise RefusedError("unauthorized", "The call has no key, or one that the server doesn't know.")
-    if writes:
+    if writes and not caller.may_write:
         raise RefusedError("read-only", "The key is one of TOOLWEAR_READ_KEYS, so nothing was saved.")
-    return False
+    return caller
+
+
+def require_admin(call: HTTPConnection) -> None:
+    if not call.state.is_admin:
+        raise RefusedError("admin-only", "The key is not one of TOOLWEAR_ADMIN_KEYS, so nothing was changed.")
+
+
+def fingerprint(key: str) -> str:
+    """Names a key in the journal without revealing it. In a shell: `printf %s KEY | sha256sum | cut -c1-8`."""
+    return hashlib.sha256(key.encode()).hexdigest()[:8]
 
 
 def matches(given: str, secrets: Sequence[str]) -> bool:
@@ -61,11 +85,11 @@ class GatewayOnly:
             await self.app(scope, receive, send)
 
 
-def _holds(call: HTTPConnection, keys: Sequence[str]) -> bool:
+def _key_shown(call: HTTPConnection, keys: Sequence[str]) -> str | None:
     """A key that the call names decides alone. Else /docs would report success for any key, once signed in."""
     if bearer := _bearer(call):
-        return matches(bearer, keys)
-    return matches(call.cookies.get(COOKIE, ""), [session_of(key) for key in keys])
+        return bearer if matches(bearer, keys) else None
+    return next((key for key in keys if matches(call.cookies.get(COOKIE, ""), [session_of(key)])), None)
 
 
 def _require_this_machine(call: HTTPConnection) -> None:
@@ -73,6 +97,9 @@ def _require_this_machine(call: HTTPConnection) -> None:
     client = call.client.host if call.client else "localhost"
     if not (is_loopback(client) and is_loopback(_hostname(call.headers.get("host", "localhost")))):
         raise RefusedError("forbidden", "With no keys set, the server answers only as localhost, to this machine.")
+    # A proxy on this machine calls from loopback for anybody. nginx adds no header by default, but speaks HTTP/1.0.
+    if call.scope["http_version"] == "1.0" or any(name.startswith(PROXY_HEADERS) for name in call.headers):
+        raise RefusedError("forbidden", "With no keys set, the server takes no call through a proxy, or in HTTP/1.0.")
 
 
 def _bearer(call: HTTPConnection) -> str:

@@ -11,6 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 from toolwear_services import logs, settings
 from toolwear_services.http import guard
 from toolwear_services.http.problems import RefusedError, methods_at, refusal
+from toolwear_services.http.routers import body_limit
 from toolwear_services.logs import log
 from toolwear_services.monitoring.metrics import count_call
 
@@ -38,7 +39,7 @@ class Front:
                 await send(message)
 
             try:
-                call.state.may_write = guard.admit(call, settings.current())
+                scope["state"] = scope.get("state", {}) | vars(guard.admit(call, settings.current()))
                 if scope["method"] == "GET":
                     await self.app(scope, receive, marked)
                 else:
@@ -58,7 +59,7 @@ class Front:
         return scope["path"] if methods_at(self.app, scope["path"]) else "other"
 
     async def _queued(self, call: HTTPConnection, receive: Receive, send: Send) -> None:
-        limit = settings.MAX_PASS_BYTES if call.scope["path"] == "/v1/passes" else settings.MAX_OTHER_BYTES
+        limit = body_limit(call.scope["path"])
         received = 0
 
         def make_room(more: int) -> None:

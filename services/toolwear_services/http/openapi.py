@@ -21,7 +21,8 @@ from toolwear_services.http.schemas import ChangeBody, GapBody, MeasurementBody,
 from toolwear_services.runtime import Runtime
 
 REFERENCE = "#/components/schemas/{model}"
-BODIES = (PassBody, MeasurementBody, GapBody, ChangeBody, RenameBody)
+BODIES: list[type[BaseModel]] = []
+"""Those that `described` has been given."""
 OF_ANY_CALL = (401, 403, 404, 422, 503)
 OF_A_WRITE = (400, 408, 409, 413, 415)
 EXAMPLE_TOOL = "example/T1"
@@ -70,6 +71,7 @@ def described(summary: str, replies: Mapping[int, type[BaseModel]], body: type[B
     arguments = {"summary": summary, "status_code": usual, "responses": responses}
     if body is None:
         return arguments
+    BODIES.append(body)
     content = {"application/json": {"schema": _reference(body)}}
     if body is PassBody:
         content["multipart/form-data"] = {"schema": _form()}

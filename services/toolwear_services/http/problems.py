@@ -44,6 +44,7 @@ KINDS = {
     "unauthorized": Kind(401, "A key is needed", "Send the header `Authorization: Bearer KEY`."),
     "forbidden": Kind(403, "The call comes from elsewhere", "Set TOOLWEAR_API_KEYS on the server, and send a key."),
     "read-only": Kind(403, "The key may only read", "Send one of TOOLWEAR_API_KEYS."),
+    "admin-only": Kind(403, "An admin key is needed", "Send one of TOOLWEAR_ADMIN_KEYS."),
     "not-found": Kind(404, "There is no such call", "See /docs for the calls."),
     "unknown-process": Kind(404, "There is no such process", "Name one that GET /v1/processes lists."),
     "unknown-edge": Kind(404, "There is no such edge", "Name the edge that the tool's answers give."),
