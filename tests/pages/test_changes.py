@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.pages.floor import count, drill, edges, open_tool, press, readings, refresh, said, type_in
 from tests.service import rig
 from toolwear.store import registry, tables
+from toolwear.store.process_tables import processes
 
 CHANGE = "Change the tool…"
 
@@ -126,7 +127,7 @@ def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
     floor.client.measure("lost", tool, 80)
     with floor.plant.store() as store, store.database.writing() as connection:
         label = dataclasses.replace(registry.serving(store, "lost"), version="lost:gone").label
-        connection.execute(tables.processes.update().filter_by(name="lost").values(serving="lost:gone"))
+        connection.execute(processes.update().filter_by(name="lost").values(serving="lost:gone"))
         connection.execute(tables.edges.update().filter_by(process="lost").values(assessed_by=label))
     open_tool(page, tool, "lost")
     press(page, CHANGE)

@@ -10,7 +10,7 @@ from tests.service import rig
 from toolwear.store import edges as stored_edges
 from toolwear.store import registry
 from toolwear.store.floor import estimates
-from toolwear.store.tables import processes
+from toolwear.store.process_tables import processes
 
 NAMES = ".edges .name a"
 ODD_NAME = "<img src=x>&Fräser 6/7 " + "W" * 80

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from toolwear.errors import InputError
-from toolwear.store import tables
 from toolwear.store.errors import UnavailableError
+from toolwear.store.process_tables import processes
 
 PATIENCE_S = 3
 POSTGRESQL_CONNECTIONS = 8
@@ -53,7 +53,7 @@ class Database:
     def check(self) -> None:
         """Raises UnavailableError unless a write would be taken."""
         with self.writing() as connection:
-            connection.execute(tables.processes.delete().where(sa.false()))
+            connection.execute(processes.delete().where(sa.false()))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

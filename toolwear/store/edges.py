@@ -15,7 +15,8 @@ from toolwear.process import Process
 from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
-from toolwear.store.tables import edges, of_edge, processes
+from toolwear.store.process_tables import processes
+from toolwear.store.tables import edges, of_edge
 from toolwear.words import ACTIONS
 
 RANKS_AN_ACTION = 1_000_000

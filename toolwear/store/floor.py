@@ -1,17 +1,14 @@
 """What the shop-floor page and the report of value read. Nothing here writes."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from toolwear.process import Process, process_from
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
-from toolwear.store.errors import UnknownProcessError
 from toolwear.store.lists import IS_SERVED, Filters, matching
-from toolwear.store.tables import edges, of_edge, passes, processes
+from toolwear.store.tables import edges, of_edge, passes
 
 _RUNNING = sa.and_(edges.c.running, IS_SERVED)
 # The second condition always holds. It draws SQLite to the index that has each edge's action, so that no row is read.
@@ -65,27 +62,6 @@ def received_at(database: Database, edge: Edge, number: int) -> float | None:
     query = sa.select(passes.c.received_at).where(of_edge(passes), passes.c.number == number)
     with database.reading() as connection:
         return connection.scalar(query, edge.name)
-
-
-def rules(database: Database) -> dict[str, Process]:
-    """Today's process.yaml of every process, removed ones too. No bundle is opened."""
-    return {row.name: _process(row) for row in _rows(database, sa.select(processes.c.name, processes.c.rules))}
-
-
-def simulated(database: Database, names: Iterable[str]) -> set[str]:
-    """Those among these processes."""
-    query = sa.select(processes.c.name, processes.c.rules).where(processes.c.name.in_(set(names)))
-    return {row.name for row in _rows(database, query) if json.loads(row.rules).get("simulated")}
-
-
-def rules_of(database: Database, name: str) -> Process:
-    if rows := _rows(database, sa.select(processes.c.rules).where(processes.c.name == name)):
-        return _process(rows[0])
-    raise UnknownProcessError(f"There is no process called {name}. Choose the tool from the list.", "process")
-
-
-def _process(row: sa.Row) -> Process:
-    return process_from(json.loads(row.rules), "the registry")
 
 
 def _wanted(filters: Filters) -> list[sa.ColumnElement[bool]]:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from toolwear.process import Process, process_from
 from toolwear.store.database import Database
-from toolwear.store.tables import former_rules
+from toolwear.store.process_tables import former_rules
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from toolwear.errors import InputError
 from toolwear.passes import Pass
 from toolwear.store import timelines
 from toolwear.store.database import Database
-from toolwear.store.tables import edges, journal, passes, processes
+from toolwear.store.process_tables import processes
+from toolwear.store.tables import edges, journal, passes
 
 Item = TypeVar("Item")
 

@@ -16,7 +16,8 @@ from toolwear.drift.window import Window, is_past_limit
 from toolwear.process import Process
 from toolwear.store import timelines
 from toolwear.store.database import Database
-from toolwear.store.tables import edges, judgements, measurements, passes, processes
+from toolwear.store.process_tables import processes
+from toolwear.store.tables import edges, judgements, measurements, passes
 
 MOST_MACHINES = 1000
 IDLE_AFTER_S = 7 * 86_400

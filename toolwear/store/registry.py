@@ -15,7 +15,7 @@ from toolwear.process import Process, process_from
 from toolwear.store import Store, former_rules, prepared
 from toolwear.store.archive import Archive
 from toolwear.store.errors import UnknownProcessError
-from toolwear.store.tables import models, processes
+from toolwear.store.process_tables import models, processes
 
 _PROCESS = prepared.Query(sa.select(processes).where(processes.c.name == sa.bindparam("name")))
 _SERVED = sa.not_(processes.c.removed)

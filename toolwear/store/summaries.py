@@ -11,7 +11,8 @@ from toolwear.events import Judgement
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
 from toolwear.store.lists import Filters, Page, paged
-from toolwear.store.tables import CONDEMNING, CONDEMNING_IN_SHADOW, edges, judgements, measurements, models, passes
+from toolwear.store.process_tables import models
+from toolwear.store.tables import CONDEMNING, CONDEMNING_IN_SHADOW, edges, judgements, measurements, passes
 from toolwear.words import JUDGED
 
 ROWS_AT_ONCE = 1000

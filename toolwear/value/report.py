@@ -9,7 +9,7 @@ from natsort import natsorted
 
 from toolwear.errors import InputError
 from toolwear.process import Process
-from toolwear.store import Store, floor, former_rules, summaries
+from toolwear.store import Store, former_rules, rules, summaries
 from toolwear.store.summaries import EdgeSummary
 from toolwear.text.names import counted, quoted
 from toolwear.value.figures import Figures, figures_of
@@ -95,14 +95,14 @@ def last_days(days: int) -> Period:
 
 def value_report(store: Store, period: Period) -> Report:
     """Processes that were removed since are in it too."""
-    rules, former = floor.rules(store.database), former_rules.by_process(store.database)
+    current, former = rules.of_all(store.database), former_rules.by_process(store.database)
     since_s = datetime.combine(period.since, time(), UTC).timestamp() if period.since else None
     by_process = defaultdict(list)
     for edge in summaries.of_edges(store.database, since=since_s):
         if edge.passes and period.holds(edge):
-            in_force = rules_in_force(edge, former.get(edge.process, ()), rules[edge.process])
+            in_force = rules_in_force(edge, former.get(edge.process, ()), current[edge.process])
             by_process[edge.process].append(outcome_of(edge, in_force))
-    processes = [_process_value(name, rules[name], by_process[name]) for name in natsorted(by_process)]
+    processes = [_process_value(name, current[name], by_process[name]) for name in natsorted(by_process)]
     summed = [each for each in processes if not each.process.simulated] or processes
     return Report(period, processes, figures_of([outcome for each in summed for outcome in each.outcomes]))
 

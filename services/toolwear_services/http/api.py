@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from toolwear.client import ACTION_NOW
 from toolwear_services import calls, logs
-from toolwear_services.http import assets, bodies, listing, openapi
+from toolwear_services.http import assets, bodies, listing, openapi, processes
 from toolwear_services.http.openapi import described
 from toolwear_services.http.replies import Assessment, Change, Renaming
 from toolwear_services.http.schemas import (
@@ -113,7 +113,7 @@ async def post_tool_rename(request: Request) -> Response:
     return await _written(request, calls.rename_tool, await _body(request, RenameBody))
 
 
-for other in (listing.router, assets.router, openapi.router):
+for other in (listing.router, processes.router, assets.router, openapi.router):
     router.include_router(other)
 
 

@@ -36,7 +36,7 @@ async def get_passes(request: Request, query: Annotated[PassesQuery, Query()]) -
         _require_history(runtime, query.process)
         return lists.answers(runtime.store.database, query.filters(), cursor, limit)
 
-    return await _listed(request, query, replies.Assessment, fetch)
+    return await listed(request, query, replies.Assessment, fetch)
 
 
 @router.get("/tools", **described("List each running edge's assessment as of now", {200: replies.Assessments}))
@@ -47,7 +47,7 @@ async def get_tools(request: Request, query: Annotated[ToolsQuery, Query()]) -> 
     def fetch(cursor: str | None, limit: int) -> Page[str]:
         return calls.running_edges(runtime, query.filters(), cursor, limit, by_urgency=query.order == "urgency")
 
-    return await _listed(request, query, replies.Assessment, fetch)
+    return await listed(request, query, replies.Assessment, fetch)
 
 
 @router.get("/edges", **described("List every edge, ended ones too", {200: replies.Edges}))
@@ -60,7 +60,7 @@ async def get_edges(request: Request, query: Annotated[EdgesQuery, Query()]) -> 
         found = summaries.page(runtime.store.database, query.filters(), cursor, limit)
         return Page([_edge_item(each) for each in found.items], found.next)
 
-    return await _listed(request, query, replies.EdgeItem, fetch)
+    return await listed(request, query, replies.EdgeItem, fetch)
 
 
 @router.get("/journal", **described("List tool changes, gaps and corrections", {200: replies.Journal}))
@@ -73,19 +73,7 @@ async def get_journal(request: Request, query: Annotated[ToolFilters, Query()]) 
         found = lists.entries(runtime.store.database, query.filters(), cursor, limit)
         return Page([_journal_item(row) for row in found.items], found.next)
 
-    return await _listed(request, query, replies.JournalItem, fetch)
-
-
-@router.get("/processes", **described("List what each process needs, and its model", {200: replies.Processes}))
-async def get_processes(request: Request, query: Annotated[Paging, Query()]) -> Response:
-    runtime = request.app.state.runtime
-
-    def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
-        names = [name for name in registry.names(runtime.store) if name > (cursor or "")]
-        items = [item for name in names[:limit] if (item := calls.describe_process(runtime, name))]
-        return Page(items, names[limit - 1] if names[limit:] else None)
-
-    return await _listed(request, query, replies.ProcessItem, fetch)
+    return await listed(request, query, replies.JournalItem, fetch)
 
 
 def _require_history(runtime: Runtime, process: str | None) -> None:
@@ -118,7 +106,7 @@ def _journal_item(row: sa.Row) -> dict[str, Any]:
     }
 
 
-async def _listed(request: Request, query: Paging, item: type[BaseModel], fetch: Fetch) -> Response:
+async def listed(request: Request, query: Paging, item: type[BaseModel], fetch: Fetch) -> Response:
     runtime, headers = request.app.state.runtime, {"Vary": "Accept"}
 
     def as_json() -> Response:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from toolwear.store.journal import Kind
 from toolwear.words import Action, Basis, ChangeReason, Judged
@@ -145,31 +145,6 @@ class Change(BaseModel):
     reason: ChangeReason | None
     current_edge: int = Field(description="Where the tool's next pass goes.")
     detail: str = Field(description="What was done, or why nothing was.")
-
-
-class ProcessItem(BaseModel):
-    """Also holds the other keys of `process.yaml`."""
-
-    model_config = ConfigDict(extra="allow")
-    process: str
-    model: str
-    trained: bool
-    basis: Basis | None = Field(description="What its advice rests on.")
-    why: str = Field(description="Why that, and nothing else.")
-    proposed_life: dict[str, float] | None = Field(description="A better fixed life, as keys of `process.yaml`.")
-    needs: list[str] = Field(description="What data or step would bring a model, or give it the say.")
-    limit_um: float | None
-    life_passes: int | None
-    life_s: float | None
-    sample_rate_hz: float | None
-    channels: list[str]
-    indicators: list[str]
-    settings: list[str]
-    simulated: bool
-
-
-class Processes(Paged):
-    items: list[ProcessItem]
 
 
 class Problem(BaseModel):

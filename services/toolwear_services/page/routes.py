@@ -1,7 +1,7 @@
-"""The pages that only show: the lists, one tool, the processes and the value of the advice."""
+"""The pages that only show: the lists, one tool and the value of the advice."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,16 +9,15 @@ from fastapi.responses import FileResponse
 from natsort import natsorted
 from pydantic import BaseModel, BeforeValidator
 
-from toolwear.store import edges, floor, registry
+from toolwear.store import floor, registry, rules
 from toolwear.value import figures
 from toolwear.value.report import NO_MACHINE, Period, last_days, read_period, value_report
 from toolwear.words import Action
 from toolwear_services import calls
 from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name, ToolBody
-from toolwear_services.page import forms, sign_in
+from toolwear_services.page import forms, processes, sign_in
 from toolwear_services.page.render import TEMPLATES, address, render
 from toolwear_services.page.tool import assessment_of, tool_page
-from toolwear_services.runtime import Runtime
 
 ROWS = 100
 REFRESHING = "X-Refreshing"
@@ -29,6 +28,7 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 router = APIRouter(include_in_schema=False)
 router.include_router(forms.router)
+router.include_router(processes.router)
 router.include_router(sign_in.router)
 
 
@@ -61,7 +61,7 @@ async def tools(request: Request, query: Annotated[RunningQuery, Query()]) -> Re
         labels = calls.serving_labels(runtime, query.process)
         rows = [(assessment_of(row, labels), row.received_at) for row in found]
         counts = floor.by_action(runtime.store.database, query.filters | {"action": None})
-        facts = {"some_stale": _has_stale_edges(runtime, query.process, labels), "has_processes": bool(labels)}
+        facts = {"some_stale": processes.has_stale_edges(runtime, query.process, labels), "has_processes": bool(labels)}
         return _list_page(request, "tools.html", query, rows, counts=counts, **facts)
 
     return await runtime.read(work)
@@ -73,7 +73,7 @@ async def removed(request: Request, query: Annotated[RemovedQuery, Query()]) -> 
 
     def work() -> Response:
         rows = floor.removed(runtime.store.database, query.filters, query.offset, ROWS + 1)
-        simulated = floor.simulated(runtime.store.database, (row.process for row in rows))
+        simulated = rules.simulated(runtime.store.database, (row.process for row in rows))
         return _list_page(request, "removed.html", query, rows, simulated=simulated)
 
     return await runtime.read(work)
@@ -87,43 +87,6 @@ async def tool(
     name = ToolBody(process=process, tool=tool, edge=edge)
     typed = {} if correct is None else {"measured_pass": correct, "replaces": correct}
     return await request.app.state.runtime.read(lambda: tool_page(request, name, typed=typed))
-
-
-@router.get("/processes")
-async def processes(request: Request) -> Response:
-    runtime, monitor = request.app.state.runtime, request.app.state.monitor
-
-    def work() -> Response:
-        database = runtime.store.database
-        rules = floor.rules(database)
-        served = {name: rules[name] for name in natsorted(registry.names(runtime.store))}
-        counts = floor.by_process_and_action(database)
-        healths = monitor.latest.copy()
-        return render(request, "processes.html", rules=served, by_process=counts, healths=healths, source="/processes")
-
-    return await runtime.read(work)
-
-
-@router.get("/process")
-async def process(request: Request, process: Name) -> Response:
-    runtime, monitor = request.app.state.runtime, request.app.state.monitor
-
-    def work() -> Response:
-        model = runtime.assessors.of(process).model
-        return render(
-            request,
-            "process.html",
-            name=process,
-            process=model.process,
-            described=calls.describe_process(runtime, process),
-            version=next(each for each in registry.versions(runtime.store, process) if each.version == model.version),
-            health=monitor.health(process),
-            counts=floor.by_action(runtime.store.database, {"process": process}),
-            some_stale=_has_stale_edges(runtime, process, calls.serving_labels(runtime, process)),
-            source=address("/process", process=process),
-        )
-
-    return await runtime.read(work)
 
 
 @router.get("/value")
@@ -175,12 +138,6 @@ def _list_page(request: Request, template: str, query: RemovedQuery, rows: Seque
         source=address(request.url.path, **chosen, page=query.page if query.page > 1 else None),
         **values,
     )
-
-
-def _has_stale_edges(runtime: Runtime, process: str | None, serving_labels: Mapping[str, str]) -> bool:
-    with runtime.store.database.reading() as connection:
-        in_use = edges.assessors_in_use(connection, process)
-    return any(edges.is_stale(each, label) for name, label in serving_labels.items() for each in in_use[name])
 
 
 @functools.lru_cache(maxsize=8)

@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from toolwear.errors import BundleError
 from toolwear.events import Judgement
 from toolwear.process import Process
-from toolwear.store import edges, floor, summaries
+from toolwear.store import edges, floor, rules, summaries
 from toolwear.store.edges import Edge
 from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
 from toolwear.store.summaries import Reading
@@ -51,7 +51,7 @@ class EdgeView:
 def view_of(runtime: Runtime, name: ToolBody) -> EdgeView:
     """With no edge named, the last that has cut."""
     database = runtime.store.database
-    process = floor.rules_of(database, name.process)
+    process = rules.of_process(database, name.process)
     with database.reading() as connection:
         last = edges.last_cut(connection, name.process, name.tool)
         edge = edges.find(connection, name.process, name.tool, name.edge or (last.edge if last else 1))
