@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,46 +17,26 @@ from toolwear.assessment.state import EdgeState
 from toolwear.assessment.tracking import Sensed
 from toolwear.assessment.watch import Watch, watch_passes
 from toolwear.events import Event, Gap, Judgement, Measurement, Observation
-from toolwear.features.cut import lead_of
 from toolwear.features.extract import Features, extract
-from toolwear.features.window import describe_window
-from toolwear.models.estimator import NEXT
 from toolwear.models.inputs import Inputs, Rows, rows_of
 from toolwear.models.matrix import FeatureMatrix, values_of
-from toolwear.models.member import Floats, Member
+from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
+from toolwear.models.steps import Question, Recording, Reply, Tail, classify, featurize, forecast, windows_of
 from toolwear.passes import Pass, Signals
-
-Memory = Mapping[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Question:
-    rows: Floats
-    memory: Memory
-    windows: Floats | None
-    """For the forecaster's classifier: each pass's row, then each again with the forecast window for its own."""
-
-
-@dataclass(frozen=True)
-class Reply:
-    wear_um: Mapping[str, Floats]
-    memory: Memory
-    increment_um: Floats
-    """What the forecast says the next pass adds. NaN without one."""
 
 
 @dataclass(frozen=True)
 class Graph:
-    featurize: Callable[[tuple[Pass, Signals] | Floats], Features]
+    featurize: Callable[[Recording | Floats], Features]
     """Takes a pass with its signals, or a forecast window."""
-    forecast: Callable[[Floats], Floats]
+    forecast: Callable[[Tail], Floats]
     classify: Callable[[Question], Reply]
 
 
 def local_graph(model: Model) -> Graph:
-    return Graph(partial(_featurize, model), partial(_forecast, model), partial(_classify, model))
+    return Graph(partial(featurize, model), partial(forecast, model), partial(classify, model))
 
 
 def observe(graph: Graph, model: Model, pass_: Pass, signals: Signals | None) -> Observation:
@@ -64,7 +44,7 @@ def observe(graph: Graph, model: Model, pass_: Pass, signals: Signals | None) ->
     if signals is None or not model.process.channels:
         features = extract(model.process, pass_, None, ())
     else:
-        features = graph.featurize((pass_, signals))
+        features = graph.featurize(Recording(pass_, signals, model.bundle.recipe))
     return with_forecast(graph, model, Observation(pass_, features.values, features.faults), features.excerpt)
 
 
@@ -72,7 +52,7 @@ def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt:
     """The observation, with the statistics of the next pass's forecast window among its features."""
     if excerpt is None or not (model.bundle.estimator and model.bundle.estimator.lookahead):
         return observation
-    ahead = graph.featurize(graph.forecast(excerpt[1]))
+    ahead = graph.featurize(graph.forecast(Tail(excerpt[1])))
     return replace(observation, features={**observation.features, **ahead.values})
 
 
@@ -151,18 +131,6 @@ def matrix_of(observations: Sequence[Observation], names: tuple[str, ...]) -> Fe
     return FeatureMatrix([each.pass_ for each in observations], names, values, [each.faults for each in observations])
 
 
-def forecast_names(classifier: Member) -> tuple[str, ...]:
-    """For each column that the forecaster's classifier reads, that feature of the forecast window."""
-    return tuple(NEXT + column.removeprefix("raw:") for column in classifier.columns)
-
-
-def windows_of(classifier: Member, columns: Sequence[str], rows: Rows, matrix: FeatureMatrix) -> Floats:
-    now = rows.values[:, [columns.index(column) for column in classifier.columns]]
-    raw = np.array([column.startswith("raw:") for column in classifier.columns], bool)
-    ahead = matrix.select(forecast_names(classifier))
-    return np.concatenate([now, np.where(raw, ahead, now)])
-
-
 def sensed_of(rows: Rows, reply: Reply, *checks: Floats) -> list[Sensed]:
     """`checks` fill the last fields, which only the doubts read, and calibration does without."""
     said = np.column_stack(list(reply.wear_um.values())).tolist()
@@ -178,30 +146,3 @@ def _by_sensors_um(inputs: Inputs, rows: Rows) -> Floats:
         return np.zeros(len(rows.values))
     first = inputs.columns.index(f"rise:{followed.names[0]}")
     return followed.implied_root(rows.values[:, first : first + len(followed.names)]) ** 2
-
-
-def _featurize(model: Model, request: tuple[Pass, Signals] | Floats) -> Features:
-    if isinstance(request, tuple):
-        return extract(model.process, *request, model.bundle.recipe)
-    described = describe_window(request, lead_of(model.process))
-    return Features({f"{NEXT}window_{len(request)}/{name}": value for name, value in described.items()})
-
-
-def _forecast(model: Model, tail: Floats) -> Floats:
-    assert model.lookahead
-    return model.lookahead[0](tail)
-
-
-def _classify(model: Model, question: Question) -> Reply:
-    wear_um, memory = {}, {}
-    for name, runner in model.runners.items():
-        said, remembered = runner(question.rows, question.memory.get(name))
-        wear_um[name] = said[:, 0]
-        if remembered is not None:
-            memory[name] = remembered
-    increment_um = np.full(len(question.rows), np.nan)
-    if model.lookahead and question.windows is not None:
-        now, ahead = np.split(model.lookahead[1](np.nan_to_num(question.windows), None)[0][:, 0], 2)
-        forecast = np.isfinite(question.windows[len(now) :]).all(axis=1)
-        increment_um[forecast] = np.maximum(ahead - now, 0)[forecast]
-    return Reply(wear_um, memory, increment_um)

@@ -14,7 +14,7 @@ import numpy as np
 
 from toolwear.errors import BundleError
 from toolwear.features.extract import BASE_SETS
-from toolwear.models.estimator import Estimator, with_current_names
+from toolwear.models.estimator import Estimator, Methods, with_current_names
 from toolwear.models.lives import Evidence, LifeModel
 from toolwear.models.training_range import TrainingRange
 from toolwear.process import Process
@@ -43,6 +43,7 @@ class Bundle:
     lives: LifeModel | None = None
     evidence: Evidence = field(default_factory=Evidence)
     usual: TrainingRange | None = None
+    methods: Methods | None = None
 
 
 def untrained(name: str, process: Process) -> Bundle:

@@ -1,7 +1,7 @@
 """Everything that training learns for one process."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -14,6 +14,8 @@ from toolwear.models.screen import Screen
 
 NEXT = "next_"
 """Before a feature's name: that feature of the forecast window."""
+RNN, FORECAST = "rnn", "forecast"
+"""Among the members of `Methods`: the recurrent network, and the classifier that reads the forecast."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,18 @@ class Estimator:
     calibration: Calibration
     growth_curve: Curve
     """The course of a single edge. The life curve is flatter, since only slow tools live to a high age."""
+
+
+@dataclass(frozen=True)
+class Methods:
+    """The recurrent network, the classifiers and the neural forecaster, each alone. Only an explanation runs them."""
+
+    estimator: Estimator
+    """It has no weights. Its members are the network, the classifiers, and the one that reads the forecast."""
+    recipe: tuple[str, ...]
+    """The feature sets that they read."""
+    held_out: Mapping[str, Mapping[str, float | None]] = field(default_factory=dict)
+    """Each one's figures on tools that it never saw, by name."""
 
 
 _RENAMED_SINCE_FORMAT_1: dict[tuple[str, ...], dict[str, str]] = {

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from toolwear.models.bundle import Bundle, unpack
@@ -32,6 +32,13 @@ class Model:
             return None
         classifier = estimator.lookahead.classifier
         return forecasting(estimator.lookahead.forecaster), runner_on(classifier, classifier.columns)
+
+    @cached_property
+    def methods(self) -> "Model":
+        """The bundle's `methods` in place of its model of wear. They are loaded by the first explanation."""
+        methods = self.bundle.methods
+        assert methods
+        return replace(self, bundle=replace(self.bundle, estimator=methods.estimator, recipe=methods.recipe))
 
 
 def version_of(name: str, data: bytes) -> str:

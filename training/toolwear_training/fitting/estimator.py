@@ -11,15 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.assessment.graph import (
-    Question,
-    forecast_names,
-    local_graph,
-    matrix_of,
-    sensed_of,
-    windows_of,
-    with_forecast,
-)
+from toolwear.assessment.graph import local_graph, matrix_of, sensed_of, with_forecast
 from toolwear.errors import InputError
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.bundle import Bundle
@@ -29,6 +21,7 @@ from toolwear.models.inputs import rows_of
 from toolwear.models.member import Member, places
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
+from toolwear.models.steps import Question, forecast_names, windows_of
 from toolwear.process import Process
 from toolwear_training.fitting import forecaster as forecasters
 from toolwear_training.fitting.calibration import AGE_ONLY, calibrate, mean_error_um
