@@ -13,6 +13,7 @@ import pandas as pd
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import local_graph, states_after
 from toolwear.assessment.policy import policy_of
+from toolwear.assessment.risk import DEFAULT_RISK
 from toolwear.events import Observation
 from toolwear.models.bundle import untrained
 from toolwear.models.model import Model
@@ -95,5 +96,5 @@ def summary(plant, rows):
 
 
 if __name__ == "__main__":
-    print(f"Simulated. The risk is {Process().risk:.0%}.")
+    print(f"Simulated. The risk is {DEFAULT_RISK:.0%}.")
     print(pd.DataFrame({name: summary(plant, run(plant)) for name, plant in PLANTS.items()}).T.to_string())

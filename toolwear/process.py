@@ -35,7 +35,8 @@ class Process:
     spindle_rpm: float | None = None
     teeth: int | None = None
     bands_hz: tuple[tuple[float, float], ...] = ()
-    risk: float = 0.2
+    risk: float | None = None
+    """As the user wrote it. `toolwear.assessment.risk` decides which holds."""
     horizon_passes: int = 1
     plan_ahead_passes: int | None = None
     """The notice that `plan_change` gives. Left out, it scales with the life."""

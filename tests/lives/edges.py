@@ -15,7 +15,7 @@ from toolwear_training.life import Life, ends_of
 from toolwear_training.scoring.nested import train
 
 COUNTED = Process(risk=0.2)
-LOADED = Process(indicators=("load", "hum"))
+LOADED = Process(risk=0.2, indicators=("load", "hum"))
 
 
 def edge(tool, life, *, retired_at=None, judged="good", load=None, cut_s=None, **settings):

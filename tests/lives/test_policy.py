@@ -128,32 +128,32 @@ def test_lives_that_readings_ended_at_another_limit_are_set_aside():
 
 def test_a_longer_life_is_proposed_once_clopper_and_pearsons_bound_is_within_the_risk():
     enough = next(n for n in range(1, 99) if stats.binomtest(0, n, alternative="less").proportion_ci().high <= 0.2)
-    assert proposal(Process(life_passes=100), good(enough - 1, 100)) is None
-    assert proposal(Process(life_passes=100), good(enough, 100)).keys == {"life_passes": 110}
+    assert proposal(Process(risk=0.2, life_passes=100), good(enough - 1, 100)) is None
+    assert proposal(Process(risk=0.2, life_passes=100), good(enough, 100)).keys == {"life_passes": 110}
 
 
 def test_nothing_longer_is_proposed_without_a_look_or_before_the_last_step_was_tried():
-    assert proposal(Process(life_passes=100), [tried(100, ended=False)] * 50) is None
-    assert proposal(Process(life_passes=110), good(50, 100)) is None
+    assert proposal(Process(risk=0.2, life_passes=100), [tried(100, ended=False)] * 50) is None
+    assert proposal(Process(risk=0.2, life_passes=110), good(50, 100)) is None
 
 
 def test_edges_that_go_unjudged_hold_up_a_further_step_but_not_the_first():
     unjudged = [tried(110, ended=False)] * 10
-    assert proposal(Process(life_passes=110), [*unjudged, *good(20, 110)]).longer
-    assert proposal(Process(life_passes=110), [*good(20, 100), *good(20, 110)]).longer
-    assert proposal(Process(life_passes=110), [*good(20, 100), *unjudged, *good(20, 110)]) is None
+    assert proposal(Process(risk=0.2, life_passes=110), [*unjudged, *good(20, 110)]).longer
+    assert proposal(Process(risk=0.2, life_passes=110), [*good(20, 100), *good(20, 110)]).longer
+    assert proposal(Process(risk=0.2, life_passes=110), [*good(20, 100), *unjudged, *good(20, 110)]) is None
 
 
 def test_a_step_goes_no_further_than_the_lives_that_were_seen_allow():
-    assert proposal(Process(life_passes=100), good(50, 100, count=104)).keys == {"life_passes": 104}
+    assert proposal(Process(risk=0.2, life_passes=100), good(50, 100, count=104)).keys == {"life_passes": 104}
 
 
 def test_a_life_that_too_many_edges_fail_to_reach_is_shortened():
-    proposed = proposal(Process(life_passes=100), [*good(10, 100), *[tried(90)] * 8])
+    proposed = proposal(Process(risk=0.2, life_passes=100), [*good(10, 100), *[tried(90)] * 8])
     assert (proposed.keys, "`life_passes: 90`" in proposed.message) == ({"life_passes": 90}, True)
 
 
 def test_a_life_in_seconds_is_proposed_in_seconds_with_no_model_at_all():
-    trained = trained_on(Process(life_s=600), edges(20, median=90, retired_at=20, cut_s=30))
+    trained = trained_on(Process(risk=0.2, life_s=600), edges(20, median=90, retired_at=20, cut_s=30))
     assert trained.bundle.lives is None
     assert trained.metrics["say"]["proposed_life"] == {"life_s": 660}

@@ -10,6 +10,7 @@ from toolwear.assessment.answer import answer
 from toolwear.assessment.fold import holds_under_new_rules
 from toolwear.assessment.graph import advance, local_graph, states_after
 from toolwear.assessment.reasons import REASONS
+from toolwear.assessment.risk import risk_in_force
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
 from toolwear.events import Measurement
@@ -23,6 +24,7 @@ def width_um(given):
 
 
 def assert_consistent(process, given):
+    risk = risk_in_force(process, by_wear=True)
     json.dumps(given, allow_nan=False)
     now, ahead, left = given, given["next_pass"], given["remaining_passes"]
     for each in (now, ahead):
@@ -38,9 +40,9 @@ def assert_consistent(process, given):
     for key, wear in {"low": "high", "estimate": "estimate", "high": "low"}.items():
         assert (left[key] == 0) == (ahead["wear_um"][wear] > process.severe_above_um)
     assert given["action"] == min([REASONS[code] for code in codes(given)] + ["continue"], key=ACTIONS.index)
-    if ahead["condition"]["probabilities"]["severe"] > process.risk + 0.001:
+    if ahead["condition"]["probabilities"]["severe"] > risk + 0.001:
         assert given["action"] == "change_now"
-    if process.risk >= 0.05 and left["low"] >= process.horizon_passes:
+    if risk >= 0.05 and left["low"] >= process.horizon_passes:
         assert "limit_risk" not in codes(given)
     assert (given["change_in_passes"] == 0) == (given["action"] == "change_now")
 

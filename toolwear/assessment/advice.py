@@ -13,7 +13,6 @@ from toolwear.assessment.policy import policy_of
 from toolwear.assessment.reasons import REASONS, Reason
 from toolwear.assessment.state import EdgeState
 from toolwear.models.model import Model
-from toolwear.process import Process
 from toolwear.words import Action, Basis
 
 LEAST_UNKNOWN = 0.25
@@ -106,7 +105,7 @@ def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound
     process = model.process
     passes = change_in_passes(process, nearest) if nearest else None
     if nearest and passes == 0:
-        yield Reason(nearest.code, _reached(process, state, wear, nearest))
+        yield Reason(nearest.code, _reached(model, state, wear, nearest))
     elif state.due_at is not None:
         said = f"A change was called for after pass {state.due_at}"
         yield Reason("change_pending", f"{said}. Only a reading or a judgement clears it.")
@@ -115,7 +114,8 @@ def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound
         yield Reason("limit_near", f"The change is due {when}.")
 
 
-def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bound) -> str:
+def _reached(model: Model, state: EdgeState, wear: Outlook | None, bound: Bound) -> str:
+    process, risk = model.process, policy_of(model).risk
     horizon = process.horizon_passes
     within = f"in the next {horizon} passes" if horizon > 1 else "in the next pass"
     fixed = f"{process.life_passes} passes" if bound.left_s is None else f"{process.life_s:g} s"
@@ -123,7 +123,7 @@ def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bo
         case "limit_risk" if wear:
             chance = 1 - wear.chance_within(process.limit_um, horizon)
             said = f"The chance of passing {process.limit_um:g} µm {within} is {chance:.0%}"
-            return f"{said}, and {process.risk:.0%} is accepted."
+            return f"{said}, and {100 * risk:g}% is accepted."
         case "life_reached":
             used_up = f"The edge has used up its fixed life of {fixed}."
             return (
@@ -141,7 +141,7 @@ def _reached(process: Process, state: EdgeState, wear: Outlook | None, bound: Bo
             said = f"From {last.wear_um:g} µm after pass {last.number}"
             return f"{said}, the edge's own readings lead past {process.limit_um:g} µm {within}."
         case _:
-            return f"The chance that the edge is worn out {within} is above the {process.risk:.0%} that is accepted."
+            return f"The chance that the edge is worn out {within} is above the {100 * risk:g}% that is accepted."
 
 
 def _remarks(

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from toolwear.assessment.fixed_life import left_of_fixed_life
+from toolwear.assessment.risk import risk_of_rule
 from toolwear.models.lives import RISKS, Rule, TriedEdge
 from toolwear.models.member import Floats
 from toolwear.process import Process
@@ -117,15 +118,15 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     No model can show that edges last longer than they are ever run, so this is how a plant finds out. The bounds on
     the share that ends early are Clopper and Pearson's.
     """
-    record = _record_at_fixed_life(process, edges)
+    record, risk = _record_at_fixed_life(process, edges), risk_of_rule(process, edges, "lives")
     good, reached, short = record.good, record.reached, record.short
-    if good and betaincinv(record.odds * good + record.unexplained + 1, good, SURE_TO_LENGTHEN) <= process.risk:
+    if good and betaincinv(record.odds * good + record.unexplained + 1, good, SURE_TO_LENGTHEN) <= risk:
         found = f"{good} edges came out good at the fixed life, and {short} ended before it"
-        return _proposed(process, min(1 + STEP, _safe_reach(process, edges)), found, longer=True)
+        return _proposed(process, min(1 + STEP, _safe_reach(process, edges, risk)), found, longer=True)
     failures = record.odds * reached if reached else short
-    if failures and betaincinv(failures, reached + 1, 1 - SURE_TO_SHORTEN) > process.risk:
+    if failures and betaincinv(failures, reached + 1, 1 - SURE_TO_SHORTEN) > risk:
         found = f"{short} edges ended before the fixed life and {reached} reached it, which is past the risk"
-        return _proposed(process, min(1 - STEP, _safe_reach(process, edges)), found, longer=False)
+        return _proposed(process, min(1 - STEP, _safe_reach(process, edges, risk)), found, longer=False)
     return None
 
 
@@ -155,11 +156,11 @@ def _odds_of_ending(reach: Floats, short: np.ndarray) -> float:
     return float(1 / np.prod(1 - 1 / at_risk.clip(2)) - 1)
 
 
-def _safe_reach(process: Process, edges: Sequence[TriedEdge]) -> float:
+def _safe_reach(process: Process, edges: Sequence[TriedEdge], risk: float) -> float:
     """The life that was learned for half the risk, over the fixed life. The other half is for the step's own error."""
     tried = [edge for edge in edges if "count" in edge.stops]
     fixed = np.array([fixed_stop(process, edge.cut_s) for edge in tried])
-    stops = ([np.interp(process.risk / 2, RISKS, edge.stops[rule]) for edge in tried] for rule in _LEARNED_FROM_LIVES)
+    stops = ([np.interp(risk / 2, RISKS, edge.stops[rule]) for edge in tried] for rule in _LEARNED_FROM_LIVES)
     return min(float(np.median(each / fixed)) for each in stops) if tried else math.inf
 
 

@@ -100,7 +100,7 @@ def notice_passes(process: Process, number: int, change_in: int) -> int:
 
 def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None, within: int | None) -> Bound | None:
     ahead, basis = advising_outlook(model, state.life, wear), policy_of(model).learned
-    risk = model.process.risk
+    risk = policy_of(model).risk
     if basis is None or ahead is None or (within is not None and ahead.outlasts(within, risk)):
         return None
     passes = ahead.passes_left(risk)

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from toolwear.assessment.backtest import LEAST_ENDED_TO_PROVE, Comparison, compare, fixed_stop, proposal, stop_at
+from toolwear.assessment.risk import DEFAULT_RISK, risk_of_rule
 from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -30,6 +31,8 @@ class Policy:
     needs: tuple[str, ...] = ()
     proposed_life: dict[str, int] | None = None
     """A better fixed life, as keys of process.yaml."""
+    risk: float = DEFAULT_RISK
+    """The risk in force for that rule."""
 
     @property
     def learned(self) -> Basis | None:
@@ -88,7 +91,7 @@ def _decided(model: Model) -> Policy:
     elif (proposed := proposal(process, edges)) and (proposed.longer or policy.basis == "fixed_life"):
         policy = replace(policy, proposed_life=proposed.keys)
         needs.insert(0, proposed.message)
-    return replace(policy, needs=tuple(needs))
+    return replace(policy, needs=tuple(needs), risk=risk_of_rule(process, edges, policy.rule))
 
 
 def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
@@ -139,22 +142,25 @@ def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule)
     edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge.cut_s))]
     fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
     longest = [fixed_stop(process, edge.cut_s, extended=True) for edge in edges]
-    stops = np.minimum(_stops(process, edges, rule), longest)
-    return compare(process.risk, edges, stops, fixed)
+    risk = risk_of_rule(process, edges, rule)
+    return compare(risk, edges, np.minimum(_stops(process, edges, rule, risk), longest), fixed)
 
 
 def _against(process: Process, edges: Sequence[TriedEdge], rule: Rule, rival: Rule) -> Comparison:
+    """Both at one risk, which is that of wear if it takes part."""
     edges = [edge for edge in edges if rule in edge.stops and rival in edge.stops]
-    return compare(process.risk, edges, _stops(process, edges, rule), _stops(process, edges, rival))
+    risk = risk_of_rule(process, edges, rival if rival == "wear" else rule)
+    return compare(risk, edges, _stops(process, edges, rule, risk), _stops(process, edges, rival, risk))
 
 
-def _stops(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> np.ndarray:
-    return np.array([stop_at(edge.stops[rule], process.risk, process.horizon_passes) for edge in edges])
+def _stops(process: Process, edges: Sequence[TriedEdge], rule: Rule, risk: float) -> np.ndarray:
+    return np.array([stop_at(edge.stops[rule], risk, process.horizon_passes) for edge in edges])
 
 
 def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> str | None:
+    in_force = risk_of_rule(process, edges, rule)
     for risk in _LOWER_RISKS:
-        if risk < process.risk and against_fixed_life(replace(process, risk=risk), edges, rule).proves_itself:
+        if risk < in_force and against_fixed_life(replace(process, risk=risk), edges, rule).proves_itself:
             return f"With `risk: {risk:g}` it beat the fixed life at no more overruns, and would advise."
     return None
 

@@ -102,7 +102,7 @@ def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Se
     curve = _advice_curve(model, lives, folds)
     baselines = _baselines(process, lives, folds, predictions) if folds else {}
     for row in curve:
-        if row["policy"] in ("fixed_count", "fixed_life") and row["risk"] in (process.risk, None):
+        if row["policy"] in ("fixed_count", "fixed_life") and row["risk"] in (say.risk, None):
             baselines[row["policy"]] = {key: row[key] for key in ("life_used", "overrun_passes", "false_changes")}
     metrics = {
         "simulated": process.simulated,
@@ -162,7 +162,8 @@ def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[OuterFold
                 policies["served"][tool] = stops["lives" if by_lives and "lives" in stops else first]
             if blind_stops := fold.age_only_stops.get(tool):
                 policies["age_only"][tool] = blind_stops[first]
-    rows = [row for name, stops in policies.items() if stops for row in risks.risk_rows(process, lives, name, stops)]
+    today = policy_of(model).risk
+    rows = [row for name, at in policies.items() if at for row in risks.risk_rows(process, lives, name, at, today)]
     if process.has_fixed_life:
         fixed = {life.tool: fixed_stop(process, _cut_s(life)) for life in lives}
         rows.append({"policy": "fixed_life", "risk": None, **risks.stop_figures(process, lives, fixed)})

@@ -8,22 +8,21 @@ import numpy as np
 import pandas as pd
 
 from toolwear.assessment.backtest import stop_at
+from toolwear.assessment.risk import MOST_RISK
 from toolwear.models.lives import RISKS
 from toolwear.process import Process
 from toolwear_training.life import Life
 from toolwear_training.scoring.metrics import advice_figures, lives_of
 
 COLUMNS = ("policy", "risk", "life_used", "overrun_passes", "false_changes", "overruns", "unstopped", "cost")
-MOST_RECOMMENDED = 0.5
-"""Above it a tool is more likely than not past its life, whatever a few held-out ones happened to do."""
 
 
 def risk_rows(
-    process: Process, lives: Sequence[Life], policy: str, stops: Mapping[str, Sequence[int]]
+    process: Process, lives: Sequence[Life], policy: str, stops: Mapping[str, Sequence[int]], today: float
 ) -> list[dict[str, Any]]:
     """`stops` has, for each tool, a pass for each of `RISKS`. The outermost two are there only to interpolate."""
     rows = []
-    for risk in sorted({*RISKS[1:-1], process.risk}):
+    for risk in sorted({*RISKS[1:-1], today}):
         at_risk = {tool: stop_at(each, risk, process.horizon_passes) for tool, each in stops.items()}
         rows.append({"policy": policy, "risk": risk, **stop_figures(process, lives, at_risk)})
     return rows
@@ -54,7 +53,7 @@ def recommended_risk(curve: pd.DataFrame, today: float) -> float | None:
     last, and is never a reason to raise today's.
     """
     rows = curve[curve["policy"] == "served"].dropna(subset="life_used")
-    rows = rows[rows["risk"] <= np.where(rows["unstopped"] > 0, today, max(MOST_RECOMMENDED, today))]
+    rows = rows[rows["risk"] <= np.where(rows["unstopped"] > 0, today, max(MOST_RISK, today))]
     if rows.empty:
         return None
     rows = rows.assign(unused=1 - rows["life_used"], cost=rows["cost"].astype(float).fillna(math.inf))

@@ -82,8 +82,9 @@ def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
         "never_told": int((by_tool["ended"] & by_tool["stop"].isna()).sum()),
         "model_advises": say.basis != "fixed_life" and say.rule != "count",
         "risks": tables.by_risk(curve),
-        "recommended": recommended_risk(curve, trained.process.risk),
-        "advice_plot": len(curve) and _inline(_svg(plots.advice, trained.process, curve)),
+        "recommended": recommended_risk(curve, say.risk),
+        "todays_risk": say.risk,
+        "advice_plot": len(curve) and _inline(_svg(plots.advice, say.risk, curve)),
         "lives": lives and tables.facts_of(lives),
     }
 

@@ -43,7 +43,7 @@ def held_out(trained: Trained, tools: Sequence[str]) -> Figure:
     return figure
 
 
-def advice(process: Process, curve: pd.DataFrame) -> Figure:
+def advice(risk: float, curve: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, height_in=3.2, fitted=False)
     policies = {
         "served": ("This model", BLUE, "o-"),
@@ -56,8 +56,8 @@ def advice(process: Process, curve: pd.DataFrame) -> Figure:
         axes.plot(
             rows["overrun_passes"], rows["life_used"], style, color=colour, label=label, ms=4 if len(rows) > 1 else 9
         )
-    own = curve[curve["risk"] == process.risk]
-    axes.plot(own["overrun_passes"], own["life_used"], "ko", ms=11, mfc="none", label=f"At risk {process.risk:g}")
+    own = curve[curve["risk"] == risk]
+    axes.plot(own["overrun_passes"], own["life_used"], "ko", ms=11, mfc="none", label=f"At risk {risk:g}")
     label_edges(figure, "Passes cut past the end of life, all tools together", "Life used")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
