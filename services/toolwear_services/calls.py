@@ -1,18 +1,16 @@
 """What the API and the shop-floor page both do."""
 
-import dataclasses
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment import answer
-from toolwear.assessment.policy import policy_of
-from toolwear.errors import BundleError, InputError
+from toolwear.errors import InputError
 from toolwear.events import Judgement, Measurement
 from toolwear.passes import wear_range_um
 from toolwear.process import Process
-from toolwear.store import checkpoints, lists, registry, summaries
+from toolwear.store import checkpoints, lists, registry
 from toolwear.store.edges import Edge, is_stale
 from toolwear.store.lists import Filters, Page
 from toolwear_services import corrections, logs
@@ -93,36 +91,6 @@ def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
     """For one process or all, the label that `edges.is_stale` compares with."""
     editions = registry.all_serving(runtime.store) if process is None else [registry.serving(runtime.store, process)]
     return {edition.process: edition.label for edition in editions}
-
-
-def describe_process(runtime: Runtime, name: str) -> dict[str, Any] | None:
-    """None if its model can't be loaded. The log has the cause, and the other processes are still served."""
-    try:
-        by = runtime.assessors.of(name)
-    except BundleError:
-        return None
-    model, say = by.model, policy_of(by.model)
-    return {
-        "process": name,
-        "model": model.version,
-        "trained": say.learned is not None,
-        "basis": say.basis,
-        "why": f"{by.refusal} An earlier model serves in its place." if by.refusal else say.why,
-        "proposed_life": say.proposed_life,
-        "needs": [by.refusal] if by.refusal else _current_needs(runtime, name, say.needs),
-        "limit_um": model.process.severe_above_um,
-        **dataclasses.asdict(model.process),
-    }
-
-
-def _current_needs(runtime: Runtime, process: str, needs: tuple[str, ...]) -> list[str]:
-    """What training lacked, and how much has come in since."""
-    new = summaries.learnable_since_training(runtime.store.database, process) if needs else 0
-    if not new:
-        return list(needs)
-    edges = "1 edge has" if new == 1 else f"{new} edges have"
-    step = f"{edges} been measured or judged since the last training. Run `toolwear retrain` to learn from them."
-    return [step, *(f"Before these: {need}" for need in needs)]
 
 
 def _assessor(runtime: Runtime, process: str, tool: str) -> Assessor:

@@ -31,6 +31,7 @@ class ProcessItem(BaseModel):
     why: str = Field(description="Why that, and nothing else.")
     proposed_life: dict[str, float] | None = Field(description="A better fixed life, as keys of `process.yaml`.")
     needs: list[str] = Field(description="What data or step would bring a model, or give it the say.")
+    risk: float = Field(description="In force: as the rules give it, or else the cheapest, or else the default.")
     limit_um: float | None
     life_passes: int | None
     life_s: float | None
@@ -74,6 +75,7 @@ def describe_process(runtime: Runtime, name: str) -> dict[str, Any] | None:
         "needs": [by.refusal] if by.refusal else _current_needs(runtime, name, say.needs),
         "limit_um": model.process.severe_above_um,
         **dataclasses.asdict(model.process),
+        "risk": say.risk,
     }
 
 
