@@ -12,9 +12,10 @@ from typing import Any
 
 from toolwear.datasets.header_rows import find_headers, pass_column, read_headings
 from toolwear.datasets.headings import Heading, is_cutting_data, is_wear, mentions_wear, places_of, without_length_unit
-from toolwear.datasets.sheets import Cells, Grid, Line, cell_at, is_numeric, lines_of, rises
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.errors import InputError
+from toolwear.formats.cells import Cells, Line, cell_at, is_numeric
+from toolwear.formats.sheets import Sheet
 from toolwear.text.names import key, listing, quoted
 from toolwear.text.values import split_quantity
 from toolwear.words import JUDGED
@@ -43,7 +44,13 @@ class Block:
         return any(is_numeric(cell) or split_quantity(str(cell)) for cell in self.column(index))
 
 
-def blocks_in(path: Path, sheets: list[Grid], tools: ToolNames, notes: list[str]) -> list[Block]:
+def rises(before: object, cell: object) -> bool:
+    """Whether both are pass numbers, such as 3 or 3.0, and the second is the higher."""
+    first, second = (re.fullmatch(r"(\d{1,9})(?:[.,]0*)?", str(each)) for each in (before, cell))
+    return bool(first and second and int(first[1]) < int(second[1]))
+
+
+def blocks_in(path: Path, sheets: list[Sheet], tools: ToolNames, notes: list[str]) -> list[Block]:
     """Of the sheet called passes, or else of all that are not hidden. Each has a tool, if anything names one."""
     found = {sheet.name: blocks for sheet in sheets if (blocks := _blocks_of(sheet, tools))}
     if not found:
@@ -51,7 +58,7 @@ def blocks_in(path: Path, sheets: list[Grid], tools: ToolNames, notes: list[str]
     with_blocks = [sheet for sheet in sheets if sheet.name in found]
     shown = [sheet for sheet in with_blocks if not sheet.hidden]
     used = [sheet for sheet in with_blocks if key(sheet.name) == "passes"] or shown or with_blocks
-    if others := [sheet.name for sheet in sheets if sheet.rows and sheet not in used]:
+    if others := [sheet.name for sheet in sheets if sheet.lines and sheet not in used]:
         notes.append(f"{path}: these sheets are left out: {listing(others)}.")
     blocks = []
     for sheet in used:
@@ -66,10 +73,10 @@ def blocks_in(path: Path, sheets: list[Grid], tools: ToolNames, notes: list[str]
     return blocks
 
 
-def _what_is_there(sheets: list[Grid]) -> str:
+def _what_is_there(sheets: list[Sheet]) -> str:
     """The row that is most like a header, and the layout that is wanted."""
     wanted = "Give it a row a pass, below headings such as tool, pass and wear_mm."
-    rows = (row for sheet in sheets for row in sheet.rows[:20])
+    rows = (row for sheet in sheets for _, row in sheet.lines[:20])
     words = ([cell for cell in row if isinstance(cell, str) and cell[:1].isalpha()] for row in rows)
     headings = max(words, key=len, default=[])
     lacking = [role for role in ("tool", "pass") if not places_of(role, headings)]
@@ -98,12 +105,12 @@ def _refuse_copied_title(where: str, tool: str | None, blocks: list[Block], tool
         raise InputError(f"{where}: the sheet is named for the tool {tool}, and its title for {other}. Correct one.")
 
 
-def _remarks(sheet: Grid, blocks: list[Block]) -> list[str]:
+def _remarks(sheet: Sheet, blocks: list[Block]) -> list[str]:
     """The rows outside the blocks that may matter: a remark among the passes, or a setting in a title."""
     read = {number for block in blocks for number, _ in block.lines}
     first, names = min(read, default=0), {block.tool for block in blocks if block.tool}
     remarks = []
-    for number, cells in lines_of(sheet.rows, without=read):
+    for number, cells in (line for line in sheet.lines if line[0] not in read):
         texts = _filled(cells)
         is_remark = number > first and len(texts) == 1 and not any(name in texts[0] for name in names)
         if is_remark or (len(texts) <= 2 and is_cutting_data(re.split("[:=]", texts[0])[0])):
@@ -115,9 +122,9 @@ def _filled(cells: Cells) -> list[str]:
     return [str(cell) for cell in cells if cell != ""]
 
 
-def _blocks_of(sheet: Grid, tools: ToolNames) -> list[Block]:
+def _blocks_of(sheet: Sheet, tools: ToolNames) -> list[Block]:
     """Cuts a sheet at each header, then at each row that names a tool, then between the tools' columns."""
-    lines = lines_of(sheet.rows)
+    lines = sheet.lines
     starts = find_headers(lines, tools)
     blocks: list[Block] = []
     title = lines[: starts[0]] if starts else []

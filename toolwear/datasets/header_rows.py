@@ -4,8 +4,9 @@ import re
 from collections.abc import Container
 
 from toolwear.datasets.headings import Heading, is_wear, places_of, without_length_unit
-from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Cells, Line, cell_at, is_numeric
 from toolwear.datasets.tool_names import ToolNames
+from toolwear.formats.cells import ROWS_ABOVE_HEADER, Cells, Line, cell_at, is_numeric
+from toolwear.formats.sheets import MERGED
 from toolwear.text.names import key, spread
 from toolwear.text.units import as_suffix, is_unit
 

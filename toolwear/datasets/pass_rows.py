@@ -14,12 +14,14 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from toolwear import passes
-from toolwear.datasets.blocks import Block
+from toolwear.datasets.blocks import Block, rises
 from toolwear.datasets.headings import Roles
 from toolwear.datasets.readings import read_judged, read_wear, worst
-from toolwear.datasets.sheets import MERGED, UNCOMPUTED, Cells, Line, rises
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.errors import InputError
+from toolwear.formats.cells import Cells, Line
+from toolwear.formats.sheets import MERGED, UNCOMPUTED
+from toolwear.formats.tables import DITTO
 from toolwear.passes import Pass
 from toolwear.process import Process
 from toolwear.text.times import clock_seconds, parse_moment
@@ -29,11 +31,6 @@ from toolwear.words import Judged
 
 _BLANK_SHARE = 0.25
 """Of a column that is typed only where it changes. With fewer blanks, each is a value that was forgotten."""
-_DITTO_WORDS = ("ditto", "do.", "dto", "dto.", "dito", "idem", "same", "same tool", "as above", "s.o.", "s. o.")
-_DITTO_MARKS = ('"', '""', "''", "〃", "″", "“", "”", "„", '-"-', '--"--', "//", "-//-", "-||-", "↓", "↑", "同上")
-_DITTO = frozenset(
-    {*_DITTO_MARKS, MERGED, *(case(word) for word in _DITTO_WORDS for case in (str, str.capitalize, str.upper))}
-)
 _setting = functools.lru_cache(maxsize=256, typed=True)(passes.read_setting)  # Most rows repeat a few values.
 
 
@@ -124,12 +121,12 @@ def _filled_down(block: Block, roles: Roles, process: Process) -> Iterator[Line]
         i for name, i in roles.named.items() if name in ("machine", "operation", "spindle_rpm", *process.settings)
     )
     lasting = {tool, number, *filter(is_often_blank, beside)}
-    names = [cell for cell in block.column(tool) if cell != "" and cell not in _DITTO]
+    names = [cell for cell in block.column(tool) if cell != "" and cell not in DITTO]
     is_typed_once = len(set(names)) == len(names) or is_often_blank(tool)
     before: Cells = []
     for line, cells in block.lines:
-        has_own_tool = tool is not None and cells[tool] != "" and cells[tool] not in _DITTO
-        if before and not _DITTO.isdisjoint(cells):
+        has_own_tool = tool is not None and cells[tool] != "" and cells[tool] not in DITTO
+        if before and not DITTO.isdisjoint(cells):
             cells = _without_dittos(cells, before, of_one_pass)
         if before and number is not None and is_typed_once and not has_own_tool:
             is_next_flute = "flute" in roles.named and cells[number] in ("", before[number])
@@ -148,7 +145,7 @@ def _without_dittos(cells: Cells, before: Cells, of_one_pass: set[int | None]) -
         if cell == MERGED and i in of_one_pass:
             filled.append("")
         else:
-            filled.append(above if cell in _DITTO else cell)
+            filled.append(above if cell in DITTO else cell)
     return filled
 
 
@@ -236,7 +233,7 @@ def _filled(named: dict[str, Any], name: str) -> bool:
 
 @functools.lru_cache(maxsize=64)
 def _tool(text: str) -> str:
-    if text in _DITTO:
+    if text in DITTO:
         raise InputError("tool is a ditto mark, with no tool above it. Write its name.")
     return passes.read_name("tool", text)
 

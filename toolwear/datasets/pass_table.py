@@ -24,8 +24,9 @@ from toolwear.datasets.headings import (
     without_length_unit,
 )
 from toolwear.datasets.pass_rows import Context, Joining, Row, place_of, read_rows
-from toolwear.datasets.sheets import MERGED, grids_in, is_numeric, table_bytes
 from toolwear.datasets.tool_names import ToolNames
+from toolwear.formats.cells import is_numeric
+from toolwear.formats.sheets import MERGED, read_sheets
 from toolwear.process import Process
 from toolwear.text.names import key, listing, quoted
 from toolwear.text.times import is_day_first
@@ -45,7 +46,8 @@ class PassTable:
 
 def examine_table(path: Path, process: Process, *, wear: bool = True, joining: Joining | None = None) -> PassTable:
     table, tools = PassTable(), joining.tools if joining else ToolNames()
-    grids, decoded = grids_in(table_bytes(path), path, process.encoding, lambda cells: is_header(cells, tools))
+    grids = read_sheets(path, str(path), lambda cells: is_header(cells, tools), process.encoding)
+    decoded = grids[0].decoded
     blocks = blocks_in(path, grids, tools, table.notes)
     if joining and not process.settings:
         headings = (str(heading) for block in blocks for heading in block.headings)

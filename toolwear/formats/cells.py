@@ -1,13 +1,21 @@
-"""A line of a text export as cells, and what each cell holds."""
+"""The cells of any table, be it a signal export, a pass table or a list: how they are separated, and what they hold."""
 
 import csv
 import math
 import re
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from toolwear.errors import InputError
 from toolwear.text.values import EMPTY, is_number, split_quantity
 
+Cells = list[Any]
+"""One row: text without the spaces around it. A workbook also gives numbers, truth values and times."""
+Line = tuple[int, Cells]
+"""A row that is not empty, with its number as a spreadsheet shows it."""
+IsHeader = Callable[[list[str]], bool]
+
+ROWS_ABOVE_HEADER = 100
 NUMBER, CLOCK, TEXT, NOTHING = "number", "clock", "text", "nothing"
 NO_VALUE = EMPTY | {"inf", "-inf", "+inf", "infinity", "-infinity", "-nan", "unavailable"}
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!"}
@@ -19,9 +27,30 @@ _STAMP = re.compile(
     r"\d{1,4}([-./])(\d\d?|[A-Za-z]{3})\1\d{2,4}"
     r"|[\w ./-]{0,30}?\d:\d\d(:\d\d)?([.,:]\d+)? ?([A-Z]{1,4}|[-+][\d:]+)?( \d{4})?"
 )
-_MOST_READINGS = 16
-_DOUBTFUL_SHARE = 0.1
-"""Of lines that split in several ways. With more, too few neighbours are sure."""
+_SEPARATORS = "\t;|,"
+
+
+def find_separator(lines: Sequence[str], is_header: IsHeader | None = None) -> str:
+    """The separator that gives the widest header. With no header, the one that makes the most of the lines numbers."""
+    widths: Counter[str] = Counter()
+    for separator in _SEPARATORS if is_header else ():
+        rows = ([cell.strip(' "') for cell in line.split(separator)] for line in lines if separator in line)
+        widths[separator] = len(next(filter(is_header, rows), []))
+    candidates = _SEPARATORS if is_header else f"{_SEPARATORS} "
+    return (+widths or Counter(_separator_of(line, candidates) for line in lines or [""])).most_common(1)[0][0]
+
+
+def _separator_of(line: str, candidates: str) -> str:
+    """The separator that leaves the least text. Words have spaces too, so a space must leave none."""
+
+    def text_left(separator: str) -> float:
+        cells = split_line(line, separator)
+        kinds = list(map(kind_of, cells))
+        text = sum(len(cell) for cell, kind in zip(cells, kinds, strict=True) if kind == TEXT)
+        return math.inf if NUMBER not in kinds else text * (1000 if separator == " " else 1)
+
+    present = [separator for separator in candidates if separator in line.strip(" ")] or [","]
+    return present[0] if len(present) == 1 else min(present, key=text_left)
 
 
 def split_line(line: str, separator: str) -> list[str]:
@@ -46,58 +75,15 @@ def kind_of(cell: str) -> str:
     return NUMBER if is_number(cell) or split_quantity(cell) else TEXT
 
 
-def has_split_decimals(rows: list[list[str]], named: int) -> bool:
-    """Whether whole numbers between commas are more than their names, or are padded with zeros as fractions are."""
-    if not all(re.fullmatch(r"[-+]?\d*([eE][-+]?\d+)?", cell) for row in rows for cell in row):
-        return False
-    widest = max(len(row) - (not row[-1]) for row in rows)
-    if named or not any(re.match(r"0\d", cell) for row in rows for cell in row[1:]):
-        return named < widest <= 2 * named <= 128
-    if widest > 2:
-        raise InputError("its comma is both separator and decimal mark. Export it with semicolons, or with names.")
-    return True
+def is_numeric(cell: object) -> bool:
+    """Whether a cell holds a plain number, as text or not."""
+    return cell.isdecimal() or is_number(cell) if isinstance(cell, str) else isinstance(cell, int | float)
 
 
-def join_decimals(lines: dict[int, list[str]], width: int) -> tuple[dict[int, list[str]], list[int]]:
-    """The numbers of lines whose commas are both separators and decimal marks, and the lines that were in doubt.
-
-    Where a line splits in several ways, the way that is nearest to the last sure line counts.
-    """
-    readings = {number: _readings(cells, width) for number, cells in lines.items()}
-    doubtful = [number for number, ways in readings.items() if len(ways) != 1]
-    refused = doubtful if len(doubtful) > _DOUBTFUL_SHARE * len(lines) else [n for n in doubtful if not readings[n]]
-    if refused:
-        raise InputError(
-            f"line {refused[0]} can't be split into {width} numbers in one way, as its comma is both separator and "
-            "decimal mark. Export it with semicolons, or with decimal points."
-        )
-    sure = next((ways[0] for ways in readings.values() if len(ways) == 1), [])
-    joined = {}
-    for number, ways in readings.items():
-        if len(ways) == 1:
-            joined[number] = sure = ways[0]
-        else:
-            distances = [math.dist(map(float, way), map(float, sure)) for way in ways]
-            joined[number] = ways[distances.index(min(distances))]
-    return joined, doubtful
+def cell_at(cells: Sequence[Any], column: int | None) -> Any:
+    """The cell, or empty text if the row has no such column."""
+    return cells[column] if column is not None and column < len(cells) else ""
 
 
-def _readings(cells: list[str], width: int) -> list[list[str]]:
-    """The ways to pair whole parts with fractions so that `width` numbers result.
-
-    A fraction has no sign, and a whole part no leading zero. Where some fractions are left out, none is a bare 0.
-    """
-    cells = cells[:-1] if not cells[-1] else cells
-    if len(cells) == 2 * width and all(fraction[:1].isdigit() for fraction in cells[1::2]):  # As most lines are.
-        return [[f"{whole}.{fraction}" for whole, fraction in zip(cells[::2], cells[1::2], strict=True)]]
-    ways: dict[tuple[int, int], list[list[str]]] = defaultdict(list, {(0, 0): [[]]})  # By cells used and numbers made.
-    for at in range(min(len(cells), 2 * width)):
-        fraction = cells[at + 1] if at + 1 < len(cells) else ""
-        has_fraction = fraction[:1].isdigit() and fraction != "0"
-        if not re.match(r"-?0\d", cells[at]):
-            for count in range((at + 1) // 2, min(at + 1, width)):
-                for done in ways.get((at, count), [])[:_MOST_READINGS]:
-                    ways[at + 1, count + 1].append([*done, cells[at]])
-                    if has_fraction:
-                        ways[at + 2, count + 1].append([*done, f"{cells[at]}.{fraction}"])
-    return ways[len(cells), width]
+def filled_texts(cells: Iterable[object]) -> list[str]:
+    return [str(cell) for cell in cells if cell != ""]

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from toolwear.errors import InputError
-from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, join_decimals, kind_of, split_line
+from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, kind_of, split_line
 from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, probes, require_room
 from toolwear.formats.footer import end_before_footer, end_before_results
 from toolwear.formats.layout import Layout, find_layout
+from toolwear.formats.split_decimals import join_decimals
 from toolwear.text.names import listing
 from toolwear.text.units import split_heading, unit_key
 from toolwear.text.values import parse_number

@@ -1,6 +1,5 @@
 """How a text export is laid out: its separator, where the samples begin, and what each column holds."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,13 +7,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from toolwear.errors import InputError
-from toolwear.formats.cells import CLOCK, NOTHING, NUMBER, TEXT, has_split_decimals, kind_of, split_line
+from toolwear.formats.cells import CLOCK, NOTHING, NUMBER, TEXT, find_separator, kind_of, split_line
 from toolwear.formats.header import Header, header_rows, is_label, read_header
+from toolwear.formats.split_decimals import has_split_decimals
 from toolwear.formats.strays import MOST_STRAYS, ROWS_COMPARED, count_strays, counts_columns, has_fractions
 from toolwear.text.names import listing
 from toolwear.text.values import Notation, notation_of, split_quantity
 
-_SEPARATORS = "\t;|, "
 _REMARK = re.compile(r'\s*(#(?!N/A|[A-Z/0]+!)|%|//|"?[^\W\d][^,;\t|:]*:"?(\s|[,;|]|$))')
 """A comment, or a line of a preamble such as `Cycle No:,1`."""
 _BEGINS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
@@ -55,7 +54,7 @@ class Layout:
 def find_layout(lines: Sequence[str]) -> Layout:
     """The last lines given are taken for samples, and the rest is judged by how it resembles them."""
     voters = _voters(lines)
-    separator = Counter(map(_separator_of, voters)).most_common(1)[0][0]
+    separator = find_separator(voters)
     rows = [split_line(line, separator) for line in voters]
     kinds = _kinds(rows)
     start = _start(lines, separator, kinds)
@@ -133,21 +132,6 @@ def _voters(lines: Sequence[str]) -> list[str]:
     if not some:
         raise InputError(_NO_SAMPLES)
     return some[-_VOTERS:]
-
-
-def _separator_of(line: str) -> str:
-    """The separator that leaves the least text unexplained. Words have spaces too, so a space must leave none."""
-    present = [separator for separator in _SEPARATORS if separator in line.strip(" ")] or [","]
-    if len(present) == 1:
-        return present[0]
-
-    def unexplained(separator: str) -> float:
-        cells = split_line(line, separator)
-        kinds = list(map(kind_of, cells))
-        text = sum(len(cell) for cell, kind in zip(cells, kinds, strict=True) if kind == TEXT)
-        return math.inf if NUMBER not in kinds else text * (1000 if separator == " " else 1)
-
-    return min(present, key=unexplained)
 
 
 def _kinds(rows: list[list[str]]) -> tuple[str, ...]:

@@ -1,11 +1,10 @@
 """Tables with words or dates in them: long ones of time, name and value, and wide ones with a column an item."""
 
 import contextlib
-import csv
 import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
@@ -16,10 +15,11 @@ from toolwear.collect.controls.items import Choice, Item, Items, as_word, choose
 from toolwear.collect.recordings.recording import HEAD_BYTES, MachineRecording, is_text
 from toolwear.collect.recordings.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
-from toolwear.datasets.sheets import MERGED, ROWS_ABOVE_HEADER, Line, grids_in
 from toolwear.errors import InputError
+from toolwear.formats import tables
 from toolwear.formats.column import Column, require_room
 from toolwear.formats.item_logs import names_items, names_values
+from toolwear.formats.tables import Table
 from toolwear.text.names import key, quoted
 from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit, is_day_first, parse_moment
 from toolwear.text.units import split_heading
@@ -36,59 +36,33 @@ _MIDNIGHT = "00:00"
 _SPREADSHEET_DAY_OF_1970 = 25_569
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """A plain table below one row of headings."""
-
-    headings: list[str]
-    rows: list[Line]
-    """Each at least as wide as the headings."""
-    separator: str = ""
-
-
 def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> MachineRecording | None:
     """None for a file that is no table, or holds only numbers, which the signal reader takes far quicker."""
-    is_header = functools.partial(_is_header, choice=choice)
+    read = functools.partial(
+        tables.read_table,
+        name=str(path),
+        is_header=functools.partial(_is_header, choice=choice),
+        needs="a tool column, or with time, name and value",
+    )
     if data.startswith(b"PAR1"):
-        sheet = _parquet_with_words(data)
-    elif path.suffix.lower() in _WORKBOOKS or (is_text(data) and _needs_cells(data[:HEAD_BYTES], is_header)):
-        sheet = _sheet(path, data, is_header)
+        table = _parquet_with_words(data)
+    elif path.suffix.lower() in _WORKBOOKS or (is_text(data) and _needs_cells(read, data)):
+        table = read(data)
     else:
-        sheet = None
-    if sheet is None:
+        table = None
+    if table is None:
         return None
-    if not sheet.rows:
+    if not table.rows:
         raise InputError("it has a header and no rows. Export it again.")
-    rows = [(number, cells) for number, cells in sheet.rows if cells != sheet.headings]
-    sheet = _without_units(Sheet(sheet.headings, rows, sheet.separator))
-    if long := _long_columns(sheet.headings):
-        return _long_table(sheet, *long)
-    return _wide_table(sheet, rate_hz)
+    time_at = next((at for at, heading in enumerate(table.headings) if is_time_heading(heading)), None)
+    if time_at is not None and len(table.rows) > 1 and not re.search(r"\d", str(table.rows[0][1][time_at])):
+        table = replace(table, rows=table.rows[1:])  # It holds units that we don't know.
+    if long := _long_columns(table.headings):
+        return _long_table(table, *long)
+    return _wide_table(table, rate_hz)
 
 
-def _sheet(path: Path, data: bytes, is_header: Callable[[list[str]], bool]) -> Sheet:
-    """The first table of a file. It is read from the bytes at hand, since the file may be packed or have grown."""
-    for grid in grids_in(data, path, None, is_header)[0]:
-        for at, cells in enumerate(grid.rows[:ROWS_ABOVE_HEADER], 1):
-            if is_header(headings := [str(cell) for cell in cells]):
-                below = ([cell if cell != MERGED else "" for cell in row] for row in grid.rows[at:])
-                rows = [(n, row) for n, row in enumerate(below, at + 1) if row.count("") < len(row)]
-                return Sheet(headings, [(n, row + [""] * (len(cells) - len(row))) for n, row in rows], grid.separator)
-    raise InputError("it has no header with a tool column, or with time, name and value.")
-
-
-def _without_units(sheet: Sheet) -> Sheet:
-    """A row below the header that has no time holds units. That of the time joins its heading."""
-    at = next((at for at, heading in enumerate(sheet.headings) if is_time_heading(heading)), None)
-    if at is None or len(sheet.rows) < 2 or re.search(r"\d", unit := str(sheet.rows[0][1][at])):
-        return sheet
-    headings = list(sheet.headings)
-    if unit and not time_unit(headings[at]):
-        headings[at] += f" [{unit.strip('[]()')}]"
-    return Sheet(headings, sheet.rows[1:], sheet.separator)
-
-
-def _parquet_with_words(data: bytes) -> Sheet | None:
+def _parquet_with_words(data: bytes) -> Table | None:
     import pyarrow as pa
     import pyarrow.parquet
 
@@ -97,11 +71,11 @@ def _parquet_with_words(data: bytes) -> Sheet | None:
         if not any("string" in str(kind) for kind in file.schema_arrow.types):
             return None
         require_room(file.metadata.num_rows * file.metadata.num_columns * _CELL_BYTES, _LARGEST_CELLS_BYTES)
-        table = file.read()
+        stored = file.read()
     except (pa.ArrowException, OSError):
         return None  # The signal reader says what is wrong with it.
-    columns = (["" if cell is None else cell for cell in column.to_pylist()] for column in table.columns)
-    return Sheet(table.column_names, list(enumerate(map(list, zip(*columns, strict=True)), 1)), ",")
+    columns = (["" if cell is None else cell for cell in column.to_pylist()] for column in stored.columns)
+    return Table("", stored.column_names, list(enumerate(map(list, zip(*columns, strict=True)), 1)), ",")
 
 
 def _is_header(headings: list[str], choice: Choice) -> bool:
@@ -113,17 +87,16 @@ def _is_header(headings: list[str], choice: Choice) -> bool:
     return False
 
 
-def _needs_cells(head: bytes, is_header: Callable[[list[str]], bool]) -> bool:
-    lines = as_utf8(head).decode().splitlines()
-    for separator in ",;\t|":
-        with contextlib.suppress(csv.Error):
-            rows = [[cell.strip() for cell in row] for row in csv.reader(lines[:300], delimiter=separator)]
-            for at, row in enumerate(rows[:ROWS_ABOVE_HEADER]):
-                if is_header(row):
-                    # The row below a header may hold units.
-                    cells = (cell for row in rows[at + 2 : -1] or rows[at + 1 :] for cell in row)
-                    return bool(_long_columns(row)) or not all(is_number(cell) for cell in cells if cell)
-    return False
+def _needs_cells(read: Callable[[bytes], Table], data: bytes) -> bool:
+    """Whether a text begins as a long table, or as a table with words or dates."""
+    lines = as_utf8(data[:HEAD_BYTES]).splitlines()[:300]
+    try:
+        start = read(b"\n".join(lines))
+    except InputError:
+        return False
+    # The first row may hold units, and the last may be cut short.
+    cells = (cell for _, row in start.rows[1:-1] or start.rows for cell in row)
+    return bool(_long_columns(start.headings)) or not all(is_number(cell) for cell in cells if cell)
 
 
 def _item(heading: str) -> Item:
@@ -133,7 +106,7 @@ def _item(heading: str) -> Item:
 def _long_columns(headings: Sequence[str]) -> tuple[int, int] | None:
     names = [at for at, heading in enumerate(headings) if names_items(heading)]
     names.sort(key=lambda at: _is_poor_name(key(headings[at])))
-    values = [at for at, heading in enumerate(headings) if names_values(heading)]
+    values = [at for at, heading in enumerate(headings) if names_values(split_heading(heading)[0])]
     return (names[0], values[0]) if names and values and any(map(is_time_heading, headings)) else None
 
 
@@ -142,14 +115,14 @@ def _is_poor_name(heading: str) -> bool:
     return heading.endswith(("id", "no")) or heading in ("address", "axis", "sensor", "measurement", "topic")
 
 
-def _long_table(sheet: Sheet, name_at: int, value_at: int) -> MachineRecording:
-    rows = [(number, cells) for number, cells in sheet.rows if cells[name_at] != ""]
-    timed = _times(Sheet(sheet.headings, rows, sheet.separator), rows_are_samples=False)
+def _long_table(table: Table, name_at: int, value_at: int) -> MachineRecording:
+    rows = [(number, cells) for number, cells in table.rows if cells[name_at] != ""]
+    timed = _times(replace(table, rows=rows), rows_are_samples=False)
     if not timed:
         raise InputError("it has no times with a known unit. Put the unit in the heading, as in `time [ms]`.")
     times_us, dated = timed
     names, cells = [str(cells[name_at]) for _, cells in rows], [cells[value_at] for _, cells in rows]
-    notation = _notation(cells, sheet)
+    notation = _notation(cells, table)
     distinct = set(zip(names, cells, strict=True))
     numeric = {name for name, cell in distinct if not isinstance(cell, str) or is_number(cell)}
     # An export is often sorted by name, or newest first. A log whose clock was set back must stay as it is.
@@ -172,28 +145,28 @@ def _long_table(sheet: Sheet, name_at: int, value_at: int) -> MachineRecording:
     return MachineRecording(offered, len(rows), values, dated)
 
 
-def _wide_table(sheet: Sheet, rate_hz: float | None) -> MachineRecording:
+def _wide_table(table: Table, rate_hz: float | None) -> MachineRecording:
     columns = []
-    for at, heading in enumerate(sheet.headings):
+    for at, heading in enumerate(table.headings):
         if heading and not is_time_heading(heading):
-            columns.append(Column(split_heading(heading)[0], _column(sheet, at), other_names=(heading,)))
-    timed = _times(sheet, rows_are_samples=True)
+            columns.append(Column(split_heading(heading)[0], _column(table, at), other_names=(heading,)))
+    timed = _times(table, rows_are_samples=True)
     if not timed or (rate_hz and not timed[1]):
-        timed = even_times(len(sheet.rows), rate_hz), False
+        timed = even_times(len(table.rows), rate_hz), False
     return sampled_recording(columns, timed[0], dated=timed[1])
 
 
-def _column(sheet: Sheet, at: int) -> np.ndarray:
+def _column(table: Table, at: int) -> np.ndarray:
     """Numbers if every cell is one, else words. An empty cell holds the value above it."""
-    cells = [row[at] for _, row in sheet.rows]
-    notation = _notation(cells, sheet)
+    cells = [row[at] for _, row in table.rows]
+    notation = _notation(cells, table)
     with contextlib.suppress(ValueError):
         return np.array([np.inf if as_word(cell) is None else as_number(cell, notation) for cell in cells])
     return np.array([None if cell == "" else str(cell) for cell in cells], dtype=object)
 
 
-def _notation(cells: Sequence[Any], sheet: Sheet) -> Notation:
-    return notation_of({cell for cell in cells if isinstance(cell, str)}, sheet.separator)
+def _notation(cells: Sequence[Any], table: Table) -> Notation:
+    return notation_of({cell for cell in cells if isinstance(cell, str)}, table.separator)
 
 
 def _number(cell: Any, notation: Notation, row: int, name: str) -> float:
@@ -203,24 +176,24 @@ def _number(cell: Any, notation: Notation, row: int, name: str) -> float:
         raise InputError(f"row {row}: {name} {error}") from None
 
 
-def _times(sheet: Sheet, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] | None:
+def _times(table: Table, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] | None:
     """Each row's time in microseconds, and whether they are dates. None if the table gives none."""
-    columns = [at for at, heading in enumerate(sheet.headings) if is_time_heading(heading)]
-    if not columns or not sheet.rows:
+    columns = [at for at, heading in enumerate(table.headings) if is_time_heading(heading)]
+    if not columns or not table.rows:
         return None
-    heading, cells = sheet.headings[columns[0]], [row[columns[0]] for _, row in sheet.rows]
+    heading, cells = table.headings[columns[0]], [row[columns[0]] for _, row in table.rows]
     if key(heading) == "date" and len(columns) > 1:
-        cells = [f"{row[columns[0]]} {row[columns[1]]}" for _, row in sheet.rows]
+        cells = [f"{row[columns[0]]} {row[columns[1]]}" for _, row in table.rows]
     if isinstance(cells[0], int | float) or is_number(str(cells[0])):
-        notation = _notation(cells, sheet)
-        numbers = np.array([_number(row[columns[0]], notation, number, heading) for number, row in sheet.rows])
+        notation = _notation(cells, table)
+        numbers = np.array([_number(row[columns[0]], notation, number, heading) for number, row in table.rows])
         if not time_unit(heading) and _are_spreadsheet_days(numbers):
             return np.rint((numbers - _SPREADSHEET_DAY_OF_1970) * 86_400_000).astype(np.int64) * 1000, True
         return times_of(numbers, time_unit(heading) or (None if rows_are_samples else _unit_of_long_table(numbers)))
     texts = [cell.isoformat() if isinstance(cell, datetime | time) else str(cell) for cell in cells]
     if None not in (times_us := [parse_time(text) for text in texts]):
         return np.array(times_us), True
-    return _local_times(texts, [row for row, _ in sheet.rows], heading)
+    return _local_times(texts, [row for row, _ in table.rows], heading)
 
 
 def _are_spreadsheet_days(times: np.ndarray) -> bool:
