@@ -204,7 +204,7 @@ def test_import_phm2010(toolwear, tmp_path):
 
 def test_the_importers_describe_the_processes_that_were_scored(public_data):
     from toolwear.datasets import public
-    from toolwear.process import read_process
+    from toolwear.process_file import read_process
 
     assert read_process(public_data / "nasa-mill/process.yaml") == public.NASA_MILL
     assert read_process(public_data / "phm2010/process.yaml") == public.PHM_INDICATORS

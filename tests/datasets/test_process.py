@@ -2,12 +2,16 @@
 
 import dataclasses
 import json
+import subprocess
+import sys
 
 import pytest
 
 from toolwear.errors import InputError
 from toolwear.passes import Pass, make_pass
-from toolwear.process import Process, process_from, read_process, write_process
+from toolwear.process import RULES, Process, write_process
+from toolwear.process_file import ProcessKeys, Rules, process_from, read_process
+from toolwear.text.keys import validate
 
 FULL = """\
 severe_above_um: 300
@@ -82,6 +86,17 @@ def test_as_notepad_saves_it(read, encoding):
         ("encoding: base64", "no known encoding"),
         ("shadow: true", "Add life_passes or life_s"),
         ("rise_limit_percent: 0.4", "40 for 40%"),
+        (
+            "operations:\n  O1:\n    life_passes: 0",
+            "line 5: operations.O1.life_passes is 0. Give a whole number",
+        ),
+        ("operations:\n  O1: {life_pases: 8}", "line 4: 'life_pases' is not a known key. Did you mean life_passes?"),
+        ("operations: {O1: 8}", "Write it as {life_passes: 8}"),
+        ("operations: {O1: {life_s: }}", "operations.O1 has no life"),
+        ("resultants: {r: []}", "resultants.r has no channels"),
+        ("units: [N]", "Write it as {force_x: N}"),
+        ("units:\n  force_x: N\n  force_x: kN", "line 5: force_x is given twice"),
+        ("simulated: perhaps", "neither true nor false"),
         ("settings: [a", "this is not YAML"),
     ],
 )
@@ -111,6 +126,38 @@ def test_process_yaml_is_read_in_the_encoding_that_it_names(read):
 
 def test_one_line_describes_a_process(read):
     assert read("life_passes: 120") == Process(life_passes=120)
+
+
+def test_every_problem_is_listed_and_none_that_follows_from_another(read):
+    with pytest.raises(InputError) as error:
+        read("life_passes: many\nshadow: true\nteath: 2\n")
+    assert [line.split(": ")[0][-6:] for line in str(error.value).splitlines()] == ["line 1", "line 3"]
+
+
+def test_an_operation_keeps_its_name_and_may_share_a_life(read):
+    process = read("operations:\n  0010: &short {life_s: 90 s}\n  no: *short\n  O3: {<<: *short, life_passes: 8}")
+    life = {"life_s": 90}
+    assert process.operations == {"0010": life, "no": life, "O3": life | {"life_passes": 8}}
+
+
+def test_the_checks_cover_the_keys_of_a_process():
+    assert set(ProcessKeys.model_fields) == {field.name for field in dataclasses.fields(Process)}
+    assert set(Rules.model_fields) == set(RULES)
+
+
+@pytest.mark.parametrize(
+    ("sent", "field"),
+    [({"life_passes": True}, "life_passes"), ({"life_s": float("nan")}, "life_s"), ({"teeth": 2}, "teeth"), ([], "")],
+)
+def test_bad_rules_in_json_name_their_field(sent, field):
+    with pytest.raises(InputError, match=r"^The rules: ") as error:
+        validate(Rules, sent, lambda location: "The rules")
+    assert error.value.field == field
+
+
+def test_defining_a_process_and_writing_a_dataset_do_not_import_pydantic():
+    code = "import sys, toolwear.process, toolwear.datasets.dataset; sys.exit('pydantic' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_request_is_put_in_one_spelling(read):

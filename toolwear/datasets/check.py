@@ -16,7 +16,8 @@ from toolwear.errors import InputError
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
 from toolwear.passes import Signals
-from toolwear.process import Process, examine_process
+from toolwear.process import Process
+from toolwear.process_file import examine_process
 from toolwear.text.names import counted, listing
 from toolwear.text.units import unit_key
 

@@ -11,7 +11,7 @@ from natsort import natsorted, ns
 from toolwear.datasets.pass_rows import Row
 from toolwear.datasets.pass_table import PassTable, examine_table
 from toolwear.errors import InputError
-from toolwear.process import Process, read_process
+from toolwear.process import Process
 from toolwear.text.values import spreadsheet_text
 
 __all__ = ["Dataset", "Row", "find_file", "find_table", "read_dataset", "visible_files", "write_passes"]
@@ -31,7 +31,10 @@ class Dataset:
 def read_dataset(folder: Path, process: Process | None = None, *, wear: bool = True) -> Dataset:
     """With `process` given, `process.yaml` is not read. With `wear` false, neither are wear and judgements."""
     folder = Path(folder)
-    process = process or read_process(find_file(folder, "process.yaml"))
+    if process is None:
+        from toolwear.process_file import read_process  # pydantic is slow to import, and `split` only writes.
+
+        process = read_process(find_file(folder, "process.yaml"))
     path = find_table(folder)
     table = examine_table(path, process, wear=wear) if path else PassTable()
     problems = table.problems

@@ -15,7 +15,8 @@ from toolwear.datasets.exports import NumberBy, by_tool
 from toolwear.datasets.joining import join, read_readings
 from toolwear.errors import InputError
 from toolwear.formats.signal_files import read_recording
-from toolwear.process import Process, process_from, read_process
+from toolwear.process import Process
+from toolwear.process_file import process_from, read_process
 from toolwear.text.names import key, listing
 
 _OPTIONAL_KEYS = """\

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolwear.datasets.simulator import SETUPS, Chipping, DeadSensor, HarderMaterial, simulate
-from toolwear.process import read_process
+from toolwear.process_file import read_process
 
 FAULTS = {"chipping": Chipping, "dead-sensor": DeadSensor, "harder-material": HarderMaterial}
 
