@@ -25,7 +25,8 @@ from tests.pipeline.shop import PROGRAMS, drill, run, write_drilling
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
-from toolwear.process import read_process, write_process
+from toolwear.process import write_process
+from toolwear.process_file import read_process
 from toolwear_training.pipeline.export import export_served
 from toolwear_training.pipeline.workspace import list_process
 

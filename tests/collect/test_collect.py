@@ -13,7 +13,7 @@ from toolwear.collect.machines import read_machines
 from toolwear.collect.posting.queue import Queue
 from toolwear.collect.simulated import SimulatedAgent
 from toolwear.errors import InputError
-from toolwear.process import read_process
+from toolwear.process_file import read_process
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ from tests.model.playing import answers
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.risk import risk_in_force
 from toolwear.models.lives import RISKS
-from toolwear.process import Process, read_process, write_process
+from toolwear.process import Process, write_process
+from toolwear.process_file import read_process
 
 LAW = stats.lognorm(0.2, scale=50)
 

@@ -19,7 +19,8 @@ from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, extract
 from toolwear.models.bundle import Bundle, pack, unpack
 from toolwear.passes import Pass
-from toolwear.process import process_from, write_process
+from toolwear.process import write_process
+from toolwear.process_file import process_from
 from toolwear_training.fitting.drift import fit_reference
 from toolwear_training.life import Life
 

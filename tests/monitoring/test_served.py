@@ -14,7 +14,7 @@ from tests.service import rig
 from toolwear import Client
 from toolwear.collect import metrics as collector_metrics
 from toolwear.models.bundle import pack, untrained
-from toolwear.process import process_from
+from toolwear.process_file import process_from
 from toolwear.store import registry
 from toolwear_services.monitoring import gauges
 from toolwear_services.monitoring.gauges import MOST_MACHINES

@@ -15,7 +15,8 @@ from ruamel.yaml import YAML
 from tests.service.rig import DRILLING, drilled, until
 from toolwear.datasets.dataset import Row, write_passes
 from toolwear.passes import Pass
-from toolwear.process import process_from, write_process
+from toolwear.process import write_process
+from toolwear.process_file import process_from
 from toolwear.store import open_store, registry
 from toolwear_training.pipeline.register import register_process
 from toolwear_training.pipeline.train import train_processes

@@ -6,7 +6,8 @@ import pytest
 
 from tests.pipeline.shop import drill, write_drilling
 from toolwear.datasets.simulator import simulate
-from toolwear.process import read_process, write_process
+from toolwear.process import write_process
+from toolwear.process_file import read_process
 from toolwear_training.pipeline import feature_cache
 from toolwear_training.pipeline.files import code_hash
 from toolwear_training.pipeline.loading import load_lives

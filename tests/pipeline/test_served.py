@@ -19,7 +19,8 @@ from toolwear.datasets.simulator import simulate_tool
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.bundle import pack, untrained
 from toolwear.passes import Pass
-from toolwear.process import process_from, read_process, write_process
+from toolwear.process import write_process
+from toolwear.process_file import process_from, read_process
 from toolwear_training.pipeline import twins
 from toolwear_training.pipeline.export import export_served
 from toolwear_training.pipeline.loading import load_lives

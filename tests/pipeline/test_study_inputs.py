@@ -8,7 +8,7 @@ import pytest
 from toolwear.datasets.dataset import Row
 from toolwear.errors import InputError
 from toolwear.passes import Pass
-from toolwear.process import process_from
+from toolwear.process_file import process_from
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.served_signals import write_signals
 from toolwear_training.studies import STUDIES, budgeted, tabulate

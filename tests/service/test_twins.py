@@ -9,7 +9,7 @@ import pytest
 from tests.service import rig
 from toolwear import Client
 from toolwear.events import Gap, Observation
-from toolwear.process import process_from
+from toolwear.process_file import process_from
 from toolwear.store import edges, timelines
 
 SEEDS = 40 if os.environ.get("TOOLWEAR_TEST_FULL_SIZE") else 1

@@ -54,7 +54,8 @@ def run_replay(arguments: argparse.Namespace) -> None:
 
 
 def _served_process(client: "Client", name: str) -> "Process":
-    from toolwear.process import Process, process_from
+    from toolwear.process import Process
+    from toolwear.process_file import process_from
 
     served = {item["process"]: item for item in client.processes()}
     if name not in served:

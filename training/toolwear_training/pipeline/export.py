@@ -23,7 +23,8 @@ from tqdm import tqdm
 from toolwear.datasets.dataset import Row, read_dataset, write_passes
 from toolwear.errors import InputError
 from toolwear.passes import Pass, make_pass
-from toolwear.process import Process, read_process, write_process
+from toolwear.process import Process, write_process
+from toolwear.process_file import read_process
 from toolwear.store import Store
 from toolwear.store.measured import ServedEdge, ServedPass, archived_signals, served_edges, times_received
 from toolwear_training.pipeline.files import value_hash, write_whole

@@ -8,7 +8,8 @@ from toolwear.datasets.dataset import find_file
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import Bundle, pack, untrained
 from toolwear.models.model import Model, open_model, version_of
-from toolwear.process import Process, process_from, read_process
+from toolwear.process import Process
+from toolwear.process_file import process_from, read_process
 from toolwear.store import Store, registry
 from toolwear_training.pipeline.files import write_whole
 from toolwear_training.pipeline.gate import (

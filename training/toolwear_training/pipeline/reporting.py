@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from toolwear.datasets.dataset import find_file
-from toolwear.process import read_process
+from toolwear.process_file import read_process
 from toolwear_training.pipeline.files import value_hash, write_whole
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.jobs import Failures, Job, for_each, keep, kept, run_jobs, say_failure
