@@ -200,6 +200,14 @@ class Client:
         """Tool changes, gaps and corrections, oldest first."""
         return list(self._items("/v1/journal", process=process, tool=tool))
 
+    def machines(self) -> list[dict[str, Any]]:
+        """Whether each machine that a collector follows is counted."""
+        return list(self._items("/v1/machines"))
+
+    def report_machines(self, reports: Sequence[Mapping[str, Any]]) -> None:
+        """For a collector. Each report has `machine` and `status`."""
+        self._post("/v1/machines", {"machines": reports})
+
     def processes(self) -> list[dict[str, Any]]:
         return list(self._items("/v1/processes"))
 

@@ -1,12 +1,13 @@
 """The gateway's routers, and the calls that take a large body."""
 
 from toolwear_services import settings
-from toolwear_services.http import api
+from toolwear_services.http import api, machines
 from toolwear_services.monitoring import routes as monitoring
 from toolwear_services.page import routes as page
 
 ROUTERS = [
     api.router,
+    machines.router,
     monitoring.router,
     page.router,
 ]
