@@ -1,4 +1,4 @@
-"""Makes a plant's ordinary mistakes on real tools: `python benchmarks/mistakes.py DATASET...`.
+"""Makes a plant's ordinary mistakes on real tools: `python benchmarks/mistakes.py DATASET... [--cache FOLDER]`.
 
 Each tool that passed its limit is played by the model that never saw it, with each mistake at several points of its
 life. A trial is safe if `change_now` comes no later than in the clean run plus one pass or 5% of life, or if every
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from accuracy import PARAMS
+from joblib import Memory
 
 from toolwear.assessment.advice import advise
 from toolwear.assessment.graph import local_graph, new_edge, observe, states_after
@@ -22,10 +23,11 @@ from toolwear.assessment.reasons import REASONS
 from toolwear.assessment.recent import RECENT_PASSES
 from toolwear.assessment.state import outlook
 from toolwear.datasets.dataset import read_dataset
-from toolwear.events import Measurement, in_order
+from toolwear.events import Measurement, Observation, in_order
 from toolwear.features.baseline import same_operation
 from toolwear.formats.signal_files import read_signals
-from toolwear.models.model import Model
+from toolwear.models.bundle import pack
+from toolwear.models.model import open_model
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.scoring.metrics import lives_of
 from toolwear_training.scoring.nested import train
@@ -52,22 +54,18 @@ class Trial:
 class Tool:
     """A held-out tool's passes, as they were and as each fault of the sensors would have made them."""
 
-    def __init__(self, model, life, rows):
-        self.model, self.life, self.rows = model, life, rows
+    def __init__(self, bundle, life, rows, memory):
+        self.model, self.life, self.rows = open_model(bundle), life, rows
+        self._features = memory.cache(features_of, ignore=["model", "rows"])
         self.spoiled = cache(self._spoiled)
         self.clean = self.spoiled(np.asarray)
 
     def _spoiled(self, spoil):
-        observations = []
-        for row in self.rows:
-            pass_, signals = row.pass_, None
-            if row.file:
-                signals = spoil(read_signals(row.file.read_bytes(), str(row.file), self.model.process))
-            else:
-                values = spoil(np.array([list(pass_.indicators.values())]).T)[:, 0]
-                pass_ = replace(pass_, indicators=dict(zip(pass_.indicators, values.tolist(), strict=True)))
-            observations.append(observe(local_graph(self.model), self.model, pass_, signals))
-        return observations
+        found = self._features(self.model.version, self.life.tool, spoil, self.model, self.rows)
+        return [
+            Observation(replace(row.pass_, indicators=indicators), features, faults)
+            for row, (indicators, features, faults) in zip(self.rows, found, strict=True)
+        ]
 
     def wear_um(self, at):
         return float(np.interp(self.clean[at].number, *zip(*sorted(self.life.wear_um.items()), strict=True)))
@@ -77,6 +75,21 @@ class Tool:
         states = states_after(local_graph(self.model), self.model, state, in_order(events))
         last = {event.number: state for event, state in zip(in_order(events), states, strict=True)}
         return {number: advise(self.model, state, outlook(self.model, state)) for number, state in last.items()}
+
+
+def features_of(version, tool, spoil, model, rows):
+    """Each spoiled pass's indicators, features and faults. The model's version and the tool are the cache's key."""
+    found = []
+    for row in rows:
+        pass_, signals = row.pass_, None
+        if row.file:
+            signals = spoil(read_signals(row.file.read_bytes(), str(row.file), model.process))
+        else:
+            values = spoil(np.array([list(pass_.indicators.values())]).T)[:, 0]
+            pass_ = replace(pass_, indicators=dict(zip(pass_.indicators, values.tolist(), strict=True)))
+        observation = observe(local_graph(model), model, pass_, signals)
+        found.append((pass_.indicators, observation.features, observation.faults))
+    return found
 
 
 def scaled(factor):
@@ -290,13 +303,19 @@ def column_of(process, tools):
     }
 
 
-def held_out_tools(folder):
-    process, lives = load_lives([folder], PARAMS["features"])
+def held_out_bundles(folder):
+    """For each tool, the bundle of a model that never saw it."""
+    folds = train(folder.name, *load_lives([folder], PARAMS["features"]), PARAMS).folds
+    return {life.tool: pack(fold.bundle) for fold in folds for life in fold.held_out}
+
+
+def held_out_tools(folder, memory):
+    bundles, (process, lives) = memory.cache(held_out_bundles)(folder), load_lives([folder], [])
     rows = [row for row in read_dataset(folder).rows if row.recorded]
     return process, [
-        Tool(Model("held-out", process, fold.bundle), life, [row for row in rows if row.pass_.tool == life.tool])
-        for fold in train(folder.name, process, lives, PARAMS).folds
-        for life in fold.held_out
+        Tool(bundles[life.tool], life, [row for row in rows if row.pass_.tool == life.tool], memory)
+        for life in lives
+        if life.tool in bundles
     ]
 
 
@@ -309,7 +328,10 @@ def print_table(columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="+", type=Path)
-    print_table({folder.name: column_of(*held_out_tools(folder)) for folder in parser.parse_args().datasets})
+    parser.add_argument("--cache", help="keeps models and features, for reruns after a change to the checks alone")
+    arguments = parser.parse_args()
+    memory = Memory(arguments.cache, verbose=0)
+    print_table({folder.name: column_of(*held_out_tools(folder, memory)) for folder in arguments.datasets})
 
 
 if __name__ == "__main__":
