@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from toolwear.assessment.alarms import Alarm
+from toolwear.assessment.load_limits import Breach
 from toolwear.assessment.reasons import Reason
 from toolwear.assessment.state import EdgeState
 from toolwear.features.quality import FAULTS
@@ -21,12 +22,22 @@ def signal_doubts(model: Model, state: EdgeState, basis: Basis | None) -> Iterat
         yield Reason("bad_signal", f"{channel} {FAULTS.get(fault, fault)}, and was left out.")
     first_of_kind = {alarm.kind: alarm for alarm in reversed(watch.alarms) if alarm.since > state.looked_at}
     yield from map(_of_alarm, first_of_kind.values())
+    if (breach := watch.limits.breach) and breach.since > state.looked_at:
+        yield _of_breach(breach)
     if (idle_passes := min(watch.idle_passes, state.number - state.looked_at)) >= MISSING_AFTER_PASSES:
         yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
     if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
         yield Reason("signal_frozen", "The pass has the very values of an earlier one. The data may be stuck.")
     if model.process.rise_limit_percent and state.pass_ and not any(map(math.isfinite, watch.loads.risen)):
         yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
+
+
+def _of_breach(breach: Breach) -> Reason:
+    load = breach.load
+    said = f"{breach.name} is {load.percent:g}%, outside its taught limits of {load.low:g}% to {load.high:g}%"
+    if load.high and load.percent > load.high:
+        return Reason("step", f"Overload since pass {breach.since}: {said}. The edge may be worn or chipped.")
+    return Reason("step", f"Underload since pass {breach.since}: {said}. The tool may be broken, or the part missing.")
 
 
 def _of_alarm(alarm: Alarm) -> Reason:

@@ -14,6 +14,7 @@ from msgspec import Struct, field
 from toolwear.assessment.ages import StatedAges, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
+from toolwear.assessment.load_limits import Limits
 from toolwear.assessment.loads import Loads, watch_loads
 from toolwear.assessment.names import RECORD, names_of
 from toolwear.models.matrix import FeatureMatrix
@@ -35,6 +36,8 @@ class Watch(Struct, frozen=True):
     ages: StatedAges = field(default_factory=StatedAges)
     loads: Loads = field(default_factory=Loads)
     envelope: Envelope = field(default_factory=Envelope)
+    limits: Limits = field(default_factory=Limits)
+    """A judgement between two passes changes them, so the fold moves them on, and not `watch_passes`."""
     lengths: tuple[float, ...] = ()
     """Of the last records, in samples."""
     faults: Mapping[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""A load over the cutting part of a pass, and the indicators that it gives. Every statistic is weighted by time."""
+"""A pass's loads: while the machine feeds, and as indicators of all its running time. All are weighted by time."""
 
 import functools
 import math
@@ -7,12 +7,20 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from msgspec import Struct
 
+from toolwear.collect.values import SECOND_US
+
 STATISTICS = ("mean", "median", "rms", "max")
 _LEVEL_BITS = 11
 """The median is found among levels of this many bits, so a long pass takes no more memory than a short one.
 They hold whole numbers up to 2,048 exactly, and any other within 0.05%."""
 _LARGEST = 1e100
 """Anything larger is a marker for no value, and its square could overflow."""
+FEEDING_QUANTILE = 0.6
+"""Above the approach, which feeds through air, and below the peaks of entering the cut."""
+LEAST_FEEDING_US = 2 * SECOND_US
+"""A single reading of a control may be anything."""
+STEADY_SPEED = 0.05
+"""A spindle whose speed changes by a larger share spends its load on that change, for the next second."""
 
 
 class Spread(Struct):
@@ -41,14 +49,83 @@ class Spread(Struct):
         for level, duration_us in other.us_at_level.items():
             self.us_at_level[level] = self.us_at_level.get(level, 0) + duration_us
 
-    def statistics(self) -> tuple[float, ...]:
-        """In the order of `STATISTICS`. The median is the lowest level that holds half the time at or below it."""
+    def quantile(self, share: float) -> float:
+        """The lowest level that holds this share of the time at or below it."""
         below_us = 0
-        for median in sorted(self.us_at_level):
-            below_us += self.us_at_level[median]
-            if 2 * below_us >= self.duration_us:
+        for level in sorted(self.us_at_level):
+            below_us += self.us_at_level[level]
+            if below_us >= share * self.duration_us:
                 break
-        return self.integral / self.duration_us, median, math.sqrt(self.square_integral / self.duration_us), self.peak
+        return level
+
+    def statistics(self) -> tuple[float, ...]:
+        """In the order of `STATISTICS`."""
+        rms = math.sqrt(self.square_integral / self.duration_us)
+        return self.integral / self.duration_us, self.quantile(0.5), rms, self.peak
+
+    def unsigned(self) -> "Spread":
+        """Of the load's size. Some controls give a load the sign of the direction of motion."""
+        if min(self.us_at_level) >= 0:
+            return self
+        sizes = Spread()
+        for level, duration_us in self.us_at_level.items():
+            sizes.hold(abs(level), duration_us)
+        return sizes
+
+
+class Feeding(Struct):
+    """A visit's loads while the machine feeds with a steady spindle: without rapids, dwells and spindle starts."""
+
+    spreads: dict[str, Spread] = {}
+    fed_us: int = 0
+    cut_timer: float | None = None
+    speeds: dict[str, float] = {}
+    """Of each spindle, at its last change."""
+    unsteady_us: int = 0
+    """How much longer that change lasts."""
+
+    def hold(self, loads: Mapping[str, float | Spread | None], signals: Mapping[str, str | None], step_us: int) -> None:
+        """Takes one step of running time, with the loads and the words of the roles that were held during it."""
+        steady_us, feed = self._steady_us(signals, step_us), as_load(signals.get("feed"))
+        before, self.cut_timer = self.cut_timer, as_load(signals.get("cut_timer"))
+        if self.cut_timer is not None:
+            # The timer runs only in feed. Each reading in which it moved counts as a second, however often we read.
+            has_fed = before is not None and self.cut_timer > before and steady_us == step_us
+            fed_us, weight = SECOND_US if has_fed else 0, 1.0
+        else:
+            # A rapid is fast in any unit, so time counts less as the feed rate grows: at 100 times the rate, a tenth.
+            fed_us, weight = steady_us, abs(feed) ** -0.5 if feed else 1.0
+        if feed == 0 or not fed_us:
+            return
+        self.fed_us += fed_us
+        for name, value in loads.items():
+            if value is not None:
+                level = value.unsigned().quantile(FEEDING_QUANTILE) if isinstance(value, Spread) else abs(value)
+                self._spread(name).hold(level, math.ceil(fed_us * weight))
+
+    def merge(self, other: "Feeding") -> None:
+        self.fed_us += other.fed_us
+        for name, spread in other.spreads.items():
+            self._spread(name).merge(spread)
+
+    def reduced(self) -> dict[str, float]:
+        """One value for each load. Empty if the machine fed too briefly to tell."""
+        if self.fed_us < LEAST_FEEDING_US:
+            return {}
+        return {name: float(f"{spread.quantile(FEEDING_QUANTILE):.4g}") for name, spread in self.spreads.items()}
+
+    def _spread(self, name: str) -> Spread:
+        return self.spreads.get(name) or self.spreads.setdefault(name, Spread())
+
+    def _steady_us(self, signals: Mapping[str, str | None], step_us: int) -> int:
+        """The part of the step in which no spindle changes its speed."""
+        for role, word in signals.items():
+            speed = as_load(word) if role.startswith("speed") else None
+            if speed is not None and not math.isclose(speed, self.speeds.get(role, 0), rel_tol=STEADY_SPEED):
+                self.speeds[role], self.unsteady_us = speed, SECOND_US
+        skipped_us = min(self.unsteady_us, step_us)
+        self.unsteady_us -= skipped_us
+        return step_us - skipped_us
 
 
 @functools.lru_cache(maxsize=4096)
@@ -88,11 +165,15 @@ def indicator_names(loads: Iterable[str]) -> list[str]:
     return [f"{load}_{statistic}" for load in loads for statistic in STATISTICS]
 
 
-def indicators_of(spreads: Mapping[str, Spread], loads: Iterable[str]) -> dict[str, float | None]:
-    """Every load's indicators, to six digits. Those of a load that had no value are None."""
+def indicators_of(spreads: Mapping[str, Spread], loads: Mapping[str, str]) -> dict[str, float | None]:
+    """Every load's indicators, to six digits. Those of a load that had no value are None.
+
+    `loads` has each load's item. A control's load loses its sign. A sensor, such as a force, keeps it.
+    """
     indicators: dict[str, float | None] = dict.fromkeys(indicator_names(loads))
-    for load in loads:
+    for load, item in loads.items():
         if load in spreads:
-            rounded = (float(f"{value:.6g}") for value in spreads[load].statistics())
+            spread = spreads[load].unsigned() if "load" in f"{load} {item}".casefold() else spreads[load]
+            rounded = (float(f"{value:.6g}") for value in spread.statistics())
             indicators.update(zip(indicator_names([load]), rounded, strict=True))
     return indicators

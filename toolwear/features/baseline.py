@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from toolwear.features.cut import Samples
+from toolwear.passes import Pass
 
 Settings = Mapping[str, float | str]
 
@@ -21,10 +22,16 @@ class Operation(Struct, frozen=True):
     """Shape (passes, features), the latest last."""
 
 
+def settings_of(pass_: Pass) -> Settings:
+    """All that tells one kind of cut from another: the pass's settings, and its operation."""
+    return {**pass_.settings, "operation": pass_.operation} if pass_.operation else pass_.settings
+
+
 def same_operation(one: Settings, other: Settings) -> bool:
-    """Numbers may differ by 2%, as those that a controller reads back do."""
+    """Numbers may differ by 2%, as those that a controller reads back do. A program's number is a name, and may not."""
     return one == other or (
         one.keys() == other.keys()
+        and one.get("program") == other.get("program")
         and all(
             a == b if isinstance(a, str) or isinstance(b, str) else math.isclose(a, b, rel_tol=0.02)
             for a, b in ((one[name], other[name]) for name in one)
