@@ -12,6 +12,7 @@ from toolwear.assessment.outlook import LOW, MEDIAN, Outlook
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.reasons import REASONS, Reason
 from toolwear.assessment.state import EdgeState
+from toolwear.assessment.watch import lasting_rise
 from toolwear.models.model import Model
 from toolwear.words import Action, Basis
 
@@ -133,7 +134,7 @@ def _reached(model: Model, state: EdgeState, wear: Outlook | None, bound: Bound)
             )
         case "extension_used":
             return f"The edge may run {process.extend_percent:g}% past its fixed life of {fixed}, and has done so."
-        case "rise_limit" if rise := state.watch.loads.lasting_rise:
+        case "rise_limit" if rise := lasting_rise(model, state.watch):
             said = f"{rise.load} has stayed {rise.percent:.0f}% above the edge's beginning"
             return f"{said}, and {process.rise_limit_percent:g}% is accepted."
         case "readings_reach_limit":

@@ -9,6 +9,7 @@ from toolwear.assessment.advice import Advice, advise, seconds_of, shadow_advice
 from toolwear.assessment.bounds import fixed_bound
 from toolwear.assessment.explain import explanation
 from toolwear.assessment.lives import life_outlook, remaining_passes
+from toolwear.assessment.load_limits import shown_loads
 from toolwear.assessment.loads import largest_rises
 from toolwear.assessment.names import names_of
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
@@ -43,6 +44,7 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
         "next_pass": wear and _wear(process, wear, 1),
         **_remaining(model, state, wear, advice),
         "rise": largest_rises(state.watch.loads, names_of(model).loads),
+        "loads": shown_loads(state.watch.limits),
         "shadow": shadow and {key: getattr(shadow, key) for key in ("action", "basis", "change_in_passes")},
     }
     return given | {"explain": explanation(model, state)} if explain else given

@@ -8,6 +8,7 @@ from toolwear.assessment.outlook import Outlook
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import is_run_in, passes_to_limit
 from toolwear.assessment.state import EdgeState
+from toolwear.assessment.watch import lasting_rise
 from toolwear.models.model import Model
 from toolwear.process import Process
 from toolwear.words import Basis
@@ -44,7 +45,7 @@ def bounds_of(
         found = [learned, fixed_bound(process, state, extended=True)]
     if readings_count:
         found += [readings_bound(process, state), *(_shortened(process, state, each) for each in found if each)]
-    found.append(_rise_bound(process, state))
+    found.append(_rise_bound(model, state))
     return sorted(filter(None, found), key=lambda bound: bound.passes_left)
 
 
@@ -76,9 +77,10 @@ def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None
     return Bound("readings_reach_limit", max(life_passes - state.number, 0))
 
 
-def _rise_bound(process: Process, state: EdgeState) -> Bound | None:
+def _rise_bound(model: Model, state: EdgeState) -> Bound | None:
     """Along the edge's mean pace of rising. Only a load that is past the limit calls for the change."""
-    rise, limit_percent = state.watch.loads.lasting_rise, process.rise_limit_percent
+    process, limit_percent = model.process, model.process.rise_limit_percent
+    rise = lasting_rise(model, state.watch) if limit_percent else None
     if not (rise and limit_percent) or rise.percent < NEAR_RISE * limit_percent:
         return None
     if rise.percent > limit_percent:

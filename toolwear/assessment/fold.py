@@ -4,7 +4,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from toolwear.assessment import tracking
+from toolwear.assessment import load_limits, tracking
 from toolwear.assessment.advice import advise
 from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.lives import LifeState, survived
@@ -37,9 +37,9 @@ def after_pass(
     moved = replace(
         state,
         number=pass_.number,
-        pass_=dataclasses.replace(pass_, indicators={}, machine=pass_.machine or machine),
+        pass_=dataclasses.replace(pass_, indicators={}, loads={}, machine=pass_.machine or machine),
         moved_from=machine if pass_.machine not in (None, machine) else None,
-        watch=watch,
+        watch=replace(watch, limits=load_limits.after_pass(state.watch.limits, pass_)),
         track=track,
         life=life,
         most_by_sensors_um=max(state.most_by_sensors_um, sensed.by_sensors_um if sensed else 0.0),
@@ -55,7 +55,8 @@ def after_judgement(model: Model, state: EdgeState, judgement: Judgement) -> Edg
     judged = replace(_moved_to(model, state, judgement.number), judgement=judgement)
     if judgement.judged != "good":
         return judged
-    judged = _seen(model, judged, within_life=True)
+    taught_anew = replace(judged.watch, limits=load_limits.after_good(judged.watch.limits))
+    judged = _seen(model, replace(judged, watch=taught_anew), within_life=True)
     return state if _calms_too_early(model, state, judged, judgement) else judged
 
 

@@ -29,7 +29,7 @@ LIKE_SHARE, LIKE_S = 0.25, 2.0
 """Cuts are of one place if their lengths differ by no more than this share plus these seconds."""
 RISE_PASSES = 3
 """A rise is from an edge's first so many passes to its last so many."""
-MOST_PLACES, MOST_LOADS = 32, 16
+MOST_PLACES = MOST_LOADS = 32
 
 _CONTROL_INDICATOR = re.compile(r"(.*load.*)_(median|mean|rms|max)", re.IGNORECASE)
 _BEST_FIRST = ("median", "mean", "rms", "max")
@@ -77,6 +77,8 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     loads: Mapping[str, Load] = {}
     """Of the last pass."""
     breach: Breach | None = None
+    seen_at: int = 0
+    """The edge's last pass that had loads."""
     age_s: float = 0.0
     """Of the last pass. It gives the length of a cut that states none."""
 
@@ -110,7 +112,7 @@ def after_pass(limits: Limits, pass_: Pass) -> Limits:
         breach = Breach(limits.breach.since if limits.breach else pass_.number, farthest, loads[farthest])
     bands = {name: _after(band, values[name], sides.get(name, 0), teach=not alarmed) for name, band in bands.items()}
     kept = dict([*(place.bands | bands).items()][-MOST_LOADS:])
-    return Limits((*others, replace(place, bands=kept)), loads, breach, age_s)
+    return Limits((*others, replace(place, bands=kept)), loads, breach, pass_.number, age_s)
 
 
 def after_good(limits: Limits) -> Limits:
@@ -142,7 +144,7 @@ def lasting_rises(limits: Limits) -> dict[str, float]:
 def loads_of(pass_: Pass) -> Mapping[str, float]:
     """Its `loads`, or else the indicators that stand for them, as in a pass table or from a released collector."""
     if pass_.loads or not pass_.indicators:
-        return {name: abs(pass_.loads[name]) for name in [*pass_.loads][:MOST_LOADS]}
+        return {name: abs(percent) for name, percent in pass_.loads.items()}
     return {name: abs(pass_.indicators[name]) for name in _standing_for_loads(tuple(pass_.indicators))}
 
 

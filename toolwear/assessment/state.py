@@ -20,7 +20,7 @@ from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.passes import Pass
 
-LAYOUT = 9
+LAYOUT = 10
 """Raise it when the state's fields or their meaning change. A stored state of another layout is folded anew."""
 UNFAMILIAR_DUTY = 1.5
 """Times the longest of training."""
@@ -30,7 +30,7 @@ class EdgeState(Struct, frozen=True):
     number: int = 0
     """The last pass that was recorded or looked at."""
     pass_: Pass | None = None
-    """The last recorded one, as it came, without its indicators."""
+    """The last recorded one, as it came, without its indicators and loads."""
     moved_from: str | None = None
     watch: Watch = field(default_factory=Watch)
     gap: Gap | None = None

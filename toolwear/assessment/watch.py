@@ -14,8 +14,8 @@ from msgspec import Struct, field
 from toolwear.assessment.ages import StatedAges, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
-from toolwear.assessment.load_limits import Limits
-from toolwear.assessment.loads import Loads, watch_loads
+from toolwear.assessment.load_limits import Limits, lasting_rises
+from toolwear.assessment.loads import Loads, Rise, watch_loads
 from toolwear.assessment.names import RECORD, names_of
 from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.model import Model
@@ -86,6 +86,12 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
             passes[at] = replace(pass_, tool_age_s=watch.ages.assumed_s)
         watches.append(watch)
     return watches, replace(matrix, passes=passes, values=values)
+
+
+def lasting_rise(model: Model, watch: Watch) -> Rise | None:
+    """The load that has stayed farthest above the edge's beginning."""
+    rises = [watch.loads.lasting_rise, *(Rise(*each) for each in lasting_rises(watch.limits).items())]
+    return max(filter(None, rises), key=lambda rise: rise.percent, default=None)
 
 
 def training_range_of(model: Model) -> TrainingRange:

@@ -65,6 +65,7 @@ class Assessment(BaseModel):
     remaining_s: Interval | None = None
     shadow: Shadow | None = None
     rise: Any = Field(None, description="How far signals and indicators have risen over the edge's own beginning.")
+    loads: Any = Field(None, description="Each load's `percent` in this pass, and its taught limits `low` and `high`.")
     stale: bool = Field(False, description="True in a list while the row awaits a new model or new rules.")
     explain: Any = Field(None, description="With `?explain=true`: what each member of the model said, and its weight.")
 
