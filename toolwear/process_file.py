@@ -143,8 +143,6 @@ def _contradictions(process: Process) -> list[tuple[str, str]]:
         found.append(("medium_above_um", "medium_above_um needs severe_above_um. Give the wear limit, such as 300."))
     if process.shadow and not process.has_fixed_life:
         found.append(("shadow", "shadow lets the fixed life advise, and there is none. Add life_passes or life_s."))
-    if process.rise_limit_percent and not (process.channels or process.indicators):
-        found.append(("rise_limit_percent", "rise_limit_percent needs a load. List it in channels or indicators."))
     if process.medium_above_um and process.medium_above_um >= process.limit_um:
         found.append(("medium_above_um", "medium_above_um must be below severe_above_um. Lower it, or leave it out."))
     parts = [part for each in process.resultants.values() for part in each]
