@@ -1,7 +1,7 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile --target serving -t toolwear-serving:0.1.0 .
-#   docker build -f deploy/Dockerfile --target training -t toolwear-training:0.1.0 .
-#   docker build -f deploy/Dockerfile --target collector -t toolwear-collector:0.1.0 .
+#   docker build -f deploy/Dockerfile --target serving -t toolwear-serving:0.3.0 .
+#   docker build -f deploy/Dockerfile --target training -t toolwear-training:0.3.0 .
+#   docker build -f deploy/Dockerfile --target collector -t toolwear-collector:0.3.0 .
 FROM python:3.12.11-slim-bookworm AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
 # A new named volume takes its owner from the image.

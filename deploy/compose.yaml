@@ -14,7 +14,7 @@ x-confined: &confined
 
 x-serving: &serving
   <<: *confined
-  image: toolwear-serving:0.1.0
+  image: toolwear-serving:0.3.0
   pull_policy: never
   read_only: true
   tmpfs: [/tmp]
@@ -35,7 +35,7 @@ x-inner: &inner
 
 x-training: &training
   <<: *confined
-  image: toolwear-training:0.1.0
+  image: toolwear-training:0.3.0
   pull_policy: never
 
 services:
@@ -76,7 +76,7 @@ services:
   collector:
     <<: *serving
     profiles: [collector]
-    image: toolwear-collector:0.1.0
+    image: toolwear-collector:0.3.0
     build: {context: .., dockerfile: deploy/Dockerfile, target: collector}
     command:
       [toolwear, collect, /config/machines.yaml, --url, "http://gateway:3000", --state, /state,

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from toolwear.client import Client
     from toolwear.offline import load
 
+__version__ = "0.3.0"
 __all__ = ["Client", "InputError", "ToolwearError", "load"]
 
 _LAZY = {"Client": "toolwear.client", "load": "toolwear.offline"}

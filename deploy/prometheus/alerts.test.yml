@@ -173,6 +173,21 @@ tests:
               summary: Within a day, 3 edges of failing came out worn or broken after `continue`.
               runbook: docs/runbooks.md#edgesfailunwarned
 
+  - name: a retraining fails while backups go on
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_job_status{kind="retraining", status="failed"}', values: 0 0 1}
+      - {series: 'toolwear_job_status{kind="backup", status="running"}', values: 1 1 1}
+    alert_rule_test:
+      - {alertname: JobFailed, eval_time: 1m}
+      - alertname: JobFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {kind: retraining, status: failed, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: "The retraining needs attention: failed."
+              runbook: docs/runbooks.md#jobfailed
+
   - name: messages and passes wait
     interval: 1m
     input_series:

@@ -104,6 +104,12 @@ groups:
         annotations:
           summary: "Advice has waited {{ $value | humanizeDuration }} for the webhook's receiver."
           runbook: docs/runbooks.md#webhookbacklog
+      - alert: JobFailed
+        expr: max by (kind, status) (toolwear_job_status{status=~"failed|stopped|overdue"}) == 1
+        labels: {severity: warning, audience: engineering}
+        annotations:
+          summary: "The {{ $labels.kind }} needs attention: {{ $labels.status }}."
+          runbook: docs/runbooks.md#jobfailed
 
   - name: toolwear-collector
     rules:

@@ -1,12 +1,10 @@
 """The steps of every call that changes an edge: open a stretch of its events, fold it as changed, and save it."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment.answer import answer
@@ -14,11 +12,12 @@ from toolwear.assessment.fold import holds_under_new_rules, under_new_rules
 from toolwear.assessment.graph import new_edge, states_after
 from toolwear.assessment.state import EdgeState, dump_state
 from toolwear.events import Event, Measurement
-from toolwear.store import Store, checkpoints, edges, journal, outbox, timelines
+from toolwear.store import Store, checkpoints, edges, journal, timelines
 from toolwear.store.checkpoints import Checkpoint, Stretch
 from toolwear.store.edges import Edge
 from toolwear.store.timelines import Advised, Recorded, Timeline
 from toolwear.words import is_calmer
+from toolwear_services import notify
 from toolwear_services.assessors import Assessor
 from toolwear_services.caution import (
     SEEN,
@@ -62,8 +61,6 @@ class _States:
 @dataclass(frozen=True)
 class Books:
     store: Store
-    announcing: bool
-    """Whether each change of a running edge's action goes into the outbox."""
     turns: Turns = field(default_factory=Turns)
 
     def open(self, by: Assessor, edge: Edge, number: int) -> Stretch:
@@ -142,10 +139,8 @@ class Books:
         edge_id = edges.save(connection, read, edge)
         # Under a new name or number the edge is new to the webhook, whose last word on that name may be calmer.
         previous_action = read.action if read.running and read.key == edge.key else None
-        if self.announcing and edge.running and edge.action != previous_action:
-            data = msgspec.json.decode(edge.assessment) | {"previous_action": previous_action}
-            message = {"type": "edge.action_changed", "timestamp": as_time(time.time()), "data": data}
-            outbox.add(connection, edge.process, edge.tool, msgspec.json.encode(message).decode())
+        if edge.running and edge.action != previous_action:
+            notify.action_changed(connection, edge.assessment, previous_action)
         if read.running and not edge.running:
             checkpoints.thin_out(connection, edge_id, edge.last_pass)
         return edge_id

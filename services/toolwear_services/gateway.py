@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from toolwear import __version__
 from toolwear.store import open_store
 from toolwear_services import logs, settings
 from toolwear_services.http import api, problems
@@ -68,6 +69,7 @@ class Gateway:
     @bentoml.on_startup
     def start(self) -> None:
         logs.configure()
+        logs.log.info(f"This is toolwear {__version__}.")
         links = [Link(service.name, step, _address(service)) for step, service in SERVICES.items()]
         runtime = app.state.runtime = Runtime(open_store(settings.current().workspace), links)
         monitor = app.state.monitor = Monitor(runtime.store, lambda process: runtime.assessors.of(process).model)

@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from toolwear.errors import BundleError, TooLargeError, ToolwearError
 from toolwear.formats.signal_files import EXPANDED_BYTES
-from toolwear.store import Store, registry, retention
+from toolwear.store import Store, jobs, registry, retention
 from toolwear.store.errors import UnavailableError
-from toolwear_services import settings
+from toolwear_services import notify, settings
 from toolwear_services.assessors import Assessors
 from toolwear_services.background import PROBE_EVERY_S, Background, Probe
 from toolwear_services.books import Books
@@ -37,7 +37,9 @@ class Runtime:
         self.store = store
         self.assessors = Assessors(store, links)
         self.background = Background()
-        self.books = Books(store, announcing=settings.current().webhook_url is not None)
+        self.books = Books(store)
+        self.job_troubles: list[str] = []
+        """For the page, which is drawn on the event loop and so can't wait for the database."""
         self.ledger = Ledger(self.books)
         self._carry_over = CarryOver(self.books, self.assessors, self.background.stopping)
         self._services = {f"{link.name} service": link.check for link in links if link.remote}
@@ -49,11 +51,13 @@ class Runtime:
 
     def start(self) -> None:
         self.background.repeat("upkeep", self._keep_up, every_s=UPKEEP_EVERY_S)
+        self.background.repeat("check of jobs", self._check_jobs, every_s=UPKEEP_EVERY_S)
         for probe in self._probes.values():
             self.background.repeat(f"probe of the {probe.part}", probe.ask, every_s=PROBE_EVERY_S)
         if (url := settings.current().webhook_url) and (secret := settings.current().webhook_secret):
             courier = Courier(self.store.database, url, secret)
             self.background.repeat("webhook", courier.deliver_due, every_s=WEBHOOK_EVERY_S)
+        notify.start(self.background, self.store.database)
 
     def stop(self) -> None:
         self.background.stop()
@@ -114,6 +118,9 @@ class Runtime:
                 refusals.append(error)
         if refusals:
             raise refusals[0]
+
+    def _check_jobs(self) -> None:
+        self.job_troubles = [run.trouble for run in jobs.latest(self.store.database).values() if run.trouble]
 
     def _keep_up(self) -> None:
         self._carry_over.finish()

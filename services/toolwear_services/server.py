@@ -15,6 +15,7 @@ import anyio
 from anyio.from_thread import start_blocking_portal
 from starlette.types import ASGIApp
 
+from toolwear import __version__
 from toolwear.errors import InputError
 from toolwear_services import logs, settings
 
@@ -72,7 +73,10 @@ def _run(name: str, application: ASGIApp, listener: socket.socket) -> None:
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
     if listener.family != socket.AF_UNIX:
         host, port = listener.getsockname()[:2]
-        logs.log.info(f"The {name} listens on http://{f'[{host}]' if ':' in host else host}:{port}")
+        logs.log.info(
+            f"The {name} listens on http://{f'[{host}]' if ':' in host else host}:{port}",
+            extra={"fields": {"version": __version__}},
+        )
     server.run(sockets=[listener])
     if not server.started:
         raise InputError(f"The {name} could not start. The log above has the cause.")

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import re
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -26,6 +27,12 @@ def _listed(text: str) -> list[str]:
     return [part for part in text.split(",") if part.strip()]
 
 
+def _urls(text: str) -> list[str]:
+    """An Apprise URL may itself hold commas."""
+    return re.split(r"[\s,]+(?=[\w+-]+://)", text.strip(" \t\n,"))
+
+
+Urls = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_urls), Field(validate_default=False, repr=False)]
 Keys = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed), Field(validate_default=False, repr=False)]
 Secret = Annotated[str | None, Field(repr=False)]
 Address = Annotated[str | None, Field(pattern=r"^https?://[^/\s]\S*$", description="an address, as http://HOST:PORT")]
@@ -47,6 +54,8 @@ class Settings(BaseSettings):
     service_key: Secret = None
     webhook_url: Address = None
     webhook_secret: Secret = None
+    notify_urls: Urls = ()
+    public_url: Address = "http://localhost:3000"
 
     @property
     def keys(self) -> tuple[str, ...]:

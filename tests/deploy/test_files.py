@@ -2,7 +2,6 @@ import math
 import re
 import subprocess
 import tomllib
-from importlib.metadata import version
 
 import pytest
 import yaml
@@ -12,6 +11,7 @@ from packaging.utils import canonicalize_name
 from deploy.grafana import dashboards
 from tests.deploy.manifests import SECRETS, compose, containers, kubernetes, pods, render_compose
 from tests.monitoring.plant import DEPLOY, program
+from toolwear import __version__
 from toolwear.store.database import POSTGRESQL_CONNECTIONS
 
 ROOT = DEPLOY.parent
@@ -108,7 +108,7 @@ def test_images_are_pinned_and_ours_carry_this_version():
     images += re.findall(r"^FROM (\S+:\S+)", text(DEPLOY / "Dockerfile"), re.MULTILINE)
     for image in images:
         assert re.search(r":v?\d+\.\d+", image)
-        assert "toolwear" not in image or image.endswith(f":{version('toolwear')}")
+        assert "toolwear" not in image or image.endswith(f":{__version__}")
 
 
 def test_the_manifests_fit_the_kubernetes_schema():

@@ -182,11 +182,11 @@ class Server:
 
 
 class Receiver:
-    """A webhook. It answers with `status`, and keeps the headers and the body of each call."""
+    """A webhook. It answers with `status` and `headers`, and keeps the headers and the body of each call."""
 
     def __init__(self):
-        self.status, self.taken, self.refused = 204, [], []
-        receiver = self
+        self.status, self.headers, self.taken, self.refused = 204, {}, [], []
+        self.delay_s, receiver = 0, self
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
@@ -194,8 +194,11 @@ class Receiver:
                 body = self.rfile.read(length)
                 if len(body) == length:  # Its sender may have been killed.
                     (receiver.taken if status < 300 else receiver.refused).append((dict(self.headers), body))
+                    time.sleep(receiver.delay_s)
                     with contextlib.suppress(OSError):
                         self.send_response_only(status)
+                        for name, value in receiver.headers.items():
+                            self.send_header(name, value)
                         self.end_headers()
 
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)

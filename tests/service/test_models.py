@@ -72,7 +72,7 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
 
     with plain_server.plant.store() as store:
         model = open_model(renamed, process)
-        books, by = Books(store, announcing=False), Assessor(f"{model.version}+new", model, local_graph(model))
+        books, by = Books(store), Assessor(f"{model.version}+new", model, local_graph(model))
         with store.database.reading() as connection:
             before = [edges.find(connection, name, f"{length:02}", 1) for length in lengths]
         quick = [books.under_new_rules(by, edge) for edge in before]
@@ -103,7 +103,7 @@ def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tm
         Ledger(books).take_pass(by, Arrival("turning", Pass("T1", number), None, None), None, explain=False)
 
     with rig.Plant(tmp_path, {"turning": rig.counted_bundle("turning", life_passes=50)}).store() as store:
-        process, books = registry.serving(store, "turning").todays_process, Books(store, announcing=False)
+        process, books = registry.serving(store, "turning").todays_process, Books(store)
         send(assessor(50), 1)
         carry_over, assessors = CarryOver(books, None, threading.Event()), {"turning": assessor(60)}
         (planned,) = carry_over._due(assessors)

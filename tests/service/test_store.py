@@ -1,6 +1,8 @@
 """The schema, upgrades, backups, retention and S3."""
 
+import importlib
 import json
+import pkgutil
 import shutil
 import sqlite3
 import subprocess
@@ -28,6 +30,8 @@ from toolwear.store.measured import served_edges
 
 
 def test_the_migrations_give_the_schema(server):
+    for module in pkgutil.iter_modules([str(Path(tables.__file__).parent)]):  # Some define tables of their own.
+        importlib.import_module(f"toolwear.store.{module.name}")
     with server.plant.store() as store, store.database.reading() as connection:
         context = MigrationContext.configure(connection)
         assert compare_metadata(context, tables.metadata) == []

@@ -1,4 +1,6 @@
+import time
 from contextlib import ExitStack
+from email.utils import formatdate
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -76,6 +78,48 @@ def test_a_message_that_is_never_taken_holds_up_only_its_tool_and_only_for_days(
         receiver.status = 200
         courier.deliver_due()
         assert sorted(body for _, body in receiver.taken) == [b"2", b"3"]
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "quiet_s", "back_s"),
+    [(429, "120", 110, 130), (503, "date", 110, 130), (503, "soon", 0, 2), (410, None, 86_400 * 2, None)],
+)
+def test_every_gateway_stays_away_for_as_long_as_the_receiver_asks(
+    new_plant, monkeypatch, status, retry_after, quiet_s, back_s
+):
+    with new_plant().store() as store, rig.Receiver() as receiver:
+        start = time.time()
+
+        def deliver_after(seconds, url=receiver.url):
+            monkeypatch.setattr(time, "time", lambda: start + seconds)
+            webhook.Courier(store.database, url, receiver.secret).deliver_due()
+            return len(receiver.taken)
+
+        def add(tool):
+            with store.database.writing() as connection:
+                outbox.add(connection, "turning", tool, "{}")
+
+        add("A")
+        retry_after = formatdate(start + 120, usegmt=True) if retry_after == "date" else retry_after
+        receiver.status, receiver.headers = status, {"Retry-After": retry_after} if retry_after else {}
+        start = time.time()
+        deliver_after(0)
+        receiver.status = 204
+        if quiet_s:
+            add("B")
+        assert (deliver_after(quiet_s), len(receiver.refused)) == (0, 1)
+        assert deliver_after(back_s) if back_s else deliver_after(quiet_s, f"{receiver.url}/new")
+        assert outbox.backlog(store.database)[0] == 0
+
+
+@pytest.mark.slow
+def test_a_receiver_that_takes_six_seconds_gets_its_message_once(tmp_path):
+    with rig.Plant(tmp_path, {}).store() as store, rig.Receiver() as receiver:
+        receiver.delay_s = 6
+        with store.database.writing() as connection:
+            outbox.add(connection, "turning", "A", "{}")
+        webhook.Courier(store.database, receiver.url, receiver.secret).deliver_due()
+        assert (len(receiver.taken), outbox.backlog(store.database)[0]) == (1, 0)
 
 
 def test_with_no_webhook_nothing_is_queued(plain_server, tool):

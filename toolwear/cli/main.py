@@ -6,7 +6,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from toolwear import telemetry
+from toolwear import __version__, telemetry
 from toolwear.errors import ToolwearError
 
 COMMANDS = {
@@ -35,6 +35,7 @@ COMMANDS = {
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="toolwear", description="Tool wear, the next pass and when to change.")
+    parser.add_argument("--version", action="version", version=f"toolwear {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, (subject, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary}.")

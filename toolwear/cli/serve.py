@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import socket
 import sys
 
 from toolwear.errors import InputError
@@ -22,12 +23,18 @@ def run_serve(arguments: argparse.Namespace) -> None:
         os.environ.setdefault(variable, "1")
 
     from toolwear.store import archive_of, database_of, open_store
-    from toolwear_services import server, settings, webhook
+    from toolwear_services import notify, server, settings, webhook
+
+    host = socket.gethostname() if arguments.host in ("0.0.0.0", "::") else arguments.host
+    if not os.environ.get("TOOLWEAR_PUBLIC_URL"):
+        os.environ["TOOLWEAR_PUBLIC_URL"] = f"http://{f'[{host}]' if ':' in host else host}:{arguments.port}"
 
     # A mistake in a setting gets its plain message here, before anything starts.
     given = settings.current()
     if given.webhook_secret:
         webhook.signing_key(given.webhook_secret)
+    for url in given.notify_urls:
+        notify.open_service(url)
     if arguments.migrate_only:
         database_of(given.workspace).engine.dispose()
         print("The database has the current schema.", file=sys.stderr)

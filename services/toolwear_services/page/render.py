@@ -16,6 +16,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 from starlette.requests import HTTPConnection
 
+from toolwear import __version__
 from toolwear.process import Process
 from toolwear.text.names import counted
 from toolwear.words import JUDGED
@@ -67,7 +68,10 @@ def render(connection: HTTPConnection, template: str, status: int = 200, **value
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     values["may_write"] = getattr(connection.state, "may_write", False)
+    values["version"] = __version__
     values["signed_in"] = bool(settings.current().keys) and template != "sign_in.html"
+    if "app" in connection.scope:  # A call that the guard refuses never gets that far.
+        values["job_troubles"] = connection.app.state.runtime.job_troubles
     return HTMLResponse(_environment().get_template(template).render(values), status, headers)
 
 
