@@ -13,7 +13,7 @@ from toolwear_services import settings
 KEPT_A_PROCESS = 2
 """Passes on the old model are still under way when the new one arrives."""
 
-_open: dict[Edition, "Loaded"] = {}
+_open: dict[str, dict[Edition, "Loaded"]] = {}
 _opening = threading.Lock()
 _archive = functools.cache(archive_of)
 
@@ -25,13 +25,13 @@ class Loaded:
 
 
 def load(edition: Edition) -> Loaded:
-    if found := _open.get(edition):
+    if found := _open.get(edition.process, {}).get(edition):
         return found
     with _opening:
-        if edition not in _open:
+        kept = _open.setdefault(edition.process, {})
+        if edition not in kept:
             model = registry.load_model(_archive(settings.current().workspace), edition)
-            _open[edition] = Loaded(model, local_graph(model))
-            siblings = [other for other in _open if other.process == edition.process]
-            for other in siblings[:-KEPT_A_PROCESS]:
-                del _open[other]
-        return _open[edition]
+            kept[edition] = Loaded(model, local_graph(model))
+            for other in list(kept)[:-KEPT_A_PROCESS]:
+                del kept[other]
+        return kept[edition]

@@ -1,0 +1,58 @@
+"""Which process each tool belongs to.
+
+A tool belongs where an admin last put it. One that nobody has put anywhere belongs to the process of its newest edge,
+which lists the tools that callers post with a process of their own. Any other belongs to `unassigned`.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+
+import sqlalchemy as sa
+
+from toolwear.store import prepared
+from toolwear.store.database import Database
+from toolwear.store.process_tables import processes, tool_list
+from toolwear.store.registry import UNASSIGNED
+from toolwear.store.tables import edges
+
+
+def _served(table: sa.Table) -> sa.ColumnElement[bool]:
+    return sa.exists().where(processes.c.name == table.c.process, sa.not_(processes.c.removed))
+
+
+def _newest(table: sa.Table) -> sa.ScalarSelect:
+    found = sa.select(table.c.process).where(table.c.tool == sa.bindparam("tool"), _served(table))
+    return found.order_by(table.c.id.desc()).limit(1).scalar_subquery()
+
+
+_PROCESS = prepared.Query(sa.select(sa.func.coalesce(_newest(tool_list), _newest(edges)).label("process")))
+
+
+def process_of(database: Database, tool: str) -> str:
+    with database.reading() as connection:
+        return _PROCESS.first(connection, {"tool": tool}).process or UNASSIGNED
+
+
+def everything(database: Database) -> dict[str, list[str]]:
+    """Every tool with its processes, `process_of` last. A name that callers use in several processes has several."""
+    named = edges.c["tool", "process"]
+    posted = sa.select(*named).group_by(*named).having(_served(edges)).order_by(sa.func.max(edges.c.id))
+    listed = sa.select(*tool_list.c["tool", "process"]).where(_served(tool_list)).order_by(tool_list.c.id)
+    found: dict[str, list[str]] = {}
+    with database.reading() as connection:
+        for tool, process in connection.execute(posted):
+            found.setdefault(tool, []).append(process)
+        return found | {tool: [process] for tool, process in connection.execute(listed)}
+
+
+def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:
+    """List each tool under a process. Its history is not touched."""
+    author = {"changed_at": time.time(), "changed_by": by, "key": key}
+    if listed:
+        connection.execute(tool_list.insert(), [{"tool": tool, "process": to} | author for tool, to in listed.items()])
+
+
+def history(database: Database, tool: str) -> Sequence[sa.Row]:
+    """Who put a tool into which process, and when, oldest first."""
+    with database.reading() as connection:
+        return connection.execute(sa.select(tool_list).where(tool_list.c.tool == tool).order_by(tool_list.c.id)).all()
