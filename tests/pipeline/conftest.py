@@ -6,7 +6,8 @@ import pytest
 from tests.pipeline.shop import started
 from tests.service.rig import free_port, until
 from toolwear_training.pipeline import jobs
-from toolwear_training.pipeline.workspace import create_workspace
+from toolwear_training.pipeline.template import create_workspace
+from toolwear_training.pipeline.workspace import init_git
 
 
 @pytest.fixture(autouse=True)
@@ -18,6 +19,7 @@ def _own_store(monkeypatch):
 @pytest.fixture
 def workspace(tmp_path):
     create_workspace(tmp_path / "the plant")
+    init_git(tmp_path / "the plant")
     return tmp_path / "the plant"
 
 

@@ -10,8 +10,8 @@ from toolwear.cli.main import main
 from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
 from toolwear.errors import ToolwearError
-from toolwear_training.pipeline.params import TEMPLATE, params_for, read_params
-from toolwear_training.pipeline.workspace import create_workspace
+from toolwear_training.pipeline.params import params_for, read_params
+from toolwear_training.pipeline.template import TEMPLATE, create_workspace
 
 
 @pytest.fixture

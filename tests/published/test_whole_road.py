@@ -14,7 +14,8 @@ from toolwear.models.bundle import pack
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
-from toolwear_training.pipeline.workspace import create_workspace, list_process
+from toolwear_training.pipeline.template import create_workspace
+from toolwear_training.pipeline.workspace import list_process
 from toolwear_training.scoring.nested import train
 
 pytestmark = pytest.mark.slow

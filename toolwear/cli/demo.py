@@ -86,7 +86,8 @@ def run_demo(arguments: argparse.Namespace) -> None:
 def _train(workspace: Path) -> dict[str, dict[str, Any]]:
     """Gives the simulator's options for each process."""
     from toolwear_training.pipeline.params import read_params
-    from toolwear_training.pipeline.workspace import create_workspace, dvc, list_process
+    from toolwear_training.pipeline.template import create_workspace
+    from toolwear_training.pipeline.workspace import dvc, list_process
 
     create_workspace(workspace, simulated=True)
     simulated = read_params(workspace)["simulated"]

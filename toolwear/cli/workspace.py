@@ -32,9 +32,11 @@ def init_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_init(arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.workspace import create_workspace
+    from toolwear_training.pipeline.template import create_workspace
+    from toolwear_training.pipeline.workspace import init_git
 
     create_workspace(arguments.folder)
+    init_git(arguments.folder)
     folder = shlex.quote(str(arguments.folder))
     print(f"Made a workspace. Next:\n  cd {folder}\n{_NEXT_STEPS}", file=sys.stderr)
 

@@ -14,10 +14,7 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from toolwear.errors import InputError
 from toolwear_training.pipeline.files import write_whole
-
-_PACKAGE = Path(__file__).parents[1]
-TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
-"""Holds the repository's own dvc.yaml and params.yaml: copied into a wheel, and in place in a checkout."""
+from toolwear_training.pipeline.template import TEMPLATE
 
 BY_PROCESS = ("processes", "simulated")
 

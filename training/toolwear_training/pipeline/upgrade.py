@@ -13,12 +13,12 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from toolwear_training.pipeline.files import write_whole
-from toolwear_training.pipeline.params import BY_PROCESS, TEMPLATE, editing_yaml, read_params
+from toolwear_training.pipeline.params import BY_PROCESS, editing_yaml, read_params
+from toolwear_training.pipeline.template import TEMPLATE, note_defaults
 
 # DVC would take any other file named dvc.yaml for a pipeline.
 _DEFAULTS = {"dvc.yaml": "stages.yaml", "params.yaml": "params.yaml"}
 _NOTED = ".dvc/defaults"
-_IGNORED = ("/.toolwear/", "/dvc_plots/")
 
 logger = logging.getLogger(__name__)
 
@@ -46,16 +46,6 @@ def upgrade_workspace(workspace: Path) -> None:
 
 def has_first_layout(workspace: Path) -> bool:
     return not (workspace / _NOTED).is_dir() and not _is_template(workspace)
-
-
-def note_defaults(workspace: Path) -> None:
-    """Notes the defaults that the workspace now has, and keeps out of git what toolwear and DVC leave there."""
-    for name, base_name in _DEFAULTS.items():
-        write_whole(workspace / _NOTED / base_name, (TEMPLATE / name).read_bytes())
-    ignore = workspace / ".gitignore"
-    lines = ignore.read_bytes().splitlines() if ignore.exists() else []
-    if lacking := [line.encode() for line in _IGNORED if line.encode() not in lines]:
-        write_whole(ignore, b"\n".join([*lines, *lacking, b""]))
 
 
 def _is_template(workspace: Path) -> bool:

@@ -1,7 +1,6 @@
 """A workspace: the folder that holds dvc.yaml, params.yaml, the datasets and what is trained from them."""
 
 import os
-import re
 import subprocess
 import sys
 import sysconfig
@@ -12,13 +11,9 @@ from typing import Any
 import psutil
 from ruamel.yaml import YAML
 
-from toolwear.errors import InputError, ToolwearError
-from toolwear_training.pipeline.files import write_whole
-from toolwear_training.pipeline.params import TEMPLATE, editing_yaml
-from toolwear_training.pipeline.upgrade import note_defaults
+from toolwear.errors import ToolwearError
+from toolwear_training.pipeline.params import editing_yaml
 
-_TEMPLATE_FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore", ".dvc/stage.sh")
-_OWN_BLOCK = re.compile(r"^(processes|simulated):\n(?: .*\n)*", re.MULTILINE)
 _STOP_PATIENCE_S = 5  # For a stage to tell Prefect that its flow has ended.
 
 
@@ -65,26 +60,12 @@ def pointer_of(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.dvc")
 
 
-def create_workspace(workspace: Path, *, simulated: bool = False) -> None:
-    """From the repository's own files. Its simulated processes are kept only if asked for."""
-    from scmrepo.git import Git
-
-    for file in _TEMPLATE_FILES:
-        if (workspace / file).exists():
-            raise InputError(f"{workspace} already has {file}, which a new workspace would replace. Name a new folder.")
-    try:
-        (workspace / ".dvc").mkdir(parents=True, exist_ok=True)
-        (workspace / "data").mkdir(exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{workspace} can't be made: {error.strerror}. Name a folder that you may write.") from error
+def init_git(workspace: Path) -> None:
+    """DVC needs a git repository, and `toolwear serve` makes none. No `git` program is needed."""
     if not (workspace / ".git").exists():
+        from scmrepo.git import Git
+
         Git.init(str(workspace)).close()
-    for file in _TEMPLATE_FILES:
-        write_whole(workspace / file, (TEMPLATE / file).read_bytes())
-    if not simulated:
-        path = workspace / "params.yaml"
-        path.write_text(_OWN_BLOCK.sub(r"\1: {}\n", path.read_text(encoding="utf-8")), encoding="utf-8")
-    note_defaults(workspace)
 
 
 def list_process(workspace: Path, name: str, **own: object) -> None:
@@ -130,6 +111,7 @@ def _output_hash(stage: dict[str, Any] | None) -> str:
 
 
 def dvc(workspace: Path, *arguments: str) -> None:
+    init_git(workspace)
     run_program(workspace, "dvc", *arguments)
 
 
