@@ -208,3 +208,12 @@ def test_the_importers_describe_the_processes_that_were_scored(public_data):
 
     assert read_process(public_data / "nasa-mill/process.yaml") == public.NASA_MILL
     assert read_process(public_data / "phm2010/process.yaml") == public.PHM_INDICATORS
+
+
+def test_a_pass_table_with_only_a_header_cannot_be_used(toolwear, tmp_path):
+    (tmp_path / "process.yaml").write_text("severe_above_um: 300\n")
+    (tmp_path / "passes.csv").write_text("tool,pass,wear_um\n")
+    status, printed = toolwear("check", tmp_path)
+    assert (status, "has a header and no rows" in printed, "can be used" in printed) == (2, True, False)
+    (tmp_path / "passes.csv").unlink()
+    assert toolwear("check", tmp_path)[0] == 0

@@ -14,13 +14,13 @@ from toolwear.datasets.header_rows import find_headers, pass_column, read_headin
 from toolwear.datasets.headings import Heading, is_cutting_data, is_wear, mentions_wear, places_of, without_length_unit
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.errors import InputError
-from toolwear.formats.cells import Cells, Line, cell_at, is_numeric
+from toolwear.formats.cells import Cells, Line, cell_at, filled_texts, is_numeric
 from toolwear.formats.sheets import Sheet
+from toolwear.formats.tables import is_total, without_totals
 from toolwear.text.names import key, listing, quoted
 from toolwear.text.values import split_quantity
 from toolwear.words import JUDGED
 
-_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average", "max", "summe", "gesamt", "mittelwert"}
 _UNNAMED_SHEET = re.compile(r"(Sheet|Tabelle|Feuil) ?\d+")
 
 
@@ -40,7 +40,7 @@ class Block:
         return (cells[index] for _, cells in self.lines) if index is not None else iter(())
 
     def has_numbers(self, index: int) -> bool:
-        """Also with a unit behind them."""
+        """Whether some cell of a column is a number, with or without a unit."""
         return any(is_numeric(cell) or split_quantity(str(cell)) for cell in self.column(index))
 
 
@@ -51,10 +51,10 @@ def rises(before: object, cell: object) -> bool:
 
 
 def blocks_in(path: Path, sheets: list[Sheet], tools: ToolNames, notes: list[str]) -> list[Block]:
-    """Of the sheet called passes, or else of all that are not hidden. Each has a tool, if anything names one."""
+    """The blocks of the sheet called passes, or else of all that are not hidden. Adds notes on what is left out."""
     found = {sheet.name: blocks for sheet in sheets if (blocks := _blocks_of(sheet, tools))}
     if not found:
-        raise InputError(f"{path} has no header with the columns tool and pass. {_what_is_there(sheets)}")
+        raise InputError(f"{path} has no header with the columns tool and pass. {_header_hint(sheets)}")
     with_blocks = [sheet for sheet in sheets if sheet.name in found]
     shown = [sheet for sheet in with_blocks if not sheet.hidden]
     used = [sheet for sheet in with_blocks if key(sheet.name) == "passes"] or shown or with_blocks
@@ -73,7 +73,7 @@ def blocks_in(path: Path, sheets: list[Sheet], tools: ToolNames, notes: list[str
     return blocks
 
 
-def _what_is_there(sheets: list[Sheet]) -> str:
+def _header_hint(sheets: list[Sheet]) -> str:
     """The row that is most like a header, and the layout that is wanted."""
     wanted = "Give it a row a pass, below headings such as tool, pass and wear_mm."
     rows = (row for sheet in sheets for _, row in sheet.lines[:20])
@@ -86,7 +86,7 @@ def _what_is_there(sheets: list[Sheet]) -> str:
 
 
 def _tool_of_sheet(path: Path, name: str, tools: ToolNames, *, is_alone: bool) -> str | None:
-    """By the sheet's name, else by the file's, else the only tool that there is."""
+    """The tool in the sheet's name, else in the file's, else the only tool that there is."""
     if tools.known_as(name):
         return name
     if match := tools.search(name) or (tools.search(path.stem) if is_alone else None):
@@ -97,7 +97,7 @@ def _tool_of_sheet(path: Path, name: str, tools: ToolNames, *, is_alone: bool) -
 
 
 def _refuse_copied_title(where: str, tool: str | None, blocks: list[Block], tools: ToolNames) -> None:
-    """A sheet is often copied for the next tool, and only one of its name and its title is changed."""
+    """Refuses a sheet whose name and title are of different tools, as happens when it is copied for the next one."""
     titled = {block.tool for block in blocks if not places_of("tool", block.headings)}
     if not tool or not tools.fullmatch(tool) or len(titled) != 1:
         return
@@ -111,15 +111,11 @@ def _remarks(sheet: Sheet, blocks: list[Block]) -> list[str]:
     first, names = min(read, default=0), {block.tool for block in blocks if block.tool}
     remarks = []
     for number, cells in (line for line in sheet.lines if line[0] not in read):
-        texts = _filled(cells)
+        texts = filled_texts(cells)
         is_remark = number > first and len(texts) == 1 and not any(name in texts[0] for name in names)
         if is_remark or (len(texts) <= 2 and is_cutting_data(re.split("[:=]", texts[0])[0])):
             remarks.append(f"{number} ({quoted(' '.join(texts))})")
     return remarks
-
-
-def _filled(cells: Cells) -> list[str]:
-    return [str(cell) for cell in cells if cell != ""]
 
 
 def _blocks_of(sheet: Sheet, tools: ToolNames) -> list[Block]:
@@ -137,15 +133,15 @@ def _blocks_of(sheet: Sheet, tools: ToolNames) -> list[Block]:
         if blocks and not title:  # The headings are repeated, as on a new page.
             block = replace(blocks[-1], headings=headings, lines=rows)
         else:
-            text = " ".join(cell for _, cells in title for cell in _filled(cells))
+            text = " ".join(cell for _, cells in title for cell in filled_texts(cells))
             block = Block(sheet.name, headings, rows, text, _tool_in(title, tools, any_text=len(starts) > 1))
-        blocks += [each for part in _by_lines(block, column, tools) for each in _by_columns(part, tools)]
+        blocks += [each for part in _split_by_rows(block, column, tools) for each in _split_by_columns(part, tools)]
         title = body[passes_end:]
     return blocks
 
 
 def _start_of_next_title(header: Cells, lines: list[Line], tools: ToolNames) -> int:
-    """Of the rows between two headers, the first that belongs to the second."""
+    """Where, among the rows between two headers, the title of the second begins."""
     column = pass_column(header, tools)
     last_pass = max((i for i, (_, cells) in enumerate(lines) if is_numeric(cell_at(cells, column))), default=-1)
     end = len(lines)
@@ -157,18 +153,18 @@ def _start_of_next_title(header: Cells, lines: list[Line], tools: ToolNames) -> 
 
 
 def _may_be_pass(cells: Cells) -> bool:
-    return not _is_fact(cells) and any(is_numeric(cell) or str(cell).lower() in JUDGED for cell in cells)
+    return not _is_label_and_value(cells) and any(is_numeric(cell) or str(cell).lower() in JUDGED for cell in cells)
 
 
-def _is_fact(cells: Cells) -> bool:
+def _is_label_and_value(cells: Cells) -> bool:
     """Whether a row is like `Tool | 3` or `Depth: | 1.5`."""
-    texts = _filled(cells)
+    texts = filled_texts(cells)
     return texts[0].endswith(":") or (len(texts) == 2 and bool(places_of("tool", texts[:1])))
 
 
 def _tool_in(title: Sequence[Line], tools: ToolNames, *, any_text: bool) -> str | None:
     """The tool that a title names. With `any_text`, a last line of one cell is a name whatever it says."""
-    rows = [_filled(cells) for _, cells in reversed(title)]
+    rows = [filled_texts(cells) for _, cells in reversed(title)]
     for cells in rows:
         label, *values = [part.strip() for cell in cells for part in re.split("[:=]", cell) if part.strip()] or [""]
         if values and key(label) != "insert" and places_of("tool", [label]):  # `Insert: CNMG 120408` is its type.
@@ -180,20 +176,26 @@ def _tool_in(title: Sequence[Line], tools: ToolNames, *, any_text: bool) -> str 
     return next(lone, None) if any_text else None
 
 
-def _by_lines(block: Block, column: int | None, tools: ToolNames) -> Iterator[Block]:
+def _split_by_rows(block: Block, column: int | None, tools: ToolNames) -> Iterator[Block]:
     """Leaves out remarks and totals. Remarks start a block if they are a tool's name, or the passes begin anew."""
     first_column = next((i for i, heading in enumerate(block.headings) if heading.own), 0)
     kept: list[Line] = []
     remarks: list[Line] = []
-    for line in _without_totals(block.lines, column):
+    # A tool that is called Total has a pass 1.
+    for line in without_totals(block.lines, is_data=lambda cells: str(cell_at(cells, column)) == "1"):
         cells = line[1]
-        if not is_numeric(cell_at(cells, column)) and (_is_lone_text(cells, first_column) or _is_fact(cells)):
-            remarks.append(line)
-            continue
+        if not is_numeric(cell_at(cells, column)):
+            if is_total(cells):
+                continue
+            if _is_lone_text(cells, first_column) or _is_label_and_value(cells):
+                remarks.append(line)
+                continue
         if remarks:
             if kept and rises(cell_at(kept[-1][1], column), cell_at(cells, column)):
                 # The passes go on, so `as dull as T2` is a remark.
-                names = [each for each in remarks if _is_fact(each[1]) or tools.match(_filled(each[1])[0])]
+                names = [
+                    each for each in remarks if _is_label_and_value(each[1]) or tools.match(filled_texts(each[1])[0])
+                ]
                 tool = _tool_in(names, tools, any_text=False)
             else:
                 tool = _tool_in(remarks, tools, any_text=bool(kept) or not block.tool)
@@ -209,26 +211,12 @@ def _is_lone_text(cells: Cells, first_column: int) -> bool:
     return cells.count("") == len(cells) - 1 and any(cells[: first_column + 1]) and not any(map(is_numeric, cells))
 
 
-def _without_totals(lines: list[Line], column: int | None) -> list[Line]:
-    """Leaves out `Mean | 0.2` anywhere, and `Total | 4` at the end. A tool of that name has a pass 1, or more rows."""
-
-    def is_summary(cells: Cells) -> bool:
-        return key(_filled(cells)[0]) in _SUMMARIES
-
-    totals = {number for number, cells in lines if not is_numeric(cell_at(cells, column)) and is_summary(cells)}
-    for number, cells in lines[-3:]:
-        word = _filled(cells)[0]
-        if is_summary(cells) and str(cell_at(cells, column)) != "1" and sum(word in row for _, row in lines) == 1:
-            totals.add(number)
-    return [line for line in lines if line[0] not in totals] if totals else lines
-
-
-def _by_columns(block: Block, tools: ToolNames) -> Iterator[Block]:
+def _split_by_columns(block: Block, tools: ToolNames) -> Iterator[Block]:
     """A block for each tool that the headings name, with its own columns and those that belong to no tool."""
     if places_of("tool", block.headings):
         yield from _tables_side_by_side(block)
         return
-    owners, headings = _owners(block, tools)
+    owners, headings = _tools_of_columns(block, tools)
     names = list(dict.fromkeys(owners.values()))
     if len(names) < 2:
         yield replace(block, headings=headings, tool=names[0] if names else block.tool)
@@ -256,7 +244,7 @@ def _with_columns(block: Block, own: Sequence[int], shared: Sequence[int] = ()) 
     return replace(block, headings=[block.headings[i] for i in kept], lines=lines)
 
 
-def _owners(block: Block, tools: ToolNames) -> tuple[dict[int, str], list[Heading]]:
+def _tools_of_columns(block: Block, tools: ToolNames) -> tuple[dict[int, str], list[Heading]]:
     """The tool that each column's heading names, and the headings without those names."""
     owners, headings = {}, list(block.headings)
     for i, heading in enumerate(block.headings):

@@ -10,8 +10,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from toolwear.datasets.dataset import TABLE_NAMES, Dataset, Row, find_file, find_table, visible_files
-from toolwear.datasets.oddities import oddities
 from toolwear.datasets.pass_table import PassTable, examine_table
+from toolwear.datasets.plausibility import plausibility_notes
 from toolwear.errors import InputError
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
@@ -29,7 +29,7 @@ _OTHER_RATE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckResult:
     dataset: Dataset
     problems: list[str]
     """What has to be mended before the dataset can be used."""
@@ -48,7 +48,7 @@ def checked_dataset(folder: Path) -> Dataset:
     return check_dataset(folder).require_sound()
 
 
-def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> Findings:
+def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> CheckResult:
     folder = path = Path(folder)
     described, table = find_file(folder, "process.yaml"), PassTable()
     try:
@@ -59,18 +59,20 @@ def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> Findin
         if found := find_table(folder):
             path = found
             table = examine_table(path, process)
+            if not (table.rows or table.problems):
+                problems.append(f"{path} has a header and no rows. Add a row a pass, or remove the table.")
     except InputError as error:
         problems.append(str(error))
-    findings = Findings(Dataset(folder, process, tuple(table.rows)), problems + table.problems, table.notes)
+    findings = CheckResult(Dataset(folder, process, tuple(table.rows)), problems + table.problems, table.notes)
     if not table.problems and (table.rows or not problems):
-        findings.notes.extend(f"{path}{note}" for note in oddities(table.rows, process))
+        findings.notes.extend(f"{path}{note}" for note in plausibility_notes(table.rows, process))
     if any(row.file for row in table.rows) and (unlisted := _unlisted(folder, table.rows)):
         findings.notes.append(f"{path}: no row names these files, so they are left out: {listing(unlisted, 6)}.")
     _check_files(findings, path, find_faults)
     return findings
 
 
-def _check_files(findings: Findings, table: Path, find_faults: FindFaults | None) -> None:
+def _check_files(findings: CheckResult, table: Path, find_faults: FindFaults | None) -> None:
     process = findings.dataset.process
     contents: dict[bytes, Row] = {}
     units: dict[str, dict[Path, str]] = defaultdict(dict)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from natsort import natsorted, ns
 
-from toolwear.datasets.pass_rows import Row
+from toolwear.datasets.pass_rows import OPTIONAL_COLUMNS, Row
 from toolwear.datasets.pass_table import PassTable, examine_table
 from toolwear.errors import InputError
 from toolwear.process import Process
@@ -87,17 +87,13 @@ def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
             "file": row.file and Path(os.path.relpath(row.file, folder)).as_posix(),
             "wear_um": row.wear_um,
             "judged": row.judged,
-            "tool_age_s": row.pass_.tool_age_s,
-            "cut_s": row.pass_.cut_s,
-            "operation": row.pass_.operation,
-            "machine": row.pass_.machine,
-            "ended_at": row.pass_.ended_at,
+            **{name: getattr(row.pass_, name) for name in OPTIONAL_COLUMNS},
             **row.pass_.settings,
             **row.pass_.indicators,
         }
         for row in rows
     ]
-    optional = ("judged", "tool_age_s", "cut_s", "operation", "machine", "ended_at", "spindle_rpm")
+    optional = ("judged", *OPTIONAL_COLUMNS, "spindle_rpm")
     filled = [name for name in optional if any(cells.get(name) is not None for cells in table)]
     names = ["tool", "pass", *(["file"] if process.channels else [])]
     has_wear = process.severe_above_um or any(cells["wear_um"] is not None for cells in table)

@@ -62,25 +62,25 @@ def draft_dataset(
     described, notes = find_file(folder, "process.yaml"), list[str]()
     kept = read_process(described) if described.exists() else None
     encoding = encoding or (kept.encoding if kept else None)
-    exports, paths = _survey(folder, readings, encoding, notes)
+    exports, paths = _read_exports(folder, readings, encoding, notes)
     process = replace(kept or _process_of(exports, limit_um, notes), encoding=encoding)
     files = by_tool(folder, paths, notes)
     joined = join(files, read_readings(readings, files, process, wear_unit, notes), number_by, notes)
     carried = tuple(dict.fromkeys([*process.settings, *(name for row in joined.rows for name in row.pass_.settings)]))
     if not kept:
-        process = replace(process, settings=_usable(carried, joined.rows, notes))
+        process = replace(process, settings=_usable_settings(carried, joined.rows, notes))
     elif unlisted := [name for name in carried if name not in process.settings]:
         notes.append(f"{listing(unlisted)} went into passes.csv. To use them, list them as settings in process.yaml.")
     try:
         write_passes(folder, replace(process, settings=carried), joined.rows)
         if not kept:
-            described.write_text(_described(process), encoding="utf-8")
+            described.write_text(_process_yaml(process), encoding="utf-8")
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Copy the exports to a folder that can be written.") from None
     return Draft(process, joined.rows, joined.numbering, notes)
 
 
-def _survey(
+def _read_exports(
     folder: Path, readings: Sequence[Path], encoding: str | None, notes: list[str]
 ) -> tuple[list[_Export], list[Path]]:
     """What the signal files hold, and the files that are passes."""
@@ -117,8 +117,8 @@ def _survey(
     return list(exports.values()), [path for path in paths if path in kept]
 
 
-def _usable(settings: Sequence[str], rows: list[Row], notes: list[str]) -> tuple[str, ...]:
-    """Those that every file has, and that differ between files. Each pass that is posted will have to state them."""
+def _usable_settings(settings: Sequence[str], rows: list[Row], notes: list[str]) -> tuple[str, ...]:
+    """The settings that every file has, and that differ between files. Each posted pass will have to state them."""
     usable = []
     for name in settings:
         values = {row.pass_.settings.get(name) for row in rows if row.recorded}
@@ -153,7 +153,7 @@ def _process_of(exports: list[_Export], limit_um: float, notes: list[str]) -> Pr
     return process_from(mapping, "The draft")
 
 
-def _described(process: Process) -> str:
+def _process_yaml(process: Process) -> str:
     def flow(value: object) -> str:
         return yaml.safe_dump(value, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**20)
 

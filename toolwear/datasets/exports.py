@@ -35,7 +35,7 @@ class Series:
 
     files: list[Path]
     numbers: list[int] | None = None
-    """Those in the names, which may or may not be the passes."""
+    """The numbers in the names, which may or may not be the passes."""
     labelled: bool = False
     """The numbers follow a word such as `cut`."""
     doubt: str | None = None
@@ -53,7 +53,7 @@ class Numbered:
 
 def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
     """For each tool, its files and the part of each one's path that tells the pass."""
-    if tools := _by_names_alone(folder, paths, notes):
+    if tools := _tools_by_name(folder, paths, notes):
         notes.append(f"{folder}: the names show {'several tools' if len(tools) > 1 else 'one tool'}: {listing(tools)}.")
         return tools
     one_a_folder = len({path.parent for path in paths}) == len(paths)
@@ -79,7 +79,7 @@ def by_tool(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, 
     return tools
 
 
-def _by_names_alone(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
+def _tools_by_name(folder: Path, paths: Sequence[Path], notes: list[str]) -> dict[str, dict[Path, str]]:
     """The tools of paths such as `T1_cut2.csv` or `monday/T1/cut 2.csv`.
 
     There are none if each tool has just one folder, and that to itself, or if two paths say the same tool and pass.
@@ -89,7 +89,7 @@ def _by_names_alone(folder: Path, paths: Sequence[Path], notes: list[str]) -> di
     homes = {(bare_name(tool), path.parent) for path, tool in named.items()}
     passes = {(bare_name(tool), *_PASS.findall(path.name)) for path, tool in named.items()}
     shares_a_folder = len(homes) > len({parent for _, parent in homes})
-    goes_on = len(homes) > len(spelled) and len(named) == len(paths) and _goes_on_across_folders(named)
+    goes_on = len(homes) > len(spelled) and len(named) == len(paths) and _continue_across_folders(named)
     if not (shares_a_folder or goes_on) or len(passes) < len(named) or 2 * len(named) <= len(paths):
         return {}
     tools: dict[str, dict[Path, str]] = defaultdict(dict)
@@ -101,7 +101,7 @@ def _by_names_alone(folder: Path, paths: Sequence[Path], notes: list[str]) -> di
     return tools
 
 
-def _goes_on_across_folders(tools: Mapping[Path, str]) -> bool:
+def _continue_across_folders(tools: Mapping[Path, str]) -> bool:
     """Whether each tool's passes fill one of its folders after another, as they do with a folder a day."""
     in_order = sorted(
         (bare_name(tool), int(_PASS.findall(path.name)[-1][1]), path.parent) for path, tool in tools.items()
@@ -111,7 +111,7 @@ def _goes_on_across_folders(tools: Mapping[Path, str]) -> bool:
 
 
 def _tool_of(path: Path) -> str | None:
-    """In the file's name, or else as the whole name of one of its folders."""
+    """The tool in the file's name, or else as the whole name of one of its folders."""
     if match := _TOOL.search(path.name):
         return match[0]
     folders = [name for name in path.parent.parts if _TOOL.fullmatch(name)]
@@ -137,7 +137,7 @@ def _shared_parts(pattern: re.Pattern[str], names: list[str]) -> list[str] | Non
 
 
 def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
-    """By a number such as that of `cut 3`, else by a date, else by the one number that varies."""
+    """Orders a tool's files: by a number as in `cut 3`, else by a date, else by the one number that varies."""
     texts = {path: _EXTENSIONS.sub("", name.lower()) for path, name in names.items()}
     datings, rests = dates_in(list(texts.values()))
     labelled = {path: dict(reversed(_PASS.findall(rest))) for path, rest in zip(texts, rests, strict=True)}
@@ -176,15 +176,15 @@ def _counter(names: list[str]) -> list[int] | None:
     return varying[0] if varying[0] == sorted(set(varying[0])) else None
 
 
-def runs_on(every: Sequence[Series]) -> bool:
+def continue_across_tools(every: Sequence[Series]) -> bool:
     """Whether the numbers go on from one tool to the next, as a recorder's do, and so are no passes."""
     spans = sorted((each.numbers[0], each.numbers[-1]) for each in every if each.numbers)
     return len(spans) > 1 and all(last < first for (_, last), (first, _) in pairwise(spans))
 
 
 def numbered(series: Series, read_at: set[int], number_by: NumberBy | None, *, running: bool) -> Numbered:
-    """The files by pass. `read_at` are the passes that have readings, and `running` is what `runs_on` says."""
-    if (number_by or _evident_way(series, read_at, running=running)) == "order":
+    """The files by pass. `read_at` are the passes with readings. `running`: the numbers `continue_across_tools`."""
+    if (number_by or _choose_numbering(series, read_at, running=running)) == "order":
         return Numbered(dict(enumerate(series.files, 1)), "from 1 in the order of their names")
     if not series.numbers or series.numbers[-1] >= LAST_PASS:
         raise InputError("the names of its files hold no pass numbers. Leave out --number-by names.")
@@ -194,8 +194,8 @@ def numbered(series: Series, read_at: set[int], number_by: NumberBy | None, *, r
     return Numbered(files, how, shift)
 
 
-def _evident_way(series: Series, read_at: set[int], *, running: bool) -> NumberBy:
-    """Refuses where a reading would land on another file by the names' numbers than by their order, and both fit.
+def _choose_numbering(series: Series, read_at: set[int], *, running: bool) -> NumberBy:
+    """Whether files are numbered by their names or their order. Refuses if both fit the readings, and differ.
 
     The names fit if they count 1, 2, 3, or if they look like passes and every reading has its number among them. The
     order fits if no reading is of a pass beyond the count of files. Names from 0 fit both ways, unless the last reading
@@ -224,7 +224,7 @@ def _evident_way(series: Series, read_at: set[int], *, running: bool) -> NumberB
     )
 
 
-def pinned(series: Series, passes: Mapping[Path, int]) -> Numbered:
+def numbered_by_sheet(series: Series, passes: Mapping[Path, int]) -> Numbered:
     """The files by pass, where a sheet says that of some. The others follow if their names or order agree with it."""
     for numbers in filter(None, (series.numbers, range(len(series.files)))):
         own = dict(zip(series.files, numbers, strict=True))

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Container
+from itertools import takewhile
 
-from toolwear.datasets.headings import Heading, is_wear, places_of, without_length_unit
+from toolwear.datasets.headings import Heading, is_wear, places_of
 from toolwear.datasets.tool_names import ToolNames
 from toolwear.formats.cells import ROWS_ABOVE_HEADER, Cells, Line, cell_at, is_numeric
 from toolwear.formats.sheets import MERGED
-from toolwear.text.names import key, spread
-from toolwear.text.units import as_suffix, is_unit
+from toolwear.formats.tables import is_unit_cell, padded, with_unit
+from toolwear.text.names import spread
 
 _MOST_SUBHEADINGS = 2
 _ROWS_BELOW_HEADER = 4
@@ -39,7 +40,7 @@ def _has_wear(cells: Cells) -> bool:
 def find_headers(lines: list[Line], tools: ToolNames) -> list[int]:
     """The positions of the headers that have passes below them. Failing that, of the last with tool and pass."""
     found: list[int] = []
-    column, last_resort = None, []
+    column, without_passes = None, []
     for at, (number, cells) in enumerate(lines):
         if not found and number > ROWS_ABOVE_HEADER:
             break
@@ -53,8 +54,8 @@ def find_headers(lines: list[Line], tools: ToolNames) -> list[int]:
             found.append(at)
             column = own
         elif places_of("tool", cells):
-            last_resort.append(at)
-    return found or last_resort[-1:]
+            without_passes.append(at)
+    return found or without_passes[-1:]
 
 
 def read_headings(
@@ -65,13 +66,9 @@ def read_headings(
     The row above the header may name groups of columns. The rows below it may name flutes, or give units.
     `merged` are the columns in which a workbook has merged the header with the cell to its left.
     """
-    lower: list[Cells] = []
-    for _, cells in body[:_MOST_SUBHEADINGS]:
-        if not _is_subheading(cells, column):
-            break
-        lower.append(cells)
+    lower = list(takewhile(lambda cells: _is_subheading(cells, column), (row for _, row in body[:_MOST_SUBHEADINGS])))
     width = max(len(row) for row in (header, *lower))
-    body = [(n, cells + [""] * (width - len(cells))) for n, cells in body[len(lower) :]]
+    body = padded(body[len(lower) :], width)
 
     own, over = _texts(header, width), _texts(upper, width)
     is_title = not any(over[(column or 0) + 1 :])
@@ -80,51 +77,39 @@ def read_headings(
     for row in lower:
         groups = spread(own)
         for i, cell in enumerate(_texts(row, width)):
-            if _is_unit_cell(cell):
-                own[i] = _with_unit(own[i] or groups[i], cell)
-            elif re.search(r"\w", cell) and i != column:
+            if i == column:
+                continue
+            if is_unit_cell(cell):
+                own[i] = own[i] if places_of("tool", [own[i]]) else with_unit(own[i] or groups[i], cell)
+            elif re.search(r"\w", cell):
                 own[i], above[i] = cell, groups[i]
 
     headings = [Heading(text, group) for text, group in zip(own, above, strict=True)]
     for i in range(1, width):
         if not own[i] and not over[i]:
-            is_flute = is_wear(headings[i - 1]) and (i in merged or _is_read_as_often(i, body))
+            is_flute = is_wear(headings[i - 1]) and (i in merged or _is_as_full(i, body))
             headings[i] = headings[i - 1] if is_flute else Heading("")
     return headings, body
 
 
 def _texts(row: Cells, width: int) -> list[str]:
-    texts = ["" if _NO_HEADING.fullmatch(str(cell)) else str(cell) for cell in row[:width]]
-    return texts + [""] * (width - len(row))
+    return ["" if _NO_HEADING.fullmatch(text := str(cell_at(row, i))) else text for i in range(width)]
 
 
-def _is_read_as_often(column: int, body: list[Line]) -> bool:
-    """As the column to its left. A CSV file loses merged cells, and a stray number beside the wear is no flute."""
+def _is_as_full(column: int, body: list[Line]) -> bool:
+    """Whether a column has about as many numbers as the one to its left. A lone number beside the wear is no flute."""
     own, beside = (sum(is_numeric(cells[i]) for _, cells in body) for i in (column, column - 1))
     return own > 0 and 2 * own >= beside
 
 
 def _is_subheading(cells: Cells, column: int | None) -> bool:
     """Whether a row continues the headings, with units or with the flutes' names or numbers."""
-    filled = [cell for cell in cells if cell not in ("", MERGED)]
+    filled = [str(cell) for cell in cells if cell not in ("", MERGED)]
     has_numbers = any(map(is_numeric, filled))
-    if not has_numbers and any(_is_unit_cell(str(cell)) for cell in filled):
+    is_units = not has_numbers and (any(map(is_unit_cell, filled)) or set(filled) == {"-"})
+    if is_units or cell_at(cells, column) == MERGED:  # The heading of the passes may reach down to here.
         return True
-    if cell_at(cells, column) == MERGED:  # The heading of the passes reaches down to here.
-        return True
-    if column is None or cell_at(cells, column) not in ("", MERGED) or cells[0] not in ("", MERGED):
+    if column is None or cell_at(cells, column) != "" or cells[0] not in ("", MERGED):
         return False
-    counts_flutes = [str(cell) for cell in filled] == [str(i) for i in range(1, len(filled) + 1)]
+    counts_flutes = filled == [str(i) for i in range(1, len(filled) + 1)]
     return len(filled) > 1 and (counts_flutes or not has_numbers)
-
-
-def _is_unit_cell(cell: str) -> bool:
-    """A single letter is more often a flute's name."""
-    rest, unit = without_length_unit(cell)
-    return bool(unit and not rest) or (is_unit(cell) and (len(cell) > 1 or cell in "s°%N"))
-
-
-def _with_unit(heading: str, unit: str) -> str:
-    if key(heading).endswith(as_suffix(unit)) or places_of("tool", [heading]) or places_of("pass", [heading]):
-        return heading
-    return f"{heading} [{unit.strip('[]()')}]"

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from toolwear.process import Process
 from toolwear.text.names import best_matches, key, listing, suggestion
@@ -22,12 +23,12 @@ _SPELLINGS = {
     "judged": "judged judgement judgment",
     "flute": "flute tooth",
 }
-"""The first that a table has counts. Each may have `no.`, `ID` or the like with it."""
+"""The headings of each role, the best first. Each may have `no.`, `ID` or the like with it."""
 _NUMBERING = re.compile(
     r"(?:numberof|noof|#of|after|total)?(.*?)(?:id|name|no|nr|num|number|nummer|index|count|made|done|#|n°)?"
 )
 _BARE_NUMBER = ("no", "nr", "number", "#", "n°")
-"""The pass in a table of one tool. Beside a tool column it may as well count the rows."""
+"""These head the passes in a table of one tool. Beside a tool column they may as well count the rows."""
 
 _WEAR = r"wear|vb[a-cn]?|verschleiss(?:marken?)?|usure|desgaste|usura|磨损量?|摩耗[量幅]?"
 _FLUTE = r"flutes?|tooth|teeth|edges?|inserts?|schneide|zahn|blade|lips?"
@@ -73,15 +74,14 @@ class Heading:
 @dataclass(frozen=True)
 class Roles:
     named: dict[str, int] = field(default_factory=dict)
-    """Where each setting, each indicator and each column of `_SPELLINGS` stands."""
+    """Where each setting, each indicator and each of the pass table's own columns stands."""
     wear: dict[int, str | None] = field(default_factory=dict)
     """The unit of each wear column."""
-    age: dict[int, str | None] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
     @property
-    def columns(self) -> set[int]:
-        return {*self.named.values(), *self.wear, *self.age}
+    def columns(self) -> Iterable[int]:
+        return chain(self.named.values(), self.wear)
 
 
 def places_of(role: str, headings: Sequence[object], taken: Iterable[int] = ()) -> list[int]:
@@ -145,27 +145,30 @@ def is_cutting_data(heading: str) -> bool:
 
 
 def find_roles(headings: Sequence[Heading], process: Process, *, wear: bool) -> Roles:
-    """A wear or age column that states no unit has None for it. A missing column is no problem yet."""
+    """The role of each column. A wear column that states no unit has None for it."""
     roles = Roles()
     texts = [str(heading) for heading in headings]
     for name in dict.fromkeys((*process.settings, *process.indicators, "spindle_rpm")):
-        _take(roles, name, _places_by_name(name, texts))
-    _take(roles, "cut_s", [i for i, text in enumerate(texts) if _CUT_S.fullmatch(text)])
+        _assign(roles, name, _places_by_name(name, texts))
+    _assign(roles, "cut_s", [i for i, text in enumerate(texts) if _CUT_S.fullmatch(text)])
+    _assign(roles, "tool_age_s", [i for i, text in enumerate(texts) if _AGE.fullmatch(key(text))])
     for role in _SPELLINGS:
-        _take(roles, role, places_of(role, texts, set(roles.named.values())))
+        _assign(roles, role, places_of(role, texts, set(roles.named.values())))
     if not wear:
         roles.named.pop("judged", None)
-    free = {i: heading for i, heading in enumerate(headings) if i not in roles.named.values()}
-    for i, heading in free.items():
-        if match := _AGE.fullmatch(key(str(heading))):
-            unit = {"mmss": "min", "hmm": "h", "hhmm": "h"}.get(match[1], unit_key(match[1].strip("/,")))
-            roles.age[i] = unit if unit in SECONDS else None
-        elif wear and is_wear(heading):
+    for i, heading in enumerate(headings):
+        if wear and is_wear(heading) and i not in roles.named.values():
             stated = without_length_unit(heading.own)[1]
             roles.wear[i] = stated or without_length_unit(heading.above if mentions_wear(heading.above) else "")[1]
-    if len(roles.age) > 1:
-        roles.problems.append("there are several columns for tool_age_s. Keep one.")
     return roles
+
+
+@functools.lru_cache(maxsize=64)
+def age_unit(heading: str) -> str | None:
+    """The unit of a heading such as `Tool age [min]`. That of `mm:ss` is its first part."""
+    stated = _AGE.sub(r"\1", key(heading))
+    unit = {"mmss": "min", "hmm": "h", "hhmm": "h"}.get(stated, unit_key(stated.strip("/,")))
+    return unit if unit in SECONDS else None
 
 
 def missing(name: str, headings: Sequence[Heading], process: Process) -> str:
@@ -196,7 +199,7 @@ def _places_by_name(name: str, headings: Sequence[str]) -> list[int]:
     )
 
 
-def _take(roles: Roles, name: str, places: list[int]) -> None:
+def _assign(roles: Roles, name: str, places: list[int]) -> None:
     if places:
         roles.named[name] = places[0]
     if len(places) > 1:

@@ -7,7 +7,15 @@ from pathlib import Path, PureWindowsPath
 
 from natsort import natsorted
 
-from toolwear.datasets.exports import NumberBy, Numbered, Series, numbered, pinned, runs_on, series_of
+from toolwear.datasets.exports import (
+    NumberBy,
+    Numbered,
+    Series,
+    continue_across_tools,
+    numbered,
+    numbered_by_sheet,
+    series_of,
+)
 from toolwear.datasets.pass_rows import Joining, Row
 from toolwear.datasets.pass_table import examine_table
 from toolwear.datasets.tool_names import ToolNames
@@ -80,8 +88,8 @@ def _joining(exports: Exports, wear_unit: str | None) -> Joining:
 
 def join(exports: Exports, readings: list[Row], number_by: NumberBy | None, notes: list[str]) -> Joined:
     """A row for each file, with its reading, and one for each reading that has no file."""
-    every = {tool: series_of(names, notes) for tool, names in _regrouped(exports, readings, notes).items()}
-    running = runs_on(list(every.values()))
+    every = {tool: series_of(names, notes) for tool, names in _assign_to_tools(exports, readings, notes).items()}
+    running = continue_across_tools(list(every.values()))
     readings_of = defaultdict(list)
     for row in readings:
         readings_of[row.pass_.tool].append(row)
@@ -109,7 +117,7 @@ def _numbered(
     tool: str, series: Series, readings: list[Row], number_by: NumberBy | None, notes: list[str], *, running: bool
 ) -> Numbered:
     if named := {row.file: row.pass_.number for row in readings if row.file}:
-        files = pinned(series, named)
+        files = numbered_by_sheet(series, named)
         if others := natsorted(file.name for file in set(series.files) - set(files.files.values())):
             notes.append(f"Left out, since the sheet does not say which passes of {tool} they are: {listing(others)}.")
         return files
@@ -119,8 +127,8 @@ def _numbered(
     return numbered(series, {row.pass_.number for row in readings}, number_by, running=running)
 
 
-def _regrouped(exports: Exports, readings: list[Row], notes: list[str]) -> Exports:
-    """A sheet that names a file also says whose it is. Where all of a folder's are one tool's, so is the folder."""
+def _assign_to_tools(exports: Exports, readings: list[Row], notes: list[str]) -> Exports:
+    """Gives each file that the sheet names to the tool of its row. If those agree, the rest of the folder follows."""
     owner_of = {row.file: row.pass_.tool for row in readings if row.file}
     regrouped: Exports = defaultdict(dict)
     for tool, names in exports.items():
@@ -134,7 +142,7 @@ def _regrouped(exports: Exports, readings: list[Row], notes: list[str]) -> Expor
 
 
 def _rows_of(tool: str, files: Numbered, readings: list[Row]) -> list[Row]:
-    """A setting or a machine that all of a tool's readings share holds for its other passes too."""
+    """One tool's rows. A setting or a machine that all of its readings share holds for its other passes too."""
     values = defaultdict(set)
     for row in readings:
         for name, value in row.pass_.settings.items():

@@ -32,7 +32,7 @@ from toolwear.text.names import key, listing, quoted
 from toolwear.text.times import is_day_first
 from toolwear.text.values import notation_of
 
-_Usable = list[tuple[Block, Roles]]
+_BlocksWithRoles = list[tuple[Block, Roles]]
 
 
 @dataclass(frozen=True)
@@ -45,36 +45,36 @@ class PassTable:
 
 
 def examine_table(path: Path, process: Process, *, wear: bool = True, joining: Joining | None = None) -> PassTable:
+    """Reads a pass table as far as it can be read. With `wear` false, wear and judgements are skipped."""
     table, tools = PassTable(), joining.tools if joining else ToolNames()
-    grids = read_sheets(path, str(path), lambda cells: is_header(cells, tools), process.encoding)
-    decoded = grids[0].decoded
-    blocks = blocks_in(path, grids, tools, table.notes)
+    sheets = read_sheets(path, str(path), lambda cells: is_header(cells, tools), process.encoding)
+    blocks = blocks_in(path, sheets, tools, table.notes)
     if joining and not process.settings:
         headings = (str(heading) for block in blocks for heading in block.headings)
         process = replace(process, settings=tuple(dict.fromkeys(map(setting_name, filter(is_cutting_data, headings)))))
     usable = _with_roles(path, blocks, process, joining, table, wear=wear)
 
-    notation = notation_of(_numeric_cells(usable), grids[0].separator)
+    notation = notation_of(_numeric_cells(usable), sheets[0].separator)
     day_first = is_day_first(cell for block, roles in usable for cell in block.column(roles.named.get("ended_at")))
     problems: list[tuple[str, int, str]] = []
     for block, roles in usable:
         rows, found = read_rows(Context(path.parent, process, block, roles, notation, day_first, joining))
         table.rows.extend(rows)
         problems += [(block.sheet, line, problem) for line, problem in found]
-    problems += [(row.sheet, row.line, problem) for row, problem in _repeats(table.rows)]
+    problems += [(row.sheet, row.line, problem) for row, problem in _duplicates(table.rows)]
     order = {tool: (natsort_key(tool), tool) for tool in {row.pass_.tool for row in table.rows}}
     table.rows.sort(key=lambda row: (order[row.pass_.tool], row.pass_.number))
     if any("um" in roles.wear.values() for _, roles in usable):
-        problems += [(row.sheet, row.line, problem) for row, problem in _millimetres(table.rows, process)]
+        problems += [(row.sheet, row.line, problem) for row, problem in _readings_in_mm(table.rows, process)]
     table.problems.extend(f"{path}, {place_of(sheet, line)}: {problem}" for sheet, line, problem in sorted(problems))
-    if decoded and (note := decoded.note_on(_words(blocks, table.rows))):
+    if sheets[0].decoded and (note := sheets[0].decoded.note_on(_words(blocks, table.rows))):
         table.notes.append(f"{path}: {note}")
     return PassTable(table.rows, list(dict.fromkeys(table.problems)), list(dict.fromkeys(table.notes)))
 
 
 def _with_roles(
     path: Path, blocks: list[Block], process: Process, joining: Joining | None, table: PassTable, *, wear: bool
-) -> _Usable:
+) -> _BlocksWithRoles:
     """The blocks whose rows can be read, with the role of each column. Adds to the table's problems and notes."""
     found = [(block, find_roles(block.headings, process, wear=wear)) for block in blocks]
     usable, has_wear = [], any(roles.wear for _, roles in found)
@@ -85,9 +85,9 @@ def _with_roles(
             continue
         if joining and "file" not in roles.named:
             _find_file_column(block, roles, joining)
-        lacking = _lacking(block, roles, process, joining)
+        lacking = _missing_columns(block, roles, process, joining)
         problems = [*roles.problems, *(missing(name, block.headings, process) for name in lacking)]
-        problems += _settle_units(block, roles, joining) if wear else []
+        problems += _fill_in_wear_units(block, roles, joining) if wear else []
         table.problems.extend(f"{where}: {problem}" for problem in problems)
         table.notes.extend(f"{where}: {note}" for note in _column_notes(block, roles))
         if not {"tool", "pass"} & set(lacking):
@@ -97,13 +97,13 @@ def _with_roles(
 
 def _find_file_column(block: Block, roles: Roles, joining: Joining) -> None:
     """Whatever its heading, a column that holds the exports' names says which reading is whose."""
-    for i in sorted(set(range(len(block.headings))) - roles.columns):
+    for i in sorted(set(range(len(block.headings))) - set(roles.columns)):
         cells = [cell for cell in block.column(i) if cell != ""]
         if cells and all(not is_numeric(cell) and joining.is_export(str(cell)) for cell in cells):
             roles.named.setdefault("file", i)
 
 
-def _lacking(block: Block, roles: Roles, process: Process, joining: Joining | None) -> list[str]:
+def _missing_columns(block: Block, roles: Roles, process: Process, joining: Joining | None) -> list[str]:
     needed = ["pass"] if block.tool else ["tool", "pass"]
     if joining:
         needed = [] if "file" in roles.named else needed
@@ -112,7 +112,7 @@ def _lacking(block: Block, roles: Roles, process: Process, joining: Joining | No
     return [name for name in needed if name not in roles.named and not (name == "spindle_rpm" and process.spindle_rpm)]
 
 
-def _settle_units(block: Block, roles: Roles, joining: Joining | None) -> list[str]:
+def _fill_in_wear_units(block: Block, roles: Roles, joining: Joining | None) -> list[str]:
     """Gives a wear column with no unit that of the others, or of the title. Returns the problems that remain."""
     stated = set(filter(None, roles.wear.values()))
     # After a number, the unit may be that of a diameter or of a limit.
@@ -151,7 +151,7 @@ def _column_notes(block: Block, roles: Roles) -> Iterator[str]:
         note = f"these columns are left out: {listing(labels[i] for i in unused)}."
         if any(mentions_wear(texts[i]) for i in unused):
             note += " To count one as flank wear, head it as wear_2_mm, with the unit that it is in."
-        if not roles.age and any(_may_be_age(block, i) for i in unused):
+        if "tool_age_s" not in roles.named and any(_may_be_age(block, i) for i in unused):
             note += " If a time is the edge's total so far, head it tool_age_s or tool_age_min, whichever it is in."
         yield note
     flutes = [i for i in roles.wear if block.has_numbers(i)]
@@ -169,24 +169,24 @@ def _may_be_age(block: Block, column: int) -> bool:
     return has_digits and bool(re.search(r"time|zeit|^age|life", key(str(block.headings[column]))))
 
 
-def _numeric_cells(usable: _Usable) -> Iterator[str]:
+def _numeric_cells(usable: _BlocksWithRoles) -> Iterator[str]:
     for block, roles in usable:
         named = (
             i for name, i in roles.named.items() if name not in ("tool", "machine", "operation", "file", "ended_at")
         )
-        columns = [*roles.wear, *roles.age, *named]
+        columns = [*roles.wear, *named]
         yield from (cell for i in columns for cell in set(block.column(i)) if isinstance(cell, str))
 
 
 def _words(blocks: list[Block], rows: list[Row]) -> Iterator[str]:
-    """The text of a table that matters."""
+    """The names and words of a table, in which a wrong encoding would show."""
     for row in rows:
         yield from (row.pass_.tool, row.pass_.machine or "", *map(str, row.pass_.settings.values()))
     yield from (str(heading) for block in blocks for heading in block.headings)
 
 
-def _repeats(rows: list[Row]) -> Iterator[tuple[Row, str]]:
-    """Of rows in the table's own order."""
+def _duplicates(rows: list[Row]) -> Iterator[tuple[Row, str]]:
+    """Each row that repeats the pass or the file of one above it, with its message."""
     first_of_pass: dict[tuple[str, int], Row] = {}
     first_of_file: dict[Path, Row] = {}
     for row in rows:
@@ -198,7 +198,7 @@ def _repeats(rows: list[Row]) -> Iterator[tuple[Row, str]]:
             yield row, f"the file {row.file.name} is used twice, first in {first.place}. Give each pass its own."
 
 
-def _millimetres(rows: list[Row], process: Process) -> Iterator[tuple[Row, str]]:
+def _readings_in_mm(rows: list[Row], process: Process) -> Iterator[tuple[Row, str]]:
     """Readings of a few µm that make sense as mm: a later reading of the tool is as high, or there is none."""
     small_um, _ = passes.wear_range_um(process)
     later_um: dict[str, float] = defaultdict(lambda: math.inf)

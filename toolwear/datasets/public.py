@@ -132,20 +132,11 @@ def _phm_wear(path: Path) -> list[tuple[int, float]]:
 def _statistics(samples: np.ndarray) -> tuple[float, ...]:
     """In the order of `_PHM_STATISTICS`. Moments are those of the population, and the kurtosis is the excess."""
     mean, variance, high, low = samples.mean(), samples.var(), samples.max(), samples.min()
-    standard = (samples - mean) / (math.sqrt(variance) or math.nan)
+    std, rms = math.sqrt(variance), math.sqrt(variance + mean**2)
+    standard = (samples - mean) / (std or math.nan)
     square = standard * standard
-    shape = np.mean(square * square) - 3, np.mean(square * standard)
-    return (
-        mean,
-        math.sqrt(variance),
-        variance,
-        high,
-        low,
-        math.sqrt(variance + mean**2),
-        high - low,
-        samples.sum(),
-        *shape,
-    )
+    kurtosis, skewness = np.mean(square * square) - 3, np.mean(square * standard)
+    return mean, std, variance, high, low, rms, high - low, samples.sum(), kurtosis, skewness
 
 
 @contextlib.contextmanager

@@ -16,15 +16,14 @@ Reading = float | Judged | None
 _NOT_MEASURED = EMPTY | {"not measured", "nm", "n.m.", "#div/0!"}
 
 
-def read_judged(cell: object) -> Judged:
-    for word in JUDGED:
-        if str(cell).lower() == word:
-            return word
+def read_judged(cell: object) -> Judged | None:
+    if (text := str(cell).lower()) in JUDGED or text in EMPTY:
+        return next((word for word in JUDGED if word == text), None)
     raise InputError(f"judged is {quoted(cell)}. Write good, worn or broken, or nothing.")
 
 
 def read_wear(heading: object, cell: object, unit: str | None, process: Process, notation: Notation) -> Reading:
-    """A bound such as >0.3, at or past the limit, is the judgement worn."""
+    """The wear in µm, a judgement or None. A bound such as >0.3, at or past the limit, is the judgement worn."""
     text = str(cell).lower()
     if text in JUDGED:
         return read_judged(text)

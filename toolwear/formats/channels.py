@@ -12,7 +12,7 @@ from toolwear.text.units import split_heading, unit_key
 
 
 def choose_channels(columns: list[Column], process: Process, *, from_file: bool = True) -> list[Column]:
-    """By `columns` in process.yaml, else by name, else, in a file with no names, by order."""
+    """The column of each channel: by `columns` in process.yaml, else by name, else by order if there are no names."""
     if not process.channels:
         return []
     recording = sort_out(columns) if from_file else Recording(columns, [], has_clock=False, has_names=True, left_out={})

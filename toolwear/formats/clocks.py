@@ -25,20 +25,20 @@ _COUNTER = re.compile(
 RATE_TOLERANCE = 0.01
 """The share by which two sample rates may differ and be the same."""
 _UNEVEN_TOLERANCE = 0.1
-"""The same where times are uneven. If the mean step itself is less certain than this, they show no rate."""
+"""That share where times are uneven. If the mean step itself is less certain than this, they show no rate."""
 _EVEN_SPREAD = 0.05
-"""Of even steps, as a share of their mean."""
+"""The largest standard deviation of even steps, as a share of their mean."""
 _REGULAR_SHARE = 0.9
 """The share of a clock's steps that must be regular. The rest may be pauses, or midnight."""
 _FEWEST_UNEVEN = 32
 """An unnamed column of fewer samples is a clock only if it rises evenly."""
 _JITTER_STEPS = 3
 _LONGEST_STEP_S = 1.5
-"""Of times that are taken for dates by their size alone."""
+"""Times with no unit are taken for dates only if their steps are shorter than this."""
 _PAUSE_STEPS = 10
 """A step that is so many times the usual one is a pause."""
 _RISING_SHARE = 0.4
-"""Of a clock's steps. The others stand still where its times are coarsely rounded."""
+"""The share of a clock's steps that must rise. Coarsely rounded times stand still in between."""
 _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e7, 1e9, 1 / 86_400)
 """What clocks count. Windows counts in 100 ns, and spreadsheets and MATLAB in days."""
 _DAY_NUMBERS = (SPREADSHEET_DAYS, (730_486, 767_010))
@@ -50,12 +50,12 @@ class Rate:
     """A sample rate as a time column shows it."""
 
     hz: float
-    """If the times are in seconds, where they state no unit."""
+    """Times with no unit are taken as seconds for this."""
     tolerance: float
     """The share by which the true rate may differ."""
     unit_known: bool
     in_ticks: bool
-    """The times state no known unit, and seconds are no likelier than another, as they aren't for whole numbers."""
+    """The times state no known unit, and may as well be ms or µs as seconds. Whole numbers are like that."""
     samples: int
 
     def fits(self, sample_rate_hz: float) -> bool:
@@ -88,6 +88,7 @@ def _time_unit(name: str, unit: str | None) -> str | None:
 
 
 def is_time(column: Column, *, alone: bool) -> bool:
+    """`alone` says that the file has no other column of numbers."""
     if column.is_clock or column.values.dtype.kind in "Mm":
         return True
     if not column.name and not column.unit:
@@ -124,7 +125,7 @@ def _rises(column: Column) -> bool:
 
 def _is_ramp(column: Column) -> bool:
     """Whether an unnamed column rises so evenly that it can only be a clock."""
-    if _wavers(column):
+    if _often_falls(column):
         return False
     head = _head(column)
     if len(head) < 4 or not (head[1:] >= head[:-1]).all() or not _rises(column):
@@ -134,13 +135,13 @@ def _is_ramp(column: Column) -> bool:
         return bool(len(column.values) >= _FEWEST_UNEVEN or np.ptp(steps) <= _EVEN_SPREAD * steps.mean())
 
 
-def _wavers(column: Column) -> bool:
-    """A quick look, which shows of most channels that they are neither clock nor counter."""
+def _often_falls(column: Column) -> bool:
+    """Whether the first values fall several times. This quickly rules out most channels as clocks or counters."""
     return sum(one > other for one, other in pairwise(column.values[:16].tolist())) > 2
 
 
 def _counts(column: Column) -> bool:
-    if _wavers(column):
+    if _often_falls(column):
         return False
     head = _head(column)
     with np.errstate(all="ignore"):
@@ -154,7 +155,7 @@ def _head(column: Column) -> np.ndarray:
 
 
 def _rate_of(column: Column, steps: np.ndarray) -> Rate | None:
-    """None if the times are too few and uneven to say. Pauses in a recording, and midnight, are left out."""
+    """The mean rate, without pauses and midnight. None if the times are too few and uneven to say."""
     if not len(steps) or np.count_nonzero(steps >= 0) < _REGULAR_SHARE * len(steps):
         return None
     usual = np.sort(steps)[int(_REGULAR_SHARE * (len(steps) - 1))]
@@ -173,7 +174,7 @@ def _rate_of(column: Column, steps: np.ndarray) -> Rate | None:
 
 
 def _may_be_seconds(column: Column, step: float) -> bool:
-    """Not whole numbers or a whole one apart, not below an unknown unit, and not the days of a spreadsheet."""
+    """Whether times may be seconds: they have fractions, and are not in an unknown unit or a spreadsheet's days."""
     is_days = step * 86_400 < _LONGEST_STEP_S and any(first < column.values[0] < last for first, last in _DAY_NUMBERS)
     has_other_unit = bool(re.search(r"\d|^(d|days?|ticks?|cycles?)$", unit_key(column.unit or "")))
     has_other_unit |= bool(re.search(r"\(.*\d.*s\)", column.name))
@@ -181,6 +182,6 @@ def _may_be_seconds(column: Column, step: float) -> bool:
 
 
 def _epoch_unit(column: Column, step: float) -> str:
-    """Only if a step is then about a second or less."""
+    """The unit in which the times are dates counted from 1970, if a step is then about a second or less."""
     unit = epoch_unit(float(column.values[0]))
     return unit if unit and step * SECONDS[unit] < _LONGEST_STEP_S else ""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 1024
 WORDS_KEPT = 200
-"""Of a column of text. So many show whether it names the number beside it."""
+"""The first cells that are kept of a column of text. So many show whether it names the number beside it."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,18 @@ class Column:
     holds: str | None = None
     """What it holds in place of samples, such as text."""
     words: tuple[str, ...] = ()
-    """Of a column of text: its first cells, and some from all over it."""
+    """Of a column of text: its cells at `word_probes`."""
 
 
 @functools.lru_cache(maxsize=8)
 def probes(samples: int) -> np.ndarray:
     """Evenly spread positions, the first and last among them, at which a time column is read."""
     return np.linspace(0, samples - 1, min(samples, 2048)).round().astype(np.intp)
+
+
+def word_probes(samples: int) -> np.ndarray:
+    """The positions at which a column of text is read: the first, some from all over it, and the last."""
+    return np.union1d(np.arange(min(samples, WORDS_KEPT)), probes(samples)[::-64])
 
 
 def require_room(needed_bytes: float, limit_bytes: int, columns: int = 0) -> None:

@@ -42,7 +42,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
 
 
 def _require_sound_heaps(data: bytes) -> None:
-    """HDF5 keeps text in heaps of objects, and its library loops for ever over one whose length is damaged."""
+    """Refuses a damaged heap, where HDF5 keeps text. Its library would loop over it for ever."""
     at = 0
     while (at := data.find(b"GCOL\1\0\0\0", at)) >= 0:
         end, at = at + struct.unpack_from("<Q", data, at + 8)[0], at + 16

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 
-from toolwear.formats.cells import CLOCK, NUMBER, kind_of, split_line
+from toolwear.formats.cells import CLOCK, NUMBER, Cells, kind_of, split_line
 from toolwear.text.names import key, spread
-from toolwear.text.units import HERTZ, SECONDS, is_unit, unit_key
+from toolwear.text.units import HERTZ, SECONDS, is_unit, sample_rate_of, unit_key
 from toolwear.text.values import Notation, is_number, parse_number
-
-Cells = list[str]
 
 _NAME_LABEL = re.compile(r"(channel|signal)?(name|title|label)s?|channels?|signals?|kanal(name)?")
 _UNIT_LABEL = re.compile(r"(channel)?units?|einheit|dimension")
@@ -48,12 +46,14 @@ _LONGEST_BARE_STEP_S = 0.01
 class Header:
     names: Sequence[str] = ()
     units: Sequence[str] = ()
+    sample_rates_hz: Sequence[float | None] = ()
+    """For each column, as the header states it."""
     other_names: Sequence[Sequence[str]] = ()
     """Further rows that name the columns."""
-    sample_rate_hz: float | None = None
 
     @property
-    def begins_with_time(self) -> bool:
+    def is_timed(self) -> bool:
+        """Whether the first column is headed as the time."""
         return bool(self.names and _TIME_HEADING.match(key(self.names[0])))
 
 
@@ -75,7 +75,7 @@ def header_rows(above: Sequence[str], separator: str, width: int) -> list[Cells]
 
 
 def read_header(above: Sequence[str], rows: list[Cells], separator: str, width: int) -> Header:
-    """`rows` are the `header_rows` of the lines `above`."""
+    """The names, units and rate that the lines `above` the samples give. `rows` are their `header_rows`."""
     rows = list(takewhile(lambda cells: len(cells) >= width, rows))
     units = next((row for i, row in enumerate(rows) if _is_units(row, rows[i + 1 :])), [])
     if not units and len(rows) == 2 and all(map(is_unit, rows[1])):  # They stand above the names.
@@ -91,7 +91,7 @@ def read_header(above: Sequence[str], rows: list[Cells], separator: str, width: 
     units = ["" if _UNIT_LABEL.fullmatch(key(unit)) or key(unit) == "none" else unit for unit in units]
     if names and not units and _TIME_HEADING.fullmatch(key(names[0])):
         units = [match[1] for match in map(_TIME_UNIT.match, above) if match][-1:]
-    return Header(names, units, other_names, _stated_rate([*above, *beside]))
+    return Header(names, units, [_stated_rate([*above, *beside])] * max(width, len(names)), other_names)
 
 
 def _describes_columns(cells: Cells, width: int) -> bool:
@@ -107,7 +107,7 @@ def _describes_columns(cells: Cells, width: int) -> bool:
 
 
 def _header_cells(line: str, separator: str, width: int) -> Cells:
-    """No cells for a line of the preamble."""
+    """The cells of a line of names or units. Empty for a line of the preamble."""
     bare = re.sub(r"^\s*(#|%|//) *(?=[^\s,;|])", "", line)
     cells = split_line(bare, separator) or [""]
     is_fact = cells[0].endswith(":") or "=" in cells[0] or (len(cells) <= 2 and kind_of(cells[-1]) in (NUMBER, CLOCK))
@@ -176,18 +176,16 @@ def _stated_rate(lines: Sequence[str]) -> float | None:
 
 
 def _rate_hz(match: re.Match[str] | None, *, is_step: bool) -> float | None:
-    """A unit of time makes it a step, since loggers write `Sampling rate: 2 ms`."""
+    """The rate that a line states. A unit of time makes it a step, since loggers write `Sampling rate: 2 ms`."""
     if not match or not is_number(text := match["number"].rstrip(".,")):
         return None
     unit = unit_key(match["before"] or match["after"] or "")
     unit = {"k": "khz", "ms/s": "mhz"}.get(unit, unit)  # Elsewhere these are a kelvin and a drift of time.
-    if unit not in SECONDS and unit not in HERTZ:
-        if match["before"]:  # As in `Sampling rate divider: 10`.
-            return None
-        unit = ""
-    if unit in SECONDS or is_step:
-        step_s = parse_number(text, Notation(",.")) * SECONDS.get(unit or "s", 0)
-        return 1 / step_s if 0 < step_s <= (1 if unit else _LONGEST_BARE_STEP_S) else None
-    factor = HERTZ[unit or "hz"]
+    is_bare = unit not in SECONDS and unit not in HERTZ
+    if is_bare and match["before"]:  # As in `Sampling rate divider: 10`.
+        return None
+    unit = ("s" if is_step else "hz") if is_bare else unit
     # Nobody samples a cut at 2.500 Hz, so there the mark separates thousands.
-    return parse_number(text, Notation(",." if factor > 1 else "", grouped=True)) * factor or None
+    rate_hz = sample_rate_of(parse_number(text, Notation("" if unit == "hz" else ",.", grouped=True)), unit)
+    least_hz = 0 if unit in HERTZ else 1 / _LONGEST_BARE_STEP_S if is_bare else 1
+    return rate_hz if rate_hz and rate_hz >= least_hz and not (is_step and unit in HERTZ) else None

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from toolwear.formats.column import WORDS_KEPT, Column, probes
+from toolwear.formats.column import WORDS_KEPT, Column, word_probes
 from toolwear.formats.recording import sort_out
 from toolwear.text.names import key
 
@@ -35,8 +35,8 @@ def is_item_log(columns: list[Column]) -> bool:
 
 
 def _tells_items_apart(column: Column, columns: list[Column]) -> bool:
-    values = column.values
-    items = column.words or [*values[:WORDS_KEPT].tolist(), *values[probes(len(values))[::64]].tolist()]
+    """Whether a column says, line by line, which item the value beside it is of."""
+    items = column.words or column.values[word_probes(len(column.values))].tolist()
     if not 1 < len(set(items)) <= len(items) / 2 or {str(item).lower() for item in items} <= _FLAGS:
         return False
     first = items[: min(WORDS_KEPT, len(items) // 2)]
@@ -46,16 +46,16 @@ def _tells_items_apart(column: Column, columns: list[Column]) -> bool:
         return True
     if not column.words:  # Numbers may as well be a coarse signal, or a counter that wraps.
         is_few = len(set(first)) <= _MOST_NUMBERED_ITEMS
-        return is_few and _go_round(first) and key(column.name) not in ("signal", "sensor")
-    if _go_round(first) or (is_named_so and in_turn):
+        return is_few and _repeat_in_order(first) and key(column.name) not in ("signal", "sensor")
+    if _repeat_in_order(first) or (is_named_so and in_turn):
         return True
     recording = sort_out(columns)
     if len(recording.channels) != 1:
         return False
-    return in_turn or (is_named_so and bool(recording.clock_note)) or _changes_take_no_time(first, columns[0])
+    return in_turn or (is_named_so and bool(recording.clock_note)) or _times_repeat_at_changes(first, columns[0])
 
 
-def _changes_take_no_time(items: Sequence[object], clock: Column) -> bool:
+def _times_repeat_at_changes(items: Sequence[object], clock: Column) -> bool:
     """Whether the times repeat just where the item changes. A machine's state would change as time goes on."""
     if len(clock.values) < len(items):
         return False
@@ -64,7 +64,7 @@ def _changes_take_no_time(items: Sequence[object], clock: Column) -> bool:
     return bool(repeats.any() and changes[repeats].all() and 2 * repeats.sum() >= changes.sum() > 1)
 
 
-def _go_round(items: Sequence[object]) -> bool:
-    """Whether the same few come in the same order, over and over."""
+def _repeat_in_order(items: Sequence[object]) -> bool:
+    """Whether the same few items come in the same order, over and over."""
     period = len(set(items))
     return 1 < period <= len(items) / 4 and items[period:] == items[:-period]

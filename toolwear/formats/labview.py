@@ -10,7 +10,8 @@ from toolwear.formats import delimited
 from toolwear.formats.cells import NUMBER, TEXT, split_line
 from toolwear.formats.column import Column, require_room
 from toolwear.formats.header import Header
-from toolwear.formats.layout import Layout
+from toolwear.formats.layout import HEAD_BYTES, Layout, head_of
+from toolwear.text.units import sample_rate_of
 from toolwear.text.values import Notation, is_number, parse_number
 
 _NAMES = re.compile(rb"\nX_Value([\t,])[^\n]*")
@@ -18,8 +19,8 @@ _KEYS = ("Samples", "Y_Unit_Label", "X_Dimension", "Delta_X")
 
 
 def read(data: bytes, limit_bytes: int) -> list[Column]:
-    data, lines = delimited.head_of(data)
-    first = _NAMES.search(data, 0, 2**16)
+    data, lines = head_of(data)
+    first = _NAMES.search(data, 0, HEAD_BYTES)
     if not first:
         return delimited.read(data, limit_bytes)
     separator, start = first[1].decode(), data.count(b"\n", 0, first.end()) + 1
@@ -31,22 +32,17 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     units = ("", *header.get("Y_Unit_Label", [""])[1:])
     counts = [int(cell) if cell.isdecimal() else 0 for cell in header.get("Samples", [])]
     shorter = [i for i, count in enumerate(counts) if 0 < count < max(counts)]
+    if domains := [domain for domain in header.get("X_Dimension", [])[1:] if domain not in ("", "Time")]:
+        raise InputError(f"its samples run over {domains[0]}, not time. Export the waveforms.")
     notation = Notation("." if separator == "," else ",.")  # LabVIEW writes no mark between thousands.
-    layout = Layout(separator, start, kinds, notation, Header(names, units), ragged=bool(shorter))
+    steps_s = (parse_number(step, notation) if is_number(step) else 0 for step in header.get("Delta_X", []))
+    rates_hz = [sample_rate_of(step_s, "s") for step_s in steps_s]
+    layout = Layout(separator, start, kinds, notation, Header(names, units, rates_hz), ragged=bool(shorter))
     columns = delimited.read_as(_one_segment(data, first), layout, limit_bytes)
     # A channel with fewer samples has empty cells to the end of each block, and so has a time column of its own.
     for i in (*shorter, *(i - 1 for i in shorter if names.count("X_Value") > 1)):
         columns[i] = dataclasses.replace(columns[i], values=columns[i].values[~np.isnan(columns[i].values)])
-
-    steps = header.get("Delta_X", []) + [""] * len(columns)
-    domains = header.get("X_Dimension", []) + ["Time"] * len(columns)
-    if any(domain not in ("", "Time") for domain in domains[1:]):
-        raise InputError(f"its samples run over {domains[1]}, not time. Export the waveforms.")
-    steps_s = [parse_number(step, Notation(",.")) if is_number(step) else 0 for step in steps[: len(columns)]]
-    return [
-        dataclasses.replace(column, sample_rate_hz=1 / step_s if step_s > 0 else None)
-        for column, step_s in zip(columns, steps_s, strict=True)
-    ]
+    return columns
 
 
 def _one_segment(data: bytes, first: re.Match[bytes]) -> bytes:

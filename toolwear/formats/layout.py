@@ -1,7 +1,7 @@
 """How a text export is laid out: its separator, where the samples begin, and what each column holds."""
 
 import re
-from collections import Counter
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,24 +9,24 @@ from itertools import islice
 from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NOTHING, NUMBER, TEXT, find_separator, kind_of, split_line
 from toolwear.formats.header import Header, header_rows, is_label, read_header
+from toolwear.formats.non_data_rows import MOST_ABOVE, ROWS_COMPARED, count_above, is_part_of_header
 from toolwear.formats.split_decimals import has_split_decimals
-from toolwear.formats.strays import MOST_STRAYS, ROWS_COMPARED, count_strays, counts_columns, has_fractions
 from toolwear.text.names import listing
 from toolwear.text.values import Notation, notation_of, split_quantity
 
+HEAD_BYTES = 2**16
+_LONE_RETURN = re.compile(rb"\r[^\n]")
 _REMARK = re.compile(r'\s*(#(?!N/A|[A-Z/0]+!)|%|//|"?[^\W\d][^,;\t|:]*:"?(\s|[,;|]|$))')
 """A comment, or a line of a preamble such as `Cycle No:,1`."""
 _BEGINS_WITH_NUMBER = re.compile(r'[\s,;|"]*[-+−]?[.,]?\d')
-_START_TIME = re.compile(r"\s*((19|20)\d\d([ ,;\t]+\d\d?){5}(\.\d+)?|(1\d{9}(\d{3})?(\.\d+)?[ ,;\t]*)+)[\s,;]*")
-"""A line that gives the start as mere numbers: `2027 01 31 06 12 09`, or the seconds since 1970."""
 _ONLY_NUMBERS = re.compile(r"[-+.,;|\s\deE]*\d[.,;|\s]*")
 _NO_SAMPLES = (
     "it holds a header or text, and no samples. Export a column of numbers a channel, below at most 64 KiB of header."
 )
-_VOTERS = 15
-"""The last lines, which decide what a column holds."""
-_FIRST_VOTERS = 5
-"""The first lines, which also have a say in how its numbers are written."""
+_LAST_ROWS = 15
+"""So many of the last lines decide what each column holds."""
+_FIRST_ROWS = 5
+"""So many of the first lines help to decide how its numbers are written."""
 
 
 @dataclass(frozen=True)
@@ -47,28 +47,35 @@ class Layout:
     """The comma is both the separator and the decimal mark."""
     ragged: bool = False
     """Some channels have fewer samples than others, so a line may end early."""
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
     """On numbers above the samples that are left out."""
+
+    @property
+    def least_width(self) -> int:
+        """The cells that a line needs, which is up to the last column of numbers or times."""
+        return max(i for i, kind in enumerate(self.kinds) if kind in (NUMBER, CLOCK)) + 1
+
+
+def head_of(data: bytes) -> tuple[bytes, list[str]]:
+    """The text with line ends that can be counted, and its first whole lines."""
+    if data.find(b"\r", 0, HEAD_BYTES) >= 0 and _LONE_RETURN.search(data, 0, HEAD_BYTES):
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    end = len(data) if len(data) <= HEAD_BYTES else data.rfind(b"\n", 0, HEAD_BYTES)
+    if end < 0:
+        raise InputError("its first line is longer than 64 KiB. Export a column a channel and a row a sample.")
+    return data, data[:end].replace(b"\r", b"").decode().rstrip("\n").split("\n")
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
-    """The last lines given are taken for samples, and the rest is judged by how it resembles them."""
-    voters = _voters(lines)
-    separator = find_separator(voters)
-    rows = [split_line(line, separator) for line in voters]
-    kinds = _kinds(rows)
-    start = _start(lines, separator, kinds)
-    if (below := _voters(lines[start:])) != voters:  # In a short file, lines of the header had a vote.
-        rows = [split_line(line, separator) for line in below]
-        kinds = _kinds(rows)
-    is_prose = TEXT in kinds and (len(rows) < 2 or (separator == " " and kinds.count(TEXT) > kinds.count(NUMBER)))
-    if NUMBER not in kinds or is_prose:
-        raise InputError(_NO_SAMPLES)
+    """The layout of a file that begins with these lines. The last are taken for samples, and the rest compared."""
+    separator, start, kinds, rows = _find_samples(lines)
     above = [line for line in lines[:start] if line.strip(' \t,;|#-=*"')]
-    headers = header_rows(above, separator, len(kinds))
-    if (_is_column_count(lines[start], separator, rows[1:]) and not above) or _is_start_time(lines, start):
-        start += 1
+    numbered = enumerate(lines[start : start + MOST_ABOVE + ROWS_COMPARED + 2], start + 1)
+    first = [(number, cells) for number, line in numbered if any(cells := split_line(line, separator))]
+    if is_part_of_header(first[0][1], [cells for _, cells in first[1:]], is_first=not above):
+        start, first = start + 1, first[1:]
 
+    headers = header_rows(above, separator, len(kinds))
     named = len(headers[0])
     split_decimals = separator == "," and has_split_decimals(rows, named)
     if split_decimals:
@@ -80,39 +87,48 @@ def find_layout(lines: Sequence[str]) -> Layout:
             f"it has {named} names above {len(kinds)} columns. If its numbers were split at their decimal commas, "
             "export it again. If not, give each column a name."
         )
-
     header = read_header(above, headers, separator, len(kinds))
     kinds += (NOTHING,) * (len(header.names) - len(kinds))
+
     notes = []
-    if sum(bool(_ONLY_NUMBERS.fullmatch(line)) for line in above) >= _VOTERS:
+    if sum(bool(_ONLY_NUMBERS.fullmatch(line)) for line in above) >= _LAST_ROWS:
         notes.append(f"the numbers above line {start + 1} are of another table, and are left out.")
-    padded_width = Counter(map(len, rows)).most_common(1)[0][0]
-    first = _first_rows(lines, start, separator)
-    strays = 0 if split_decimals else count_strays(list(first.values()), kinds, is_timed=header.begins_with_time)
-    if left_out := list(first)[:strays]:
+    if split_decimals:
+        return Layout(separator, start, kinds, Notation(), header, split_decimals=True, notes=notes)
+    first = first[: MOST_ABOVE + ROWS_COMPARED + 1]
+    unlike = count_above([cells for _, cells in first], kinds, is_timed=header.is_timed)
+    if left_out := [number for number, _ in first[:unlike]]:
         start = left_out[-1]
         notes.append(f"what stands in line {listing(left_out)} is unlike the samples below it, and is left out.")
-    rows += list(first.values())[strays : strays + _FIRST_VOTERS]
-    cells = [(i, cell) for row in rows for i, cell in enumerate(row[: len(kinds)]) if kinds[i] == NUMBER]
-    quantities = {
-        i: quantity for i, cell in cells[::-1] if not cell[-1:].isdigit() and (quantity := split_quantity(cell))
-    }
-    numbers = [*(cell for _, cell in cells), *(number for number, _ in quantities.values())]
-    notation = Notation() if split_decimals else notation_of(numbers, separator)
-    cell_units = {i: unit for i, (_, unit) in quantities.items()}
-    return Layout(separator, start, kinds, notation, header, cell_units, padded_width, split_decimals, notes=(*notes,))
+    notation, units = _notation_and_units(rows + [cells for _, cells in first[unlike:][:_FIRST_ROWS]], kinds, separator)
+    return Layout(separator, start, kinds, notation, header, units, statistics.mode(map(len, rows)), notes=notes)
 
 
-def _first_rows(lines: Sequence[str], start: int, separator: str) -> dict[int, list[str]]:
-    """By the number of their line, from 1."""
-    numbered = enumerate(lines[start : start + MOST_STRAYS + ROWS_COMPARED + 1], start + 1)
-    return {number: cells for number, line in numbered if any(cells := split_line(line, separator))}
+def _find_samples(lines: Sequence[str]) -> tuple[str, int, tuple[str, ...], list[list[str]]]:
+    """The separator, the first line that is like a sample, what each column holds, and the cells of the last lines."""
+    last = _last_samples(lines)
+    separator = find_separator(last)
+    rows = [split_line(line, separator) for line in last]
+    start = _start(lines, separator, kinds := _kinds(rows))
+    if (below := _last_samples(lines[start:])) != last:  # In a short file, some of the last lines were the header's.
+        rows = [split_line(line, separator) for line in below]
+        kinds = _kinds(rows)
+    is_prose = TEXT in kinds and (len(rows) < 2 or (separator == " " and kinds.count(TEXT) > kinds.count(NUMBER)))
+    if NUMBER not in kinds or is_prose:
+        raise InputError(_NO_SAMPLES)
+    return separator, start, kinds, rows
 
 
-def _is_start_time(lines: Sequence[str], start: int) -> bool:
-    """In a column of such times, the next line has one too."""
-    first, second = (bool(_START_TIME.fullmatch(line)) for line in [*lines[start : start + 2], "", ""][:2])
-    return first and not second and start + 1 < len(lines)
+def _notation_and_units(rows: list[list[str]], kinds: Sequence[str], separator: str) -> tuple[Notation, dict[int, str]]:
+    """How the numbers are written, and the unit of each column whose numbers have one behind them."""
+    numbers, units = [], dict[int, str]()
+    for row in rows:
+        for i, cell in enumerate(row[: len(kinds)]):
+            if kinds[i] == NUMBER:
+                number, unit = (not cell[-1:].isdigit() and split_quantity(cell)) or (cell, "")
+                numbers.append(number)
+                units = {i: unit} | units if unit else units
+    return notation_of(numbers, separator), units
 
 
 def _is_heading_line(line: str, names: list[str]) -> bool:
@@ -120,10 +136,10 @@ def _is_heading_line(line: str, names: list[str]) -> bool:
     return names[-1] in line and bool(line.strip()) and not re.match(r"\s*[#%/*]", line)
 
 
-def _voters(lines: Sequence[str]) -> list[str]:
+def _last_samples(lines: Sequence[str]) -> list[str]:
     """The last lines with a number in them. If some begin with it, the others are a preamble or a footer."""
-    last = lines[-4 * _VOTERS :]
-    numbered = list(islice(filter(_BEGINS_WITH_NUMBER.match, reversed(last)), _VOTERS))[::-1]
+    last = lines[-4 * _LAST_ROWS :]
+    numbered = list(islice(filter(_BEGINS_WITH_NUMBER.match, reversed(last)), _LAST_ROWS))[::-1]
     some = (
         numbered
         or [line for line in last if re.search(r"\d", line) and not _REMARK.match(line)]
@@ -131,7 +147,7 @@ def _voters(lines: Sequence[str]) -> list[str]:
     )
     if not some:
         raise InputError(_NO_SAMPLES)
-    return some[-_VOTERS:]
+    return some[-_LAST_ROWS:]
 
 
 def _kinds(rows: list[list[str]]) -> tuple[str, ...]:
@@ -181,9 +197,3 @@ def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int:
 
 def _counts_rows(rows: list[list[str]]) -> bool:
     return all(row[0].isdecimal() and int(row[0]) == int(rows[0][0]) + i for i, row in enumerate(rows))
-
-
-def _is_column_count(line: str, separator: str, rows: list[list[str]]) -> bool:
-    """Whether a line is `0,1,2`, which pandas writes above columns that have no names."""
-    cells = split_line(line, separator)
-    return bool(rows) and counts_columns(cells[1:] if cells[0] == "" else cells, 0) and has_fractions(rows)

@@ -76,7 +76,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
 
 
 def _require_sound(matrix: memoryview, order: str) -> None:
-    """That each part of an array is of a known type, and that it holds as many parts as its class and shape say."""
+    """Refuses an array with a part of an unknown type, or with fewer parts than its class and shape say."""
     parts = list(itertools.islice(_elements(matrix, order), 2**16))
     if not parts:
         return

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from toolwear.formats.column import WORDS_KEPT, Column, from_arrow, probes, require_room
+from toolwear.formats.column import Column, from_arrow, require_room, word_probes
 from toolwear.formats.item_logs import names_items
 from toolwear.formats.variables import Variables, columns_of
 
@@ -38,11 +38,9 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
 
 
 def _without_samples(file: pyarrow.parquet.ParquetFile, name: str) -> Column:
-    words = []
-    if names_items(name):
-        cells = file.read([name], use_threads=False).column(0)
-        words = cells[:WORDS_KEPT].to_pylist() + [cells[i].as_py() for i in probes(len(cells))[::-64].tolist()]
-    return Column(name, np.empty(0), holds="no numbers", words=tuple(map(str, words)))
+    cells = file.read([name], use_threads=False).column(0) if names_items(name) else []
+    words = tuple(str(cells[at]) for at in word_probes(len(cells)).tolist())
+    return Column(name, np.empty(0), holds="no numbers", words=words)
 
 
 def _is_number(kind: pa.DataType) -> bool:

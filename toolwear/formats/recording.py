@@ -19,9 +19,9 @@ _MOST_TYPED_NUMBERS = 8
 @dataclass(frozen=True)
 class Recording:
     channels: list[Column]
-    """Those that the file leaves unnamed are ch1, ch2 and so on."""
+    """Channels that the file leaves unnamed are ch1, ch2 and so on."""
     rates: list[Rate]
-    """Of the time columns that show one, the most exact first."""
+    """What the time columns show, the most exact first."""
     has_clock: bool
     has_names: bool
     left_out: dict[str, str]
@@ -36,7 +36,7 @@ class Recording:
         return max(lengths, key=lambda length: length * lengths[length], default=0)
 
     def rate_shown(self, samples: int) -> Rate | None:
-        """By a time column of this length."""
+        """The rate that a time column of this length shows."""
         return next((rate for rate in self.rates if rate.samples == samples), None)
 
     @property
@@ -93,8 +93,9 @@ class Recording:
 
 
 def sort_out(columns: list[Column]) -> Recording:
+    """Tells the channels from times, counters and columns that hold no samples."""
     channels, clocks = [], []
-    holds = [column.holds or _lack(column) for column in columns]
+    holds = [column.holds or _too_empty(column) for column in columns]
     numbers = [column for column, other in zip(columns, holds, strict=True) if not other]
     for column in numbers:
         if is_time(column, alone=len(numbers) == 1):
@@ -115,7 +116,7 @@ def sort_out(columns: list[Column]) -> Recording:
     return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out, note)
 
 
-def _lack(column: Column) -> str | None:
+def _too_empty(column: Column) -> str | None:
     """What a column of numbers holds, if it is too empty to be a channel."""
     values = column.values
     if not len(values):

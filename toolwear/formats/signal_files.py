@@ -39,7 +39,7 @@ def read_signals(
 
 
 def choose_from(columns: list[Column], name: str, process: Process) -> list[Column]:
-    with _naming(name):
+    with _with_file_name(name):
         return choose_channels(columns, process)
 
 
@@ -108,7 +108,7 @@ def file_bytes(path: Path) -> bytes:
 def read_recording(path: Path, encoding: str | None = None) -> Recording:
     """Every channel of a file, with no process to choose among them."""
     recording = sort_out(read_columns(file_bytes(path), str(path), encoding))
-    with _naming(str(path)):
+    with _with_file_name(str(path)):
         if not recording.channels:
             raise InputError("it holds no samples besides times and counters. Export the channels too.")
         for column in recording.channels:
@@ -126,7 +126,7 @@ def read_columns(
     memory is taken, so a caller with a budget can try a small limit first.
     """
     limit_bytes, kind = expanded_bytes or max(EXPANDED_BYTES, 2 * len(data)), "gzip"
-    with _naming(name):
+    with _with_file_name(name):
         try:
             if data.startswith(b"\x1f\x8b"):
                 data = _unpacked(data, limit_bytes)
@@ -172,7 +172,7 @@ def _unpacked(data: bytes, limit_bytes: int) -> bytes:
 
 
 @contextlib.contextmanager
-def _naming(name: str) -> Iterator[None]:
+def _with_file_name(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from toolwear.errors import InputError
 
-_MOST_READINGS = 16
+_MOST_WAYS = 16
 _DOUBTFUL_SHARE = 0.1
 """The share of lines that may split in several ways. With more, too few neighbours are sure."""
 
@@ -28,17 +28,17 @@ def join_decimals(lines: dict[int, list[str]], width: int) -> tuple[dict[int, li
 
     Where a line splits in several ways, the way that is nearest to the last sure line counts.
     """
-    readings = {number: _readings(cells, width) for number, cells in lines.items()}
-    doubtful = [number for number, ways in readings.items() if len(ways) != 1]
-    refused = doubtful if len(doubtful) > _DOUBTFUL_SHARE * len(lines) else [n for n in doubtful if not readings[n]]
+    ways_of = {number: _ways_to_pair(cells, width) for number, cells in lines.items()}
+    doubtful = [number for number, ways in ways_of.items() if len(ways) != 1]
+    refused = doubtful if len(doubtful) > _DOUBTFUL_SHARE * len(lines) else [n for n in doubtful if not ways_of[n]]
     if refused:
         raise InputError(
             f"line {refused[0]} can't be split into {width} numbers in one way, as its comma is both separator and "
             "decimal mark. Export it with semicolons, or with decimal points."
         )
-    sure = next((ways[0] for ways in readings.values() if len(ways) == 1), [])
+    sure = next((ways[0] for ways in ways_of.values() if len(ways) == 1), [])
     joined = {}
-    for number, ways in readings.items():
+    for number, ways in ways_of.items():
         if len(ways) == 1:
             joined[number] = sure = ways[0]
         else:
@@ -47,7 +47,7 @@ def join_decimals(lines: dict[int, list[str]], width: int) -> tuple[dict[int, li
     return joined, doubtful
 
 
-def _readings(cells: list[str], width: int) -> list[list[str]]:
+def _ways_to_pair(cells: list[str], width: int) -> list[list[str]]:
     """The ways to pair whole parts with fractions so that `width` numbers result.
 
     A fraction has no sign, and a whole part no leading zero. Where some fractions are left out, none is a bare 0.
@@ -61,7 +61,7 @@ def _readings(cells: list[str], width: int) -> list[list[str]]:
         has_fraction = fraction[:1].isdigit() and fraction != "0"
         if not re.match(r"-?0\d", cells[at]):
             for count in range((at + 1) // 2, min(at + 1, width)):
-                for done in ways.get((at, count), [])[:_MOST_READINGS]:
+                for done in ways.get((at, count), [])[:_MOST_WAYS]:
                     ways[at + 1, count + 1].append([*done, cells[at]])
                     if has_fraction:
                         ways[at + 2, count + 1].append([*done, f"{cells[at]}.{fraction}"])

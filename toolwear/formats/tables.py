@@ -1,8 +1,9 @@
 """A plain table, as CSV or a workbook: one row of headings, and the rows below it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ class Table:
         if twice := [text for text, each in zip(self.headings, keys, strict=True) if each and keys.count(each) > 1]:
             raise InputError(f"{self.name} has several columns with one heading ({listing(twice)}). Keep one.")
         for number, cells in self.rows:
-            if problem := row_problem(cells, len(keys)):
+            if problem := row_problem(cells, len(keys), range(len(keys))):
                 raise InputError(f"{self.name}, row {number}: {problem}")
             yield number, dict(zip(keys, cells, strict=False))
 
@@ -59,10 +60,12 @@ def read_table(source: Path | bytes, name: str, is_header: IsHeader, needs: str,
         for at, (_, header) in enumerate(sheet.lines[:ROWS_ABOVE_HEADER]):
             if is_header(headings := [str(cell) for cell in header]):
                 rows = padded([line for line in sheet.lines[at + 1 :] if line[1] != header], len(header))
-                if rows and is_units_row(units := rows[0][1]):
+                if rows and _is_units_row(units := rows[0][1]):
                     headings, rows = list(map(with_unit, headings, map(str, units))), rows[1:]
                 rows = without_totals(rows, is_data=lambda cells: sum(map(_has_letters, cells)) > 1)
-                return Table(name, headings, list(_without_dittos(rows)), sheet.separator)
+                for (_, above), (_, cells) in pairwise(rows):
+                    cells[:] = without_dittos(cells, above)
+                return Table(name, headings, rows, sheet.separator)
     raise InputError(f"{name} has no header with {needs}. Put a row of headings above the others.")
 
 
@@ -70,12 +73,12 @@ def padded(lines: list[Line], width: int) -> list[Line]:
     return [(number, cells + [""] * (width - len(cells))) for number, cells in lines]
 
 
-def row_problem(cells: Cells, width: int) -> str | None:
-    """Why a row's cells can't be trusted, if they can't."""
-    if filled_texts(cells[width:]):
+def row_problem(cells: Cells, width: int, used: Iterable[int]) -> str | None:
+    """Why a row's cells can't be trusted, if they can't. `used` are the columns that will be read."""
+    if len(cells) > width and filled_texts(cells[width:]):
         remedy = "Head each column, or quote a cell that holds the separator, such as 0,15"
         return f"there are more cells than headings. {remedy}."
-    if UNCOMPUTED in cells:
+    if UNCOMPUTED in cells and any(cells[i] == UNCOMPUTED for i in used):
         return "a formula has no stored value. Open the workbook in a spreadsheet, and save it."
     return None
 
@@ -104,11 +107,11 @@ def _has_letters(cell: object) -> bool:
     return isinstance(cell, str) and not is_numeric(cell) and bool(re.search(r"[^\W\d]", cell))
 
 
-def is_units_row(cells: Cells) -> bool:
-    """Whether a row holds no number, and some unit or nothing but dashes."""
+def _is_units_row(cells: Cells) -> bool:
+    """Whether a row holds nothing but dashes, or mostly units and no digit besides."""
     texts = [text for text in filled_texts(cells) if text != "-"]
     others = [text for text in texts if not is_unit_cell(text)]
-    return (not texts or others != texts) and not any(re.search(r"\d", text) for text in others)
+    return not texts or (2 * len(others) < len(texts) and not re.search(r"\d", "".join(others)))
 
 
 def is_unit_cell(cell: str) -> bool:
@@ -116,10 +119,8 @@ def is_unit_cell(cell: str) -> bool:
     return (is_unit(cell) and (len(cell) > 1 or cell in "s°%N")) or unit_key(cell.removeprefix("in ")) in MICROMETRES
 
 
-def _without_dittos(lines: list[Line]) -> Iterator[Line]:
-    above: Cells = []
-    for number, cells in lines:
-        if not DITTO.isdisjoint(cells):
-            cells = [above[i] if cell in DITTO and i < len(above) else cell for i, cell in enumerate(cells)]
-        yield number, cells
-        above = cells
+def without_dittos(cells: Cells, above: Cells) -> Cells:
+    """A row with each ditto mark and merged cell replaced by the cell above it."""
+    if DITTO.isdisjoint(cells):
+        return cells
+    return [above[i] if cell in DITTO and i < len(above) else cell for i, cell in enumerate(cells)]

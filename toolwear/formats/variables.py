@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear.formats.column import Column, require_room
 from toolwear.text.names import key
-from toolwear.text.units import HERTZ, SECONDS, split_heading, unit_key
+from toolwear.text.units import SECONDS, sample_rate_of, split_heading, unit_key
 
 Place = tuple[str, ...]
 Variables = dict[Place, np.ndarray]
@@ -17,13 +17,16 @@ Variables = dict[Place, np.ndarray]
 _Facts = dict[Place, dict[str, np.ndarray]]
 """Single numbers and texts, by where they lie and the key of their name."""
 
-_RATE = re.compile(r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))(hz)?")
-_RATE_KHZ = re.compile(rf"{_RATE.pattern}khz")
+_RATE = r"(fs|sr|rate|(sample|sampling|samp)(rate|freq|frequency))"
 _RATE_UNIT = re.compile(r"(fs|(sample|sampling)?(rate|freq|frequency))units?")
-_STEP = re.compile(r"(dt|ts|deltat|timestep|tinterval|(wf|x)increment|(sample|sampling)(interval|period)|sampletime)s?")
+_STEP = r"(dt|ts|deltat|timestep|tinterval|(wf|x)increment|(sample|sampling)(interval|period)|sampletime)s?"
 _STEP_UNIT = re.compile(r"(dt|ts|time|timestep|(wf)?x)unit(s|string)?")
-_LONGEST_STEP_S = 100
-"""A larger `ts` is a time stamp."""
+_RATE_NAMES = (
+    (re.compile(f"{_RATE}(hz)?"), _RATE_UNIT, "hz"),
+    (re.compile(f"{_RATE}khz"), _RATE_UNIT, "khz"),
+    (re.compile(_STEP), _STEP_UNIT, "s"),
+)
+"""What a rate may be called, what its unit may be called, and the unit if none is stated."""
 _SCALE_FACTOR, _ADD_OFFSET = re.compile("scalefactor"), re.compile("addoffset")
 _FILL_VALUE = re.compile("fillvalue|missingvalue")
 _SCALE = re.compile(
@@ -87,7 +90,8 @@ def _unpacked(column: Column, facts: _Facts, path: Place, index: int, count: int
         for array in _near(facts, path, pattern, reach):
             if array.dtype.kind in "iuf" and array.size in (1, count):
                 return float(array.flat[index % array.size])
-            if number := _quantity(array, {}):  # Written as text.
+            number, unit = _quantity(array)  # It may be written as text.
+            if number and not unit:
                 return number
         return None
 
@@ -127,7 +131,7 @@ def _texts(facts: _Facts, path: Place, pattern: re.Pattern[str], count: int, rea
 
 
 def _units(facts: _Facts, path: Place, count: int) -> list[str]:
-    """Of an array's columns. The unit of `t` may stand beside it as `t_unit`."""
+    """The unit of each of an array's columns. That of `t` may stand beside it as `t_unit`."""
     own = facts.get(path[:-1], {}).get(key("".join(path[-1:])) + "unit")
     if own is not None and own.size == 1 and own.dtype.kind == "U":
         return [own.item().strip()] * count
@@ -135,30 +139,19 @@ def _units(facts: _Facts, path: Place, count: int) -> list[str]:
 
 
 def _rate_hz(facts: _Facts, path: Place) -> float | None:
-    for array in _near(facts, path, _RATE):
-        rate_hz = _quantity(array, HERTZ)
-        if array.dtype.kind in "iuf" and (units := _texts(facts, path, _RATE_UNIT, 1)):
-            rate_hz *= HERTZ.get(unit_key(units[0]), 0)
-        if 1e-12 < rate_hz < 1e12:
-            return rate_hz
-    for rate_khz in (_quantity(array, {}) for array in _near(facts, path, _RATE_KHZ)):
-        if 1e-12 < rate_khz < 1e12:
-            return 1000 * rate_khz
-    unit = unit_key((_texts(facts, path, _STEP_UNIT, 1) or [""])[0])
-    for array in _near(facts, path, _STEP):
-        is_bare = array.dtype.kind in "iuf"
-        step_s = _quantity(array, SECONDS) * (SECONDS.get(unit, 1) if is_bare else 1)
-        may_be_ms = is_bare and unit not in SECONDS and step_s >= 1
-        if 1e-12 < step_s < _LONGEST_STEP_S and not may_be_ms:
-            return 1 / step_s
+    for name, unit_name, usual_unit in _RATE_NAMES:
+        for number, own_unit in map(_quantity, _near(facts, path, name)):
+            unit = unit_key(own_unit or (_texts(facts, path, unit_name, 1) or [""])[0])
+            # A step of 1 or more with no unit may be in ms. One of 100 s or more is a time stamp.
+            is_doubtful = usual_unit == "s" and number >= (100 / SECONDS[unit] if unit in SECONDS else 1)
+            if not is_doubtful and (rate_hz := sample_rate_of(number, unit or usual_unit)):
+                return rate_hz
     return None
 
 
-def _quantity(array: np.ndarray, units: dict[str, float]) -> float:
-    """A number, or text that begins with one and its unit, such as `9523.81 Hz (prescaler 2)`. Otherwise 0."""
-    value = array.item() if array.size == 1 else None
-    if isinstance(value, str | bytes):
-        text = value.decode(errors="replace") if isinstance(value, bytes) else value
-        match = re.match(r"\s*(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?) ?(\w*)(?: \(|\s*$)", text)
-        return float(match[1]) * (units.get(unit_key(match[2]), 0) if match[2] else 1) if match else 0
-    return float(value) if value is not None and array.dtype.kind in "iuf" else 0
+def _quantity(array: np.ndarray) -> tuple[float, str]:
+    """A number and its unit, also from text such as `9523.81 Hz (prescaler 2)`. The number is 0 if there is none."""
+    value = array.item() if array.size == 1 else ""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    match = re.match(r"\s*(\d+(?:\.\d+)?(?:[eE][-+]?\d+)?) ?(\w*)(?: \(|\s*$)", text)
+    return (float(match[1]), match[2]) if match else (0, "")

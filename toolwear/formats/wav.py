@@ -12,7 +12,7 @@ from toolwear.formats.column import Column, require_room
 
 _BLOCK_FRAMES = 2**16
 _LONGEST_TRAILER = 512
-"""Of bytes after the samples that are no chunk."""
+"""So many bytes that are no chunk may follow the samples."""
 _UNKNOWN_LENGTH = 2**31 - 2**16
 """A recorder that streams can't know the length, and writes one of about 2 or 4 GiB."""
 
@@ -39,7 +39,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
 
 
 def _require_whole(data: bytes) -> None:
-    """libsndfile reads what there is of a truncated file, and a part of a pass would be taken for the whole."""
+    """Refuses a truncated file. libsndfile reads what there is, and a part of a pass would be taken for the whole."""
     chunk = struct.Struct(">4sI" if data.startswith(b"RIFX") else "<4sI")
     at, long_size = 12, None
     while at + chunk.size <= len(data):

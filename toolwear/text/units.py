@@ -58,6 +58,13 @@ def as_suffix(unit: str) -> str:
     return unit_key(unit).replace("/", "per")
 
 
+def sample_rate_of(number: float, unit: str) -> float | None:
+    """In Hz, from a rate such as 2.5 kHz or from the step between two samples, such as 2 ms. None for anything else."""
+    if not 1e-12 < number < 1e12:
+        return None
+    return number * HERTZ[unit] if unit in HERTZ else 1 / (number * SECONDS[unit]) if unit in SECONDS else None
+
+
 def is_unit(text: str) -> bool:
     return bool(_KNOWN.fullmatch(unit_key(text)))
 

@@ -4,7 +4,7 @@ import pytest
 
 from toolwear.datasets.check import check_dataset
 from toolwear.datasets.dataset import read_dataset
-from toolwear.datasets.oddities import oddities
+from toolwear.datasets.plausibility import plausibility_notes
 
 HEADINGS = ["tool", "pass", "tool_age_s", "depth_mm", "load", "wear_um", "judged"]
 
@@ -54,5 +54,7 @@ def test_one_mistake_gets_its_note(tmp_path, change, note):
 )
 def test_real_tables_get_no_false_note_of_a_typo(public_data, name):
     dataset = read_dataset(public_data / name)
-    found = [note.split(",")[1] for note in oddities(dataset.rows, dataset.process) if "wear falls" not in note]
+    found = [
+        note.split(",")[1] for note in plausibility_notes(dataset.rows, dataset.process) if "wear falls" not in note
+    ]
     assert found == [" row 769: CON.SV2.X is 3.7286e+06"] * (name == "mondragon-turning")  # Its other rows hold 3,000.
