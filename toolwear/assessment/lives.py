@@ -11,6 +11,7 @@ from toolwear.assessment.policy import current_lives, policy_of
 from toolwear.assessment.recent import median_of
 from toolwear.features.baseline import Operation, median
 from toolwear.models.clock import Age, count_age
+from toolwear.models.damage import LEAST_STEP, Damage, add_damage
 from toolwear.models.health_index import Signs, rises_of
 from toolwear.models.lives import RISKS, LifeModel, Rule
 from toolwear.models.member import Floats
@@ -40,12 +41,14 @@ class LifeState(Struct, frozen=True):
     """The age that the next pass adds."""
     survived_age: float
     """The age at which it was last seen within its life."""
+    damage: Damage
+    survived_damage: float
     operations: tuple[Operation, ...]
     window: np.ndarray
     """A row of `Signs` for each of the latest passes that had a health index, NaN while there are fewer."""
     lives: np.ndarray
     chances: np.ndarray
-    """`LifeModel.posterior` of all the above. It is read several times for each answer."""
+    """`LifeModel.lives_after` of all the above. It is read several times for each answer."""
 
 
 class ByAge(Struct, frozen=True):
@@ -158,6 +161,9 @@ def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pa
     """
     ages = count_age(lives.clock, state.age if state else None, passes)
     count, survived_age = (state.count, state.survived_age) if state else (lives.count_at(passes[0].settings), 0.0)
+    steps = np.maximum(ages.age - np.append(state.age.age if state else 0.0, ages.age[:-1]), LEAST_STEP)
+    before, survived_damage = (state.damage, state.survived_damage) if state else (None, 0.0)
+    damage = add_damage(before, lives.regression.coefficients[1:], lives.terms(ages.settings, passes), steps)
     operations, window = (state.operations, state.window) if state else ((), _no_signs(lives))
     smooth = np.full((len(passes), len(Signs._fields)), np.nan)
     if gauge := lives.gauge:
@@ -166,22 +172,23 @@ def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pa
         rises = rises_of(operations, gauge.window_passes, [each.settings for each in passes], ages.age, values)
         operations = rises.operations
         smooth, window = _smoothed(window, np.concatenate(gauge.read(rises, ages.age), axis=1))
-    ends, chances = lives.posterior(ages.mean_settings, survived_age, Signs(*smooth.T[:, :, None]))
+    numbers = np.array([[pass_.number] for pass_ in passes])
+    ends, chances = lives.lives_after(damage, numbers, survived_damage, Signs(*smooth.T[:, :, None]))
 
     states = []
     for at, (pass_, age, pace) in enumerate(zip(passes, ages.age.tolist(), ages.age_a_pass.tolist(), strict=True)):
         next_cut = (pass_.next_cut_s if lives.clock.in_seconds else None) or pace
         now = Age(pass_.number, age, pace, ages.last.settings_by_age)
-        states.append(LifeState(now, count, next_cut, survived_age, operations, window, ends[at], chances[at]))
+        seen = (survived_age, damage.after(at), survived_damage)
+        states.append(LifeState(now, count, next_cut, *seen, operations, window, ends[at], chances[at]))
     return states
 
 
 def survived(lives: LifeModel, state: LifeState) -> LifeState:
     """After a judgement of `good`, or a reading within the limit."""
-    age = state.age
-    mean_settings = age.settings_by_age[None, :-1] / age.settings_by_age[-1]
-    ends, chances = lives.posterior(mean_settings, age.age, Signs(*median(state.window)[:, None, None]))
-    return replace(state, survived_age=age.age, lives=ends[0], chances=chances[0])
+    done, signs = float(state.damage.totals[0, -2]), Signs(*median(state.window)[:, None, None])
+    ends, chances = lives.lives_after(state.damage, np.array([[state.age.number]]), done, signs)
+    return replace(state, survived_age=state.age.age, survived_damage=done, lives=ends[0], chances=chances[0])
 
 
 def life_outlook(model: Model, state: LifeState | None, wear: Outlook | None) -> LifeOutlook | None:

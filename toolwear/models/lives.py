@@ -1,16 +1,19 @@
 """The model of lives: how long an edge lasts, learned from when edges ended. docs/lives.md has the formulae."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.special import ndtri
 
 from toolwear.features.baseline import Settings, same_operation
 from toolwear.models.clock import Clock
+from toolwear.models.damage import Damage, Pool
 from toolwear.models.health_index import HealthIndex, Signs
 from toolwear.models.member import Floats
+from toolwear.passes import Pass
 
 Rule = Literal["wear", "lives", "count"]
 """What can be learned to advise by: the model of wear, that of lives, or a plain count for each set of settings."""
@@ -35,10 +38,11 @@ _FARTHEST_LOG_RATIO = 20.0
 
 @dataclass(frozen=True)
 class Regression:
-    """A log-logistic accelerated-failure-time model: `log(life) = coefficients . (1, settings) + scale * z`.
+    """A log-logistic accelerated-failure-time model: `log(life) = coefficients . (1, terms) + scale * z`.
 
-    Life is an age on the model's clock, and `z` is standard logistic. The settings are standardised, with positive
-    ones as logs, so this is Taylor's tool-life equation with scatter.
+    Life is an age on the model's clock, and `z` is standard logistic. The first terms are the settings,
+    standardised and with positive ones as logs, so this is Taylor's tool-life equation with scatter. Those of the
+    machine and the operation follow.
     """
 
     coefficients: np.ndarray
@@ -56,19 +60,19 @@ class Regression:
         """The standard deviation of the log of life."""
         return self.scale * math.pi / math.sqrt(3)
 
-    def lives(self, settings: Floats, survived_age: float = 0.0) -> Floats:
-        """For each row of settings, the lives that stand at `LOGITS` among those that are longer than `survived_age`.
+    def lives(self, terms: Floats, survived_age: Floats | float = 0.0) -> Floats:
+        """For each row of terms, the lives that stand at `LOGITS` among those that are longer than `survived_age`.
 
         If that age has the logit `a`, the life with the logit `z` in what remains has, in the whole, the logit
         `log(exp(a) + exp(z) + exp(a + z))`.
         """
-        design = np.concatenate([np.ones((len(settings), 1)), settings], axis=1)
+        design = np.concatenate([np.ones((len(terms), 1)), terms], axis=1)
         location = design @ self.coefficients[:, None]
         doubt = (design @ self.covariance * design).sum(axis=1, keepdims=True)
         scale = np.sqrt(self.scale**2 + doubt * 3 / math.pi**2)
         logits = LOGITS
-        if survived_age > 0:
-            z = (math.log(survived_age) - location) / scale
+        if np.any(survived_age):
+            z = (np.log(survived_age) - location) / scale
             passed = np.maximum(np.arcsinh(self.tail * z) / self.tail, z)
             logits = np.logaddexp(passed, LOGITS + np.logaddexp(0, passed))
         log_ratio = scale * (np.sinh(self.tail * np.minimum(logits, 0)) / self.tail + np.maximum(logits, 0))
@@ -91,9 +95,9 @@ class ByStart:
     def believes(self, start: Floats) -> np.ndarray:
         return start / self.scale >= self.low - FARTHEST_BELOW
 
-    def lives(self, settings: Floats, survived_age: float, start: Floats) -> Floats:
+    def lives(self, terms: Floats, survived_age: Floats | float, start: Floats) -> Floats:
         term = np.minimum(np.maximum(start / self.scale, self.low), self.high)
-        return self.regression.lives(np.concatenate([settings, term], axis=1), survived_age)
+        return self.regression.lives(np.concatenate([terms, term], axis=1), survived_age)
 
 
 @dataclass(frozen=True)
@@ -117,25 +121,52 @@ class LifeModel:
     by_start: ByStart | None
     counts: tuple[Count, ...]
     """The model's plain rival. The last holds at any settings."""
+    pools: tuple[Pool, ...] = ()
+    prior_passes: np.ndarray | None = None
+    """For each term: how many of an edge's own passes training's mean is worth, in the work that is still to come.
 
-    def posterior(self, settings: Floats, survived_age: float, signs: Signs) -> tuple[Floats, Floats]:
+    It is 0 for what each edge keeps to, and high where all edges do the same round of operations.
+    """
+    rate_doubt: float = 0.0
+    """The standard deviation of the log of the rate to come, from how edges differ in work that they don't keep to."""
+
+    def terms(self, settings: Floats, passes: Sequence[Pass]) -> Floats:
+        """A row a pass. `settings` are standardised."""
+        return np.concatenate([settings, *(pool.terms(passes) for pool in self.pools)], axis=1)
+
+    def lives_after(self, damage: Damage, numbers: Floats, survived: float, signs: Signs) -> tuple[Floats, Floats]:
+        """`posterior` after these passes, as ages on the edge's clock. It was seen sound at the damage `survived`."""
+        effects, so_far, rate = self.regression.coefficients[1:], damage.mean_terms, damage.mean_rate[:, None]
+        expected = so_far * numbers / (numbers + (0 if self.prior_passes is None else self.prior_passes))
+        stretch = np.exp(-expected @ effects[:, None]) / rate
+        lives, chances = self.posterior(expected, survived / rate, signs, stretch)
+        # Those lives hold if the work goes on as it has been. What is left of them is used at the rate that is to come.
+        ahead = damage.recent_rate[:, None] * np.exp((so_far - expected) @ effects[:, None])
+        if self.rate_doubt:
+            ahead = ahead * np.exp(-self.rate_doubt * ndtri(chances.clip(RISKS[0], RISKS[-1])))
+        return lives + np.maximum(lives - damage.totals[:, -1:], 0) * (rate / ahead - 1), chances
+
+    def posterior(
+        self, terms: Floats, survived_age: Floats | float, signs: Signs, stretch: Floats | float = 1.0
+    ) -> tuple[Floats, Floats]:
         """For each pass: ascending lives, and the chance that the edge's own is shorter. Bayes' rule on a grid.
 
-        `signs` are NaN for a pass of which the sensors say nothing.
+        `signs` are NaN for a pass of which the sensors say nothing. The regression's lives are multiplied by `stretch`.
         """
+        survived = survived_age / stretch
         if self.by_start and (believed := self.by_start.believes(signs.start)).any():
-            lives = self.by_start.lives(settings, survived_age, signs.start)
+            lives = self.by_start.lives(terms, survived, signs.start)
             if not believed.all():
-                lives = np.where(believed, lives, self.regression.lives(settings, survived_age))
+                lives = np.where(believed, lives, self.regression.lives(terms, survived))
         else:
-            lives = self.regression.lives(settings, survived_age)
-        chances = np.broadcast_to(_CHANCES, lives.shape)
+            lives = self.regression.lives(terms, survived)
+        lives, chances = lives * stretch, np.broadcast_to(_CHANCES, lives.shape)
         if self.gauge:
             log_density = LOG_PRIOR + self.gauge.log_likelihood(signs, lives)
             density = np.exp(log_density - log_density.max(axis=1, keepdims=True))
             below = density.cumsum(axis=1)
             chances = np.where(np.isfinite(signs.health), (below - density / 2) / below[:, -1:], chances)
-        longest = np.interp(chances, CAPPED_CHANCES, MOST_OF_LONGEST) * max(self.longest_age, survived_age)
+        longest = np.interp(chances, CAPPED_CHANCES, MOST_OF_LONGEST) * np.maximum(self.longest_age, survived_age)
         return np.minimum(lives, longest), chances
 
     def count_at(self, settings: Settings) -> int:

@@ -48,8 +48,6 @@ class AgedRecord:
     record: Record
     age: Floats
     """At each recorded pass."""
-    settings: Floats
-    """Standardised, and averaged over its life."""
 
 
 @dataclass(frozen=True)

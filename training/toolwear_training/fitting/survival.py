@@ -1,8 +1,9 @@
 """Survival analysis of lives that are known only to lie between two ages."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -33,6 +34,8 @@ _SCALES = 12
 _LEAST_PLAUSIBLE = 1e-3
 """As a share of the likeliest scale's weight."""
 _NEWTON_STEPS, _HALVINGS = 40, 12
+_MOST_TURNS, _SETTLED = 10, 0.1
+"""Mixed work has settled when no life moves by more than that share of the scale."""
 
 
 @dataclass(frozen=True)
@@ -53,34 +56,61 @@ class Spans:
         return high * ((1 + (self.low / high) ** WEIBULL_SHAPE) / 2) ** (1 / WEIBULL_SHAPE)
 
 
-def fit_regression(spans: Spans, settings: Floats, amounts: Sequence[int] = ()) -> Regression:
+@dataclass(frozen=True)
+class Group:
+    """Terms whose effects share a prior: normal, with a standard deviation that is itself learned."""
+
+    columns: Sequence[int]
+    sizes: Sequence[float]
+    """Equally likely values of that standard deviation."""
+
+
+Mixing = Callable[[Floats], tuple[Floats, Floats]]
+"""For some effects: each edge's mean terms, and by how much the log of its life would be longer at those."""
+
+
+def fit_regression(
+    spans: Spans, terms: Floats, amounts: Sequence[int] = (), pools: Sequence[Group] = (), mixing: Mixing | None = None
+) -> Regression:
     """Bayesian log-logistic regression, with interval censoring.
 
-    `settings` has a row an edge, and `amounts` are the places of its columns that are numbers, not words.
+    `terms` has a row an edge, and `amounts` are the places of its columns that are numbers, not words. `pools` are the
+    random effects. All other columns are one group, that of the settings.
 
     An edge's likelihood is `F(high) - F(low)`, where `F(t) = expit((log t - coefficients . x) / scale)`. For each pair
     of scale and effect size on a grid, the coefficients are integrated out by Laplace's method. The answer is the mean
     over the grid, weighted by the posterior. Maximum likelihood would explain a few tools' lives wholly by their
     settings, and be sure of it. With many tools the two agree.
+
+    The groups take turns on the grid, each while the others keep the root mean square of their posterior size. The
+    log of the life of an edge with mixed work is not linear in the effects. So `mixing` linearises it anew after each
+    turn, until it has settled: Gauss and Newton's method.
     """
-    design = np.column_stack([np.ones(len(settings)), settings])
-    level = float(np.median(np.log(spans.middle)))
+    level, shift = float(np.median(np.log(spans.middle))), np.zeros(len(terms))
     with np.errstate(divide="ignore"):
         bounds = np.log([spans.low, spans.high]) - level
-    sizes = np.array(EFFECT_SIZES if settings.any() else EFFECT_SIZES[:1])
+    groups = _learned_groups(terms, pools)
+    places = np.arange(-1, terms.shape[1])
+    sizes = np.where(places < 0, LEVEL_DOUBT, EFFECT_SIZES[0])
+    for group in (*groups, *pools):
+        sizes[np.isin(places, group.columns)] = math.sqrt(np.mean(np.square(group.sizes)))
     # Lives are known only to a pass. No scatter well below that can be told, and Laplace's method would fail there.
     least = float(np.clip(np.diff(bounds, axis=0).min() / 4, LEAST_SCALE, USUAL_SCALE))
-    scales = np.geomspace(least, MOST_SCALE, _SCALES)
-    is_amount = np.append(False, np.isin(np.arange(settings.shape[1]), amounts))
-    for _ in range(2):  # The second grid covers only the scales that the first found plausible.
-        scale, size = (each.ravel() for each in np.meshgrid(scales, sizes))
-        doubts = np.column_stack([np.full(len(size), LEVEL_DOUBT), np.repeat(size[:, None], settings.shape[1], axis=1)])
-        usual = np.where(is_amount & (doubts >= LARGE_EFFECT), LEAN * doubts, 0)
-        modes, covariances, log_evidence = _laplace(bounds, design, scale, usual, 1 / doubts**2)
+    scales, mean = np.geomspace(least, MOST_SCALE, _SCALES), np.zeros(len(places))
+    for turn, group in zip(range(_MOST_TURNS), cycle(groups)):
+        scale, size = (each.ravel() for each in np.meshgrid(scales, group.sizes))
+        doubts = np.where(np.isin(places, group.columns), size[:, None], sizes)
+        usual = np.where(np.isin(places, amounts) & (doubts >= LARGE_EFFECT), LEAN * doubts, 0)
+        design = np.column_stack([np.ones(len(terms)), terms])
+        modes, covariances, log_evidence = _laplace(bounds + shift, design, scale, usual, 1 / doubts**2, mean)
         weights = softmax(log_evidence - (np.log(scale / USUAL_SCALE) / SCALE_DOUBT) ** 2 / 2)
+        mean, sizes, before = weights @ modes, np.sqrt(weights @ doubts**2), shift
+        terms, shift = mixing(mean[1:]) if mixing else (terms, shift)
+        if turn >= len(groups) and np.abs(shift - before).max() < _SETTLED * (weights @ scale):
+            break
+        # The next grid covers only the scales that this one found plausible.
         plausible, step = scale[weights > _LEAST_PLAUSIBLE * weights.max()], scales[1] / scales[0]
         scales = np.geomspace(max(plausible.min() / step, least), plausible.max() * step, _SCALES)
-    mean = weights @ modes
     between = modes - mean
     covariance = np.einsum("g,gij->ij", weights, covariances + between[:, :, None] * between[:, None, :])
     mean[0] += level
@@ -114,8 +144,15 @@ def count_ages(spans: Spans, risks: Floats) -> Floats:
     return np.exp(log_ages + beyond / WEIBULL_SHAPE)
 
 
+def _learned_groups(terms: Floats, pools: Sequence[Group]) -> list[Group]:
+    """Those whose terms vary, since lives tell nothing of the others' size. There is always one."""
+    settings = sorted(set(range(terms.shape[1])).difference(*(pool.columns for pool in pools)))
+    groups = [group for group in (Group(settings, EFFECT_SIZES), *pools) if not np.allclose(terms[:, group.columns], 0)]
+    return groups or [Group([], EFFECT_SIZES[:1])]
+
+
 def _laplace(
-    bounds: Floats, design: Floats, scale: Floats, usual: Floats, precision: Floats
+    bounds: Floats, design: Floats, scale: Floats, usual: Floats, precision: Floats, start: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """For each point of the grid: the coefficients' posterior mode and covariance, and the log of the evidence.
 
@@ -129,7 +166,7 @@ def _laplace(
         prior = (precision * (coefficients - usual) ** 2).sum(axis=1) / 2
         return interval_log_likelihood(*logits(coefficients)).sum(axis=1) - prior
 
-    mode = np.zeros_like(precision)
+    mode = np.tile(start, (len(scale), 1))
     height = log_posterior(mode)
     for _ in range(_NEWTON_STEPS):
         below = expit(logits(mode))

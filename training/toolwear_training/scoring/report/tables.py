@@ -73,7 +73,7 @@ def by_risk(curve: pd.DataFrame) -> list[tuple[float, dict[str, Any], dict[str, 
 def facts_of(lives: LifeModel) -> LifeFacts:
     level, *coefficients = lives.regression.coefficients
     effects = {}
-    for column, coefficient in zip(lives.clock.settings, coefficients, strict=True):
+    for column, coefficient in zip(lives.clock.settings, coefficients, strict=False):
         if column.word is not None:
             change, step = f"{column.name} is {column.word}", 1.0
         elif column.low > 0:
@@ -81,6 +81,10 @@ def facts_of(lives: LifeModel) -> LifeFacts:
         else:
             change, step = f"{column.name} from {column.low:g} to {column.high:g}", column.high - column.low
         if abs(effect := math.expm1(coefficient * step / column.scale)) >= 0.005:
+            effects[change] = effect
+    pooled = [f"{pool.name} is {level or 'not named'}" for pool in lives.pools for level in (*pool.levels, "new")]
+    for change, coefficient in zip(pooled, coefficients[len(lives.clock.settings) :], strict=True):
+        if abs(effect := math.expm1(coefficient)) >= 0.005:
             effects[change] = effect
     gauge = lives.gauge
     return LifeFacts(
