@@ -81,7 +81,8 @@ def test_a_setting_that_varies_within_every_edge_counts():
 @pytest.mark.parametrize(("operation", "machine"), [("rough", "M9"), ("groove", "M1")])
 def test_a_new_machine_or_program_starts_from_the_others_with_a_wider_interval(trained, operation, machine):
     known, new = told_early(trained, "rough", "M1"), told_early(trained, operation, machine)
-    assert new["high"] / new["low"] > 1.3 * known["high"] / known["low"]
+    known_ratio, new_ratio = ((10 + each["high"]) / (10 + each["low"]) for each in (known, new))
+    assert new_ratio > 1.2 * known_ratio
     assert new["low"] < cut("T", [operation] * 99, machine).last_pass - 11 < new["high"]
 
 

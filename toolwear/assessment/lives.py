@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.policy import current_lives, policy_of
 from toolwear.assessment.recent import median_of
-from toolwear.features.baseline import Operation, median
+from toolwear.features.baseline import Operation, median, settings_of
 from toolwear.models.clock import Age, count_age
 from toolwear.models.damage import LEAST_STEP, Damage, add_damage
 from toolwear.models.health_index import Signs, rises_of
@@ -169,7 +169,7 @@ def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pa
     if gauge := lives.gauge:
         # A sensor that is dead reads 0, which would pass for a load that never rises.
         values = np.where((values == 0) & (gauge.usual_baseline != 0), np.nan, values)
-        rises = rises_of(operations, gauge.window_passes, [each.settings for each in passes], ages.age, values)
+        rises = rises_of(operations, gauge.window_passes, list(map(settings_of, passes)), ages.age, values)
         operations = rises.operations
         smooth, window = _smoothed(window, np.concatenate(gauge.read(rises, ages.age), axis=1))
     numbers = np.array([[pass_.number] for pass_ in passes])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from toolwear.features.baseline import median
+from toolwear.features.baseline import median, settings_of
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.health_index import HealthIndex, Rises, expected_index, rises_of
 from toolwear.models.member import Floats, places
@@ -92,7 +92,7 @@ def start_of(gauge: HealthIndex, edge: AgedRecord) -> float:
 
 def _rises(edge: AgedRecord, names: tuple[str, ...], window: int) -> Rises:
     matrix = edge.record.matrix
-    return rises_of((), window, [each.settings for each in matrix.passes], edge.age, matrix.select(names))
+    return rises_of((), window, list(map(settings_of, matrix.passes)), edge.age, matrix.select(names))
 
 
 def _sample(edge: AgedRecord, names: tuple[str, ...], window: int, life: float, until: float) -> _Sample | None:
