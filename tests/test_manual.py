@@ -19,7 +19,7 @@ from toolwear.datasets.simulator import simulate_tool
 from toolwear.features.quality import FAULTS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def shell_blocks(page):

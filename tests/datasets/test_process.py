@@ -196,6 +196,6 @@ def test_a_bad_request_names_its_field(read, change, field):
 
 
 def test_the_manual_has_a_sound_example_and_every_key(read, pytestconfig):
-    manual = (pytestconfig.rootpath / "docs/data.md").read_text(encoding="utf-8")
+    manual = (pytestconfig.rootpath / "docs/reference/process.md").read_text(encoding="utf-8")
     assert read(manual.split("```yaml\n")[1].split("```")[0]).columns["bending_y"] == 4
     assert not [field.name for field in dataclasses.fields(Process) if f"`{field.name}`" not in manual]
