@@ -40,7 +40,7 @@ def chips(setup):
             (watches(model, setup, tool, Chipping(5 + tool % 5, size_um)), 4 + tool % 5) for tool in range(TOOLS)
         ]
         hits = [life[at] for life, at in chipped if at < len(life)]
-        caught, broken = sum(bool(begun(watch)) for watch in hits), sum("leap" in begun(watch) for watch in hits)
+        caught, broken = sum(bool(begun(watch)) for watch in hits), sum("breakage" in begun(watch) for watch in hits)
         cells.append(f"{caught / len(hits):.0%} ({broken / len(hits):.0%})")
     return cells
 

@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from tests.assessment.edges import LOADS, actions, day_one, loaded
-from tests.model.playing import answers, changed, codes
+from tests.model.playing import DEFAULTS, answers, changed, codes
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph, new_edge, observe, states_after
 from toolwear.assessment.state import dump_state, load_state
-from toolwear.events import Judgement, in_order
+from toolwear.events import Judgement, Observation, in_order
 from toolwear.models.bundle import pack, untrained
 from toolwear.models.model import open_model
 from toolwear.passes import Pass
 from toolwear_training.pipeline.loading import load_lives
+from toolwear_training.scoring.nested import train
 
 MODEL = day_one(indicators=LOADS, life_passes=1000)
 STROKES = day_one(channels=("torque", "power"), sample_rate_hz=100, life_s=1e6)
@@ -53,8 +54,67 @@ def test_a_spike_on_top_of_a_step_leaves_the_step_held():
     assert actions(given)[14:] == ["inspect", "change_now"] + ["inspect"] * 5
 
 
-def test_a_small_step_is_told_once():
-    assert actions(answers(MODEL, loaded([1] * 10 + [1.12] * 5)))[9:] == ["continue", "inspect"] + ["continue"] * 4
+def test_a_step_as_small_as_sound_edges_show_is_no_alarm():
+    assert set(actions(answers(MODEL, loaded([1] * 10 + [1.12] * 5)))) == {"continue"}
+
+
+def listed(name, values, **fields):
+    return [Observation(Pass("T", at, indicators={name: value}, **fields)) for at, value in enumerate(values, 1)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_alarm"), [(6, 8, False), (3, 1, False), (6, 12, True), (6.1, 8.1, True), (6e-7, 8e-7, True)]
+)
+def test_whole_numbers_are_taken_as_rounded(before, after, is_alarm):
+    model = day_one(indicators=("power",), life_passes=1000, rise_limit_percent=30)
+    given = answers(model, listed("power", [before] * 10 + [after] * 5))
+    assert ("rise_limit" in codes(given[-1])) == (given[10]["action"] == "inspect") == is_alarm
+    assert is_alarm or set(actions(given)) == {"continue"}
+
+
+@pytest.mark.parametrize("apart", [{"operation": "O1049"}, {"settings": {"program": 1049.0}}], ids=str)
+def test_another_program_is_not_compared_though_its_number_is_near(apart):
+    events = listed("power", [10] * 10 + [25] * 5, operation="O1048", settings={"program": 1048.0})
+    events[10:] = [changed(each, **apart) for each in events[10:]]
+    assert set(actions(answers(day_one(indicators=("power",), life_passes=1000), events))) == {"continue"}
+
+
+def test_a_controls_loads_that_are_listed_as_indicators_are_held_to_taught_limits_and_not_to_their_peaks():
+    model = day_one(indicators=("Sload_mean", "Sload_max"), life_passes=1000, rise_limit_percent=30)
+    events = listed("Sload_mean", [6.2] * 6 + [7.9] * 6 + [15.5] * 3)
+    peaks = [7] * 6 + [119] * 9
+    events = [changed(each, indicators={**each.pass_.indicators, "Sload_max": peaks.pop(0)}) for each in events]
+    given = answers(model, events)
+    assert actions(given) == ["continue"] * 12 + ["inspect"] * 2 + ["change_now"]
+    assert given[-1]["rise"]["Sload_mean"] == 150 and [*given[-1]["loads"]] == ["Sload_mean"]
+
+
+@pytest.mark.parametrize("air", [[0.1], [0.2, 0.2], [0]])
+def test_first_passes_that_cut_air_are_not_the_edges_beginning(air):
+    model = day_one(indicators=LOADS, life_passes=1000, rise_limit_percent=30)
+    given = answers(model, loaded(air + [1] * 10))[len(air) + 1 :]
+    assert set(actions(given)) == {"continue"} and max(max(each["rise"].values()) for each in given) < 10
+
+
+def test_one_high_pass_among_the_first_is_told_and_does_not_become_the_beginning():
+    given = answers(MODEL, loaded([1, 3] + [1] * 5))
+    assert actions(given) == ["continue", "inspect"] + ["continue"] * 5
+    assert "cut air" in given[1]["reasons"][0]["message"] and abs(given[-1]["rise"]["x"]) < 10
+
+
+@pytest.mark.parametrize("share", [0, 0.15])
+def test_a_first_pass_that_cuts_air_adds_no_wear(drilling, share):
+    model, (first, *later) = drilling
+    air = changed(first, indicators={name: share * value for name, value in first.pass_.indicators.items()})
+    clean, given = (answers(model, [each, *later])[-1] for each in (first, air))
+    assert given["wear_um"]["estimate"] == pytest.approx(clean["wear_um"]["estimate"], rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def drilling(public_data):
+    """A model of four drills, and the passes of the fifth."""
+    process, (*others, held_out) = load_lives([public_data / "drilling"], [])
+    return open_model(pack(train("drilling", process, others, DEFAULTS).bundle)), held_out.observations
 
 
 def test_a_change_that_was_posted_but_not_made_is_doubted_until_the_loads_fall():
@@ -103,7 +163,7 @@ def test_the_real_broach_raises_an_alarm_when_its_teeth_break(public_data):
     process, (life,) = load_lives([public_data / "broach"], [])
     given = answers(open_model(pack(untrained("broach", process))), list(life.observations))
     alarmed = [each["pass"] for each in given if each["action"] != "no_advice"]
-    assert alarmed[-3:] == [71, 72, 73] and len(alarmed) <= 4
+    assert alarmed == [71, 72, 73]
     assert not any("clipped" in each.faults.values() for each in life.observations)
 
 

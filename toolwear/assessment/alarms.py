@@ -9,9 +9,7 @@ from msgspec.structs import replace
 
 from toolwear.features.baseline import Settings, same_operation
 
-Kind = Literal["small_step", "early_step", "step", "leap", "fall", "collapse", "departure", "unchanged"]
-TOLD_ONCE = ("small_step", "early_step")
-"""Sound edges show these too, and a higher load makes no edge look fresher than it is. They are not held."""
+Kind = Literal["overload", "underload", "breakage", "fall", "unchanged", "envelope"]
 MOST_ALARMS = 8
 LASTING_PASSES = 3
 """A level that this many passes show is no accident of one of them."""
@@ -32,6 +30,8 @@ class Alarm(Struct, frozen=True):
     last: np.ndarray
     passes: int = 1
     """How many passes have shown the new level."""
+    may_follow_air: bool = False
+    """An overload in an operation's first passes. If the next pass bears it out, those before it cut air."""
 
 
 def still_held(alarms: Iterable[Alarm], settings: Settings, level: np.ndarray) -> tuple[Alarm, ...]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from toolwear.assessment.alarms import Alarm, still_held
 from toolwear.assessment.recent import RECENT_PASSES, Recent, batches, median_of, recent_of
-from toolwear.features.baseline import Operation, take_operation
+from toolwear.features.baseline import Operation, settings_of, take_operation
 from toolwear.features.profile import POSITIONS
 from toolwear.models.member import Floats
 from toolwear.passes import Pass
@@ -53,13 +53,14 @@ def _after_batch(
     envelope: Envelope, channels: tuple[str, ...], passes: Sequence[Pass], shapes: Floats
 ) -> list[Envelope]:
     nothing = np.full((RECENT_PASSES, shapes.shape[1]), np.nan)
-    operation, others = take_operation(envelope.operations, Operation(passes[0].settings, nothing[:0], nothing))
+    settings = settings_of(passes[0])
+    operation, others = take_operation(envelope.operations, Operation(settings, nothing[:0], nothing))
     recent = recent_of(operation.recent, shapes)
     operations = (*others, Operation(operation.settings, nothing[:0], recent.including[:, -1]))
     sizes = _departures(recent, shapes)
     after, alarms = [], envelope.alarms
     for row, pass_ in enumerate(passes):
-        earlier, alarms = alarms, still_held(alarms, pass_.settings, shapes[row])
+        earlier, alarms = alarms, still_held(alarms, settings, shapes[row])
         # The return from one departure is no second one.
         if row in sizes and len(alarms) == len(earlier):
             alarms += (_alarm(channels, pass_, sizes[row], recent.before[-1, row], shapes[row]),)
@@ -86,4 +87,4 @@ def _alarm(channels: tuple[str, ...], pass_: Pass, size: Floats, before: Floats,
     channel, position = divmod(farthest, POSITIONS)
     where = f"{(position + 0.5) / POSITIONS:.0%} of the way through"
     what = f"{channels[channel]} ({jump[farthest]:+.0%} of its mean), {where}"
-    return Alarm("departure", pass_.number, what, pass_.settings, before, jump, np.zeros_like(jump), shape)
+    return Alarm("envelope", pass_.number, what, settings_of(pass_), before, jump, np.zeros_like(jump), shape)

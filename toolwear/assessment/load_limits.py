@@ -31,7 +31,7 @@ RISE_PASSES = 3
 """A rise is from an edge's first so many passes to its last so many."""
 MOST_PLACES = MOST_LOADS = 32
 
-_CONTROL_INDICATOR = re.compile(r"(.*load.*)_(median|mean|rms|max)", re.IGNORECASE)
+_CONTROL_INDICATOR = re.compile(r"(?i)(.*load_?(?:[a-z]{0,2}\d+|[xyzabcs]|percent|pct)?)_(median|mean|rms|max)")
 _BEST_FIRST = ("median", "mean", "rms", "max")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.features.baseline import median, runs
+from toolwear.features.baseline import median, runs, settings_of
 from toolwear.models.member import Floats
 from toolwear.passes import Pass
 
@@ -32,8 +32,8 @@ class Recent:
 
 
 def batches(passes: Sequence[Pass]) -> Iterator[slice]:
-    """Stretches of passes with equal settings."""
-    for run in runs([pass_.settings for pass_ in passes]):
+    """Stretches of passes of one operation, with equal settings."""
+    for run in runs([settings_of(pass_) for pass_ in passes]):
         for start in range(run.start, run.stop, MOST_AT_ONCE):
             yield slice(start, min(start + MOST_AT_ONCE, run.stop))
 

@@ -51,18 +51,19 @@ def _of_breach(breach: Breach) -> Reason:
 def _of_alarm(alarm: Alarm) -> Reason:
     where = f"in pass {alarm.since}: {alarm.what}"
     match alarm.kind:
-        case "leap":
+        case "breakage":
             return Reason("edge_broken", f"Most loads leapt, as they do when an edge breaks, {where}.")
-        case "collapse" if alarm.passes >= MISSING_AFTER_PASSES:
+        case "underload" if alarm.passes >= MISSING_AFTER_PASSES:
             return Reason("tool_missing", f"The load collapsed {where}. It has stayed down: the tool may be missing.")
-        case "collapse":
+        case "underload":
             return Reason("step", f"The load collapsed {where}. The tool may be missing or broken.")
         case "fall":
             return Reason("change_suspected", f"The signals fell back {where}. {WAS_IT_CHANGED}")
         case "unchanged":
             said = f"The loads go on where the last edge's ended, above its beginning by {alarm.what}"
             return Reason("change_doubted", f"{said}. If the tool was not changed, undo that change.")
-        case "departure":
+        case "envelope":
             return Reason("envelope", f"The cut left the course of those before it {where}. A tooth may be broken.")
         case _:
-            return Reason("step", f"There was a step {where}. The edge may be chipped.")
+            cause = "The passes before it cut air, or the edge is" if alarm.may_follow_air else "The edge may be"
+            return Reason("step", f"The load stepped up {where}. {cause} chipped.")

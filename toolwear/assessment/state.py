@@ -20,7 +20,7 @@ from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.passes import Pass
 
-LAYOUT = 10
+LAYOUT = 11
 """Raise it when the state's fields or their meaning change. A stored state of another layout is folded anew."""
 UNFAMILIAR_DUTY = 1.5
 """Times the longest of training."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toolwear.assessment.alarms import LASTING_PASSES, Kind
+from toolwear.assessment.load_limits import LEAST_POINTS
 from toolwear.assessment.recent import Recent, median_of
 from toolwear.models.member import Floats
 
@@ -18,18 +19,18 @@ EARLY_PASSES = 3
 STEP_NOISES = 4.0
 """A step exceeds the edge's own trend by this many median deviations of its pass-to-pass changes."""
 LEAST_STEP = 0.05
-"""However quiet the loads are, a step is at least 5%."""
-LEAST_LASTING_STEP = math.log(1.2)
+"""However quiet a level is, it has not moved by less: 5% of a load, or that much imbalance."""
+LEAST_OVERLOAD = math.log(1.2)
 """Sound edges step by less now and then, as they wear."""
 LEAST_FALL = math.log(1.2)
 """Loads dip by less than this often."""
 FALL_NOISES = 3.0
 """A fall that is missed makes a worn edge look fresh, so it takes less noise than a step, and more witnesses."""
-LEAST_EARLY_STEP = math.log(2.5)
+LEAST_EARLY_OVERLOAD = math.log(2.5)
 """Run-in can double a load, so in the first passes a step must be more."""
-LEAST_LEAP = math.log(1.5)
+LEAST_BREAKAGE = math.log(1.5)
 """What an edge that breaks does to most loads."""
-LEAST_COLLAPSE = math.log(1.5)
+LEAST_UNDERLOAD = math.log(1.5)
 """Below the edge's own beginning, where no change of tool would take it."""
 LEAST_RISE = math.log(1.15)
 """A load that has risen less can't tell a worn edge from a new one."""
@@ -52,22 +53,50 @@ class SuddenChange:
     kind: Kind
     size: Floats
     """Of each level, in units of its threshold: above 1 for those that took part."""
+    is_early: bool = False
 
 
-def changes_of(recent: Recent, baseline: Floats, level: Floats, is_load: np.ndarray) -> dict[int, SuddenChange]:
+def changes_of(
+    recent: Recent, baseline: Floats, level: Floats, is_load: np.ndarray, is_imbalance: np.ndarray
+) -> dict[int, SuddenChange]:
     """By row, the gravest kind of sudden change in the passes that show one."""
-    known = np.isfinite(level) & np.isfinite(recent.before[-LASTING_PASSES:]).any(axis=0)
-    loads, teeth, count = is_load & known, ~is_load & known, recent.count
+    rows = _have_moved(level, recent.before[-1], is_load, is_imbalance).nonzero()[0]
+    if not len(rows):
+        return {}
+    before, baseline, level = recent.before[:, rows], baseline[rows], level[rows]
+    level = np.where(is_load & within_rounding(level, before[-1]), before[-1], level)
+    known = np.isfinite(level) & np.isfinite(before[-LASTING_PASSES:]).any(axis=0)
+    loads, teeth, count = is_load & known, is_imbalance & known, recent.count[rows]
     is_early, found = count < EARLY_PASSES, dict[int, SuddenChange]()
     tests = []
     if is_early.any():
-        tests += _early_tests(recent.before, level, loads & is_early[:, None])
+        tests += _early_tests(before, level, loads & is_early[:, None])
     if not is_early.all():
-        tests += _tests(recent.before, count, baseline, level, loads & ~is_early[:, None], teeth & ~is_early[:, None])
+        tests += _tests(before, count, baseline, level, loads & ~is_early[:, None], teeth & ~is_early[:, None])
     for kind, size, shown in tests:
-        for row in shown.nonzero()[0].tolist():
-            found.setdefault(row, SuddenChange(kind, size[row]))
+        for at in shown.nonzero()[0].tolist():
+            found.setdefault(int(rows[at]), SuddenChange(kind, size[at], bool(is_early[at])))
     return found
+
+
+def _have_moved(level: Floats, last: Floats, is_load: np.ndarray, is_imbalance: np.ndarray) -> np.ndarray:
+    """The passes that differ enough from their last to be tested. Most don't, and the tests take long.
+
+    A level that the last pass lacked may have moved either way.
+    """
+    change, present = level - last, np.isfinite(level)
+    loads = present & is_load
+    rose, fell = np.add.reduce([loads & ~(change < LEAST_RISE), loads & ~(change > -LEAST_RISE)], axis=2)
+    moved = np.maximum(rose, fell) > WITNESSES * np.add.reduce(loads, axis=1)
+    return moved | (present & is_imbalance & ~(np.abs(change) < LEAST_STEP)).any(axis=1)
+
+
+def within_rounding(level: Floats, other: Floats) -> np.ndarray:
+    """Where both loads are whole numbers, as a control's are, and too near each other to tell apart."""
+    loads = np.exp([level, other])
+    whole = np.rint(loads)
+    is_whole = np.abs(loads - whole) < 1e-11 * (1 + whole)
+    return is_whole[0] & is_whole[1] & (np.abs(whole[0] - whole[1]) < LEAST_POINTS)
 
 
 Test = tuple[Kind, Floats, np.ndarray]
@@ -91,20 +120,19 @@ def _tests(
     moved_on = last + trend * np.arange(len(last), 0, -1)[:, None, None]
     down = np.fmin(moved_on[-1], median_of(moved_on)) - level  # One earlier dip must not hide a fall.
 
-    leapt = up / np.maximum(threshold, LEAST_LEAP)
+    leapt = up / np.maximum(threshold, LEAST_BREAKAGE)
     fallen = down / np.maximum(FALL_NOISES * noise, LEAST_FALL)
     undone = _undone(median_of(last) - baseline, down, changes, loads)
     # A chip may also even out a runout, so the teeth may step down.
     stepped = np.where(loads, up, np.maximum(up, np.fmin.reduce(last) - level + np.minimum(trend, 0))) / threshold
-    lasting = (stepped > 1) & (level - last[-1] - trend > LEAST_LASTING_STEP)
-    collapsed = (fallen > 1) & (level < baseline - LEAST_COLLAPSE)
+    lasting = (stepped > 1) & (level - last[-1] - trend > LEAST_OVERLOAD)
+    collapsed = (fallen > 1) & (level < baseline - LEAST_UNDERLOAD)
     return [
-        ("leap", leapt, _in_half(leapt > 1, loads)),
-        ("collapse", fallen, _in_half(collapsed, loads) | (_share(collapsed, loads) == 1)),
+        ("breakage", leapt, _in_half(leapt > 1, loads)),
+        ("underload", fallen, _in_half(collapsed, loads) | (_share(collapsed, loads) == 1)),
         ("fall", fallen, _share(fallen > 1, loads) > FALL_WITNESSES),
         ("fall", undone, _share(undone > 1, loads) > WITNESSES),
-        ("step", stepped, np.maximum(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES),
-        ("small_step", stepped, _share(stepped > 1, loads) > WITNESSES),
+        ("overload", stepped, np.maximum(_share(lasting, loads), _share(stepped > 1, teeth)) > WITNESSES),
     ]
 
 
@@ -119,10 +147,10 @@ def _undone(risen: Floats, down: Floats, changes: Floats, loads: np.ndarray) -> 
 def _early_tests(before: Floats, level: Floats, loads: np.ndarray) -> list[Test]:
     """Loads rise steeply in the first passes, but they don't fall together."""
     fallen = (np.fmin.reduce(before) - level) / LEAST_FALL
-    stepped = (level - np.fmax.reduce(before)) / LEAST_EARLY_STEP
+    stepped = (level - np.fmax.reduce(before)) / LEAST_EARLY_OVERLOAD
     return [
         ("fall", fallen, _share(fallen > 1, loads) > NEARLY_ALL),
-        ("early_step", stepped, _share(stepped > 1, loads) > NEARLY_ALL),
+        ("overload", stepped, _share(stepped > 1, loads) > NEARLY_ALL),
     ]
 
 

@@ -3,6 +3,7 @@
 A pass is stored as it came. What is doubted here is only kept from the models, so a correction is a new fold.
 """
 
+import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,8 +16,9 @@ from toolwear.assessment.ages import StatedAges, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
 from toolwear.assessment.load_limits import Limits, lasting_rises
-from toolwear.assessment.loads import Loads, Rise, watch_loads
+from toolwear.assessment.loads import Loads, Rise, lasting_rise_of, watch_loads
 from toolwear.assessment.names import RECORD, names_of
+from toolwear.features.baseline import same_operation, settings_of
 from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.model import Model
 from toolwear.models.training_range import TrainingRange
@@ -30,6 +32,8 @@ TELLING_VALUES = 4
 """Two real cuts don't agree in this many different values to the last digit."""
 KEPT_FINGERPRINTS = 16
 """A recorder that is stuck may go round a few old records, and not only repeat the last."""
+AFTER_AIR = {"after air": "yes"}
+"""The models take a baseline for each set of settings. With this one added, an air cut's baseline is left behind."""
 
 
 class Watch(Struct, frozen=True):
@@ -78,19 +82,22 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
             idle_passes=watch.idle_passes + 1 if "no_cut" in faults.values() else 0,
             fingerprints=(*watch.fingerprints, fingerprint)[-KEPT_FINGERPRINTS:],
             frozen=fingerprint in watch.fingerprints and _is_telling(load_values[at].tolist() + profiles[at].tolist()),
-            odd=any(alarm.since == pass_.number and alarm.kind != "small_step" for alarm in loads[at].alarms),
+            odd=any(alarm.since == pass_.number for alarm in loads[at].alarms),
         )
-        if watch.odd or "unusual_length" in faults.values():
+        if watch.odd or _has_yet_to_cut(watch.loads) or "unusual_length" in faults.values():
             values[at] = np.nan
         if watch.ages.doubt:
             passes[at] = replace(pass_, tool_age_s=watch.ages.assumed_s)
+        if any(same_operation(each, settings_of(pass_)) for each in watch.loads.after_air):
+            passes[at] = replace(passes[at], settings={**pass_.settings, **AFTER_AIR})
         watches.append(watch)
-    return watches, replace(matrix, passes=passes, values=values)
+    return watches, FeatureMatrix(passes, matrix.names, values, matrix.faults)
 
 
 def lasting_rise(model: Model, watch: Watch) -> Rise | None:
-    """The load that has stayed farthest above the edge's beginning."""
-    rises = [watch.loads.lasting_rise, *(Rise(*each) for each in lasting_rises(watch.limits).items())]
+    """The load that has stayed farthest above the edge's beginning. It may be None until half way to the rise limit."""
+    listed = lasting_rise_of(watch.loads, names_of(model).loads, (model.process.rise_limit_percent or 0) / 2)
+    rises = [listed, *(Rise(*each) for each in lasting_rises(watch.limits).items())]
     return max(filter(None, rises), key=lambda rise: rise.percent, default=None)
 
 
@@ -109,6 +116,11 @@ def has_unusual_length(samples: float, usual: TrainingRange, own: tuple[float, .
     if usual.samples:
         return not usual.samples[0] / LENGTH_FACTOR <= samples <= usual.samples[1] * LENGTH_FACTOR
     return len(own) > 1 and not 1 / OWN_LENGTH_FACTOR <= samples / median(own) <= OWN_LENGTH_FACTOR
+
+
+def _has_yet_to_cut(loads: Loads) -> bool:
+    """Whether every load of the operation has been 0 or missing so far."""
+    return bool(loads.operations) and all(map(math.isnan, loads.operations[-1].recent[-1].tolist()))
 
 
 def _is_telling(values: list[float]) -> bool:

@@ -153,7 +153,9 @@ def spread_of(samples: np.ndarray, durations_us: np.ndarray) -> Spread | None:
 
 
 def as_load(value: object) -> float | None:
-    """None for what is no finite number, such as UNAVAILABLE."""
+    """None for what is no finite number, such as UNAVAILABLE. Text may have a decimal comma, and end in `%`."""
+    if isinstance(value, str):
+        value = value.replace(",", ".").rstrip("% ")
     try:
         number = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
