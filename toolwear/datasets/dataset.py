@@ -2,8 +2,10 @@
 
 import csv
 import os
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -79,35 +81,43 @@ def find_table(folder: Path) -> Path | None:
 
 
 def write_passes(folder: Path, process: Process, rows: Iterable[Row]) -> None:
-    """Writes `passes.csv`, with the optional columns that some row fills. An interruption leaves the old one whole."""
-    table: list[dict[str, object]] = [
-        {
-            "tool": row.pass_.tool,
-            "pass": row.pass_.number,
-            "file": row.file and Path(os.path.relpath(row.file, folder)).as_posix(),
-            "wear_um": row.wear_um,
-            "judged": row.judged,
-            **{name: getattr(row.pass_, name) for name in OPTIONAL_COLUMNS},
-            **row.pass_.settings,
-            **row.pass_.indicators,
-        }
-        for row in rows
-    ]
-    optional = ("judged", *OPTIONAL_COLUMNS, "spindle_rpm")
-    filled = [name for name in optional if any(cells.get(name) is not None for cells in table)]
-    names = ["tool", "pass", *(["file"] if process.channels else [])]
-    has_wear = process.severe_above_um or any(cells["wear_um"] is not None for cells in table)
-    names += ["wear_um"] if has_wear else []
-    listed = [*process.settings, *process.indicators]
-    names += [name for name in filled if name not in listed] + listed
+    """Writes `passes.csv`, with the optional columns that some row fills. An interruption leaves the old one whole.
+
+    The rows wait in a temporary file until the columns are known, so that they need not fit in memory.
+    """
+    optional, listed = ("judged", *OPTIONAL_COLUMNS, "spindle_rpm"), [*process.settings, *process.indicators]
+    every = list(dict.fromkeys(["tool", "pass", "file", "wear_um", *(n for n in optional if n not in listed), *listed]))
+    wanted = {"tool", "pass", *listed, *(["file"] if process.channels else [])}
+    wanted |= {"wear_um"} if process.severe_above_um else set()
     unfinished = Path(folder) / f".passes.csv.{os.getpid()}"
     try:
-        with unfinished.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            for cells in (names, *(map(cells.get, names) for cells in table)):
-                writer.writerow(spreadsheet_text(each) if isinstance(each, str) else each for each in cells)
+        with (
+            tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=folder) as waiting,
+            unfinished.open("w", encoding="utf-8", newline="") as file,
+        ):
+            draft = csv.writer(waiting)
+            draft.writerow(map(spreadsheet_text, every))
+            for cells in (_cells(row, folder) for row in rows):
+                wanted.update(name for name in ("wear_um", *optional) if cells.get(name) is not None)
+                draft.writerow(spreadsheet_text(c) if isinstance(c, str) else c for c in map(cells.get, every))
+            waiting.seek(0)
+            is_wanted = [name in wanted for name in every]
+            csv.writer(file, lineterminator="\n").writerows(compress(line, is_wanted) for line in csv.reader(waiting))
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(Path(folder) / "passes.csv")
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def _cells(row: Row, folder: Path) -> dict[str, object]:
+    return {
+        "tool": row.pass_.tool,
+        "pass": row.pass_.number,
+        "file": row.file and Path(os.path.relpath(row.file, folder)).as_posix(),
+        "wear_um": row.wear_um,
+        "judged": row.judged,
+        **{name: getattr(row.pass_, name) for name in OPTIONAL_COLUMNS},
+        **row.pass_.settings,
+        **row.pass_.indicators,
+    }
