@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from toolwear.store.database import Database
@@ -55,6 +57,14 @@ def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, fl
     query = query.where(of_edge(passes), passes.c.number.in_(shown), passes.c.estimate_um.is_not(None))
     with database.reading() as connection:
         return [tuple(row) for row in connection.execute(query, edge.name)]
+
+
+def loads(database: Database, edge: Edge, most: int) -> dict[int, dict[str, Any]]:
+    """By pass, the `loads` in the answers to the edge's last passes."""
+    query = sa.select(passes.c.number, passes.c.answer).where(of_edge(passes)).order_by(passes.c.number.desc())
+    with database.reading() as connection:
+        rows = connection.execute(query.limit(most), edge.name).all()
+    return {number: msgspec.json.decode(answer).get("loads", {}) for number, answer in reversed(rows)}
 
 
 def received_at(database: Database, edge: Edge, number: int) -> float | None:

@@ -73,12 +73,12 @@ def chart_of(
         doubted=[at(each.number, each.wear_um) for each in readings if each.doubted],
         limit_um=limit_um,
         limit_y=at(0, limit_um)[1],
-        pass_ticks=[(at(tick, 0)[0], f"{tick:g}") for tick in _ticks(last_pass)],
-        wear_ticks=[(at(0, tick)[1], f"{tick:g}") for tick in _ticks(top_um)],
+        pass_ticks=[(at(tick, 0)[0], f"{tick:g}") for tick in ticks(last_pass)],
+        wear_ticks=[(at(0, tick)[1], f"{tick:g}") for tick in ticks(top_um)],
     )
 
 
-def _ticks(end: float) -> list[float]:
+def ticks(end: float) -> list[float]:
     """Round values from 0."""
     least_step = end / MOST_TICKS
     decade = 10 ** math.floor(math.log10(least_step))
