@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
@@ -211,6 +212,36 @@ class Client:
     def processes(self) -> list[dict[str, Any]]:
         return list(self._items("/v1/processes"))
 
+    def process(self, name: str) -> dict[str, Any]:
+        """Its row of `processes`, with its `rules` and any `proposal`."""
+        return self._call("GET", _path_of(name))
+
+    def set_rules(self, process: str, rules: Mapping[str, Any], *, by: str | None = None) -> dict[str, Any]:
+        """Give a process these rules and no others. A new one is made. This and the next calls need an admin key."""
+        return self._call("PUT", _path_of(process), json={**rules, "by": by})
+
+    def change_rules(self, process: str, rules: Mapping[str, Any], *, by: str | None = None) -> dict[str, Any]:
+        """Change only these rules. None resets one."""
+        return self._call("PATCH", _path_of(process), json={**rules, "by": by})
+
+    def upload_tool_list(
+        self, file: str | Path, *, preview: bool = False, same_cutters: bool = False, by: str | None = None
+    ) -> dict[str, Any]:
+        """What the CSV file or workbook has changed or, with `preview`, would change."""
+        query = _given(preview=preview, same_cutters=same_cutters, by=by)
+        return self._call("PUT", "/v1/tool-list", content=Path(file).read_bytes(), params=query)
+
+    def upload_past_lives(
+        self, file: str | Path, *, process: str | None = None, preview: bool = False, by: str | None = None
+    ) -> dict[str, Any]:
+        """Bring in a shop's own log of changes. A row that came before is left out."""
+        query = _given(process=process, preview=preview, by=by)
+        return self._call("POST", "/v1/past-lives", content=Path(file).read_bytes(), params=query)
+
+    def tool_list(self) -> list[dict[str, Any]]:
+        """The rows of the tool list."""
+        return self._call("GET", "/v1/tool-list", params={"format": "json"})["items"]
+
     def drift(self, process: str, *, machine: str | None = None) -> dict[str, Any]:
         return self._call("GET", "/v1/drift", params=_given(process=process, machine=machine))
 
@@ -257,6 +288,10 @@ class Client:
             # Clients that failed together should not come back together.
             time.sleep(wait_s * random.uniform(1, 1.3))
             wait_s = min(1.5 * wait_s, LONGEST_WAIT_S)
+
+
+def _path_of(process: str) -> str:
+    return f"/v1/processes/{quote(process, safe='')}"
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -37,7 +37,11 @@ class Assessors:
     _picked: dict[str, tuple[Edition, Assessor | str, float]] = field(default_factory=dict)
 
     def of(self, process: str) -> Assessor:
-        wanted = registry.serving(self.store, process)
+        return self.of_edition(registry.serving(self.store, process))
+
+    def of_edition(self, wanted: Edition) -> Assessor:
+        """For a caller that has read the registry just now."""
+        process = wanted.process
         edition, picked, until = self._picked.get(process, (None, "", 0))
         if edition != wanted or time.monotonic() > until:
             picked = self._first_sound(process)

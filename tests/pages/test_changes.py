@@ -125,7 +125,7 @@ def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
     floor.plant.register("lost", rig.counted_bundle("lost", life_passes=9, severe_above_um=300, simulated=True))
     count(floor, tool, range(1, 4), process="lost")
     floor.client.measure("lost", tool, 80)
-    with floor.plant.store() as store, store.database.writing() as connection:
+    with floor.plant.store() as store, registry.changing(store.database) as connection:
         label = dataclasses.replace(registry.serving(store, "lost"), version="lost:gone").label
         connection.execute(processes.update().filter_by(name="lost").values(serving="lost:gone"))
         connection.execute(tables.edges.update().filter_by(process="lost").values(assessed_by=label))

@@ -115,7 +115,7 @@ def test_advice_from_a_model_that_no_longer_serves_is_marked_and_never_green(pag
     count(floor, "due", range(1, 5), "press", "stuck")
     count(floor, "new", [1], "press", "stuck")
     # A model that can't be loaded keeps the rows stale for as long as the test needs.
-    with floor.plant.store() as store, store.database.writing() as connection:
+    with floor.plant.store() as store, registry.changing(store.database) as connection:
         connection.execute(processes.update().filter_by(name="stuck").values(serving="stuck:lost"))
     page.goto("/?process=stuck")
     expect(page.locator(".edges .badge")).to_have_text(["■ Change now Not up to date", "Not up to date"])
@@ -237,7 +237,7 @@ def test_a_process_shows_its_model_its_drift_and_its_needs(page, floor, cell):
     status = floor.http.get("/v1/drift?process=drilling").json()["status"]
     expect(page.locator(f".card .badge.{status}")).to_be_visible()
     page.goto("/process?process=counted")
-    expect(page.locator("main li")).to_have_text([need.replace("`", "") for need in described["counted"]["needs"]])
+    expect(page.locator("#about li")).to_have_text([need.replace("`", "") for need in described["counted"]["needs"]])
 
 
 def test_signing_in_leads_to_the_address_that_was_wanted_and_signing_out_locks_it(stranger, floor, cell):

@@ -1,6 +1,5 @@
 """The rules of each process, and who changed what and when."""
 
-import dataclasses
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from toolwear.store.database import Database
 from toolwear.store.errors import UnknownProcessError
 from toolwear.store.process_tables import processes, rule_changes
 from toolwear.store.registry import FILE, UNASSIGNED, as_json, from_json
+from toolwear.store.tables import passes
 from toolwear.text.keys import validate
 from toolwear.text.names import quoted
 
@@ -80,6 +80,13 @@ def histories(database: Database) -> dict[str, list[Change]]:
     return found
 
 
+def operations_seen(database: Database, name: str) -> set[str]:
+    """Those of the latest passes of a process."""
+    query = sa.select(passes.c.observation).where(passes.c.process == name).order_by(passes.c.id.desc()).limit(500)
+    with database.reading() as connection:
+        return {json.loads(each)["pass_"].get("operation") for each in connection.scalars(query)} - {None}
+
+
 def change(store: Store, name: str, changes: Changes, *, by: str | None = None, key: str | None = None) -> Process:
     """Change some rules of a process that is served. Returns it with the rules now in force."""
     registry.serving(store, name)
@@ -136,14 +143,12 @@ def apply_file(store: Store, name: str, process: Process) -> Process:
 
 def changed(name: str, process: Process, changes: Changes) -> Process:
     """The process after these changes, with every check of process.yaml."""
-    where, keys = f"The rules of {name}", dataclasses.asdict(process)
+    where = f"The rules of {name}"
     if isinstance(operations := changes.get("operations"), Mapping):
         merged = {**process.operations, **operations}
         changes = {**changes, "operations": {operation: life for operation, life in merged.items() if life is not None}}
     validate(Rules, changes, lambda location: where)
-    if process.medium_above_um == process.limit_um / 3:  # It was left out, so it goes on following the limit.
-        del keys["medium_above_um"]
-    after = process_from({**keys, **changes}, where)
+    after = process_from({**vars(process), **stated(process), **changes}, where)
     if name == UNASSIGNED and differences(process, after):
         raise InputError(
             f"{name} holds cutters of every kind, so it takes no rules. Give each tool a life on its own page, or put "
@@ -155,6 +160,12 @@ def changed(name: str, process: Process, changes: Changes) -> Process:
 
 def rules_of(process: Process) -> dict[str, Any]:
     return {rule: getattr(process, rule) for rule in RULES}
+
+
+def stated(process: Process) -> dict[str, Any]:
+    """The rules as one would write them. A medium threshold that only follows the limit is None."""
+    follows = process.medium_above_um == process.limit_um / 3
+    return rules_of(process) | {"shadow": process.shadow or None} | ({"medium_above_um": None} if follows else {})
 
 
 def differences(before: Process, after: Process) -> dict[str, Any]:

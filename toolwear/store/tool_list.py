@@ -35,14 +35,21 @@ def process_of(database: Database, tool: str) -> str:
 
 def everything(database: Database) -> dict[str, list[str]]:
     """Every tool with its processes, `process_of` last. A name that callers use in several processes has several."""
-    named = edges.c["tool", "process"]
-    posted = sa.select(*named).group_by(*named).having(_served(edges)).order_by(sa.func.max(edges.c.id))
-    listed = sa.select(*tool_list.c["tool", "process"]).where(_served(tool_list)).order_by(tool_list.c.id)
+    query = sa.select(*tool_list.c["tool", "process"]).where(_served(tool_list)).order_by(tool_list.c.id)
+    with database.reading() as connection:
+        listed = {tool: [process] for tool, process in connection.execute(query)}
+    return posted(database) | listed
+
+
+def posted(database: Database) -> dict[str, list[str]]:
+    """For every tool, the processes in which it has an edge. That of its newest comes last."""
+    named = edges.c["process", "tool"]
+    query = sa.select(*named).group_by(*named).having(_served(edges)).order_by(sa.func.max(edges.c.id))
     found: dict[str, list[str]] = {}
     with database.reading() as connection:
-        for tool, process in connection.execute(posted):
+        for process, tool in connection.execute(query):
             found.setdefault(tool, []).append(process)
-        return found | {tool: [process] for tool, process in connection.execute(listed)}
+    return found
 
 
 def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:

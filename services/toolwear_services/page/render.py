@@ -67,7 +67,7 @@ def render(connection: HTTPConnection, template: str, status: int = 200, **value
     headers = {"Content-Security-Policy": _policy(), "Cache-Control": "no-store"}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    values["may_write"] = getattr(connection.state, "may_write", False)
+    values |= {right: getattr(connection.state, right, False) for right in ("may_write", "is_admin")}
     values["version"] = __version__
     values["signed_in"] = bool(settings.current().keys) and template != "sign_in.html"
     if "app" in connection.scope:  # A call that the guard refuses never gets that far.
@@ -110,6 +110,7 @@ def rules_in_brief(process: Process) -> str:
         process.severe_above_um and f"limit {process.severe_above_um:g} µm",
         process.life_passes and f"fixed life {counted(process.life_passes, 'pass')}",
         process.life_s and f"fixed life {process.life_s:,g} s",
+        f"lives for {counted(len(process.operations), 'operation')}" if process.operations else None,
         process.shadow and "model in shadow",
     ]
     return " · ".join(rule for rule in rules if rule)

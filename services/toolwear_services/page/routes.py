@@ -15,7 +15,7 @@ from toolwear.value.report import NO_MACHINE, Period, last_days, read_period, va
 from toolwear.words import Action
 from toolwear_services import calls
 from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name, ToolBody
-from toolwear_services.page import forms, processes, sign_in
+from toolwear_services.page import forms, processes, sign_in, tool_list
 from toolwear_services.page.render import TEMPLATES, address, render
 from toolwear_services.page.tool import assessment_of, tool_page
 
@@ -29,6 +29,7 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 router = APIRouter(include_in_schema=False)
 router.include_router(forms.router)
 router.include_router(processes.router)
+router.include_router(tool_list.router)
 router.include_router(sign_in.router)
 
 

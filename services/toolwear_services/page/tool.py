@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from toolwear.errors import BundleError
 from toolwear.events import Judgement
 from toolwear.process import Process
-from toolwear.store import edges, floor, rules, summaries
+from toolwear.store import edges, floor, registry, rules, summaries
 from toolwear.store.edges import Edge
 from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
 from toolwear.store.summaries import Reading
@@ -97,6 +97,7 @@ def tool_page(
         chart=_chart(runtime, view, ahead=view.edge.running and not now["stale"]),
         message=message,
         typed=typed,
+        process_names=registry.editions(runtime.store) if request.state.is_admin else (),
         source=address("/tool", **name.model_dump()),
     )
 

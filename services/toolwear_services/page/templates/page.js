@@ -142,7 +142,8 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = event.target;
   const address = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  const fields = new URLSearchParams(new FormData(form, event.submitter));
+  const entries = new FormData(form, event.submitter);
+  const fields = form.enctype === "multipart/form-data" ? entries : new URLSearchParams(entries);
   if (form.method === "post") save(address, fields);
   else if (form.id === "filters") filter(form);
   else go(`${address}?${fields}`);
