@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from tests.lives.edges import COUNTED, LOADED, edge, edges, serving, trained_on
 from tests.model.playing import LOADED as READ
@@ -12,7 +11,7 @@ from tests.model.playing import answers, codes, loaded_lives
 from toolwear.assessment.backtest import compare, proposal
 from toolwear.assessment.policy import policy_of
 from toolwear.events import Judgement
-from toolwear.models.lives import RISKS, TriedEdge
+from toolwear.models.lives import TriedEdge
 from toolwear.process import Process
 from toolwear_training.scoring import nested
 
@@ -22,13 +21,12 @@ def sensing():
     return trained_on(LOADED, edges(16, scatter=0.3, load=20))
 
 
-def tried(passes, *, ended=True, seen_good=False, count=None):
-    stops = dict.fromkeys(("lives", "count"), (count,) * len(RISKS)) if count else {}
-    return TriedEdge("T", passes, ended, seen_good, None, stops)
+def tried(passes, *, ended=True, seen_good=False):
+    return TriedEdge("T", passes, ended, seen_good, None, {})
 
 
-def good(so_many, passes, **fields):
-    return [tried(passes, ended=False, seen_good=True, **fields)] * so_many
+def good(so_many, passes):
+    return [tried(passes, ended=False, seen_good=True)] * so_many
 
 
 def first_change(model, life):
@@ -126,31 +124,29 @@ def test_lives_that_readings_ended_at_another_limit_are_set_aside():
     assert any("limit has changed" in need for need in policy_of(serving(trained, severe_above_um=150)).needs)
 
 
-def test_a_longer_life_is_proposed_once_clopper_and_pearsons_bound_is_within_the_risk():
-    enough = next(n for n in range(1, 99) if stats.binomtest(0, n, alternative="less").proportion_ci().high <= 0.2)
-    assert proposal(Process(risk=0.2, life_passes=100), good(enough - 1, 100)) is None
-    assert proposal(Process(risk=0.2, life_passes=100), good(enough, 100)).keys == {"life_passes": 110}
+@pytest.mark.parametrize(("risk", "enough"), [(0.2, 14), (None, 20)])
+def test_a_step_up_is_proposed_once_enough_of_trainings_edges_came_out_good(risk, enough):
+    assert proposal(Process(risk=risk, life_passes=100), good(enough - 1, 100)) is None
+    assert proposal(Process(risk=risk, life_passes=100), good(enough, 100)).changes == {"life_passes": 110}
 
 
 def test_nothing_longer_is_proposed_without_a_look_or_before_the_last_step_was_tried():
-    assert proposal(Process(risk=0.2, life_passes=100), [tried(100, ended=False)] * 50) is None
-    assert proposal(Process(risk=0.2, life_passes=110), good(50, 100)) is None
+    assert proposal(Process(life_passes=100), [tried(100, ended=False)] * 50) is None
+    assert proposal(Process(life_passes=110), good(50, 100)) is None
 
 
-def test_edges_that_go_unjudged_hold_up_a_further_step_but_not_the_first():
-    unjudged = [tried(110, ended=False)] * 10
-    assert proposal(Process(risk=0.2, life_passes=110), [*unjudged, *good(20, 110)]).longer
-    assert proposal(Process(risk=0.2, life_passes=110), [*good(20, 100), *good(20, 110)]).longer
-    assert proposal(Process(risk=0.2, life_passes=110), [*good(20, 100), *unjudged, *good(20, 110)]) is None
+def test_edges_that_go_unjudged_hold_up_a_step():
+    assert proposal(Process(life_passes=110), [*good(20, 100), *good(20, 110)]).factor > 1
+    assert proposal(Process(life_passes=110), [*good(20, 110), *[tried(110, ended=False)] * 10]) is None
 
 
 def test_a_step_goes_no_further_than_the_lives_that_were_seen_allow():
-    assert proposal(Process(risk=0.2, life_passes=100), good(50, 100, count=104)).keys == {"life_passes": 104}
+    assert proposal(Process(life_passes=100), [*good(30, 100), *map(tried, range(104, 114))]) is None
 
 
 def test_a_life_that_too_many_edges_fail_to_reach_is_shortened():
-    proposed = proposal(Process(risk=0.2, life_passes=100), [*good(10, 100), *[tried(90)] * 8])
-    assert (proposed.keys, "`life_passes: 90`" in proposed.message) == ({"life_passes": 90}, True)
+    proposed = proposal(Process(life_passes=100), [*good(10, 100), *[tried(90)] * 8])
+    assert (proposed.changes, "`life_passes: 90`" in proposed.message) == ({"life_passes": 90}, True)
 
 
 def test_a_life_in_seconds_is_proposed_in_seconds_with_no_model_at_all():

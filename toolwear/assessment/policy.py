@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from toolwear.assessment.backtest import LEAST_ENDED_TO_PROVE, Comparison, compare, fixed_stop, proposal, stop_at
+from toolwear.assessment.proposals import Proposal
 from toolwear.assessment.risk import DEFAULT_RISK, risk_of_rule
 from toolwear.models.lives import LifeModel, Rule, TriedEdge
 from toolwear.models.model import Model
@@ -29,10 +31,14 @@ class Policy:
     """The best of what was learned, whether or not it advises."""
     why: str
     needs: tuple[str, ...] = ()
-    proposed_life: dict[str, int] | None = None
-    """A better fixed life, as keys of process.yaml."""
+    proposal: Proposal | None = None
+    """A better fixed life, by training's edges. Its message is the first of the `needs`."""
     risk: float = DEFAULT_RISK
     """The risk in force for that rule."""
+
+    @property
+    def proposed_life(self) -> dict[str, Any] | None:
+        return self.proposal.changes if self.proposal else None
 
     @property
     def learned(self) -> Basis | None:
@@ -80,7 +86,7 @@ def _decided(model: Model) -> Policy:
     elif rules:
         policy = _beside_count(process, edges if "lives" in rules else (), rules)
     else:
-        remedy = "Put the count at which you change tools today into process.yaml, such as `life_passes: 120`."
+        remedy = "Give the count at which you change tools today, as `life_passes`, on its page or in the tool list."
         policy = Policy(None, None, "Nothing advises: there is no fixed life, and no model yet.", (remedy,))
 
     needs = [*model.bundle.needs, *policy.needs]
@@ -88,8 +94,8 @@ def _decided(model: Model) -> Policy:
         needs.append(
             "The limit has changed since lives were learned from readings. The next training learns them anew."
         )
-    elif (proposed := proposal(process, edges)) and (proposed.longer or policy.basis == "fixed_life"):
-        policy = replace(policy, proposed_life=proposed.keys)
+    elif (proposed := proposal(process, edges)) and (proposed.factor > 1 or policy.basis == "fixed_life"):
+        policy = replace(policy, proposal=proposed)
         needs.insert(0, proposed.message)
     return replace(policy, needs=tuple(needs), risk=risk_of_rule(process, edges, policy.rule))
 
@@ -169,7 +175,7 @@ def _more_data(trial: Comparison) -> str:
     if trial.ended < LEAST_ENDED_TO_PROVE:
         return f"A model can prove itself once {LEAST_ENDED_TO_PROVE} edges have ended worn, broken or past the limit."
     if trial.ended < trial.edges / 2:
-        return "A retired edge can't show that it would have lasted longer. Run a few on, watched, until they are worn."
+        return "A retired edge can't show that it would have lasted longer. A trial runs a few on until they are worn."
     return "More edges that are judged or measured when they are changed would tell which rule is better."
 
 
