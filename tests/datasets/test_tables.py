@@ -49,6 +49,8 @@ SAVED = {
     "a row of units": CLEAN.replace("tool,process,life_s", "Tool,Process,Life\n,,[s]"),
     "a repeated header": CLEAN.replace("T2", "tool,process,life_s\nT2"),
     "totals": CLEAN + "Total,,901.5\n",
+    "totals as formulas": workbook(["tool", "process", "life_s"], *ROWS, ["Sum", "-", "=SUM(C2:C4)"]),
+    "a code fence": f"```csv\n{CLEAN}```\n",
     "a ditto mark": CLEAN.replace("T2,rough", 'T2,"'),
     "a short row": CLEAN.replace("rough,\n", "rough\n"),
     "a workbook": workbook(["Tools"], ["tool", "process", "life_s"], *ROWS, merged="B3:B4"),
@@ -58,6 +60,10 @@ SAVED = {
 @pytest.mark.parametrize("kind", SAVED)
 def test_every_way_of_saving_gives_the_same_rows(kind):
     assert values(SAVED[kind]) == ROWS
+
+
+def test_an_accent_that_macos_stores_apart_gives_the_same_name():
+    assert values("tool,process,life_s\nT1,e\u0301bauche,5\n") == [("T1", "\u00e9bauche", 5)]
 
 
 def test_rows_keep_the_numbers_that_a_spreadsheet_shows(tmp_path):

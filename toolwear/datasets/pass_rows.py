@@ -32,7 +32,9 @@ _Attempt = Callable[..., Any]
 """Calls a cell's reader. An error gives None, and is kept, so that all of a table's problems can be named at once."""
 _BLANK_SHARE = 0.25
 """A column with this share of blanks is typed only where it changes. With fewer, each is a forgotten value."""
-_setting = functools.lru_cache(maxsize=256, typed=True)(passes.read_setting)  # Most rows repeat a few values.
+# Most rows repeat a few values.
+_setting = functools.lru_cache(maxsize=256, typed=True)(passes.read_setting)
+_pass_number = functools.lru_cache(maxsize=4096, typed=True)(passes.read_pass_number)
 
 
 @dataclass(frozen=True)
@@ -109,9 +111,7 @@ def _filled_down(block: Block, roles: Roles, process: Process) -> Iterator[Line]
     def is_often_blank(column: int | None) -> bool:
         return countOf(block.column(column), "") >= _BLANK_SHARE * len(block.lines)
 
-    beside = (
-        i for name, i in roles.named.items() if name in ("machine", "operation", "spindle_rpm", *process.settings)
-    )
+    beside = map(roles.named.get, ("machine", "operation", "spindle_rpm", *process.settings))
     carried_down = {tool, number, *filter(is_often_blank, beside)}
     names = [cell for cell in block.column(tool) if cell != "" and cell not in DITTO]
     is_typed_once = len(set(names)) == len(names) or is_often_blank(tool)
@@ -145,7 +145,7 @@ def _read_row(context: Context, line: int, cells: Cells, attempt: _Attempt) -> R
     elif has_file and process.channels:
         file = attempt(_locate, context.folder, str(named["file"]))
     tool = attempt(_tool, str(named["tool"]))
-    number = attempt(passes.read_pass_number, named.get("pass"), notation)
+    number = attempt(_pass_number, named.get("pass"), notation)
 
     readings = [attempt(read_wear, headings[i], cells[i], unit, process, notation) for i, unit in roles.wear.items()]
     wear_um, judged = worst([*readings, attempt(read_judged, named["judged"])] if "judged" in named else readings)
@@ -170,9 +170,8 @@ def _read_row(context: Context, line: int, cells: Cells, attempt: _Attempt) -> R
         raise InputError("pass 0 is the starting wear, and has no signals or indicators. Count passes from 1.")
     if tool is None or number is None:
         return None
-    return Row(
-        Pass(tool, number, settings, indicators, **facts), file, wear_um, recorded, line, judged, context.block.sheet
-    )
+    pass_ = Pass(tool, number, settings, indicators, **facts)
+    return Row(pass_, file, wear_um, recorded, line, judged, context.block.sheet)
 
 
 def _indicators(context: Context, named: dict[str, Any], attempt: _Attempt) -> dict[str, float]:
@@ -188,12 +187,14 @@ def _indicators(context: Context, named: dict[str, Any], attempt: _Attempt) -> d
 
 
 def _settings(context: Context, named: dict[str, Any], attempt: _Attempt, *, required: bool) -> dict[str, Any]:
-    process = context.process
-    cells = {name: named.get(name) for name in (*process.settings, "spindle_rpm")}
-    if cells["spindle_rpm"] in (None, "") and (process.spindle_rpm or "spindle_rpm" not in process.settings):
-        cells["spindle_rpm"] = process.spindle_rpm if "spindle_rpm" in process.settings else None
-    given = (name for name, cell in cells.items() if cell is not None and (required or _is_filled(cell)))
-    return {name: attempt(_setting, name, cells[name], context.notation) for name in given}
+    process, settings = context.process, {}
+    for name in (*process.settings, "spindle_rpm"):
+        cell = named.get(name)
+        if name == "spindle_rpm" and cell in (None, "") and (process.spindle_rpm or name not in process.settings):
+            cell = process.spindle_rpm if name in process.settings else None
+        if cell is not None and name not in settings and (required or _is_filled(cell)):
+            settings[name] = attempt(_setting, name, cell, context.notation)
+    return settings
 
 
 def _is_filled(cell: object) -> bool:

@@ -13,7 +13,7 @@ from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, cell_at, kind_of, split_line
 from toolwear.formats.column import Column, from_arrow, probes, require_room, word_probes
 from toolwear.formats.layout import HEAD_BYTES, Layout, find_layout, head_of
-from toolwear.formats.non_data_rows import count_footer, count_results
+from toolwear.formats.non_data_rows import ROWS_SEARCHED_FOR_RESULTS, count_results, is_footer
 from toolwear.formats.split_decimals import join_decimals
 from toolwear.text.names import listing
 from toolwear.text.units import split_heading, unit_key
@@ -101,10 +101,16 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
 
 def _end_of_samples(data: bytes, begin: int, layout: Layout) -> tuple[int, list[str]]:
     """Where a footer and results begin, and a note if there are results."""
+
+    def cells_of(line: bytes) -> list[str]:
+        return split_line(line.decode().strip("\r\x1a"), layout.separator)
+
     lines = data[max(begin, len(data) - HEAD_BYTES) :].rsplit(b"\n", _TAIL_LINES)[1:]
-    rows = [split_line(line.decode().strip("\r\x1a"), layout.separator) for line in lines]
-    kept = len(rows) - count_footer(rows, layout.kinds)
-    results = 0 if layout.split_decimals else count_results(rows[:kept], layout.kinds, is_timed=layout.header.is_timed)
+    kept = len(lines)
+    while kept and is_footer(cells_of(lines[kept - 1]), layout.kinds):
+        kept -= 1
+    rows = [] if layout.split_decimals else list(map(cells_of, lines[:kept][-ROWS_SEARCHED_FOR_RESULTS:]))
+    results = count_results(rows, layout.kinds, is_timed=layout.header.is_timed)
     note = "the last rows stand apart or have no time, as a mean or a sum would, and are left out."
     return len(data) - len(b"\n".join(lines[kept - results :])), [note] if results else []
 
@@ -133,19 +139,17 @@ def _parse_at_once(text: memoryview, layout: Layout, samples: _Samples) -> bool:
     count, marks = len(split_line(first, layout.separator)), layout.notation.decimal_marks
     if not layout.least_width <= count <= max(len(layout.kinds) + 1, layout.padded_width):
         return False
-    # After a trailing separator, there must be nothing.
-    types = [
-        pa.float64() if i in samples.numbers else pa.string() if i in samples.texts else pa.null() for i in range(count)
-    ]
-    names = [str(i) for i in range(count)]
+    # A further column comes of a trailing separator, and must be empty.
+    by_column = dict.fromkeys(samples.numbers, pa.float64()) | dict.fromkeys(samples.texts, pa.string())
+    types = {str(i): by_column.get(i, pa.null()) for i in range(count)}
     has_decimal_comma = marks == "," or ("," in marks and layout.separator != "," and "," in first)
     try:
         columns = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=len(text) > 2**21),
+            pyarrow.csv.ReadOptions(column_names=list(types), use_threads=len(text) > 2**21),
             pyarrow.csv.ParseOptions(delimiter=layout.separator),
             pyarrow.csv.ConvertOptions(
-                column_types=zip(names, types, strict=True),
+                column_types=types,
                 null_values=_NULLS,
                 decimal_point="," if has_decimal_comma else ".",
             ),

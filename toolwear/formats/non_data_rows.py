@@ -15,7 +15,7 @@ Rows = Sequence[list[str]]
 MOST_ABOVE = 3
 ROWS_COMPARED = 8
 """With fewer, the samples may lie close together by chance."""
-_ROWS_SEARCHED_FOR_RESULTS = 15
+ROWS_SEARCHED_FOR_RESULTS = 15
 _FEWEST_TIMES = 3
 _FAR_RANGES = 10
 """A number is far from some samples if it lies this many times their range outside it."""
@@ -57,14 +57,11 @@ def _is_unlike(row: list[str], between: Rows, samples: Rows, kinds: Sequence[str
     return any(far) if is_whole else all(far)
 
 
-def count_footer(rows: Rows, kinds: Sequence[str]) -> int:
-    """How many of a file's last rows are empty, or begin with a label, as `Mean;1,5;2,5` does."""
-    for count, cells in enumerate(reversed(rows)):
-        first = cell_at(cells, 0)
-        is_labelled = kinds[0] != TEXT and kind_of(first) == TEXT and re.match(r"\W*[^\W\d]{3}|[#`*=]", first)
-        if any(cells) and not is_labelled:
-            return count
-    return len(rows)
+def is_footer(cells: list[str], kinds: Sequence[str]) -> bool:
+    """Whether one of the last rows is empty, or begins with a label, as `Mean;1,5;2,5` does."""
+    first = cell_at(cells, 0)
+    is_labelled = kinds[0] != TEXT and kind_of(first) == TEXT and re.match(r"\W*[^\W\d]{3}|[#`*=]", first)
+    return bool(is_labelled) or not any(cells)
 
 
 def count_results(rows: Rows, kinds: Sequence[str], *, is_timed: bool) -> int:
@@ -72,7 +69,6 @@ def count_results(rows: Rows, kinds: Sequence[str], *, is_timed: bool) -> int:
 
     Such rows have no time. In a file with no times, they stand below an empty line, or are far from the samples.
     """
-    rows = rows[-_ROWS_SEARCHED_FOR_RESULTS:]
     if is_timed or kinds[0] == CLOCK:
         untimed = [at for at, cells in enumerate(rows) if not re.match(r"[-+.]?\d", cell_at(cells, 0))]
         count = len(untimed) if untimed and untimed[0] == len(rows) - len(untimed) else 0

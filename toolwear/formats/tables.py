@@ -1,6 +1,7 @@
 """A plain table, as CSV or a workbook: one row of headings, and the rows below it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from toolwear.errors import InputError
-from toolwear.formats.cells import ROWS_ABOVE_HEADER, Cells, IsHeader, Line, filled_texts, is_numeric
+from toolwear.formats.cells import CLOCK, ROWS_ABOVE_HEADER, TEXT, Cells, IsHeader, Line, filled_texts, kind_of
 from toolwear.formats.sheets import MERGED, UNCOMPUTED, read_sheets
 from toolwear.text.names import key, listing
 from toolwear.text.units import MICROMETRES, as_suffix, is_unit, unit_key
@@ -21,6 +22,8 @@ DITTO = frozenset(
 )
 """Cells that repeat the one above them."""
 _TOTALS = {"total", "totals", "grandtotal", "sum", "mean", "average", "max", "summe", "gesamt", "mittelwert"}
+_CODE_FENCE = ["```"]
+"""The last row of a table that was copied from a chat."""
 _LAST_ROWS = 3
 """A table's totals stand within these."""
 
@@ -46,7 +49,8 @@ class Table:
         for number, cells in self.rows:
             if problem := row_problem(cells, len(keys), range(len(keys))):
                 raise InputError(f"{self.name}, row {number}: {problem}")
-            yield number, dict(zip(keys, cells, strict=False))
+            composed = (unicodedata.normalize("NFC", cell) if isinstance(cell, str) else cell for cell in cells)
+            yield number, dict(zip(keys, composed, strict=False))
 
 
 def read_table(source: Path | bytes, name: str, is_header: IsHeader, needs: str, encoding: str | None = None) -> Table:
@@ -59,10 +63,11 @@ def read_table(source: Path | bytes, name: str, is_header: IsHeader, needs: str,
     for sheet in sorted(read_sheets(source, name, is_header, encoding), key=lambda sheet: sheet.hidden):
         for at, (_, header) in enumerate(sheet.lines[:ROWS_ABOVE_HEADER]):
             if is_header(headings := [str(cell) for cell in header]):
-                rows = padded([line for line in sheet.lines[at + 1 :] if line[1] != header], len(header))
+                below = [line for line in sheet.lines[at + 1 :] if line[1] not in (header, _CODE_FENCE)]
+                rows = padded(below, len(header))
                 if rows and _is_units_row(units := rows[0][1]):
                     headings, rows = list(map(with_unit, headings, map(str, units))), rows[1:]
-                rows = without_totals(rows, is_data=lambda cells: sum(map(_has_letters, cells)) > 1)
+                rows = without_totals(rows, is_data=_has_more_than_a_label)
                 for (_, above), (_, cells) in pairwise(rows):
                     cells[:] = without_dittos(cells, above)
                 return Table(name, headings, rows, sheet.separator)
@@ -103,8 +108,9 @@ def is_total(cells: Cells) -> bool:
     return key(filled_texts(cells)[0]) in _TOTALS
 
 
-def _has_letters(cell: object) -> bool:
-    return isinstance(cell, str) and not is_numeric(cell) and bool(re.search(r"[^\W\d]", cell))
+def _has_more_than_a_label(cells: Cells) -> bool:
+    """Whether a row has a word or a date besides its first cell. Totals have only numbers there."""
+    return any(kind_of(text) in (TEXT, CLOCK) for text in filled_texts(cells)[1:] if text != UNCOMPUTED)
 
 
 def _is_units_row(cells: Cells) -> bool:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from toolwear.text.names import quoted
 from toolwear.text.units import is_unit, unit_key
@@ -17,8 +18,7 @@ _NUMBER = re.compile(r"([-+]?)(\d{1,3}(?:([ '’.,])\d{3})(?:\3\d{3})*|\d*)(?:([
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """What the other numbers of a table say about one such as 1,234, which can be read two ways."""
 
     decimal_marks: str = "."
