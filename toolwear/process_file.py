@@ -119,22 +119,20 @@ def _require_sound(process: Process, problems: list[str]) -> Process:
 
 def _examine(given: Mapping[str, Any], where: Where) -> tuple[Process, list[str]]:
     try:
-        values = ProcessKeys.model_validate(given).model_dump(exclude_unset=True)
+        keys, problems, faulty = ProcessKeys.model_validate(given), [], set()
     except ValidationError as error:
-        problems = problems_of(error, where)
-        faulty = {location[0] for location in problems}
-        process, others = _examine({name: value for name, value in given.items() if name not in faulty}, where)
-        # What is left without a faulty key may be empty or contradict itself, which is no further problem.
-        are_real = process != Process() and faulty.isdisjoint(ProcessKeys.model_fields)
-        return process, [*problems.values(), *(others if are_real else [])]
-    if not values:
-        return Process(), [
-            f"{where(())}: no key has a value. Give at least the fixed life, such as `life_passes: 120`."
-        ]
-    if "severe_above_um" in values:
-        values.setdefault("medium_above_um", values["severe_above_um"] / 3)
+        found = problems_of(error, where)
+        problems, faulty = list(found.values()), {location[0] for location in found}
+        keys = ProcessKeys.model_validate({name: value for name, value in given.items() if name not in faulty})
+    values = keys.model_dump(exclude_unset=True)
+    if keys.severe_above_um:
+        values.setdefault("medium_above_um", keys.severe_above_um / 3)
     process = Process(**values)
-    return process, [f"{where((name,))}: {problem}" for name, problem in _contradictions(process)]
+    if not values and not problems:
+        problems.append(f"{where(())}: no key has a value. Give at least the fixed life, such as `life_passes: 120`.")
+    if faulty.isdisjoint(ProcessKeys.model_fields):  # Without a faulty key, the others may only seem to contradict.
+        problems += [f"{where((name,))}: {problem}" for name, problem in _contradictions(process)]
+    return process, problems
 
 
 def _contradictions(process: Process) -> list[tuple[str, str]]:

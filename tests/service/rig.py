@@ -27,7 +27,7 @@ from toolwear.errors import ToolwearError
 from toolwear.events import Observation
 from toolwear.models.bundle import Bundle, pack
 from toolwear.passes import Pass
-from toolwear.process import process_from
+from toolwear.process_file import process_from
 from toolwear.store import open_store, registry
 from toolwear.store.archive import open_archive
 

@@ -229,18 +229,17 @@ def _column(i: int, layout: Layout, samples: _Samples, note: str | None) -> Colu
     header, kind, problem = layout.header, layout.kinds[i], samples.problems.get(i)
     heading, unit = cell_at(header.names, i), cell_at(header.units, i)
     name, unit = (heading, unit) if unit.strip("-") else split_heading(heading)
-    values, holds, words = samples.numbers.get(i, np.empty(0))[: samples.rows], None, ()
+    values, holds = samples.numbers.get(i, np.empty(0))[: samples.rows], None
+    words = tuple(map(str.strip, samples.texts_at(i, word_probes(samples.rows)))) if kind == TEXT else ()
     if i >= samples.widest_row:
         holds, problem = "nothing", f"{heading} has a name and no cells below it. Export the file again."
-    elif kind == TEXT:
-        holds, words = "text", tuple(map(str.strip, samples.texts_at(i, word_probes(samples.rows))))
+    elif kind == TEXT or (kind == NOTHING and problem):
+        holds = "text"
     elif kind == CLOCK:
         values, positions = np.full(samples.rows, np.nan), probes(samples.rows)
-        if TEXT in layout.kinds:
+        if TEXT in layout.kinds:  # The words are compared with their times, to tell a log of items.
             positions = np.union1d(positions, word_probes(samples.rows))
         values[positions] = list(map(_seconds_of_day, samples.texts_at(i, positions)))
-    elif kind == NOTHING and problem:
-        holds = "text"
     unit, rate_hz = layout.cell_units.get(i) or unit or None, cell_at(header.sample_rates_hz, i) or None
     other_names = (heading, *(cell_at(row, i) for row in header.other_names))
     return Column(name, values, unit, rate_hz, other_names, problem, note, kind == CLOCK, holds, words)

@@ -46,9 +46,6 @@ _REFUSED = {
         "no signal file of a known kind. Export it as CSV, TDMS, WAV, MATLAB, HDF5 or Parquet"
     ),
 }
-_SIGNATURES = re.compile(
-    b"|".join(b"(?P<kind%d>%s)" % each for each in enumerate([*_BINARY_KINDS, *_REFUSED])), re.DOTALL
-)
 SIGNATURE_BYTES = 4096
 
 
@@ -56,9 +53,10 @@ def kind_of_file(start: bytes) -> tuple[str | None, str]:
     """The module that reads a binary file, or None for text, and the name of the kind."""
     if len(start) < SIGNATURE_BYTES and not start.removeprefix(b"\xef\xbb\xbf").strip():
         raise InputError("it is empty. Export it again.")
-    if not (match := _SIGNATURES.match(start)):
-        return None, "text"
-    index = int(str(match.lastgroup).removeprefix("kind"))
-    if index >= len(_BINARY_KINDS):
-        raise InputError(f"it is {list(_REFUSED.values())[index - len(_BINARY_KINDS)]}.")
-    return list(_BINARY_KINDS.values())[index]
+    for signature, kind in _BINARY_KINDS.items():
+        if re.match(signature, start, re.DOTALL):
+            return kind
+    for signature, cause in _REFUSED.items():
+        if re.match(signature, start, re.DOTALL):
+            raise InputError(f"it is {cause}.")
+    return None, "text"
