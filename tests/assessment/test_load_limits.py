@@ -74,6 +74,10 @@ def test_a_first_pass_through_air_only_widens_the_limits_for_a_while():
     assert alarmed(cuts([0] + [20] * 19 + [40])) == [21]
 
 
+def test_a_load_outside_the_limits_does_not_widen_them():
+    assert alarmed(cuts([5, 5, 5, 10, 10])) == [5]
+
+
 def test_a_pass_without_loads_neither_raises_nor_lifts_an_alarm():
     assert alarmed(cuts([20] * 4 + [None, 50, None, 20])) == [6, 7]
 
@@ -105,11 +109,12 @@ def test_the_state_is_bounded_and_can_be_stored():
 def test_a_rise_limit_needs_no_list_and_takes_a_lasting_rise_in_one_place():
     model = day_one(life_passes=1000, rise_limit_percent=30)
     assert not alarmed(cuts([3, 3, 3, 5, 5, 5, 5]), model) and not alarmed(cuts([10, 40] * 9, cuts_s=(30, 90)), model)
+    assert not alarmed(cuts([20] * 3 + [27] * 6), model), "The program may still be edited."
     given = answers(model, cuts([20] * 20 + [27] * 3))
     assert actions(given)[-2:] == ["continue", "change_now"] and codes(given[-1]) == {"rise_limit"}
     assert "Sload has stayed 35% above" in given[-1]["reasons"][0]["message"]
 
 
-def test_a_rise_limit_whose_loads_stay_away_says_so():
-    given = answers(day_one(life_passes=1000, rise_limit_percent=30), cuts([20] + [None] * 20))
-    assert [codes(each) for each in given[-2:]] == [set(), {"signal_lost"}]
+def test_a_rise_limit_with_no_load_to_watch_says_so():
+    given = answers(day_one(life_passes=1000, rise_limit_percent=30), cuts([20, None]))
+    assert [codes(each) for each in given] == [set(), {"bad_signal"}]

@@ -21,14 +21,16 @@ LEAST_POINTS = 3.0
 """Controls round a load to whole points, and a spindle loses one or two as it warms up."""
 LEAST_SHARE = 0.4
 """Of the taught level. Stock and hardness move a sound tool's load by less."""
-DEVIATIONS = 3.75
-"""Mean deviations of the taught passes from their median: three standard deviations, were they normal."""
+DEVIATIONS = 3.0
+"""Mean deviations of the taught passes from their median. A margin is the largest of these three."""
 AT_ONCE_MARGINS = 2.0
 """A load that is this many margins from its level needs no second pass to bear it out."""
-LIKE_SHARE, LIKE_S = 0.25, 2.0
+LIKE_SHARE, LIKE_S = 0.35, 2.0
 """Cuts are of one place if their lengths differ by no more than this share plus these seconds."""
 RISE_PASSES = 3
 """A rise is from an edge's first so many passes to its last so many."""
+PROVEN_PASSES = 10
+"""Until a place has had so many, its program may still be edited, so a rise there stops no tool."""
 MOST_PLACES = MOST_LOADS = 32
 
 _CONTROL_INDICATOR = re.compile(r"(?i)(.*load_?(?:[a-z]{0,2}\d+|[xyzabcs]|percent|pct)?)_(median|mean|rms|max)")
@@ -47,6 +49,7 @@ class Band(Struct, frozen=True, array_like=True):
     """This edge's first and last values."""
     side: int = 0
     """1 if the last value was above the limits, -1 if below."""
+    passes: int = 0
 
 
 class Place(Struct, frozen=True, array_like=True):
@@ -77,14 +80,12 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     loads: Mapping[str, Load] = {}
     """Of the last pass."""
     breach: Breach | None = None
-    seen_at: int = 0
-    """The edge's last pass that had loads."""
     age_s: float = 0.0
     """Of the last pass. It gives the length of a cut that states none."""
 
 
 def after_pass(limits: Limits, pass_: Pass) -> Limits:
-    """Holds the pass's loads to the limits of its place, and lets them teach those if they raise no alarm.
+    """Holds the pass's loads to the limits of its place, and lets those within them teach.
 
     A load outside its limits is an alarm if it was on that side in the tool's last pass, or in the last of this place.
     The next pass that has limits decides anew.
@@ -112,7 +113,7 @@ def after_pass(limits: Limits, pass_: Pass) -> Limits:
         breach = Breach(limits.breach.since if limits.breach else pass_.number, farthest, loads[farthest])
     bands = {name: _after(band, values[name], sides.get(name, 0), teach=not alarmed) for name, band in bands.items()}
     kept = dict([*(place.bands | bands).items()][-MOST_LOADS:])
-    return Limits((*others, replace(place, bands=kept)), loads, breach, pass_.number, age_s)
+    return Limits((*others, replace(place, bands=kept)), loads, breach, age_s)
 
 
 def after_good(limits: Limits) -> Limits:
@@ -134,10 +135,10 @@ def lasting_rises(limits: Limits) -> dict[str, float]:
     """The loads of the last place that have stayed clearly above the edge's beginning, in percent of it."""
     rises = {}
     for name, band in limits.places[-1].bands.items() if limits.places else ():
-        if len(band.last) == RISE_PASSES and min(band.last) - max(band.first) >= LEAST_POINTS:
-            begun = median(band.first)
-            # A load that began at 0 has no ratio. It is taken to have begun at the least that counts.
-            rises[name] = round(100 * (min(band.last) - begun) / max(begun, LEAST_POINTS), 1)
+        is_known = band.passes >= PROVEN_PASSES and len(band.last) == RISE_PASSES
+        has_risen = is_known and min(band.last) - max(band.first) > LEAST_POINTS
+        if has_risen and (begun := median(band.first)) > LEAST_POINTS:  # A load that began idle has no ratio.
+            rises[name] = round(100 * (min(band.last) / begun - 1), 1)
     return rises
 
 
@@ -181,14 +182,14 @@ def _against(band: Band, value: float) -> Load:
 
 def _after(band: Band, value: float, side: int, *, teach: bool) -> Band:
     first, last = (*band.first, value)[:RISE_PASSES], (*band.last, value)[-RISE_PASSES:]
-    if not teach or len(band.taught) == TAUGHT_PASSES:
-        return Band(band.taught, band.level, band.margin, first, last, side)
+    if side or not teach or len(band.taught) == TAUGHT_PASSES:
+        return Band(band.taught, band.level, band.margin, first, last, side, band.passes + 1)
     taught = (*band.taught, value)
     level, margin = median(taught), None
     if len(taught) >= LEAST_TAUGHT_PASSES:
         deviation = sum(abs(each - level) for each in taught) / (len(taught) - 1)
         margin = max(LEAST_POINTS, LEAST_SHARE * level, DEVIATIONS * deviation)
-    return Band(taught, level, margin, first, last, side)
+    return Band(taught, level, margin, first, last, side, band.passes + 1)
 
 
 def _with_bands(limits: Limits, **changes: object) -> tuple[Place, ...]:

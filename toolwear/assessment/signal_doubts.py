@@ -13,8 +13,6 @@ from toolwear.words import Basis
 
 MISSING_AFTER_PASSES = 2
 """One pass without load may be a dry run, or a part that was not there."""
-LOST_AFTER_PASSES = 20
-"""A visit that feeds only briefly has no `loads`, so it takes many without them to show that they are lost."""
 WAS_IT_CHANGED = "Was the tool changed? If so, post that change; if not, check the sensors and the cut."
 
 
@@ -30,14 +28,12 @@ def signal_doubts(model: Model, state: EdgeState, basis: Basis | None) -> Iterat
         yield Reason("tool_missing", f"The last {idle_passes} passes show no cut. The tool may be missing or broken.")
     if watch.frozen and (basis in ("wear", "lives") or model.process.rise_limit_percent):
         yield Reason("signal_frozen", "The pass has the very values of an earlier one. The data may be stuck.")
-    if model.process.rise_limit_percent and state.pass_ and _lacks_loads(state):
-        yield Reason("signal_lost", "The pass has no sound load, so the limit on its rise can't be watched.")
-
-
-def _lacks_loads(state: EdgeState) -> bool:
-    if len(risen := state.watch.loads.risen):
-        return not (state.watch.limits.loads or any(map(math.isfinite, risen)))
-    return state.number - state.watch.limits.seen_at >= LOST_AFTER_PASSES
+    if model.process.rise_limit_percent and state.pass_ and not watch.limits.loads:
+        unwatched = "so the limit on its rise can't be watched"
+        if len(watch.loads.risen) and not any(map(math.isfinite, watch.loads.risen)):
+            yield Reason("signal_lost", f"The pass has no sound load, {unwatched}.")
+        elif not len(watch.loads.risen):  # A visit that feeds only briefly has no `loads`, and that is no fault.
+            yield Reason("bad_signal", f"The pass came with no load, {unwatched}.")
 
 
 def _of_breach(breach: Breach) -> Reason:
