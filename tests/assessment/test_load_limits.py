@@ -74,8 +74,9 @@ def test_a_first_pass_through_air_only_widens_the_limits_for_a_while():
     assert alarmed(cuts([0] + [20] * 19 + [40])) == [21]
 
 
-def test_a_load_outside_the_limits_does_not_widen_them():
+def test_a_load_outside_the_limits_widens_them_only_once_it_has_proved_to_be_scatter():
     assert alarmed(cuts([5, 5, 5, 10, 10])) == [5]
+    assert not alarmed(cuts([5, 5, 5, 10, 5, 8.5, 8.5]))
 
 
 def test_a_pass_without_loads_neither_raises_nor_lifts_an_alarm():

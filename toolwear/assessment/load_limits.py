@@ -25,8 +25,8 @@ DEVIATIONS = 3.0
 """Mean deviations of the taught passes from their median. A margin is the largest of these three."""
 AT_ONCE_MARGINS = 2.0
 """A load that is this many margins from its level needs no second pass to bear it out."""
-LIKE_SHARE, LIKE_S = 0.35, 2.0
-"""Cuts are of one place if their lengths differ by no more than this share plus these seconds."""
+LIKE_SHARE, LIKE_S = 0.4, 2.0
+"""Cuts are of one place if their lengths differ by no more than this share of the shorter, plus these seconds."""
 RISE_PASSES = 3
 """A rise is from an edge's first so many passes to its last so many."""
 PROVEN_PASSES = 10
@@ -168,7 +168,8 @@ def _take_place(limits: Limits, pass_: Pass, cut_s: float) -> tuple[Place, tuple
     like = [
         place
         for place in limits.places
-        if abs(place.cut_s - cut_s) <= LIKE_SHARE * place.cut_s + LIKE_S and same_operation(place.settings, settings)
+        if abs(place.cut_s - cut_s) <= LIKE_SHARE * min(place.cut_s, cut_s) + LIKE_S
+        and same_operation(place.settings, settings)
     ]
     found = min(like, key=lambda place: abs(place.cut_s - cut_s), default=Place(settings, cut_s, {}))
     return found, tuple(place for place in limits.places if place is not found)[1 - MOST_PLACES :]
@@ -184,7 +185,8 @@ def _after(band: Band, value: float, side: int, *, teach: bool) -> Band:
     first, last = (*band.first, value)[:RISE_PASSES], (*band.last, value)[-RISE_PASSES:]
     if side or not teach or len(band.taught) == TAUGHT_PASSES:
         return Band(band.taught, band.level, band.margin, first, last, side, band.passes + 1)
-    taught = (*band.taught, value)
+    # A value that was outside the limits, and is followed by one within them, was scatter. It teaches now.
+    taught = (*band.taught, *(band.last[-1:] if band.side else ()), value)[:TAUGHT_PASSES]
     level, margin = median(taught), None
     if len(taught) >= LEAST_TAUGHT_PASSES:
         deviation = sum(abs(each - level) for each in taught) / (len(taught) - 1)
