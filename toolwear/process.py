@@ -3,9 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import yaml
@@ -98,13 +96,3 @@ def write_process(path: Path, process: Process) -> None:
     stated = {name: value for name, value in msgspec.to_builtins(process).items() if value != defaults[name]}
     text = yaml.safe_dump(stated, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
     path.write_text(text, encoding="utf-8")
-
-
-def read_process(path: Path) -> Process:
-    """`process_file.read_process`, which callers should import instead."""
-    return import_module("toolwear.process_file").read_process(path)
-
-
-def process_from(mapping: Mapping[str, Any], where: str) -> Process:
-    """`process_file.process_from`, which callers should import instead."""
-    return import_module("toolwear.process_file").process_from(mapping, where)

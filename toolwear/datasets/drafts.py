@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
 from tqdm import tqdm
 
 from toolwear.datasets.dataset import TABLE_NAMES, Row, find_file, visible_files, write_passes
@@ -15,19 +14,20 @@ from toolwear.datasets.exports import NumberBy, by_tool
 from toolwear.datasets.joining import join, read_readings
 from toolwear.errors import InputError
 from toolwear.formats.signal_files import read_recording
-from toolwear.process import Process
+from toolwear.process import Process, write_process
 from toolwear.process_file import process_from, read_process
 from toolwear.text.names import key, listing
 
-_OPTIONAL_KEYS = """\
-# life_passes: 120              # where you change a tool today
-# medium_above_um: 100          # default: a third of the limit
-# resultants: {force: [Fx, Fy]} # root sum of squares
-# settings: [feed_mm_per_rev]   # what differs between cuts; each is a column of passes.csv
-# indicators: [spindle_load]    # one number a pass; each is a column of passes.csv
-# spindle_rpm: 1061
-# teeth: 2
-"""
+_HINTS = {
+    "sample_rate_hz": "2500",
+    "life_passes": "120  # where you change a tool today",
+    "medium_above_um": "100  # default: a third of the limit",
+    "resultants": "{force: [Fx, Fy]}  # root sum of squares",
+    "settings": "[feed_mm_per_rev]  # what differs between cuts; each is a column of passes.csv",
+    "indicators": "[spindle_load]  # one number a pass; each is a column of passes.csv",
+    "spindle_rpm": "1061",
+    "teeth": "2",
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def draft_dataset(
     try:
         write_passes(folder, replace(process, settings=carried), joined.rows)
         if not kept:
-            described.write_text(_process_yaml(process), encoding="utf-8")
+            _write_draft(described, process)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. Copy the exports to a folder that can be written.") from None
     return Draft(process, joined.rows, joined.numbering, notes)
@@ -153,16 +153,9 @@ def _process_of(exports: list[_Export], limit_um: float, notes: list[str]) -> Pr
     return process_from(mapping, "The draft")
 
 
-def _process_yaml(process: Process) -> str:
-    def flow(value: object) -> str:
-        return yaml.safe_dump(value, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**20)
-
-    rate = f"sample_rate_hz: {process.sample_rate_hz:.10g}" if process.sample_rate_hz else "# sample_rate_hz: 2500"
-    return (
-        f"severe_above_um: {process.severe_above_um:g}  # the wear at which a tool must be changed\n{rate}\n"
-        f"channels: {flow(list(process.channels))}"
-        + (f"units: {flow(dict(process.units))}" if process.units else "")
-        + (f"settings: {flow(list(process.settings))}" if process.settings else "")
-        + (f"encoding: {process.encoding}\n" if process.encoding else "")
-        + _OPTIONAL_KEYS
-    )
+def _write_draft(path: Path, process: Process) -> None:
+    """Writes process.yaml, with the usual keys that it lacks as comments."""
+    process = replace(process, medium_above_um=None)  # Left out, it follows the limit when that is corrected.
+    write_process(path, process)
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(f"# {name}: {hint}\n" for name, hint in _HINTS.items() if not getattr(process, name))
