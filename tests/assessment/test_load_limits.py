@@ -111,6 +111,7 @@ def test_a_rise_limit_needs_no_list_and_takes_a_lasting_rise_in_one_place():
     model = day_one(life_passes=1000, rise_limit_percent=30)
     assert not alarmed(cuts([3, 3, 3, 5, 5, 5, 5]), model) and not alarmed(cuts([10, 40] * 9, cuts_s=(30, 90)), model)
     assert not alarmed(cuts([20] * 3 + [27] * 6), model), "The program may still be edited."
+    assert not alarmed(cuts([20] * 3 + [15, 27, 20] * 5 + [27] * 3), model), "It scatters by as much."
     given = answers(model, cuts([20] * 20 + [27] * 3))
     assert actions(given)[-2:] == ["continue", "change_now"] and codes(given[-1]) == {"rise_limit"}
     assert "Sload has stayed 35% above" in given[-1]["reasons"][0]["message"]

@@ -7,7 +7,8 @@ tells its visits in one cycle apart. Loads are in percent of the drive's rating,
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from statistics import median
+from itertools import pairwise
+from statistics import fmean, median
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ DEVIATIONS = 3.0
 """Mean deviations of the taught passes from their median. A margin is the largest of these three."""
 AT_ONCE_MARGINS = 2.0
 """A load that is this many margins from its level needs no second pass to bear it out."""
-LIKE_SHARE, LIKE_S = 0.4, 2.0
+LIKE_SHARE, LIKE_S = 1 / 3, 2.0
 """Cuts are of one place if their lengths differ by no more than this share of the shorter, plus these seconds."""
 RISE_PASSES = 3
 """A rise is from an edge's first so many passes to its last so many."""
@@ -132,11 +133,13 @@ def shown_loads(limits: Limits) -> dict[str, dict[str, float | None]]:
 
 
 def lasting_rises(limits: Limits) -> dict[str, float]:
-    """The loads of the last place that have stayed clearly above the edge's beginning, in percent of it."""
+    """The loads of the last place that have stayed above the edge's beginning by more than scatter, in percent."""
     rises = {}
     for name, band in limits.places[-1].bands.items() if limits.places else ():
-        is_known = band.passes >= PROVEN_PASSES and len(band.last) == RISE_PASSES
-        has_risen = is_known and min(band.last) - max(band.first) > LEAST_POINTS
+        if band.passes < PROVEN_PASSES or len(band.last) < RISE_PASSES:
+            continue
+        scatter = fmean([abs(later - earlier) for earlier, later in pairwise(band.taught)] or [0])
+        has_risen = min(band.last) - max(band.first) > max(LEAST_POINTS, DEVIATIONS * scatter)
         if has_risen and (begun := median(band.first)) > LEAST_POINTS:  # A load that began idle has no ratio.
             rises[name] = round(100 * (min(band.last) / begun - 1), 1)
     return rises
