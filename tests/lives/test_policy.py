@@ -14,6 +14,7 @@ from toolwear.events import Judgement
 from toolwear.models.lives import TriedEdge
 from toolwear.process import Process
 from toolwear_training.scoring import nested
+from toolwear_training.scoring.metrics import advice_figures
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +40,12 @@ def test_two_rules_are_compared_as_by_hand():
     assert (trial.rival.life_used, trial.rival.overruns) == (0.5, 0)
     assert trial.gain == pytest.approx(((0.1 - 0.04) + (0.1 - 0.08) + (0.1 - 0)) / 3)
     assert trial.overruns_more
+
+
+def test_an_edge_with_a_life_of_zero_does_not_count_as_fully_used():
+    lives = [edge("A", 10), edge("B", 0)]
+    assert advice_figures(COUNTED, lives, {"A": 5, "B": 1})["life_used"] == 0.5
+    assert compare(0.2, [tried(10), tried(0)], np.array([5, 1]), np.array([5, 1])).own.life_used == 0.5
 
 
 def test_a_rule_that_is_no_better_is_seldom_found_so():

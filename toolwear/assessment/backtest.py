@@ -23,7 +23,7 @@ class Result:
     """Of one rule."""
 
     life_used: float
-    """The mean share, over the edges that ended. If none did, it is of what the others are known to have lasted."""
+    """The mean share, over the edges that ended and had any life. If none did, of what the others have lasted."""
     overruns: int
     overrun_passes: int
 
@@ -74,7 +74,8 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
     # One edge that broke at once must not outweigh all the others.
     loss = (risk * unused + (1 - risk) * np.minimum(over, life)) / life
     gains = loss[1] - loss[0]
-    used = (1 - unused / life)[:, ended if ended.any() else slice(None)].mean(axis=1)
+    scored = (ended if ended.any() else True) & (lasted > 0)
+    used = (1 - unused / life) @ scored / max(scored.sum(), 1)
     own, rival = (Result(float(used[at]), int(np.count_nonzero(over[at])), int(over[at].sum())) for at in range(2))
     beyond_chance = ended.sum() >= LEAST_ENDED_TO_PROVE and gains.sum() > LEAST_Z * np.linalg.norm(gains)
     return Comparison(len(edges), int(ended.sum()), own, rival, float(gains.mean()), bool(beyond_chance))

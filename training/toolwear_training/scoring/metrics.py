@@ -82,7 +82,7 @@ def advice_figures(process: Process, lives: Sequence[Life], changes: Mapping[str
     stops = {life.tool: changes.get(life.tool, life.last_pass) for life in lives}
     within = [life.tool for life in lives if (life.wear_um or life.judged) and life.tool not in ends]
     return {
-        "life_used": _mean([min(stops[tool], end) / end if end else 1.0 for tool, end in ends.items()]),
+        "life_used": _mean([min(stops[tool], end) / end for tool, end in ends.items() if end]),
         "overrun_passes": sum(max(0, stops[tool] - end) for tool, end in ends.items()) if ends else None,
         "false_changes": sum(tool in changes for tool in within),
     }
