@@ -225,6 +225,28 @@ tests:
               summary: Nothing is heard from quiet, so its passes are not counted.
               runbook: docs/runbooks.md#machinesilent
 
+  - name: the server knows of a machine's trouble where no collector is scraped
+    interval: 1m
+    input_series:
+      - {series: 'toolwear_machine_status{machine="off", status="silent"}', values: 1x5}
+      - {series: 'toolwear_machine_status{machine="mute", status="not_counting"}', values: 1x5}
+      - {series: 'toolwear_machine_status{machine="well", status="ok"}', values: 1x5}
+    alert_rule_test:
+      - alertname: MachineSilent
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {machine: "off", severity: warning, audience: engineering}
+            exp_annotations:
+              summary: Nothing is heard from off, so its passes are not counted.
+              runbook: docs/runbooks.md#machinesilent
+      - alertname: MachineNotCounting
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {machine: mute, severity: warning, audience: engineering}
+            exp_annotations:
+              summary: mute is heard, but its passes are not counted.
+              runbook: docs/runbooks.md#machinenotcounting
+
   - name: a collector is missed only once there has been one
     interval: 1m
     input_series:

@@ -114,12 +114,19 @@ groups:
   - name: toolwear-collector
     rules:
       - alert: MachineSilent
-        expr: max by (machine) (toolwear_machine_silent) == 1
+        expr: max by (machine) (toolwear_machine_silent or toolwear_machine_status{status="silent"}) == 1
         for: 1m
         labels: {severity: warning, audience: engineering}
         annotations:
           summary: "Nothing is heard from {{ $labels.machine }}, so its passes are not counted."
           runbook: docs/runbooks.md#machinesilent
+      - alert: MachineNotCounting
+        expr: max by (machine) (toolwear_machine_status{status="not_counting"}) == 1
+        for: 1m
+        labels: {severity: warning, audience: engineering}
+        annotations:
+          summary: "{{ $labels.machine }} is heard, but its passes are not counted."
+          runbook: docs/runbooks.md#machinenotcounting
       - alert: CollectorBacklog
         expr: max by (machine) (toolwear_collector_oldest_queued_seconds) > 300
         labels: {severity: warning, audience: engineering}

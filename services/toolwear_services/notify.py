@@ -10,7 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from toolwear.errors import InputError
-from toolwear.store import jobs, notifications, outbox
+from toolwear.store import jobs, machines, notifications, outbox
 from toolwear.store.database import Database
 from toolwear.store.edges import BREAKAGES
 from toolwear.store.notifications import News, receiver_name
@@ -25,6 +25,8 @@ PAUSE_S = 60
 MOST_ITEMS = 10
 GATHER_EVERY_S = 5
 SEND_EVERY_S = 1
+COLLECTORS_BACK_AFTER_S = 15
+"""When a gateway starts after an outage, every machine seems silent until its collector reports again."""
 
 
 def action_changed(connection: sa.Connection, assessment: str | bytes, previous_action: str | None) -> None:
@@ -56,14 +58,16 @@ def open_service(url: str) -> Any:
 
 def start(background: Background, database: Database) -> None:
     if urls := settings.current().notify_urls:
-        background.repeat("search for news", partial(gather, database, urls), every_s=GATHER_EVERY_S)
+        background.repeat("search for news", partial(gather, database, urls, time.time()), every_s=GATHER_EVERY_S)
     for url in urls:
         background.repeat("sending of news", partial(send, database, url), every_s=SEND_EVERY_S)
 
 
-def gather(database: Database, urls: Sequence[str]) -> None:
+def gather(database: Database, urls: Sequence[str], started_at: float = 0) -> None:
     """Add the news that no call brings: silence has no transaction, and jobs run in other OS processes."""
     news = [*_of_jobs(database), *_of_broken_edges(database)]
+    if time.time() - started_at > COLLECTORS_BACK_AFTER_S:
+        news += _of_machines(database)
     with database.writing() as connection:
         notifications.add(connection, [receiver_name(url) for url in urls], news)
         notifications.forget_old(connection)
@@ -114,6 +118,14 @@ def _of_broken_edges(database: Database) -> Iterator[News]:
     for row in rows:
         path = address("/tool", **row._asdict())
         yield News(f"{path} broken", f"{row.tool} was taken out broken. Check its last parts.", path)
+
+
+def _of_machines(database: Database) -> Iterator[News]:
+    for name, machine in machines.statuses(database).items():
+        if machine.status != "ok":
+            text = f"{name} is {machine.status.replace('_', ' ')}, so its tools may be older than they show."
+            path = address("/", machine=name)
+            yield News(f"{path} {machine.status}", f"{text} {machine.detail or ''}".strip(), path)
 
 
 def _of_jobs(database: Database) -> Iterator[News]:

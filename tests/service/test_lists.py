@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -111,10 +112,30 @@ def test_running_edges_are_mtconnect_assets(plain_server, tool):
     assert [life.get("limit") for life in only_counted.iterfind(".//ToolLife", names)] == ["20", "10"]
 
 
+def test_assets_are_chosen_by_type_count_and_removed(plain_server, tool):
+    def listed(**query):
+        root = ElementTree.fromstring(plain_server.http.get("/mtconnect/assets", params=query | {"machine": tool}).text)
+        return {
+            each.get("toolId").removeprefix(tool): (each.get("removed"), each.findtext(".//{*}Status"))
+            for each in root.iterfind(".//{*}CuttingTool")
+        }
+
+    for name in "abc":
+        post(plain_server, counted(tool + name, "first", machine=tool))
+    time.sleep(1)  # Timestamps are in whole seconds.
+    change(plain_server, f"{tool}b", "turning", reason="broken")
+    running, removed = {"a": (None, "USED"), "c": (None, "USED")}, {"b": ("true", "BROKEN")}
+    assert listed() == listed(type="CuttingTool", removed="false", count=100) == running
+    assert (listed(type="File"), len(listed(count=1))) == ({}, 1)
+    assert (listed(removed="true"), listed(removed="true", count=1)) == (running | removed, removed)
+
+
 @pytest.mark.slow
 def test_the_assets_are_valid_against_the_schema(plain_server, tool, public_machines):
     folder = public_machines / "schemas"
     schema = xmlschema.XMLSchema(str(folder / "MTConnectAssets_2.4_1.0.xsd"), base_url=str(folder), allow="sandbox")
     schema.validate(assets_of(plain_server, tool).decode())
+    change(plain_server, post(plain_server, counted(f"{tool}-removed", "first"))["tool"], "turning")
+    schema.validate(plain_server.http.get("/mtconnect/assets?removed=true").text)
     schema.validate(assets.document([]).decode())
     assert not schema.is_valid(assets.document([]).decode().replace("instanceId", "instance"))

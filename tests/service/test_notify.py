@@ -15,7 +15,7 @@ from tests.service import rig
 from tests.service.calls import change, counted, post
 from toolwear import Client, __version__
 from toolwear.errors import InputError
-from toolwear.store import jobs, notifications
+from toolwear.store import jobs, machines, notifications
 from toolwear.store.notifications import News, receiver_name
 from toolwear_services import notify
 from toolwear_services.settings import Settings
@@ -108,6 +108,28 @@ def test_a_burst_is_one_message_from_one_gateway_and_the_next_waits_its_turn(sto
             add(store, [url], *texts)
             notify.send(store.database, url)
     assert [body.split()[::2] for body in bodies(receiver)[1:]] == [["new"], ["T2"]]
+
+
+def test_a_machine_that_is_silent_or_flaps_is_told_once_and_not_just_after_a_start(store, later):
+    with rig.Receiver() as receiver:
+        url, started_at = apprise_url(receiver), time.time()
+
+        def messages_after(wait_s, status=None):
+            if status:
+                report = machines.MachineStatus("mill 3", status, 0, "Check the cable.")
+                machines.report(store.database, [(report, time.time() + 5000)])
+            later(wait_s)
+            notify.gather(store.database, [url], started_at)
+            notify.send(store.database, url)
+            return len(receiver.taken)
+
+        assert [messages_after(0, "silent"), messages_after(100)] == [0, 1]
+        assert [messages_after(100, status) for status in ("ok", "silent", "not_counting")] == [1, 1, 2]
+        # It is well for over an hour, and then its collector dies.
+        assert [messages_after(4000, "ok"), *(messages_after(2000) for _ in range(3))] == [2, 3, 3, 3]
+    silent, not_counting, gone = bodies(receiver)
+    assert silent.startswith("mill 3 is silent") and silent.endswith("cable.\nhttp://localhost:3000/?machine=mill+3")
+    assert not_counting.startswith("mill 3 is not counting") and machines.COLLECTOR_GONE in gone
 
 
 def test_a_receiver_that_was_down_catches_up_and_the_other_gets_no_repeat(store, later, caplog):

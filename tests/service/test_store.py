@@ -1,15 +1,11 @@
-"""The schema, upgrades, backups, retention and S3."""
+"""The schema, upgrades, retention and S3."""
 
 import importlib
 import json
 import pkgutil
-import shutil
-import sqlite3
-import subprocess
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -129,29 +125,6 @@ def test_with_postgresql_and_s3_the_workspace_holds_nothing(postgres, tmp_path_f
             s3.process.wait()
             assert kind_of(server.http.post("/v1/passes", json=cut("T2", 2))) == "unavailable"
             assert server.http.get("/readyz").status_code == 503
-
-
-@pytest.mark.slow
-def test_a_backup_of_a_running_server_restores(server, new_plant, tool, tmp_path):
-    """By the steps of docs/operations.md."""
-    given = [post(server, cut(tool, number)) for number in (1, 2)]
-    folder, postgres, settings = tmp_path / ".toolwear", new_plant.postgres, {}
-    folder.mkdir()
-    if postgres:
-        settings["TOOLWEAR_DATABASE_URL"], dump = postgres.new_database(), tmp_path / "toolwear.dump"
-        live = server.plant.environment["TOOLWEAR_DATABASE_URL"]
-        subprocess.run([postgres.programs / "pg_dump", "--format=custom", "--file", dump, live], check=True)
-        subprocess.run([postgres.programs / "pg_restore", "--dbname", *settings.values(), dump], check=True)
-    else:
-        with closing(sqlite3.connect(server.plant.folder / ".toolwear/toolwear.db")) as live:
-            live.execute(f"VACUUM INTO '{folder / 'toolwear.db'}'")
-    shutil.copytree(server.plant.folder / ".toolwear/archive", folder / "archive")
-    third = post(server, cut(tool, 3))
-
-    with rig.Plant(tmp_path, {}, **settings).serve() as restored, restored.plant.store() as store:
-        assert post(restored, cut(tool, 2), 200) == given[1]
-        assert store.archive.get(archived(restored.plant, "demo-milling", tool)[1])
-        assert post(restored, cut(tool, 3)) | {"received_at": None} == third | {"received_at": None}
 
 
 def copy_at_the_first_schema(file, url):

@@ -21,6 +21,8 @@ COMMANDS = {
     "remove": ("workspace", "Stop training and serving a process, and keep its history"),
     "assess": ("assess", "Assess a dataset, with no server and nothing stored"),
     "serve": ("serve", "Serve every process over HTTP"),
+    "backup": ("backup", "Write the whole workspace to one file, while it serves"),
+    "restore": ("backup", "Bring a backup back, into an empty folder"),
     "collect": ("machines", "Follow machines live, and post their passes"),
     "replay": ("assess", "Send a dataset's passes to a server"),
     "models": ("workspace", "List, promote or roll back models"),
@@ -50,11 +52,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     telemetry.switch_off()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack µ, or the script of a tool's name.
-    arguments = parse(sys.argv[1:] if argv is None else argv)
     try:
+        arguments = parse(sys.argv[1:] if argv is None else argv)
         arguments.run(arguments)
     except ToolwearError as error:
         print(error, file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        print(f"This command needs {error.name}, which is not installed. `pip install .` brings all.", file=sys.stderr)
         return 2
     except BrokenPipeError:
         sys.stdout = sys.stderr  # The reader has gone, and the flush at exit would fail too.

@@ -4,6 +4,7 @@ import argparse
 import os
 import socket
 import sys
+from pathlib import Path
 
 from toolwear.errors import InputError
 
@@ -47,5 +48,17 @@ def run_serve(arguments: argparse.Namespace) -> None:
         return
     if not settings.is_loopback(arguments.host) and not given.keys:
         raise InputError(f"Other machines could reach {arguments.host}. Set TOOLWEAR_API_KEYS, or leave out --host.")
+    if _needs_workspace(given.workspace):
+        from toolwear_training.pipeline.template import create_workspace
+
+        create_workspace(given.workspace)
     open_store(given.workspace).close()
     server.run_gateway(server.listen(arguments.host, arguments.port), split=arguments.split)
+
+
+def _needs_workspace(folder: Path) -> bool:
+    """Any other folder that is no workspace is refused: an empty plant in the wrong place would hide the mistake."""
+    if os.environ.get("TOOLWEAR_DATABASE_URL") and os.environ.get("TOOLWEAR_ARCHIVE_URL"):
+        return False
+    # A shell makes the file of `toolwear serve 2> serve.log` before the server starts.
+    return folder.is_dir() and all(path.suffix == ".log" or path.name == "lost+found" for path in folder.iterdir())

@@ -27,7 +27,11 @@ def open_store(workspace: str | Path = ".") -> Store:
 
 
 def database_of(workspace: str | Path = ".") -> Database:
-    return open_database(os.environ.get("TOOLWEAR_DATABASE_URL") or _own_folder(workspace) / "toolwear.db")
+    return open_database(database_place(workspace))
+
+
+def database_place(workspace: str | Path) -> str | Path:
+    return os.environ.get("TOOLWEAR_DATABASE_URL") or _own_folder(workspace) / "toolwear.db"
 
 
 def archive_of(workspace: str | Path = ".") -> Archive:

@@ -46,6 +46,10 @@ class Database:
         with self._turn(), _reached(), self.engine.begin() as connection:
             yield connection
 
+    def is_current(self) -> bool:
+        with self.reading() as connection:
+            return _revision(connection) == REVISION
+
     def ping(self) -> None:
         with self.reading() as connection:
             connection.exec_driver_sql("SELECT 1")
@@ -70,6 +74,15 @@ class Database:
 
 
 def open_database(place: str | Path) -> Database:
+    """At the current schema."""
+    database = connect(place)
+    if not database.is_current():
+        with _reached():
+            _migrate(database.engine)
+    return database
+
+
+def connect(place: str | Path) -> Database:
     url = sa.URL.create("sqlite", database=str(place)) if isinstance(place, Path) else _parse(place)
     if url.drivername == "sqlite":
         engine = sa.create_engine(url, connect_args={"timeout": PATIENCE_S}, pool_size=12, max_overflow=8, **POOL)
@@ -79,8 +92,6 @@ def open_database(place: str | Path) -> Database:
         pool = {"pool_size": POSTGRESQL_CONNECTIONS, "max_overflow": 0, **POOL}
         engine = sa.create_engine(url, connect_args=patience | {"client_encoding": "utf8"}, **pool)
         sa.event.listen(engine, "connect", _tune_postgresql)
-    with _reached():
-        _migrate(engine)
     return Database(engine)
 
 
@@ -126,10 +137,6 @@ def _reached() -> Iterator[None]:
 
 
 def _migrate(engine: sa.Engine) -> None:
-    with engine.connect() as connection:
-        if _revision(connection) == REVISION:
-            return
-
     from alembic import command, config, script
 
     settings = config.Config()

@@ -104,6 +104,12 @@ def latest(database: Database) -> dict[Job, Run]:
     return {row.job: Run(*row) for row in rows if row}
 
 
+def forget_unfinished(database: Database) -> None:
+    """For a restored database, in which the backup that it came from is still running."""
+    with database.writing() as connection:
+        connection.execute(runs.delete().filter_by(finished_at=None))
+
+
 def _scheduled_every_s(database: Database, job: Job) -> float:
     """A scheduled run states its interval. A run by hand keeps it, so that a schedule that dies later is noticed."""
     if not (given := os.environ.get("TOOLWEAR_SCHEDULED_EVERY_H")):

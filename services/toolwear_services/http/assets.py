@@ -7,9 +7,13 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
+import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
+from toolwear.store.database import Database
 from toolwear.store.edges import BREAKAGES
+from toolwear.store.tables import edges
 from toolwear_services import calls
 from toolwear_services.books import as_time
 from toolwear_services.http.schemas import MaybeName, Strict
@@ -17,6 +21,7 @@ from toolwear_services.http.schemas import MaybeName, Strict
 NAMESPACE, VERSION = "urn:mtconnect.org:MTConnectAssets:2.4", "2.4.0.0"
 MOST_ASSETS = 100_000
 """The document has no pages. This is ten times the running edges of a plant of 500 machines."""
+USUAL_REMOVED = 1000
 
 _STARTED_AT = time.time()
 
@@ -26,6 +31,9 @@ router = APIRouter()
 class AssetsQuery(Strict):
     process: MaybeName = None
     machine: MaybeName = None
+    type: MaybeName = Field(None, description="All assets are of the type `CuttingTool`.")
+    count: int | None = Field(None, ge=1, le=2**31, description="At most so many, the last changed first.")
+    removed: bool = Field(False, description=f"Also the edges that ended last: {USUAL_REMOVED:,}, or up to `count`.")
 
 
 @router.get(
@@ -38,10 +46,26 @@ async def get_assets(request: Request, query: Annotated[AssetsQuery, Query()]) -
     runtime = request.app.state.runtime
 
     def work() -> bytes:
-        found = calls.running_edges(runtime, query.model_dump(), None, MOST_ASSETS)
-        return document([msgspec.json.decode(assessment) for assessment in found.items])
+        if query.type not in (None, "CuttingTool"):
+            return document([])
+        filters = {"process": query.process, "machine": query.machine}
+        found = [msgspec.json.decode(each) for each in calls.running_edges(runtime, filters, None, MOST_ASSETS).items]
+        if query.removed:
+            found += _removed(runtime.store.database, filters, min(query.count or USUAL_REMOVED, MOST_ASSETS))
+        if query.count:
+            found = sorted(found, key=lambda each: each["received_at"], reverse=True)[: query.count]
+        return document(found)
 
     return Response(await runtime.read(work), media_type="application/xml")
+
+
+def _removed(database: Database, filters: dict[str, str | None], most: int) -> list[dict[str, Any]]:
+    """Each one's last assessment, with the time and the reason of its end."""
+    query = sa.select(*edges.c["assessment", "ended_at", "end_reason"]).where(edges.c.ended_at.is_not(None))
+    query = query.where(edges.c.last_pass > 0).filter_by(**{name: value for name, value in filters.items() if value})
+    with database.reading() as connection:
+        rows = connection.execute(query.order_by(edges.c.ended_at.desc()).limit(most))
+        return [msgspec.json.decode(last) | {"received_at": as_time(at), "removed": why} for last, at, why in rows]
 
 
 def document(assessments: list[dict[str, Any]]) -> bytes:
@@ -70,7 +94,9 @@ def _cutting_tool(now: dict[str, Any]) -> Element:
         "serialNumber": str(now["edge"]),
         "toolId": re.sub(r"[^\w.:-]", "_", now["tool"], flags=re.ASCII),
     }
-    tool = Element("CuttingTool", names, timestamp=now["received_at"])
+    tool = Element(
+        "CuttingTool", names | ({"removed": "true"} if "removed" in now else {}), timestamp=now["received_at"]
+    )
     action = f"{now['action']} (stale)." if now.get("stale") else f"{now['action']}."
     advice = " ".join([action, *(reason["message"] for reason in now["reasons"])])
     SubElement(tool, "Description").text = f"{now['tool']} in {now['process']}: {advice}"
@@ -89,6 +115,8 @@ def _cutting_tool(now: dict[str, Any]) -> Element:
 
 def _statuses(now: dict[str, Any]) -> list[str]:
     """Only an edge that may go on cutting is AVAILABLE."""
+    if "removed" in now:
+        return [{"broken": "BROKEN", "worn": "EXPIRED"}.get(now["removed"], "USED"), "UNAVAILABLE"]
     if now["action"] == "change_now":
         is_broken = any(reason["code"] in BREAKAGES for reason in now["reasons"])
         return ["BROKEN" if is_broken else "EXPIRED"]

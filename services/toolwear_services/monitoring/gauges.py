@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from toolwear.drift.verdict import BadSignal, Shift, Status
-from toolwear.store import Store, jobs, outbox, recent, registry
+from toolwear.store import Store, jobs, machines, outbox, recent, registry
 from toolwear.words import ACTIONS
 from toolwear_services.monitoring.monitor import Health, Monitor
 
@@ -40,6 +40,7 @@ GAUGES = {
     "drift_check_timestamp_seconds": "When the monitor last went through every process.",
     "webhook_waiting": "Messages that the webhook's receiver has yet to take.",
     "webhook_oldest_waiting_seconds": "How long the oldest of them has waited.",
+    "machine_status": "1, with the status that holds: ok, silent or not_counting.",
     "job_status": "1 for the status of the last retraining or backup: ok, running, failed, stopped or overdue.",
 }
 
@@ -64,11 +65,13 @@ def of_store(store: Store) -> list[Sample]:
     waiting, oldest_at = outbox.backlog(store.database)
     samples: list[Sample] = [("webhook_waiting", {}, waiting)]
     samples.append(("webhook_oldest_waiting_seconds", {}, time.time() - oldest_at if oldest_at else 0))
+    for name, machine in machines.statuses(store.database).items():
+        samples.append(("machine_status", {"machine": name, "status": machine.status}, 1))
     for job, run in jobs.latest(store.database).items():
         samples += [("job_status", {"kind": job, "status": each}, each == run.status) for each in get_args(jobs.Status)]
     for process in registry.names(store):
-        machines = [machine for name, machine in past_limit if name == process]
-        samples += _labelled(process, _of_edges(running.get(process, []), machines, ended.get(process)))
+        overrun = [machine for name, machine in past_limit if name == process]
+        samples += _labelled(process, _of_edges(running.get(process, []), overrun, ended.get(process)))
     return samples
 
 
