@@ -1,4 +1,4 @@
-# The gateway with the three services that it composes. Models are not in it: they come through the registry.
+# The gateway with the three services that it composes. `python deploy/bento.py WORKSPACE` adds the models.
 service: deploy.bento:Gateway
 name: toolwear
 include: [/toolwear/, /services/, /deploy/bento.py]

@@ -11,8 +11,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from toolwear import __version__
-from toolwear.store import open_store
-from toolwear_services import logs, settings
+from toolwear.store import FOLDER, open_store
+from toolwear_services import bento_models, logs, settings
 from toolwear_services.http import api, problems
 from toolwear_services.http.middleware import Front
 from toolwear_services.http.routers import ROUTERS
@@ -71,7 +71,11 @@ class Gateway:
         logs.configure()
         logs.log.info(f"This is toolwear {__version__}.")
         links = [Link(service.name, step, _address(service)) for step, service in SERVICES.items()]
+        carried = [each.tag for each in _gateway.bento.info.all_models] if _gateway.bento else []
+        if carried and "workspace" in settings.current().model_fields_set:
+            (settings.current().workspace / FOLDER).mkdir(exist_ok=True)  # With its own models, any folder will do.
         runtime = app.state.runtime = Runtime(open_store(settings.current().workspace), links)
+        bento_models.register(runtime.store, carried)
         monitor = app.state.monitor = Monitor(runtime.store, lambda process: runtime.assessors.of(process).model)
         runtime.start()
         runtime.repeat_after_carry_over("drift check", monitor.check_all, every_s=CHECK_EVERY_S)

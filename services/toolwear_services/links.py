@@ -39,9 +39,9 @@ class Link:
 
     def _exchange(self, method: str, data: bytes | None = None) -> bytes:
         assert self._http
-        last = next(self._calls) % CALLS_A_CONNECTION == 0
+        headers = {} if next(self._calls) % CALLS_A_CONNECTION else {"Connection": "close"}
         try:
-            reply = self._http.request(method, self.step, content=data, headers={"Connection": "close"} if last else {})
+            reply = self._http.request(method, f"steps/{self.step}", content=data, headers=headers)
         except httpx.TransportError as error:
             raise self._unavailable(str(error) or "no reply") from error
         if reply.status_code == httpx.codes.INTERNAL_SERVER_ERROR:

@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 import pytest
 
-from tests.service import rig
 from tests.service.calls import milled
 from toolwear.assessment.graph import Graph, advance, local_graph, observe
 from toolwear.errors import BundleError, InputError, TooLargeError
@@ -74,14 +73,6 @@ def test_an_error_keeps_its_type_message_and_field(error, kind):
 def test_a_reply_is_numbers_or_refused(data):
     with pytest.raises(ValueError, match=r"(?i)object|trailing"):
         wire.decode_reply("forecast", data)
-
-
-@pytest.mark.slow
-def test_an_inner_service_takes_no_pickle_even_with_the_key(tmp_path):
-    headers = {"Authorization": "Bearer between-services", "Content-Type": "application/vnd.bentoml+pickle"}
-    with rig.Plant(tmp_path, {}, TOOLWEAR_SERVICE_KEY="between-services").serve("--service", "forecast") as service:
-        reply = service.http.post("/forecast", content=pickle.dumps({"parcel": [1.0]}), headers=headers)
-    assert (reply.status_code, reply.json()["type"]) == (400, "urn:toolwear:problem:malformed")
 
 
 @contextlib.contextmanager

@@ -49,14 +49,14 @@ def read_json(kind: type[Body], content_type: str, data: bytes) -> Body:
     return validate(kind, _object(data))
 
 
-def read_pass(content_type: str, data: bytes) -> tuple[PassBody, Upload | None]:
+def read_pass(content_type: str, data: bytes, kind: type[PassBody] = PassBody) -> tuple[Any, Upload | None]:
     if _is_json(content_type):
         # Parsed, a value takes many times its two bytes of text.
         if len(data) > 2 * MAX_JSON_VALUES and data.count(b",") > MAX_JSON_VALUES:
             raise TooLargeError(
                 f"The JSON has more than {MAX_JSON_VALUES:,} values. Send the signals as a file.", "signals"
             )
-        body = validate(PassBody, _object_with_signals(data) if b'"signals"' in data else _object(data))
+        body = validate(kind, _object_with_signals(data) if b'"signals"' in data else _object(data))
         return body, Upload("signals", data, REQUEST_SUFFIX) if body.signals else None
     fields, upload = read_form(content_type, data)
     for name in ("signals", "file"):
@@ -65,7 +65,7 @@ def read_pass(content_type: str, data: bytes) -> tuple[PassBody, Upload | None]:
                 f"The field {name} is text. In a form, send the signals as a file: -F file=@pass.csv.", name
             )
     nested = {name: _object(fields[name], name) for name in _OBJECT_FIELDS if name in fields}
-    return validate(PassBody, fields | nested), upload
+    return validate(kind, fields | nested), upload
 
 
 def read_form(content_type: str, data: bytes) -> tuple[dict[str, Any], Upload | None]:

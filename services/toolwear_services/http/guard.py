@@ -70,19 +70,25 @@ def session_of(key: str) -> str:
     return hmac.new(key.encode(), b"toolwear page", "sha256").hexdigest()
 
 
-class GatewayOnly:
-    """Middleware of the inner services. Over TCP they need the service key."""
+class ServiceGuard:
+    """Middleware of the inner services. Over TCP they need the service key, and nobody may send them a pickle."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
         self.keys = [key] if (key := settings.current().service_key) else []
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        over_tcp = scope["type"] != "lifespan" and scope.get("client")
-        if over_tcp and scope["path"] not in PROBES and not matches(_bearer(HTTPConnection(scope)), self.keys):
-            await problem("unauthorized", "Only a gateway with TOOLWEAR_SERVICE_KEY may call.")(scope, receive, send)
-        else:
-            await self.app(scope, receive, send)
+        refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
+        await (refusal or self.app)(scope, receive, send)
+
+    def _refusal(self, call: HTTPConnection) -> ASGIApp | None:
+        if call.client and call.scope["path"] not in PROBES and not matches(_bearer(call), self.keys):
+            return problem("unauthorized", "The call needs the service's TOOLWEAR_SERVICE_KEY.")
+        # BentoML picks its parser by this header, and under `bentoml serve` it would unpickle.
+        media_type = call.headers.get("content-type", "").partition(";")[0].strip()
+        if call.scope.get("method") not in READING and media_type not in ("application/json", "application/msgpack"):
+            return problem("unsupported-type", "A service takes JSON.")
+        return None
 
 
 def _key_shown(call: HTTPConnection, keys: Sequence[str]) -> str | None:

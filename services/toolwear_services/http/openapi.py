@@ -73,8 +73,8 @@ def described(summary: str, replies: Mapping[int, type[BaseModel]], body: type[B
         return arguments
     BODIES.append(body)
     content = {"application/json": {"schema": _reference(body)}}
-    if body is PassBody:
-        content["multipart/form-data"] = {"schema": _form()}
+    if issubclass(body, PassBody):
+        content["multipart/form-data"] = {"schema": _form(body)}
     return arguments | {"openapi_extra": {"requestBody": {"required": True, "content": content}}}
 
 
@@ -82,7 +82,7 @@ def described(summary: str, replies: Mapping[int, type[BaseModel]], body: type[B
 def document(app: FastAPI) -> dict[str, Any]:
     """Without examples, since those depend on the plant."""
     built = get_openapi(title="toolwear", version="1", description=DESCRIPTION, routes=app.routes)
-    own = [(model, "validation") for model in (*BODIES, Problem)]
+    own = [(model, "validation") for model in dict.fromkeys([*BODIES, Problem])]
     schemas = built["components"]["schemas"] | models_json_schema(own, ref_template=REFERENCE)[1]["$defs"]  # type: ignore[arg-type]
     built["components"] = {
         "schemas": {name: schema for name, schema in schemas.items() if not name.endswith("ValidationError")},
@@ -132,9 +132,10 @@ def _problem(status: int) -> dict[str, Any]:
     return {"description": " ".join(kinds), "content": {problems.MEDIA_TYPE: {"schema": _reference(Problem)}}}
 
 
-def _form() -> dict[str, Any]:
-    schema = PassBody.model_json_schema()
-    fields = {name: field.get("anyOf", [field])[0] for name, field in schema["properties"].items() if name != "signals"}
+def _form(body: type[BaseModel]) -> dict[str, Any]:
+    schema = body.model_json_schema()
+    fields = {name: field.get("anyOf", [field])[0] for name, field in schema["properties"].items()}
+    fields = {name: field for name, field in fields.items() if name not in ("signals", "features", "earlier")}
     fields |= {
         name: {"type": "string", "description": "A JSON object, as text."} for name in ("settings", "indicators")
     }
