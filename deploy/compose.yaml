@@ -52,6 +52,9 @@ services:
       TOOLWEAR_FORECAST_URL: http://forecast:3000
       TOOLWEAR_CLASSIFY_URL: http://classify:3000
       TOOLWEAR_KEEP_SIGNALS_DAYS: ${TOOLWEAR_KEEP_SIGNALS_DAYS:-}
+      TOOLWEAR_ADMIN_KEYS: ${TOOLWEAR_ADMIN_KEYS:-}
+      TOOLWEAR_NOTIFY_URLS: ${TOOLWEAR_NOTIFY_URLS:-}
+      TOOLWEAR_PUBLIC_URL: ${TOOLWEAR_PUBLIC_URL:-http://localhost:3000}
       TOOLWEAR_WEBHOOK_URL: ${TOOLWEAR_WEBHOOK_URL:-}
       TOOLWEAR_WEBHOOK_SECRET: ${TOOLWEAR_WEBHOOK_SECRET:-}
     ports: ["${TOOLWEAR_LISTEN:-127.0.0.1}:3000:3000"]
@@ -131,11 +134,12 @@ services:
   retrain:
     <<: *training
     build: {context: .., dockerfile: deploy/Dockerfile, target: training}
-    command: [sh, -c, "test -f params.yaml || toolwear init . && exec toolwear retrain --watch --url http://gateway:3000"]
+    # DVC would take the lock of a killed container for a live one, since the new container has the same process ids.
+    command: [sh, -c, "test -f params.yaml || toolwear init . && rm -f .dvc/tmp/rwlock && exec toolwear retrain --watch --url http://gateway:3000"]
     working_dir: /workspace
     environment:
       <<: *store
-      TOOLWEAR_API_KEYS: ${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env}
+      TOOLWEAR_READ_KEYS: ${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env}
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?Set it in deploy/.env}
     volumes: ["workspace:/workspace", "archive:/archive"]

@@ -33,8 +33,9 @@ spec:
       containers:
         - name: toolwear
           image: toolwear-training
+          # DVC would take the lock of a killed pod for a live one, since the new pod has the same process ids.
           command:
-            [sh, -c, "test -f params.yaml || toolwear init . && exec toolwear retrain --watch --url http://gateway:3000"]
+            [sh, -c, "test -f params.yaml || toolwear init . && rm -f .dvc/tmp/rwlock && exec toolwear retrain --watch --url http://gateway:3000"]
           workingDir: /workspace
           envFrom: [{secretRef: {name: database}}, {secretRef: {name: archive}}]
           env:

@@ -1,4 +1,4 @@
-"""`featurize`, `forecast` and `classify` as callers see them, on the gateway and on each service. They store nothing."""
+"""`featurize`, `forecast` and `classify` for callers, on the gateway and on each service. Nothing is stored."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
@@ -43,14 +43,14 @@ class ServiceBody(Cut):
 
 class Featurized(BaseModel):
     model: str
-    features: dict[str, float] = Field(description="By `set/channel/quantity`. `next:` marks those of the forecast.")
+    features: dict[str, float] = Field(description="By `set/channel/quantity`. `next_` marks those of the forecast.")
     faults: dict[str, str] = Field(description="What is wrong with each bad channel.")
 
 
 class Forecasted(BaseModel):
     model: str
     network: str
-    channel: str
+    channel: str = Field(description="The process's lead channel, which may be a resultant of several.")
     last_signal: list[float] = Field(description="The end of this pass's steady cut.")
     signal: list[float] = Field(description="The same window of the next pass.")
 
@@ -99,13 +99,14 @@ def featurize(given: Given) -> Featurized:
 
 def forecast(given: Given) -> Forecasted:
     """Forecast a window of the next pass's signal from the end of this one's."""
-    bundle, channel = given.model.bundle, lead_of(given.model.process)
+    bundle = given.model.bundle
     of_methods = bundle.methods and bundle.methods.estimator.lookahead
     if not (lookahead := of_methods or (bundle.estimator and bundle.estimator.lookahead)):
         raise InputError(f"{given.model.version} has no forecaster. Train it on signals and wear readings.", "process")
-    found = given.graph.featurize(given.recording(()))
+    found, channel = given.graph.featurize(given.recording(())), lead_of(given.model.process)
     if found.excerpt is None:
-        raise InputError(f"{channel} is {found.faults.get(channel, 'bad')}. Send a sound record of it.", "signals")
+        faults = ", ".join(f"{name} is {fault}" for name, fault in found.faults.items())
+        raise InputError(f"{channel} can't be forecast: {faults}. Send a sound record.", "signals")
     window = given.graph.forecast(Tail(found.excerpt[1], of_methods=bool(of_methods)))
     signals = {"last_signal": last_window(found.excerpt[1], len(window)).tolist(), "signal": window.tolist()}
     return Forecasted(model=given.model.version, network=lookahead.forecaster.network, channel=channel, **signals)

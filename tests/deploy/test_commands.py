@@ -7,6 +7,7 @@ import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import httpx
 import pytest
@@ -105,7 +106,7 @@ def test_a_model_from_the_worker_answers_through_the_services(read, tmp_path, fa
             answer = send(client, cuts(100, passes=3))
         assert (answer["model"], answer["action"]) == (version, "continue")
         assert answer["model"] in (tmp_path / "classify.log").read_text()
-        with Client(urls["gateway"], key=environment["TOOLWEAR_API_KEYS"]) as client:
+        with mock.patch.dict(os.environ, environment, clear=True), Client(urls["gateway"]) as client:
             assert client.drift("facing")["passes"] == 3
         assert httpx.get(f"{urls['gateway']}/v1/tools", trust_env=False).status_code == 401
 

@@ -132,12 +132,13 @@ def test_every_pod_is_confined_and_every_service_is_probed_and_scaled():
                 assert services[name].items() <= pod["metadata"]["labels"].items()
 
 
-def test_the_serving_requirements_are_current_and_hold_no_training_framework():
-    pinned = {line for line in text(DEPLOY / "serving-requirements.txt").splitlines() if not line.startswith("#")}
+@pytest.mark.parametrize(("part", "next_group"), [("collector", "Serving"), ("serving", "Training")])
+def test_the_lighter_requirements_are_current_and_hold_no_training_framework(part, next_group):
+    pinned = {line for line in text(DEPLOY / f"{part}-requirements.txt").splitlines() if not line.startswith("#")}
     names = {Requirement(line).name for line in pinned}
-    serving = re.search(r"# Serving(.*)# Training", text(ROOT / "pyproject.toml"), re.DOTALL)[1]
-    needed = {canonicalize_name(Requirement(line).name) for line in tomllib.loads(f"all = [{serving}]")["all"]}
+    group = re.search(f"# Collecting(.*)# {next_group}", text(ROOT / "pyproject.toml"), re.DOTALL)[1]
+    needed = {canonicalize_name(Requirement(line).name) for line in tomllib.loads(f"all = [{group}]")["all"]}
     constraints = {line.split()[0] for line in text(ROOT / "constraints.txt").splitlines()}
-    assert needed <= names, "Run deploy/pin-serving.sh"
-    assert {line.split()[0] for line in pinned} <= constraints, "Run deploy/pin-serving.sh"
+    assert needed <= names, "Run deploy/pin-requirements.sh"
+    assert {line.split()[0] for line in pinned} <= constraints, "Run deploy/pin-requirements.sh"
     assert not [name for name in names if name.startswith(("tensorflow", "keras", "prefect", "dvc"))]

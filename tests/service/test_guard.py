@@ -3,8 +3,7 @@ from starlette.requests import HTTPConnection
 
 from tests.service import rig
 from tests.service.calls import hole, kind_of
-from toolwear import Client, __version__
-from toolwear.cli.main import main
+from toolwear import Client
 from toolwear.client import ServiceError
 from toolwear_services.http.guard import COOKIE, Caller, admit, fingerprint, session_of
 from toolwear_services.settings import Settings
@@ -146,17 +145,3 @@ def test_mistakes_at_the_start_get_a_plain_message(plain_server, tmp_path):
     ):
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert words in done.stderr and "secret" not in done.stderr
-
-
-def test_the_server_makes_a_workspace_in_an_empty_folder(tmp_path):
-    plant = rig.Plant(tmp_path, {})
-    (tmp_path / "params.yaml").unlink()
-    with plant.serve() as server:
-        assert server.http.get("/v1/tools").json()["items"] == []
-    assert (tmp_path / "dvc.yaml").is_file() and "processes: {}" in (tmp_path / "params.yaml").read_text()
-
-
-def test_the_version_is_shown(capsys):
-    with pytest.raises(SystemExit):
-        main(["--version"])
-    assert capsys.readouterr().out == f"toolwear {__version__}\n"

@@ -1,11 +1,13 @@
 """featurize, forecast and classify, on the gateway and each alone."""
 
+import asyncio
 import json
 import pickle
 
 import bentoml
+import httpx
+import numpy as np
 import pytest
-from starlette.testclient import TestClient
 
 from tests.service import rig
 from tests.service.calls import counted, cut, hole, kind_of, milled, post
@@ -33,9 +35,10 @@ def test_classify_says_what_the_answer_to_the_same_passes_says_and_nothing_is_st
     for classified in (from_signals, from_features):
         assert {key: classified[key] for key in WEAR} == {key: answered[key] for key in WEAR}
     assert "action" not in from_signals and from_signals["methods"].keys() == {"rnn", "classifiers", "forecast"}
-    last, recorded = forecast["last_signal"], passes[-1]["signals"][forecast["channel"]]
-    start = recorded.index(last[0])
-    assert recorded[start : start + len(last)] == last and len(forecast["signal"]) == len(last)
+    last, resultant = forecast["last_signal"], np.hypot(*milled()[5].signals)
+    windows = np.lib.stride_tricks.sliding_window_view(resultant, len(last))
+    assert np.abs(windows - last).max(axis=1).min() < 0.05 * np.mean(last)
+    assert np.mean(forecast["signal"]) == pytest.approx(np.mean(last), rel=0.3) and len(forecast["signal"]) == len(last)
 
 
 def test_a_file_gives_what_json_gives_and_a_dead_channel_is_named(plain_server):
@@ -83,8 +86,6 @@ def test_no_service_takes_a_pickle_or_has_a_field_for_which_a_url_is_fetched():
     for step, service in SERVICES.items():
         assert list(service.apis) == [step] and not service.apis[step].input_spec.multipart_fields
     # As `bentoml serve` runs it: on a Unix socket, which has no client address, and without BentoML's own refusal.
-    inner = TestClient(SERVICES["classify"].to_asgi(is_main=False), client=None)
-    reply = inner.post(
-        "/classify", content=pickle.dumps({}), headers={"Content-Type": "application/vnd.bentoml+pickle"}
-    )
-    assert kind_of(reply) == "unsupported-type"
+    transport = httpx.ASGITransport(SERVICES["classify"].to_asgi(is_main=False), client=None)
+    inner = httpx.AsyncClient(transport=transport, headers={"Content-Type": "application/vnd.bentoml+pickle"})
+    assert kind_of(asyncio.run(inner.post("http://localhost/classify", content=pickle.dumps({})))) == "unsupported-type"
