@@ -5,6 +5,7 @@ import pytest
 
 from tests.assessment.edges import LOADS, actions, day_one, loaded
 from tests.model.playing import DEFAULTS, answers, changed, codes
+from tests.service.rig import drilled, drilling_bundle
 from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph, new_edge, observe, states_after
 from toolwear.assessment.state import dump_state, load_state
@@ -103,15 +104,22 @@ def test_one_high_pass_among_the_first_is_told_and_does_not_become_the_beginning
 
 
 @pytest.mark.parametrize("share", [0, 0.15])
-def test_a_first_pass_that_cuts_air_adds_no_wear(drilling, share):
-    model, (first, *later) = drilling
+@pytest.mark.parametrize("drills", ["simulated_drills", "real_drills"])
+def test_a_first_pass_that_cuts_air_adds_no_wear(request, drills, share):
+    model, (first, *later) = request.getfixturevalue(drills)
     air = changed(first, indicators={name: share * value for name, value in first.pass_.indicators.items()})
     clean, given = (answers(model, [each, *later])[-1] for each in (first, air))
     assert given["wear_um"]["estimate"] == pytest.approx(clean["wear_um"]["estimate"], rel=0.1)
 
 
 @pytest.fixture(scope="module")
-def drilling(public_data):
+def simulated_drills():
+    holes = [Pass("T", number, {"material": "steel"}, drilled(number, seed=9)[0]) for number in range(1, 13)]
+    return open_model(drilling_bundle(served=["linear"])), [*map(Observation, holes)]
+
+
+@pytest.fixture(scope="module")
+def real_drills(public_data):
     """A model of four drills, and the passes of the fifth."""
     process, (*others, held_out) = load_lives([public_data / "drilling"], [])
     return open_model(pack(train("drilling", process, others, DEFAULTS).bundle)), held_out.observations

@@ -11,7 +11,7 @@ from toolwear.assessment.answer import answer
 from toolwear.assessment.graph import advance, local_graph
 from toolwear.assessment.load_limits import Limits, after_pass, for_next_edge
 from toolwear.assessment.state import dump_state, load_state
-from toolwear.events import Judgement, Observation, in_order
+from toolwear.events import Judgement, Measurement, Observation, in_order
 from toolwear.passes import Pass
 
 COUNTED = day_one(life_passes=1000)
@@ -90,6 +90,11 @@ def test_a_slow_rise_does_not_drag_the_limits_along():
 def test_good_teaches_the_limits_anew():
     events = cuts([20] * 10 + [40] * 10 + [80] * 2)
     assert alarmed([*events, Judgement(12, "good")]) == [11, 12, 21, 22]
+
+
+def test_a_reading_acknowledges_an_overload_but_not_the_underload_that_follows_it():
+    events = [*cuts([20] * 5 + [40] * 3 + [2]), Measurement(7, 50)]
+    assert alarmed(events, day_one(life_passes=1000, severe_above_um=300)) == [6, 7, 9]
 
 
 def test_the_next_edge_is_watched_from_its_first_pass_and_inherits_no_alarm():

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from toolwear.collect.loads import Feeding, Spread, indicators_of
+from toolwear.collect.loads import Feeding, Spread, as_load, indicators_of
 from toolwear.collect.values import SECOND_US
 
 START, RAPID, CUT, DWELL = (119, 0), (3, 600), (24, 6), (2, 0)
@@ -25,6 +25,15 @@ def reduced(roles, readings, step_s=1.1):
 @pytest.mark.parametrize("roles", [["cut_timer"], ["feed"], ["cut_timer", "feed", "speed", "speed2"]])
 def test_rapids_and_dwells_do_not_count_though_they_take_longer_than_the_cut(roles, step_s):
     assert reduced(roles, [RAPID] * 30 + [CUT] * 12 + [DWELL] * 30, step_s) == {"S": 24}
+
+
+def test_a_visit_with_one_feed_rate_is_no_rapid():
+    assert reduced(["feed"], [CUT] * 3) == {"S": 24}
+
+
+@pytest.mark.parametrize(("text", "load"), [("43,5", 43.5), ("43.5 %", 43.5), ("#DIV/0!", None), ("1,2,3", None)])
+def test_a_load_is_read_as_controls_write_it(text, load):
+    assert as_load(text) == load
 
 
 def test_a_spindle_that_changes_its_speed_does_not_count():

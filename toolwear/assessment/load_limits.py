@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from toolwear.features.baseline import Settings, same_operation, settings_of
+from toolwear.features.quality import LARGEST_VALUE
 from toolwear.passes import Pass
 
 LEAST_TAUGHT_PASSES, TAUGHT_PASSES = 3, 20
@@ -72,6 +73,7 @@ class Breach(Struct, frozen=True):
 
     since: int
     name: str
+    side: int
     load: Load
 
 
@@ -111,7 +113,10 @@ def after_pass(limits: Limits, pass_: Pass) -> Limits:
     breach = None if margins else limits.breach
     if alarmed:
         farthest = max(alarmed, key=lambda name: abs(margins[name]))
-        breach = Breach(limits.breach.since if limits.breach else pass_.number, farthest, loads[farthest])
+        earlier = limits.breach
+        goes_on = earlier and earlier.name in alarmed and sides[earlier.name] == earlier.side
+        since = earlier.since if earlier and goes_on else pass_.number
+        breach = Breach(since, farthest, sides[farthest], loads[farthest])
     bands = {name: _after(band, values[name], sides.get(name, 0), teach=not alarmed) for name, band in bands.items()}
     kept = dict([*(place.bands | bands).items()][-MOST_LOADS:])
     return Limits((*others, replace(place, bands=kept)), loads, breach, age_s)
@@ -149,7 +154,8 @@ def loads_of(pass_: Pass) -> Mapping[str, float]:
     """Its `loads`, or else the indicators that stand for them, as in a pass table or from a released collector."""
     if pass_.loads or not pass_.indicators:
         return {name: abs(percent) for name, percent in pass_.loads.items()}
-    return {name: abs(pass_.indicators[name]) for name in _standing_for_loads(tuple(pass_.indicators))}
+    values = {name: abs(pass_.indicators[name]) for name in _standing_for_loads(tuple(pass_.indicators))}
+    return {name: percent for name, percent in values.items() if percent <= LARGEST_VALUE}
 
 
 def is_control_load(indicator: str) -> bool:

@@ -39,7 +39,7 @@ def signal_doubts(model: Model, state: EdgeState, basis: Basis | None) -> Iterat
 def _of_breach(breach: Breach) -> Reason:
     load = breach.load
     said = f"{breach.name} is {load.percent:g}%, outside its taught limits of {load.low:g}% to {load.high:g}%"
-    if load.high and load.percent > load.high:
+    if breach.side > 0:
         return Reason("step", f"Overload since pass {breach.since}: {said}. The edge may be worn or chipped.")
     return Reason("step", f"Underload since pass {breach.since}: {said}. The tool may be broken, or the part missing.")
 

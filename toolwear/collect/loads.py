@@ -19,6 +19,9 @@ FEEDING_QUANTILE = 0.6
 """Above the approach, which feeds through air, and below the peaks of entering the cut."""
 LEAST_FEEDING_US = 2 * SECOND_US
 """A single reading of a control may be anything."""
+RAPID_WEIGHT = 0.02
+"""With no timer of feed, time at over half the visit's fastest feed rate is taken for a rapid. It still counts a
+little, for a visit that shows only one rate."""
 STEADY_SPEED = 0.05
 """A spindle whose speed changes by a larger share spends its load on that change, for the next second."""
 
@@ -79,6 +82,7 @@ class Feeding(Struct):
     spreads: dict[str, Spread] = {}
     fed_us: int = 0
     cut_timer: float | None = None
+    fastest: float = 0.0
     speeds: dict[str, float] = {}
     """Of each spindle, at its last change."""
     unsteady_us: int = 0
@@ -93,8 +97,8 @@ class Feeding(Struct):
             has_fed = before is not None and self.cut_timer > before and steady_us == step_us
             fed_us, weight = SECOND_US if has_fed else 0, 1.0
         else:
-            # A rapid is fast in any unit, so time counts less as the feed rate grows: at 100 times the rate, a tenth.
-            fed_us, weight = steady_us, abs(feed) ** -0.5 if feed else 1.0
+            self.fastest = max(self.fastest, abs(feed or 0))
+            fed_us, weight = steady_us, RAPID_WEIGHT if abs(feed or 0) > self.fastest / 2 else 1.0
         if feed == 0 or not fed_us:
             return
         self.fed_us += fed_us
