@@ -299,3 +299,12 @@ def test_the_operation_the_machine_and_the_seconds_of_a_cut_are_read_and_written
     assert read_dataset(tmp_path, process).rows == rows
     with pytest.raises(InputError, match="row 2: cut_s is -3"):
         read(tmp_path, "tool,pass,cut_s\nA,1,-3\n", process)
+
+
+@pytest.mark.parametrize(
+    ("headings", "cause"),
+    [("Tool age,note", "Tool age does not state one known unit"), ("tool_age_s,tool_age_min", "both tool_age_s")],
+)
+def test_an_age_needs_one_column_with_a_unit(tmp_path, headings, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, f"tool,pass,load,{headings}\nT,1,1,120,2\n", LOAD)

@@ -260,3 +260,15 @@ def test_a_table_in_a_random_dialect_reads_back(seed):
 
     expected = [[float(style % value) for value in column] for column in values.T]
     assert read(encoded, Process(300, 100, sample_rate_hz=2500, channels=tuple(names))).tolist() == expected, text[:300]
+
+
+def test_a_line_whose_commas_split_in_two_ways_is_read_like_the_one_before_and_named():
+    found = recording("Fx,Fy\n" + "12,5,7,25\n" * 20 + "12,5,7\n")
+    assert [each.values[-1] for each in found.channels] == [12.5, 7]
+    assert "line 22 splits in several ways" in found.notes[0]
+
+
+def test_a_labview_spectrum_is_refused():
+    spectrum = lvm("One", *ONE_CLOCK).replace("Delta_X", "X_Dimension\tFrequency\tFrequency\nDelta_X")
+    with pytest.raises(InputError, match="its samples run over Frequency, not time"):
+        read(spectrum + body("{t}\t{x}\t{y}"))
