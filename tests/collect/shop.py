@@ -17,7 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.service.rig import Plant, counted_bundle, free_port, until
 from toolwear.collect.controls.items import Items
-from toolwear.collect.cutting.passes import MachineState, cut
+from toolwear.collect.cutting.passes import cut
+from toolwear.collect.cutting.state import MachineState
 from toolwear.collect.simulated import simulated_parts
 from toolwear.collect.values import ENDED, SECOND_US, FoundPass, Value, microseconds, moment_of, time_text
 
@@ -193,7 +194,8 @@ class ReferenceAgent:
 class OpcServer:
     """A machine with umati's names. With `nodesets`, it is an instance of the real MachineToolType.
 
-    It keeps the past values of the items in `history`.
+    It keeps the past values of the items in `history`. With `source_time`, only the server's time moves. With the
+    files of a `certificate`, it demands encryption and checks each client's.
     """
 
     CHANNEL = "Monitoring/Channel 1"
@@ -207,8 +209,9 @@ class OpcServer:
         "Zload": "Monitoring/Z/Zload",
     }
 
-    def __init__(self, nodesets=None, *, history=(), items=tuple(PATHS)):
+    def __init__(self, nodesets=None, *, history=(), items=tuple(PATHS), source_time=None, certificate=None):
         self.nodesets, self.history, self.items = nodesets, history, items
+        self.source_time, self.certificate = source_time, certificate
         self.loop = asyncio.new_event_loop()
         self.thread = threading.Thread(target=self.loop.run_forever, daemon=True)
 
@@ -232,6 +235,14 @@ class OpcServer:
         await self.server.init()
         self.server.set_endpoint("opc.tcp://127.0.0.1:0")
         self.server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
+        if self.certificate:
+            from asyncua.crypto.validator import CertificateValidator, CertificateValidatorOptions
+
+            self.server.set_security_policy([ua.SecurityPolicyType.Aes128Sha256RsaOaep_SignAndEncrypt])
+            self.server.set_certificate_validator(CertificateValidator(CertificateValidatorOptions.URI))
+            await self.server.set_application_uri("urn:server")
+            await self.server.load_certificate(self.certificate[0])
+            await self.server.load_private_key(self.certificate[1])
         if self.nodesets:
             for pattern in NODESETS:
                 await self.server.import_xml(str(next(self.nodesets.glob(pattern))), strict_mode=False)
@@ -278,7 +289,13 @@ class OpcServer:
 
         variant = ua.Variant(value, ua.VariantType.Int32 if type(value) is int else None)
         node = await self._node(path, variant)
-        await self.server.write_attribute_value(node.nodeid, ua.DataValue(variant, SourceTimestamp=moment_of(time_us)))
+        moment = moment_of(time_us)
+        times = (
+            {"SourceTimestamp": self.source_time, "ServerTimestamp": moment}
+            if self.source_time
+            else {"SourceTimestamp": moment}
+        )
+        await self.server.write_attribute_value(node.nodeid, ua.DataValue(variant, **times))
 
     def write(self, second, nodes):
         for path, value in nodes.items():

@@ -9,7 +9,7 @@ from tests.collect.shop import Collector, log_of, plant_with, shift
 from tests.service.rig import until
 from toolwear import Client
 from toolwear.cli.main import main
-from toolwear.collect.machines import read_machines
+from toolwear.collect.machines_file import read_machines
 from toolwear.collect.posting.queue import Queue
 from toolwear.collect.simulated import SimulatedAgent
 from toolwear.errors import InputError
@@ -24,11 +24,16 @@ def closed_port():
         yield held.getsockname()[1]
 
 
+def statuses(client):
+    return {each["machine"]: each["status"] for each in client.machines()}
+
+
 def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp_path, closed_port):
-    plant = plant_with(tmp_path / "plant", rough={"life_passes": 3}, finish={"indicators": ["Sload_mean", "Yload_max"]})
+    finish = {"indicators": ["Sload_mean", "Yload_max"]}
+    plant = plant_with(tmp_path / "plant", rough={"life_passes": 3}, finish=finish, groove={"life_passes": 6})
     values = shift(6)
     with SimulatedAgent(["lathe"]) as agent, socket.create_server(("127.0.0.1", 0)) as mute, plant.serve() as server:
-        processes = {"poll_s": 0.05, "processes": {1: "rough", 3: "finnish"}}
+        processes = {"poll_s": 0.05, "processes": {1: "rough", 3: "finnish", 5: "groove"}}
         dead = processes | {"silent_after_s": 0.1}
         machines = {
             "mute": {"mtconnect": f"http://127.0.0.1:{mute.getsockname()[1]}"} | dead,
@@ -39,19 +44,21 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
         agent.report("lathe", values[: len(values) // 2 + 2])
         with Collector(tmp_path, machines, server.url) as collector, Client(server.url) as client:
             until(lambda: len(client.passes("rough")) == 3, "the tool with a known process")
-            assert [(each["tool"], each["machine"], each["action"]) for each in client.tools()] == [
+            assert [(each["tool"], each["machine"], each["action"]) for each in client.tools("rough")] == [
                 ("lathe/T1", "lathe", "change_now")
             ]
             until(lambda: collector.metric("toolwear_collector_queued")["lathe"] == 3, "the refused passes")
             silent = {"mute": 1, "off": 1, "unmounted": 1, "lathe": 0}
             until(lambda: collector.metric("toolwear_machine_silent") == silent, "the silence of the dead machines")
-            assert collector.metric("toolwear_collector_unassigned_passes_total")["lathe"] == 3
+            expected = dict.fromkeys(silent, "silent") | {"lathe": "not_counting"}
+            until(lambda: statuses(client) == expected, "the reports")
+            assert "finnish" in client.machines()[0]["detail"] and "secret" not in str(client.machines())
             assert "finnish" in collector.log() and "secret" not in collector.log()
 
             collector.kill()
             agent.restart()
             agent.report("lathe", values[-len(values) // 3 :])
-            collector.machines = {"lathe": machines["lathe"] | {"processes": {1: "rough", 3: "finish"}}}
+            collector.machines = {"lathe": machines["lathe"] | {"processes": {1: "rough", 3: "finish", 5: "groove"}}}
             collector.start()
             until(lambda: len(client.passes("finish")) == 5, "the passes that waited")
             for tool in client.tools():
@@ -130,12 +137,13 @@ def test_a_file_as_people_write_it_is_read(tmp_path):
     ("text", "message"),
     [
         ("", "lists no machine"),
-        ("a: {folder: x}", "a: it has no processes"),
+        ("a: {folder: x, control: fanuk}", "line 1, a: control is 'fanuk'. Write one of fanuc-mill"),
+        ("a:\n  folder: x\n  paths:\n  - tol: t", "line 3, a: 'tol' is not a known key. Did you mean tool"),
         ("a: {processes: {1: p}}", "exactly one of"),
         ("a: {folder: x, procesess: {1: p}}", "Did you mean processes"),
         ("a: {mtconnect: 'file:///x', processes: {1: p}}", "mtconnect is no address"),
         ("a: {folder: x, assume_new: mostly, processes: {1: p}}", "Write true or false"),
-        ("a: {folder: x, poll_s: 0, processes: {1: p}}", "poll_s is '0'"),
+        ("a: {folder: x, poll_s: 0, processes: {1: p}}", "poll_s is 0. Give a number"),
         ("a: {folder: x, processes: {1: p, T01: q}}", "twice"),
         ("a: {folder: x, processes: {1: p}}\na: {folder: y}", "line 2: a is given twice"),
         ("folder: x\nprocesses: {1: p}", "Write its name"),

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from tests.collect.shop import LATHE, at, cuts_of, found_in, shift
 from toolwear.collect.controls.items import Items
-from toolwear.collect.cutting.passes import MachineState, cut
+from toolwear.collect.cutting.passes import cut
+from toolwear.collect.cutting.state import MachineState
 from toolwear.collect.loads import Spread, spread_of
 from toolwear.collect.values import ASSET, LOST, Asset, FoundPass, Missed, ToolChange, Value
 
@@ -78,8 +79,8 @@ def test_tool_zero_a_turret_going_by_and_work_by_hand_make_no_pass():
     ) == [("T3", 10)]
 
 
-def test_a_hold_a_reset_and_a_flicker_of_the_number_split_no_pass():
-    states = ["ACTIVE", "INTERRUPTED", "ACTIVE", "FEED_HOLD", "READY", "ACTIVE"]
+def test_a_hold_and_a_flicker_of_the_number_split_no_pass():
+    states = ["ACTIVE", "INTERRUPTED", "ACTIVE", "FEED_HOLD", "WAIT", "ACTIVE"]
     moments = [at(10 * step, tool="3", execution=state) for step, state in enumerate(states)]
     assert seen(*moments, at(60, tool=""), at(61, tool="3"), at(71, tool="0")) == [("T3", 40)]
 
@@ -121,7 +122,29 @@ def test_a_machine_that_goes_unavailable_in_a_cut_has_a_gap_and_no_doubled_pass(
     back = at(90, tool="3", execution="ACTIVE") + at(94, tool="0")
     gaps = [("T1", ("gap", 60)), ("T3", ("gap", 60))]
     begun = at(20, tool="3")
-    assert seen(visit(0, "1"), begun, lost, back, visit(100)) == [("T1", 10), ("T3", 10), *gaps, ("T3", 14)]
+    assert seen(visit(0, "1"), begun, lost, back, visit(100)) == [("T1", 10), gaps[0], ("T3", 14), gaps[1], ("T3", 10)]
+
+
+@pytest.mark.parametrize(("missed_s", "touched"), [(5, ["T3"]), (15, ["T1", "T3"]), (45, ["T1", "T3", "T5"])])
+def test_a_dropout_is_a_gap_on_the_tool_in_the_spindle_and_on_those_whose_pass_fits_into_it(missed_s, touched):
+    part = visit(0, "1") + visit(20, "3") + at(40, tool="5") + at(80, tool="3")
+    lost = at(85, tool="UNAVAILABLE", execution="UNAVAILABLE") + at(85 + missed_s, tool="3", execution="ACTIVE")
+    assert seen(part, lost, at(90 + missed_s, tool="0"))[3:] == [
+        *((name, ("gap", missed_s)) for name in touched),
+        ("T3", 10),
+    ]
+
+
+def test_a_dropout_across_the_end_of_a_one_tool_part_does_not_join_two_passes():
+    parts = at(0, tool="3", execution="ACTIVE") + at(60, execution="READY") + at(70, execution="ACTIVE")
+    lost = at(120, execution="UNAVAILABLE") + at(150, execution="ACTIVE") + at(200, execution="READY")
+    assert seen(parts, lost) == [("T3", 60), ("T3", 50), ("T3", ("gap", 30)), ("T3", 50)]
+
+
+def test_a_night_in_which_the_timer_moved_a_little_is_a_gap_of_that_length():
+    evening = [at(second, tool="3", execution="ACTIVE", timer=str(second)) for second in range(10)]
+    night = at(10, execution="READY") + at(11, tool="UNAVAILABLE", execution="UNAVAILABLE", timer="UNAVAILABLE")
+    assert seen(*evening, night, at(50_000, tool="3", execution="READY", timer="108"))[1] == ("T3", ("gap", 100))
 
 
 @pytest.mark.parametrize(
@@ -196,6 +219,21 @@ def test_an_asset_that_is_well_used_when_it_first_cuts_is_a_gap(fields, is_used)
         if is_used
         else [FoundPass, FoundPass, ToolChange, FoundPass]
     )
+
+
+@pytest.mark.parametrize(
+    ("fields", "used"),
+    [
+        ({"life": 30, "life_kind": "PART_COUNT", "life_when_new": 0}, {"passes": 30}),
+        ({"life": 40, "life_kind": "MINUTES", "life_when_new": 60, "counts_up": False}, {"cut_s": 1200}),
+    ],
+)
+def test_an_asset_whose_counter_has_a_unit_says_once_how_much_it_had_cut(fields, used):
+    findings = found_in([*asset("a", life_limit_s=3600, **fields), *visit(0), *visit(20)], UNNAMED)
+    assert [(each.used_before, each.control_life) for each in findings] == [
+        (used, {"life_s": 3600}),
+        ({}, {"life_s": 3600}),
+    ]
 
 
 def test_a_life_counter_that_follows_the_number_a_moment_late_changes_no_tool():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.collect.shop import Reader, cuts_of, found_in, log_of, shift
-from toolwear.collect.machines import machine_from
+from toolwear.collect.machines_file import machine_from
 from toolwear.collect.sources.folder import Folder
 from toolwear.collect.values import LOST, Missed
 

@@ -6,8 +6,9 @@ import pytest
 from tests.collect.shop import LATHE, START_US, Reader, at, cuts_of, found_in, log_of, shift
 from toolwear.cli.main import main
 from toolwear.collect.controls.items import Items
-from toolwear.collect.cutting.passes import MachineState, cut
-from toolwear.collect.machines import machine_from
+from toolwear.collect.cutting.passes import cut
+from toolwear.collect.cutting.state import MachineState
+from toolwear.collect.machines_file import machine_from
 from toolwear.collect.values import LOST, SECOND_US, Missed, Value
 
 TIMED = Items({**LATHE.roles, "timer": "auto_time"}, LATHE.loads)
@@ -57,9 +58,12 @@ def test_a_whole_day_has_no_gap_however_its_timer_steps(timer):
 
 
 @pytest.mark.parametrize("timer", TIMERS)
-@pytest.mark.parametrize(("first_s", "last_s", "missed_s"), [(300, 799, 517), (210, 809, 601), (210, 799, 591)])
-def test_a_hole_in_which_the_timer_moved_is_one_gap_on_every_tool(timer, first_s, last_s, missed_s):
-    assert gaps_of(found_in(without(day(TIMERS[timer]), first_s, last_s), TIMED)) == on_every_tool(missed_s)
+@pytest.mark.parametrize(("first_s", "last_s", "worked_s"), [(300, 799, 168), (210, 809, 252), (210, 799, 242)])
+def test_a_hole_in_which_the_timer_moved_is_one_gap_on_every_tool(timer, first_s, last_s, worked_s):
+    gaps = gaps_of(found_in(without(day(TIMERS[timer]), first_s, last_s), TIMED))
+    assert gaps == on_every_tool(gaps[0][1])
+    # It covers the work that was left out, and is longer only by the timer's steps.
+    assert worked_s <= gaps[0][1] <= worked_s + 3 * (30 if timer == "half minutes" else 1)
 
 
 @pytest.mark.parametrize("mode", ["AUTOMATIC", "MANUAL"])

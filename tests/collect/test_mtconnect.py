@@ -4,9 +4,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+import yaml
 
-from tests.collect.shop import Reader, ReferenceAgent, cuts_of, found_in, shift
-from toolwear.collect.machines import machine_from
+from tests.collect.shop import Reader, ReferenceAgent, at, cuts_of, found_in, log_of, shift
+from toolwear.cli.main import main
+from toolwear.collect.machines_file import machine_from
 from toolwear.collect.simulated import SimulatedAgent
 from toolwear.collect.sources.mtconnect import LARGEST_REPLY_BYTES
 from toolwear.collect.values import FoundPass, Missed, ToolChange
@@ -154,7 +156,6 @@ def test_the_reference_agents_assets_show_tool_changes(public_machines, tmp_path
             mazak.catch_up()
     assert [type(each) for each in mazak.findings] == [
         FoundPass,
-        Missed,
         FoundPass,
         ToolChange,
         FoundPass,
@@ -163,3 +164,85 @@ def test_the_reference_agents_assets_show_tool_changes(public_machines, tmp_path
         FoundPass,
     ]
     assert {each.name for each in mazak.findings} == {"T3"}
+    assert [each.used_before for each in cuts_of(mazak.findings)] == [{"passes": 48}, {}, {}, {}, {}]
+
+
+def test_an_okumas_counter_that_an_update_resets_is_a_change_before_the_next_pass(public_machines, tmp_path):
+    listed = (
+        '2026-03-02T06:00:00Z|@ASSET@|a|CuttingTool|<CuttingTool assetId="a" toolId="x" serialNumber="a">'
+        "<CuttingToolLifeCycle><CutterStatus><Status>USED</Status></CutterStatus>"
+        '<ToolLife type="PART_COUNT" countDirection="UP" initial="20" limit="0">17</ToolLife>'
+        "<ProgramToolNumber>3</ProgramToolNumber></CuttingToolLifeCycle></CuttingTool>\n"
+    )
+    with ReferenceAgent(public_machines, tmp_path / "agent") as agent, reader(agent.url) as okuma:
+        for minute, news in enumerate(
+            [listed, "2026-03-02T06:01:00Z|@UPDATE_ASSET@|a|ToolLife@type=PART_COUNT|0\n", ""]
+        ):
+            agent.send([news])
+            okuma.catch_up()
+            agent.send(
+                [log_of(at(60 * minute + 10, Tool_number=3, execution="ACTIVE") + at(60 * minute + 30, Tool_number=0))]
+            )
+            okuma.catch_up()
+    assert [type(each) for each in okuma.findings] == [FoundPass, ToolChange, FoundPass, FoundPass]
+    assert (okuma.findings[0].control_life, okuma.findings[0].used_before) == ({"life_passes": 20}, {"passes": 17})
+
+
+def test_a_bar_feeders_loop_and_a_false_time_stamp_lose_no_pass_through_the_reference_agent(public_machines, tmp_path):
+    values = at(0, Tool_number=4, execution="ACTIVE", mode="AUTOMATIC", PartCountAct=0)
+    for second in range(1, 151):
+        values += at(second - 10_800 * (second == 70), S1load=second) + at(second, PartCountAct=second // 30)
+    with ReferenceAgent(public_machines, tmp_path / "agent") as agent, reader(agent.url) as lathe:
+        agent.send([log_of(values)])
+        assert [(each.name, each.cut_s) for each in lathe.catch_up()] == [("T4", 30)] * 5
+
+
+@pytest.mark.parametrize("status", [200, 400])
+def test_an_agent_that_calls_nothing_new_out_of_range_is_read_without_a_break(status):
+    class Haas(SimulatedAgent):
+        def answer(self, path):
+            found, document = super().answer(path)
+            if found != 200 or ("/sample" in path and "<Observation" not in document):
+                return status, '<MTConnectError><Error errorCode="OUT_OF_RANGE">Out of range</Error></MTConnectError>'
+            return found, document
+
+    with Haas(["mill"]) as agent, reader(agent.url) as mill:
+        for first in range(0, len(SHIFT), 400):
+            agent.report("mill", SHIFT[first : first + 400])
+            mill.catch_up()
+            assert mill.step().caught_up
+    assert mill.findings == found_in(SHIFT)
+
+
+@pytest.mark.parametrize(
+    ("file", "device", "expected"),
+    [
+        ("adapter-fanuc.xml", "device", {"control": "fanuc-mill", "tool": "tool_id", "parts": "part_count"}),
+        ("cppagent-demo-okuma-mazak.xml", "OKUMA", {"tool": "p1CurrentTool", "execution": "pexecution"}),
+        ("cppagent-demo-okuma-mazak.xml", "Mazak", {"tool": "Tool_number", "sister": "Tool_suffix", "feed": "Fact"}),
+        ("cppagent-fanuc.xml", "Fanuc-4Axis", "Add that item to the agent's device file"),
+        ("cppagent-haas.xml", "Haas_1", "?Q600 3026"),
+        ("mtcnet-okuma-lathe.xml", "OKUMA-Lathe", None),
+    ],
+)
+def test_real_device_files_are_probed_rightly(file, device, expected, public_machines, capsys):
+    class Described(SimulatedAgent):
+        def answer(self, path):
+            is_probe = path.endswith("/probe")
+            return (200, (public_machines / "devices" / file).read_text()) if is_probe else super().answer(path)
+
+    with Described([device]) as agent:
+        status = main(["collect", "--probe", f"{agent.url}/{device}"])
+    said = capsys.readouterr()
+    if isinstance(expected, str):
+        assert (status, expected in said.err) == (2, True)
+        return
+    entry = yaml.safe_load(said.out)[device]
+    assert machine_from(device, yaml.load(said.out, yaml.BaseLoader)[device], Path())
+    if expected:
+        assert expected.items() <= entry.items()
+        return
+    for n, path in zip("12", entry["paths"], strict=True):
+        assert all(name.startswith(f"p{n}") for role, name in path.items() if role != "loads")
+        assert {"tool", "execution", "mode", "program", "parts"} < path.keys()
+        assert path["loads"] == [f"S{n}load", f"X{n}load", f"Z{n}load"]

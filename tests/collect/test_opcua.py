@@ -1,10 +1,17 @@
+import asyncio
+import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+from asyncua import ua
+from asyncua.client.ua_client import UaClient
+from asyncua.crypto.cert_gen import setup_self_signed_certificate
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from tests.collect.shop import START_US, OpcServer, Reader, at, cuts_of
 from tests.service.rig import until
-from toolwear.collect.machines import machine_from
+from toolwear.collect.machines_file import machine_from
 from toolwear.collect.values import SECOND_US, Missed, ToolChange, moment_of
 from toolwear.errors import InputError
 
@@ -83,3 +90,61 @@ def test_a_load_or_a_counter_with_no_history_is_unknown_in_a_break_and_never_tak
         findings = lathe.catch_up()
     assert findings == cuts_of(findings)
     assert [each.indicators["Sload_mean"] for each in findings] == [10, 10, None]
+
+
+@pytest.mark.parametrize("source_time", [datetime(1601, 1, 1, tzinfo=UTC), moment_of(START_US - SECOND_US)])
+def test_a_source_time_that_is_null_or_stands_still_gives_way_to_the_servers(source_time):
+    with OpcServer(source_time=source_time) as server, reader(server) as lathe:
+        for n in range(3):
+            server.send(at(60 * n + 5, execution="ACTIVE", Tool_number="3") + at(60 * n + 35, execution="READY"))
+        assert [(each.name, each.cut_s) for each in lathe.until_passes(3)] == [("T3", 30)] * 3
+
+
+def test_a_sinumerik_is_recognised_past_its_catalogue_and_past_the_first_page_of_a_browse(monkeypatch):
+    nodes = {f"Sinumerik/Channel/State/other{n}": 0 for n in range(5)} | {"Sinumerik/Tool/Catalogue/toolNo": 99}
+    state = {"actTNumber": 0, "actToolIdent": "DRILL", "actDuploNumber": 1, "progStatus": 5}
+    nodes |= {f"Sinumerik/Channel/State/{name}": value for name, value in state.items()} | {
+        "Sinumerik/Bag/State/opMode": 2
+    }
+    browse, rest = UaClient.browse, {}
+
+    def page(references):
+        rest[point := str(len(rest)).encode()] = references[2:]
+        return ua.BrowseResult(References=references[:2], ContinuationPoint=point if references[2:] else None)
+
+    async def first_pages(client, parameters):
+        """Only one node of a call may have further pages."""
+        first, *others = (page(each.References) for each in await browse(client, parameters))
+        refused = ua.BrowseResult(ua.StatusCode(ua.StatusCodes.BadNoContinuationPoints))
+        return [first, *(refused if each.ContinuationPoint else each for each in others)]
+
+    async def next_pages(_, parameters):
+        return [page(rest[point]) for point in parameters.ContinuationPoints]
+
+    with OpcServer(items=()) as server:
+        server.write(0, nodes)
+        monkeypatch.setattr(UaClient, "browse", first_pages)
+        monkeypatch.setattr(UaClient, "browse_next", next_pages)
+        with reader(server) as mill:
+            server.write(10, {"Sinumerik/Channel/State/actTNumber": 3, "Sinumerik/Channel/State/progStatus": 3})
+            server.write(30, {"Sinumerik/Channel/State/progStatus": 5})
+            assert [(each.name, each.cut_s) for each in mill.until_passes(1)] == [("T3", 20)]
+            items = mill.step().items
+    assert (items.control.name, items.roles["sister"]) == ("sinumerik", "Lathe/Sinumerik/Channel/State/actDuploNumber")
+
+
+def test_a_plants_own_certificate_and_the_standards_name_of_a_policy_are_taken_and_a_stall_is_outlasted(tmp_path):
+    files = {name: (tmp_path / f"{name}.der", tmp_path / f"{name}.pem") for name in ("server", "plant")}
+    for name, (certificate, private_key) in files.items():
+        uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
+        asyncio.run(setup_self_signed_certificate(private_key, certificate, f"urn:{name}", "localhost", uses, {}))
+    certificate, private_key = files["plant"]
+    with OpcServer(certificate=files["server"]) as server:
+        with pytest.raises(InputError, match="policy is one of Basic256Sha256"):
+            reader(server, security=f"Aes512,Sign,{certificate},{private_key}")
+        with reader(server, security=f"Aes128_Sha256_RsaOaep,SignAndEncrypt,{certificate},{private_key}") as lathe:
+            server.loop.call_soon_threadsafe(time.sleep, 2.5)
+            stalled_until = time.monotonic() + 2.5
+            until(lambda: lathe.step() and time.monotonic() > stalled_until, "the end of the stall")
+            server.send(at(0, execution="ACTIVE", Tool_number="3") + at(20, execution="READY"))
+            assert [each.cut_s for each in lathe.until_passes(1)] == [20]

@@ -18,7 +18,7 @@ from toolwear.cli.assess import print_assessments
 from toolwear.client import Client
 from toolwear.collect.following import collecting
 from toolwear.collect.loads import indicator_names
-from toolwear.collect.machines import read_machines
+from toolwear.collect.machines_file import read_machines
 from toolwear.collect.posting.queue import Queue
 from toolwear.collect.simulated import CUT_S, PART_S, SimulatedAgent, simulated_parts
 from toolwear.collect.values import SECOND_US

@@ -9,13 +9,17 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from toolwear.collect.controls.items import ROLES, Choice, Items, loads_named
-from toolwear.collect.cutting.passes import MachineState, cut
-from toolwear.collect.values import ENDED, SECOND_US, Finding, FoundPass, Missed, ToolChange, Value, time_text
+from toolwear.collect.controls.makers import CONTROLS, MEANINGS, STANDARD, TOOL_WORDS
+from toolwear.collect.cutting.checks import explained
+from toolwear.collect.machines import Batch, Machine
+from toolwear.collect.probe import Count, count, entry_text, name_of, probe
+from toolwear.collect.values import SECOND_US, Missed, ToolChange, Unknown, time_text
 from toolwear.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,19 +32,35 @@ _ROLE_HELP = {
     "mode": "says AUTOMATIC, or not",
     "cutting": "is not 0 while the tool cuts",
     "program": "the program's name",
+    "parts": "counts the parts",
+    "block": "the program's present line, which shows each M6",
     "sister": "tells tools of one number apart",
     "asset": "the id of the tool in the cut",
     "life": "the life counter of the tool in the cut",
     "timer": "advances only while the machine works",
+    "cut_timer": "advances only while it feeds",
+    "feed": "the actual feed rate",
+    "speed": "the spindle's actual speed",
 }
+_ENTRY_OPTIONS = (*ROLES, *MEANINGS, "control", "tool_word", "loads", "rate_hz", "node", "security", "assume_new")
+"""The options that are keys of machines.yaml too."""
 
 
-def _item_arguments(parser: argparse.ArgumentParser, title: str) -> None:
-    group = parser.add_argument_group(title, "Each is guessed from its name if left out. `none` says there is none.")
+def _item_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the control", "It is recognised if left out. Own values are added to its own.")
+    group.add_argument("--control", choices=sorted(CONTROLS), help="how its values are to be read")
+    group.add_argument("--tool-word", choices=TOOL_WORDS, help="what the tool item holds")
+    for meaning, role in MEANINGS.items():
+        group.add_argument(f"--{meaning}", type=_words, metavar="VALUE,VALUE", help=f"values of the {role}")
+    group = parser.add_argument_group("items", "Each is found by its name if left out. `none` says there is none.")
     for role in ROLES:
-        group.add_argument(f"--{role}", metavar="ITEM", help=_ROLE_HELP[role])
-    group.add_argument("--loads", metavar="ITEM,ITEM", help="the items that give indicators")
+        group.add_argument(f"--{role.replace('_', '-')}", metavar="ITEM", help=_ROLE_HELP[role])
+    group.add_argument("--loads", type=_words, metavar="ITEM,ITEM", help="the items that give indicators")
     group.add_argument("--rate-hz", type=_rate, metavar="N", help="of a signal file that states no rate")
+
+
+def _words(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
 
 
 def _rate(text: str) -> float:
@@ -49,16 +69,15 @@ def _rate(text: str) -> float:
     return rate_hz
 
 
-def _choice(arguments: argparse.Namespace) -> Choice:
-    roles = {role: name for role in ROLES if (name := getattr(arguments, role))}
-    return Choice(roles, None if arguments.loads is None else loads_named(arguments.loads.split(",")))
+def _entry(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key in _ENTRY_OPTIONS if (value := vars(arguments).get(key)) is not None}
 
 
 def split_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recording", type=Path, metavar="RECORDING", help="an adapter log, a table or a signal file")
     parser.add_argument("--json", action="store_true", help="print one JSON object a pass")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write a dataset folder for each tool number")
-    _item_arguments(parser, "items")
+    _item_arguments(parser)
 
 
 def run_split(arguments: argparse.Namespace) -> None:
@@ -66,28 +85,32 @@ def run_split(arguments: argparse.Namespace) -> None:
     from toolwear.collect.recordings.reading import read_recording
     from toolwear.collect.recordings.recording import naming
 
-    path, state = arguments.recording, MachineState()
+    path, loads = arguments.recording, None if arguments.loads is None else loads_named(arguments.loads)
+    stated = Choice.of(_entry(arguments) | {"loads": loads})
+
+    def read(choice: Choice) -> list[Batch]:
+        items = recording.choose(choice)
+        return [Batch(items, list(recording.values(items, 0)))]
+
     with naming(path), _without_garbage_collection():
-        recording = read_recording(path, _choice(arguments), arguments.rate_hz)
-        items = recording.choose(_choice(arguments))
-        findings = cut(state, recording.values(items, 0), items) + cut(state, [Value(None, ENDED)], items)
-    print(*_describe(items), sep="\n", file=sys.stderr)
-    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
-    if not cuts:
-        print("No tool was in the cut while a program ran. Are those the right items?", file=sys.stderr)
+        recording = read_recording(path, stated, arguments.rate_hz)
+        found = count(read, stated)
+        _print_items(found.items)
+        _require_meanings(found)
+    if not found.passes:
+        _say("No tool was in the cut while a program ran. Are those the right items?")
     elif arguments.json:
-        _print_passes(cuts, dated=recording.dated)
+        _print_passes(found, dated=recording.dated)
     else:
-        _print_summary(findings)
-    _print_gaps([finding for finding in findings if isinstance(finding, Missed)], dated=recording.dated)
-    if arguments.out and cuts:
+        print(_summary(found))
+    _print_doubts(found, dated=recording.dated)
+    if arguments.out and found.passes:
         source = path.name.partition(".")[0][:80]
         with _writing(arguments.out):
-            assets = state.magazine.assets
-            folders = write_datasets(arguments.out, findings, items, assets, source=source, dated=recording.dated)
-        print(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.", file=sys.stderr)
-        if any(each.age_unknown for each in cuts):
-            print("Each tool's first edge is counted from its first pass here, and may be older.", file=sys.stderr)
+            folders = write_datasets(arguments.out, found, source=source, dated=recording.dated)
+        _say(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.")
+        if any(each.age_unknown or each.used_before for each in found.passes):
+            _say("Each tool's first edge is counted from its first pass here, and may be older.")
 
 
 @contextlib.contextmanager
@@ -100,13 +123,26 @@ def _without_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _describe(items: Items) -> list[str]:
-    return [*(f"{role}: {name}" for role, name in items.roles.items()), f"loads: {', '.join(items.loads) or 'none'}"]
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
-def _print_passes(cuts: Sequence[FoundPass], *, dated: bool) -> None:
+def _require_meanings(found: Count) -> None:
+    if unknown := list(dict.fromkeys(each for each in found.findings if isinstance(each, Unknown))):
+        raise InputError(explained(*unknown))
+
+
+def _print_items(items: Items) -> None:
+    if items.control.name != STANDARD.name:
+        _say(f"control: {items.control.name}")
+    for path in items.paths:
+        for role, name in (*path.roles.items(), ("loads", ", ".join(path.loads) or "none")):
+            _say(f"{role}: {name}")
+
+
+def _print_passes(found: Count, *, dated: bool) -> None:
     numbers: Counter[str] = Counter()
-    for each in cuts:
+    for each in found.passes:
         numbers[each.tool] += 1
         line = {
             "tool": each.tool,
@@ -114,53 +150,59 @@ def _print_passes(cuts: Sequence[FoundPass], *, dated: bool) -> None:
             "name": each.name,
             "ended_at": time_text(each.time_us) if dated else None,
             "cut_s": each.cut_s,
+            "operation": each.program,
             "settings": {"program": each.program} if each.program else {},
             "indicators": each.indicators,
+            "loads": each.loads,
         }
         print(json.dumps(line))
 
 
-def _print_gaps(gaps: Sequence[Missed], *, dated: bool) -> None:
+def _print_doubts(found: Count, *, dated: bool) -> None:
+    gaps = [each for each in found.findings if isinstance(each, Missed)]
     for time_us in dict.fromkeys(each.time_us for each in gaps if not each.before_first_pass):
         when = time_text(time_us) if dated else f"{time_us / SECOND_US:.0f} s"
-        print(f"The recording has a gap before {when}. Passes may be missing there.", file=sys.stderr)
-    if used := [each.name for each in gaps if each.before_first_pass]:
-        print(f"Used before the recording began, so older than counted: {', '.join(used)}.", file=sys.stderr)
+        _say(f"The recording has a gap before {when}. Passes may be missing there.")
+    used = [each.name for each in found.passes if each.used_before]
+    used += [each.name for each in gaps if each.before_first_pass]
+    if used:
+        _say(f"Used before the recording began, so older than counted: {', '.join(used)}.")
+    if found.doubt:
+        _say(f"Passes may be missing at the end. {found.doubt}")
 
 
-def _print_summary(findings: Sequence[Finding]) -> None:
+def _summary(found: Count) -> str:
     from natsort import natsorted
 
     from toolwear.cli.tables import text_table
 
-    changes = Counter(finding.name for finding in findings if isinstance(finding, ToolChange))
-    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
-    rows = []
-    for name in natsorted({each.name for each in cuts}):
-        seconds = [each.cut_s for each in cuts if each.name == name]
+    changes = Counter(finding.name for finding in found.findings if isinstance(finding, ToolChange))
+    passes, rows = found.passes, []
+    for name in natsorted({each.name for each in passes}):
+        seconds = [each.cut_s for each in passes if each.name == name]
         rows.append((name, len(seconds), f"{sum(seconds):.1f}", changes[name]))
-    print(text_table(("tool", "passes", "seconds", "changes"), rows))
+    return text_table(("tool", "passes", "seconds", "changes"), rows)
 
 
 def collect_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("machines", type=Path, nargs="?", metavar="machines.yaml", help="the machines to follow")
-    what.add_argument("--probe", metavar="ADDRESS", help="draft the entry of an agent, an OPC UA server or a folder")
+    what.add_argument("source", nargs="?", metavar="ADDRESS|machines.yaml", help="the machine or machines to follow")
+    what.add_argument("--probe", metavar="ADDRESS", help="show what would be counted, and draft the machine's entry")
     parser.add_argument("--url", default="http://127.0.0.1:3000", help="the server (default: %(default)s)")
-    parser.add_argument("--state", type=Path, metavar="DIR", help="for the queue (default: .toolwear beside the file)")
+    parser.add_argument("--state", type=Path, metavar="DIR", help="for the queue (default: .toolwear, by any file)")
     parser.add_argument("--metrics-host", default="127.0.0.1", metavar="HOST", help="default: %(default)s")
     parser.add_argument("--metrics-port", type=int, metavar="N", help=f"default: {_METRICS_PORT}; 0 takes a free one")
-    drafting = parser.add_argument_group("with --probe")
-    drafting.add_argument("--name", help="the machine's name (default: from the address)")
-    drafting.add_argument("--out", type=Path, metavar="DIR", help="write a process for each tool number")
-    drafting.add_argument("--node", help="of an OPC UA server with several machines: this one's")
-    drafting.add_argument("--security", metavar="POLICY,MODE,CERT,KEY", help="for an OPC UA server that asks for it")
-    _item_arguments(parser, "items, with --probe")
+    one = parser.add_argument_group("with an address", "That is an MTConnect device, opc.tcp://HOST:PORT or a folder.")
+    one.add_argument("--name", help="the machine's name (default: from the address)")
+    one.add_argument("--assume-new", action="store_const", const=True, help="every tool starts with a new edge")
+    one.add_argument("--out", type=Path, metavar="DIR", help="with --probe: write a process for each tool number")
+    one.add_argument("--node", help="of an OPC UA server with several machines: this one's")
+    one.add_argument("--security", metavar="POLICY,MODE,CERT,KEY", help="for an OPC UA server that asks for it")
+    _item_arguments(parser)
 
 
 def run_collect(arguments: argparse.Namespace) -> None:
     from toolwear.collect.following import collecting
-    from toolwear.collect.machines import read_machines
     from toolwear.collect.metrics import Metrics
     from toolwear.collect.posting.queue import Queue
 
@@ -168,20 +210,40 @@ def run_collect(arguments: argparse.Namespace) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.CRITICAL)
     logging.getLogger("toolwear").setLevel(logging.INFO)
     if arguments.probe:
-        _probe(arguments)
+        _probe(_machine_at(arguments.probe, arguments), arguments.out)
         return
-    for option in ("name", "out", "node", "security", "loads", "rate_hz", *ROLES):
-        if getattr(arguments, option):
-            raise InputError(f"--{option.replace('_', '-')} goes with --probe. Put settings in {arguments.machines}.")
-    machines, stop = read_machines(arguments.machines), threading.Event()
+    if arguments.out:
+        raise InputError("--out goes with --probe.")
+    (machines, queue_path), stop = _machines_and_queue(arguments), threading.Event()
     for machine in machines:
         machine.batches({})  # A library that is missing is said now.
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    queue = Queue((arguments.state or arguments.machines.parent / ".toolwear") / f"{arguments.machines.stem}.queue.db")
-    with contextlib.closing(queue), collecting(machines, queue, arguments.url) as followers:
+    with contextlib.closing(Queue(queue_path)) as queue, collecting(machines, queue, arguments.url) as followers:
         _serve_metrics(Metrics(followers, queue), arguments.metrics_host, arguments.metrics_port)
         while not stop.wait(1):  # Windows breaks no endless wait for Ctrl-C.
             pass
+
+
+def _machines_and_queue(arguments: argparse.Namespace) -> tuple[list[Machine], Path]:
+    """A single machine has a queue of its own name, so that several collectors can run in one folder."""
+    from toolwear.collect.machines_file import read_machines
+
+    path = Path(arguments.source)
+    if "://" in arguments.source or path.is_dir():
+        machine = _machine_at(arguments.source, arguments)
+        return [machine], (arguments.state or Path(".toolwear")) / f"{quote(machine.name, safe='')}.queue.db"
+    if option := "name" if arguments.name else next(iter(_entry(arguments)), None):
+        raise InputError(
+            f"--{option.replace('_', '-')} goes with an address, such as http://HOST:PORT/DEVICE, or a folder that "
+            f"exists. If {path} lists machines, put their settings there."
+        )
+    return read_machines(path), (arguments.state or path.parent / ".toolwear") / f"{path.stem}.queue.db"
+
+
+def _machine_at(address: str, arguments: argparse.Namespace) -> Machine:
+    from toolwear.collect.machines_file import machine_from, source_of
+
+    return machine_from(arguments.name or name_of(address), _entry(arguments) | {source_of(address): address}, Path())
 
 
 def _serve_metrics(metrics: "Metrics", host: str, port: int | None) -> None:
@@ -189,38 +251,34 @@ def _serve_metrics(metrics: "Metrics", host: str, port: int | None) -> None:
 
     try:
         server = serve_metrics(metrics, host, _METRICS_PORT if port is None else port)
-        print(f"Metrics are at http://{host}:{server.server_port}/metrics", file=sys.stderr, flush=True)
+        _say(f"Metrics are at http://{host}:{server.server_port}/metrics")
     except (OSError, OverflowError) as error:
         problem = f"No metrics can be served at {host} ({error}). Name a free port with --metrics-port."
         if port is not None:
             raise InputError(problem) from None
-        print(problem, file=sys.stderr)  # A port that nobody asked for is no reason to count no passes.
+        _say(problem)  # A port that nobody asked for is no reason to count no passes.
 
 
-def _probe(arguments: argparse.Namespace) -> None:
-    from toolwear.collect.drafts import require_free, write_draft
-    from toolwear.collect.machines import machine_from, source_of
-    from toolwear.collect.probe import name_of, probe
+def _probe(machine: Machine, out: Path | None) -> None:
+    """The entry alone goes to standard output, so that it can be added to a file."""
+    from toolwear.collect.drafts import write_processes
 
-    entry = {
-        key: str(value) for key in (*ROLES, "loads", "rate_hz", "node", "security") if (value := vars(arguments)[key])
-    }
-    entry[source_of(arguments.probe)] = arguments.probe
-    draft = probe(machine_from(arguments.name or name_of(arguments.probe), entry, Path()))
-    if arguments.out:
-        with _writing(arguments.out):
-            require_free(arguments.out / name for name in draft.processes)
-            for name, process in draft.processes.items():
-                write_draft(arguments.out / name, process)
-    print(draft.entry, end="")
-    passes = sum(isinstance(finding, FoundPass) for finding in draft.findings)
-    print(f"It holds {passes} passes. Tool numbers found: {len(draft.processes)}.", file=sys.stderr)
-    if not draft.processes:
-        print("Probe it again after a part has been cut, or list its processes yourself.", file=sys.stderr)
-    elif arguments.out:
-        print(f"Give each process in {arguments.out} its fixed life, and `toolwear add` it.", file=sys.stderr)
+    found, processes = probe(machine), {}
+    _require_meanings(found)
+    if out:
+        with _writing(out):
+            processes = write_processes(out, found, name_of(machine.name))
+    print(entry_text(machine, found.items, processes), end="", flush=True)
+    if passes := found.passes:
+        first, last = (time_text(choose(each.time_us for each in passes))[:19] for choose in (min, max))
+        _say(f"It holds {len(passes)} passes, which ended from {first}Z to {last}Z.\n{_summary(found)}")
+        counted = "" if found.parts is None else f" The control counted {found.parts:g}."
+        _say(f"Check these against the parts that were made.{counted}")
     else:
-        print("`--out DIR` also drafts their processes.", file=sys.stderr)
+        _say("It holds 0 passes. If a part has been cut, check the items.")
+    _print_doubts(found, dated=True)
+    if processes:
+        _say(f"Give each process in {out} its fixed life, and `toolwear add` it.")
 
 
 @contextlib.contextmanager

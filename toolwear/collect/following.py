@@ -1,4 +1,4 @@
-"""The collector: a thread for each machine, so that a dead one stalls no other, and one that posts."""
+"""The collector: a thread for each machine, so that a dead one stalls no other, one that posts and one that reports."""
 
 import contextlib
 import logging
@@ -8,12 +8,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from toolwear.client import Client
-from toolwear.collect.cutting.passes import MachineState, cut, is_available, is_running
+from toolwear.client import Client, ServiceError
+from toolwear.collect.controls.items import ItemError
+from toolwear.collect.cutting.checks import doubt_of, explained
+from toolwear.collect.cutting.passes import cut
+from toolwear.collect.cutting.state import MachineState, is_available, is_running
 from toolwear.collect.machines import Batch, Machine
-from toolwear.collect.posting.poster import Poster, message_of
+from toolwear.collect.posting.messages import messages_of
+from toolwear.collect.posting.poster import Poster
 from toolwear.collect.posting.queue import Queue, Queued
-from toolwear.collect.values import Finding, FoundPass, Missed
+from toolwear.collect.values import LOST, FoundPass, Unknown, Value
 from toolwear.errors import ToolwearError
 
 _SAVE_EVERY_S = 5
@@ -21,24 +25,47 @@ _SAVE_EVERY_S = 5
 _LONGEST_RETRY_S = 5
 _STOP_WITHIN_S = 3
 _SILENT_AFTER_S = {"mtconnect": 600, "opcua": 600, "folder": 3600}
+_REPORT_EVERY_S = 2
+_REPORT_HOLDS_S = 60
+"""Then the server takes the collector for dead. A shorter `silent_after_s` shortens it, down to three reports."""
+_REPORTS_A_CALL = 50
 
 log = logging.getLogger(__name__)
 
 
 class Follower:
-    """Follows one machine. Its fields are what the metrics show."""
+    """Follows one machine. Its fields are what the metrics and the reports show."""
 
     def __init__(self, machine: Machine, queue: Queue) -> None:
         self.machine, self._queue = machine, queue
+        self.silent_after_s = machine.silent_after_s or _SILENT_AFTER_S[machine.source]
         self.up = False
-        self.heard_at = time.time()
+        self.started_at = time.time()
+        self.heard_at: float | None = None
+        self.doubt: str | None = None
+        """Why its tools may not be counted, though its source answers."""
         self.counts: Counter[str] = Counter()
         self._complaint = ""
-        self._unassigned: set[str] = set()
 
     @property
     def is_silent(self) -> bool:
-        return time.time() - self.heard_at > (self.machine.silent_after_s or _SILENT_AFTER_S[self.machine.source])
+        return time.time() - (self.heard_at or self.started_at) > self.silent_after_s
+
+    def report(self, refusal: str | None) -> dict[str, Any] | None:
+        """For the server. None until the source has been tried. `refusal` is the server's, of one of its passes."""
+        if (self.is_silent or not (self.up or self.heard_at)) and (self.up or not self.doubt):
+            if not (self._complaint or self.is_silent):
+                return None
+            status, detail = "silent", self._complaint or "Nothing usable comes from it."
+        else:
+            status, detail = ("not_counting", cause) if (cause := self.doubt or refusal) else ("ok", "")
+        return {
+            "machine": self.machine.name,
+            "status": status,
+            "heard_s_ago": self.heard_at and min(max(time.time() - self.heard_at, 0), 1e7),
+            "valid_for_s": max(min(self.silent_after_s, _REPORT_HOLDS_S), 3 * _REPORT_EVERY_S),
+            "detail": "".join(filter(str.isprintable, detail))[:500] or None,
+        }
 
     def run(self, stop: threading.Event) -> None:
         wait_s = 0.0
@@ -47,26 +74,33 @@ class Follower:
                 self._follow(stop)
             except Exception as error:  # Whatever a machine sends, it is tried again.
                 wait_s = min(2 * wait_s if wait_s and not self.up else self.machine.poll_s / 2, _LONGEST_RETRY_S)
-                self.up = False
-                if not stop.is_set() and repr(error) != self._complaint:
-                    self._complaint, expected = repr(error), isinstance(error, ToolwearError | OSError)
-                    log.warning(
-                        "%s (%s): %s", self.machine.name, self.machine.shown_address, error, exc_info=not expected
-                    )
+                complaint = f"{self.machine.shown_address}: {error}"
+                self.up, self.doubt = False, complaint if isinstance(error, ItemError) else None
+                if not stop.is_set() and complaint != self._complaint:
+                    self._complaint, expected = complaint, isinstance(error, ToolwearError | OSError)
+                    log.warning("%s, %s", self.machine.name, complaint, exc_info=not expected)
 
     def _follow(self, stop: threading.Event) -> None:
         state, stored = self._queue.load(self.machine.name)
         # Marks of another kind of source mean nothing to this one.
         prefix = f"{self.machine.source}:"
         marks = {name.removeprefix(prefix): mark for name, mark in stored.items() if name.startswith(prefix)}
-        unsaved: dict[str, Any] = {}
+        is_new_source = stored.get("source", self.machine.source if marks else None) != self.machine.source
+        unsaved: dict[str, Any] = {"source": self.machine.source}
         saved_at = time.monotonic()
         with contextlib.closing(self.machine.batches(marks)) as batches:
             for batch in batches:
+                if batch.items:
+                    if is_new_source:
+                        cut(state, [Value(None, LOST)], batch.items)
+                    # The same tools under other names are not new.
+                    naming = [batch.items.roles["tool"], batch.items.control.tool_word]
+                    if stored.setdefault("naming", naming) != naming:
+                        self._queue.distrust(self.machine.name)
+                    unsaved, stored["naming"], is_new_source = unsaved | {"naming": naming}, naming, False
                 messages = self._take(state, batch)
-                unsaved |= {
-                    prefix + name: mark for name, mark in batch.marks.items() if stored.get(prefix + name) != mark
-                }
+                news = {prefix + name: mark for name, mark in batch.marks.items() if stored.get(prefix + name) != mark}
+                unsaved |= news
                 # A file may be deleted once it has been read, and an OPC UA server keeps nothing.
                 urgent = batch.values and self.machine.source != "mtconnect"
                 due = unsaved and (stop.is_set() or time.monotonic() - saved_at > _SAVE_EVERY_S)
@@ -93,21 +127,24 @@ class Follower:
             heard = is_available(state, batch.items) and bool(batch.values or not is_running(state, batch.items))
         if heard:
             self.heard_at = time.time()
-        messages = []
-        for finding in filter(self._is_assigned, findings):
-            messages.append(message_of(finding, self.machine, batch.label))
-            if isinstance(finding, FoundPass) and finding.age_unknown and not self.machine.assume_new:
-                earlier = Missed(finding.tool, finding.name, finding.time_us, None, before_first_pass=True)
-                messages.append(message_of(earlier, self.machine, batch.label))
-        return messages
+        doubts = [explained(each) for each in findings if isinstance(each, Unknown)] + [doubt_of(state, batch.items)]
+        for doubt in dict.fromkeys(doubts).keys() - {None, self.doubt}:
+            log.warning("%s: %s", self.machine.name, doubt)
+        self.doubt = doubts[-1]
+        listed = self.machine.processes
+        self.counts["unassigned"] += sum(isinstance(each, FoundPass) and each.tool not in listed for each in findings)
+        return [message for finding in findings for message in messages_of(finding, self.machine, batch.label)]
 
-    def _is_assigned(self, finding: Finding) -> bool:
-        if finding.tool not in self.machine.processes and isinstance(finding, FoundPass):
-            self.counts["unassigned"] += 1
-            if finding.tool not in self._unassigned:
-                self._unassigned.add(finding.tool)
-                log.warning("%s: tool %s cuts, and has no process. It is not counted.", self.machine.name, finding.tool)
-        return finding.tool in self.machine.processes
+
+def _report(followers: Sequence[Follower], poster: Poster, client: Client, stop: threading.Event) -> None:
+    """Tells the server how each machine stands, until the collector stops."""
+    wait_s = 0.2
+    while not stop.wait(wait_s):
+        reports = list(filter(None, (each.report(poster.refusals.get(each.machine.name)) for each in followers)))
+        with contextlib.suppress(ServiceError):  # The poster says what is wrong with the server.
+            for first in range(0, len(reports), _REPORTS_A_CALL):
+                client.report_machines(reports[first : first + _REPORTS_A_CALL])
+        wait_s = min(2 * wait_s, _REPORT_EVERY_S)
 
 
 @contextlib.contextmanager
@@ -115,10 +152,13 @@ def collecting(machines: Sequence[Machine], queue: Queue, url: str) -> Iterator[
     """Follows the machines and posts their passes until the block is left."""
     stop = threading.Event()
     followers = [Follower(machine, queue) for machine in machines]
+    queue.note_machines([machine.name for machine in machines])
     with Client(url, patience_s=0) as client:
-        workers: list[Follower | Poster] = [*followers, Poster(queue, client, machines)]
+        poster = Poster(queue, client, machines)
+        workers: list[Follower | Poster] = [*followers, poster]
         # One that hangs on a dead machine is left behind. Nothing is lost with it.
         threads = [threading.Thread(target=worker.run, args=[stop], daemon=True) for worker in workers]
+        threads.append(threading.Thread(target=_report, args=[followers, poster, client, stop], daemon=True))
         for thread in threads:
             thread.start()
         try:

@@ -13,7 +13,7 @@ from toolwear.collect.posting.queue import Queue
 
 _COUNTERS = {
     "pass": ("toolwear_collector_passes", "Passes that were queued for the server"),
-    "unassigned": ("toolwear_collector_unassigned_passes", "Passes of tool numbers that have no process"),
+    "unassigned": ("toolwear_collector_unassigned_passes", "Passes of tools with no process in the file"),
     "change": ("toolwear_collector_tool_changes", "Tool changes that the control showed"),
     "gap": ("toolwear_collector_gaps", "Gaps that were reported, one for each edge that they touch"),
     "earlier_use": ("toolwear_collector_uncounted_edges", "Edges that may have been in use when they were first seen"),
@@ -36,7 +36,7 @@ class Metrics(Collector):
         yield _gauge(
             "toolwear_machine_last_heard_timestamp_seconds",
             "When something usable last came, or the collector started",
-            {name: each.heard_at for name, each in followers},
+            {name: each.heard_at or each.started_at for name, each in followers},
         )
         backlog = dict.fromkeys(self._followers, (0, now)) | self._queue.backlog()
         yield _gauge(

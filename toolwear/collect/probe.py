@@ -1,22 +1,25 @@
-"""A first look at a source, and from it a draft of its entry in machines.yaml and of its processes."""
+"""A first look at a source: what would be counted from its recent past, and a draft of its entry in machines.yaml."""
 
 import contextlib
 import re
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import yaml
-from natsort import natsorted
 
-from toolwear.collect.cutting.passes import MachineState, cut
-from toolwear.collect.drafts import draft_process, folder_name
-from toolwear.collect.machines import Machine
+from toolwear.collect.controls.items import ROLES, Choice, Items
+from toolwear.collect.controls.makers import STANDARD
+from toolwear.collect.cutting.checks import doubt_of
+from toolwear.collect.cutting.passes import cut
+from toolwear.collect.cutting.state import MachineState
+from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.sources.umati import LISTED_ASSET
-from toolwear.collect.values import ENDED, Finding, FoundPass, Value
+from toolwear.collect.values import ENDED, Asset, Finding, FoundPass, Unknown, Value
 from toolwear.errors import InputError
-from toolwear.process import Process
 
 _LOOK_FOR_S = 30
 _SETTLE_S = 0.05
@@ -24,11 +27,52 @@ _SETTLE_S = 0.05
 
 
 @dataclass(frozen=True)
-class MachineDraft:
-    entry: str
-    """For machines.yaml."""
-    processes: dict[str, Process]
+class Count:
+    """What a recording, or the past that a source still holds, has given."""
+
+    items: Items
     findings: list[Finding]
+    assets: list[Asset]
+    in_spindle: str | None
+    parts: float | None
+    """By the control's own count."""
+    doubt: str | None
+
+    @property
+    def passes(self) -> list[FoundPass]:
+        return [finding for finding in self.findings if isinstance(finding, FoundPass)]
+
+
+def count(read: Callable[[Choice], Iterable[Batch]], choice: Choice) -> Count:
+    """Reads once more as a Fanuc lathe, if the tool numbers turn out to hold offsets and no control is stated."""
+    state, findings, items = MachineState(), [], None
+    for batch in read(choice):
+        if items := batch.items or items:
+            findings += cut(state, batch.values, items)
+    if items is None:
+        raise InputError("it holds no recording that can be read. Put one there first.")
+    if any(isinstance(each, Unknown) and each.role == "tool" for each in findings):
+        return count(read, replace(choice, control="fanuc-lathe"))
+    in_spindle, doubt = state.held.get("tool"), doubt_of(state, items)
+    findings += cut(state, [Value(None, ENDED)], items)
+    parts = state.parts_made if state.part_counts else None
+    return Count(items, findings, list(state.magazine.assets.values()), in_spindle, parts, doubt)
+
+
+def probe(machine: Machine) -> Count:
+    def read(choice: Choice) -> Iterable[Batch]:
+        quick = replace(machine, choice=choice, poll_s=_SETTLE_S, settle_s=_SETTLE_S)
+        give_up_at = time.monotonic() + _LOOK_FOR_S
+        with contextlib.closing(quick.batches({})) as batches:
+            for batch in batches:
+                yield batch
+                if batch.caught_up or time.monotonic() > give_up_at:
+                    return
+
+    try:
+        return count(read, machine.choice)
+    except (InputError, OSError) as error:
+        raise InputError(f"{machine.shown_address}: {error}") from None
 
 
 def name_of(address: str) -> str:
@@ -38,40 +82,25 @@ def name_of(address: str) -> str:
     return re.sub(r"[^\w-]+", "-", unquote(steps[-1]) if steps else parts.hostname or "").strip("-")[:60] or "machine"
 
 
-def probe(machine: Machine) -> MachineDraft:
-    """Reads what the source still holds. Tools that have not cut in it are drafted only if none has."""
-    state, findings, items = MachineState(), [], None
-    give_up_at = time.monotonic() + _LOOK_FOR_S
-    try:
-        with contextlib.closing(replace(machine, poll_s=_SETTLE_S, settle_s=_SETTLE_S).batches({})) as batches:
-            for batch in batches:
-                if items := batch.items or items:
-                    findings += cut(state, batch.values, items)
-                if batch.caught_up or time.monotonic() > give_up_at:
-                    break
-    except (InputError, OSError) as error:
-        raise InputError(f"{machine.shown_address}: {error}") from None
-    if items is None:
-        raise InputError(f"{machine.shown_address} holds no recording that can be read. Put one there first.")
-    in_spindle, assets = state.held.get("tool"), state.magazine.assets.values()
-    findings += cut(state, [Value(None, ENDED)], items)
-    cuts = [finding for finding in findings if isinstance(finding, FoundPass)]
-    tools = {each.tool for each in cuts} or {in_spindle, *(asset.tool for asset in assets)} - {None, "", "0"}
-    names = {str(tool): f"{name_of(machine.name)}-{folder_name(str(tool))}" for tool in natsorted(tools)}
-    processes = {
-        name: draft_process(items, [each for each in cuts if each.tool == tool], (a for a in assets if a.tool == tool))
-        for tool, name in names.items()
-    }
+def entry_text(machine: Machine, items: Items, processes: dict[str, str]) -> str:
+    """For machines.yaml. Speeds are left to be recognised, since a machine may have several."""
+    choice = machine.choice
+    paths: list[dict[str, Any]] = [
+        {role: name for role, name in path.roles.items() if role in ROLES and role != "speed" and name != LISTED_ASSET}
+        | dict(choice.roles)
+        | {"loads": list(choice.loads or path.loads.values())}
+        for path in items.paths
+    ]
     entry = {
         machine.source: machine.address,
-        **({"rate_hz": machine.rate_hz} if machine.rate_hz else {}),
-        **{key: value for key, value in (("node", machine.node), ("security", machine.security)) if value},
-        **{role: name for role, name in items.roles.items() if name != LISTED_ASSET},
-        **machine.choice.roles,
-        "loads": list(machine.choice.loads or items.loads.values()),
-        "processes": {int(tool) if tool.isdecimal() else tool: name for tool, name in names.items()},
+        "rate_hz": machine.rate_hz,
+        "node": machine.node,
+        "security": machine.security,
+        "control": choice.control if items.control.name == STANDARD.name else items.control.name,
+        "tool_word": choice.tool_word,
+        **{meaning: list(words) for meaning, words in choice.meanings.items()},
+        **({"paths": paths} if items.other_paths else paths[0]),
+        "processes": {int(tool) if tool.isdecimal() else tool: name for tool, name in processes.items()} or None,
     }
-    text = yaml.safe_dump(
-        {machine.name: entry}, sort_keys=False, default_flow_style=None, allow_unicode=True, width=116
-    )
-    return MachineDraft(text, processes, findings)
+    given = {machine.name: {key: value for key, value in entry.items() if value is not None}}
+    return yaml.safe_dump(given, sort_keys=False, default_flow_style=None, allow_unicode=True, width=116)

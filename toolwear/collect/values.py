@@ -1,11 +1,13 @@
 """What a source yields, and what is made of it."""
 
 import functools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 SECOND_US = 1_000_000
 STAMPED_APART_US = 2 * SECOND_US
@@ -14,7 +16,7 @@ MOST_ASSETS = 4096
 """Of one machine, that are asked for and kept."""
 
 ASSET = "@asset"
-"""The item whose values are `Asset`s."""
+"""The item whose values are an `Asset` or an `AssetUpdate`."""
 LOST = "@lost"
 """The item that says that the source has lost values for good."""
 ENDED = "@ended"
@@ -51,6 +53,37 @@ class Asset(Struct, frozen=True):
     expired: bool = False
     broken: bool = False
     removed: bool = False
+    life_kind: str | None = None
+    """Of `life`: PART_COUNT or MINUTES, where that is known."""
+    life_when_new: float | None = None
+
+    @property
+    def life_limit(self) -> dict[str, float]:
+        limits = {"life_passes": self.life_limit_passes, "life_s": self.life_limit_s}
+        return {name: limit for name, limit in limits.items() if limit}
+
+    @property
+    def life_used(self) -> dict[str, float]:
+        """As `passes` or `cut_s`. Empty for a new tool, and where the counter doesn't tell."""
+        if self.life is None or self.life_when_new is None or not self.life_kind:
+            return {}
+        used = self.life - self.life_when_new if self.counts_up else self.life_when_new - self.life
+        return {} if used <= 0 else {"cut_s": 60 * used} if self.life_kind == "MINUTES" else {"passes": math.ceil(used)}
+
+
+class AssetUpdate(Struct, frozen=True):
+    """Some new values of an asset."""
+
+    id: str
+    lives: dict[str, float]
+    """By kind. One whose kind is not stated is under ""."""
+    states: list[str] | None = None
+
+    def applied_to(self, asset: Asset) -> Asset:
+        asset = replace(asset, life=self.lives.get(asset.life_kind or "", self.lives.get("", asset.life)))
+        if self.states is None:
+            return asset
+        return replace(asset, expired="EXPIRED" in self.states, broken="BROKEN" in self.states)
 
 
 @dataclass(frozen=True)
@@ -66,6 +99,14 @@ class FoundPass:
     cut_s: float
     program: str | None
     indicators: dict[str, float | None]
+    loads: dict[str, float] = field(default_factory=dict)
+    """While the machine fed."""
+    control_life: dict[str, float] = field(default_factory=dict)
+    """The control's own limit, as `life_passes` or `life_s`."""
+    used_before: dict[str, float] = field(default_factory=dict)
+    """What the control shows that the edge had cut before it was first seen, as `passes` or `cut_s`."""
+    is_first: bool = False
+    """The tool has not been seen before."""
     age_unknown: bool = False
     """Nothing shows how much the tool had cut when it was first seen. This is said once for each tool."""
 
@@ -88,11 +129,21 @@ class Missed:
     name: str
     time_us: int
     missed_s: float | None
+    """The most that it may have cut. None if that is unknown."""
     before_first_pass: bool = False
     """The tool was, or may have been, well used when it was first seen."""
 
 
-Finding = FoundPass | ToolChange | Missed
+@dataclass(frozen=True)
+class Unknown:
+    """An item has shown a value whose meaning the user must state."""
+
+    role: str
+    item: str
+    word: str
+
+
+Finding = FoundPass | ToolChange | Missed | Unknown
 
 
 def microseconds(moment: datetime) -> int:

@@ -53,6 +53,8 @@ class Tool(Struct):
     programs: list[str] = []
     is_newcomer: bool = True
     """It has had no change, and `is_age_unknown` has yet to decide."""
+    shortest_us: int = 0
+    """Its shortest pass."""
 
 
 class Magazine(Struct):
@@ -62,6 +64,8 @@ class Magazine(Struct):
     """The control's tool list, by id. The one that was last put in or worn further comes last."""
     counters: dict[str, Counter] = {}
     """By asset."""
+    missed_s: dict[str, float] = {}
+    """By number, the gaps of tools that have no pass yet."""
 
 
 def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: bool) -> list[Finding]:
@@ -118,16 +122,19 @@ def identify(magazine: Magazine, number: str, sister: str, asset_id: str, time_u
     return tool, findings
 
 
-def came_used(tool: Tool, life: float | None) -> bool:
-    """Whether this pass is the first to show that the tool was well used before its count began.
+def earlier_use(tool: Tool, life: float | None) -> dict[str, float] | None:
+    """What the control shows that a tool had cut before its count began, as `passes` or `cut_s`. It is said once.
 
-    An asset shows that at once. A bare counter shows it by its first step, and only if it counts up.
+    None if the tool was well used, by a counter whose unit is unknown. An asset shows that at once. A bare counter
+    shows it by its first step, and only if it counts up.
     """
     if (asset := tool.asset) and asset.life is not None:
-        return asset.id != tool.asset_that_cut and _is_well_used(asset, asset.life)
+        if asset.id == tool.asset_that_cut:
+            return {}
+        return asset.life_used or (None if _is_well_used(asset, asset.life) else {})
     if life is None or not tool.counter or tool.counter.trend:
-        return False
-    return tool.counter.value > _FRESH_COUNTS * (life - tool.counter.value) > 0
+        return {}
+    return None if tool.counter.value > _FRESH_COUNTS * (life - tool.counter.value) > 0 else {}
 
 
 def is_age_unknown(tool: Tool, life: float | None) -> bool:
@@ -157,17 +164,11 @@ def take_life(number: str, tool: Tool, life: float | None, time_us: int) -> list
     return _changed(number, tool, time_us) if tool.counter.is_reset_by(life) else []
 
 
-def note_pass(tool: Tool, program: str | None) -> None:
+def note_pass(tool: Tool, program: str | None, cut_us: int) -> None:
+    tool.shortest_us = min(tool.shortest_us or cut_us, cut_us)
     tool.has_cut, tool.asset_that_cut = True, tool.asset.id if tool.asset else ""
     if program and program not in tool.programs:
         tool.programs = [*tool.programs[-_MOST_REMEMBERED:], program]
-
-
-def touched(magazine: Magazine, program: str | None, time_us: int, missed_s: float | None) -> list[Finding]:
-    """A gap on each tool that has cut in this program, or on every tool if any program may have run."""
-    tools = [(number, tool) for number, tools in magazine.tools.items() for tool in tools]
-    in_program = [(number, tool) for number, tool in tools if program in tool.programs]
-    return [Missed(number, tool.name, time_us, missed_s) for number, tool in in_program or tools]
 
 
 def _asset_in_cut(magazine: Magazine, number: str, asset_id: str) -> Asset | None:

@@ -8,36 +8,13 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from toolwear.client import Client, ServiceError
-from toolwear.collect.drafts import program_setting
 from toolwear.collect.machines import Machine
 from toolwear.collect.posting.queue import Queue, Queued
-from toolwear.collect.values import Finding, FoundPass, ToolChange, time_text
 
 _RETRY_SERVER_S = 1
 _RETRY_REFUSED_S = 5
 
 log = logging.getLogger(__name__)
-
-
-def message_of(finding: Finding, machine: Machine, label: str) -> Queued:
-    """Its id comes from the machine's own time, so that even a pass that is read a second time counts once."""
-    when = time_text(finding.time_us)
-    body: dict[str, object] = {"id": f"{when} {label}".strip()}
-    if isinstance(finding, FoundPass):
-        kind = "pass"
-        body |= {
-            "cut_s": finding.cut_s,
-            "machine": machine.name,
-            "ended_at": when,
-            "settings": {"program": program_setting(finding.program)},
-            "indicators": finding.indicators,
-        }
-    elif isinstance(finding, ToolChange):
-        kind, body["reason"] = "change", finding.reason
-    else:
-        kind, body["missed_s"] = "earlier_use" if finding.before_first_pass else "gap", finding.missed_s
-    tool = f"{machine.name}/{finding.name}"[:200]
-    return Queued(machine.name, finding.tool, machine.processes[finding.tool], tool, kind, body)
 
 
 class Poster:
@@ -46,6 +23,8 @@ class Poster:
     def __init__(self, queue: Queue, client: Client, machines: Sequence[Machine]) -> None:
         self._queue, self._client = queue, client
         self._processes: Mapping[str, Mapping[str, str]] = {machine.name: machine.processes for machine in machines}
+        self.refusals: dict[str, str] = {}
+        """By machine, why some of its passes wait."""
         self._position = 0
         self._held: set[str] = set()
         self._retry_at = 0.0
@@ -75,34 +54,66 @@ class Poster:
             self._position = position
         if not messages and not self._held:
             self._said.clear()
+            self.refusals = {}
         elif not messages and time.monotonic() >= self._retry_at:
+            self.refusals = {name: why for name, why in self.refusals.items() if name in self._queue.backlog()}
             self._position, self._held = 0, set()
         return bool(messages)
 
     def _deliver(self, message: Queued) -> bool:
         # A misspelt process that has been mended in the file is mended in the queue too.
-        process = self._processes.get(message.machine, {}).get(message.number, message.process)
+        processes = self._processes.get(message.machine)
+        process = message.process if processes is None else processes.get(message.number, "")
         try:
             self._send(replace(message, process=process))
         except ServiceError as error:
             if error.status in (None, HTTPStatus.SERVICE_UNAVAILABLE):
                 raise
-            self._say(f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}")
+            refusal = f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}"
+            self._say(refusal)
+            self.refusals[message.machine] = refusal
             self._held.add(message.tool)
             self._retry_at = time.monotonic() + _RETRY_REFUSED_S
             return False
         return True
 
     def _send(self, message: Queued) -> None:
-        if message.kind == "change":
-            self._client.change_tool(message.process, message.tool, **message.body)
-        elif message.kind in ("gap", "earlier_use"):
-            self._client.report_gap(message.process, message.tool, **message.body)
-        else:
+        process, tool, kind, body = message.process or None, message.tool, message.kind, message.body
+        is_sound = self._queue.posted_process(tool) == message.process or self._begin(message)
+        if kind == "pass":
             self._send_pass(message)
+        elif kind == "change":
+            self._client.change_tool(process, tool, **body)
+        elif kind == "count" or (kind == "first_seen" and is_sound and body.keys() != {"id"}):
+            self._client.set_count(process, tool, **body)
+        elif kind in ("gap", "earlier_use") or (kind == "assumed_new" and self._queue.is_distrusted(message.machine)):
+            self._client.report_gap(process, tool, **body)
+
+    def _begin(self, message: Queued) -> bool:
+        """Before a tool's first message to a process. False, after a gap, unless the server's count follows on.
+
+        It doesn't if the tool has cut under another process, or if the server knows a tool that this collector sees
+        for the first time: then its state file was lost.
+        """
+        process, tool, is_first = message.process or None, message.tool, message.kind == "first_seen"
+        is_sound = self._queue.posted_process(tool) is None
+        if is_sound and is_first:
+            is_sound = not self._client.edges(tool=tool)
+        elif is_sound:  # A state file of format 1 has not noted its processes.
+            is_sound = bool(process and self._client.edges(process, tool=tool))
+        if not is_sound:
+            if is_first:
+                self._queue.distrust(message.machine)
+            self._client.report_gap(process, tool, id=f"{message.body['id']} resumed")
+            cause = "the state file is new, and the server knows it" if is_first else "its process has changed"
+            log.warning("%s: its count may be too low, since %s. Set the count on its page.", tool, cause)
+        elif process:
+            self._client.edges(process, tool=tool)  # A process that the server refuses is not noted.
+        self._queue.note_posted(tool, message.process)
+        return is_sound
 
     def _send_pass(self, message: Queued) -> None:
-        process, tool, body = message.process, message.tool, message.body
+        process, tool, body = message.process or None, message.tool, message.body
         try:
             self._client.send_pass(process, tool, **body)
         except ServiceError as error:

@@ -7,17 +7,17 @@ import json
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from toolwear.collect.cutting.passes import MachineState
+from toolwear.collect.cutting.state import MachineState
 from toolwear.errors import InputError
 
-_FORMAT = 1
+_FORMAT = 2
 _WAIT_FOR_LOCK_S = 2
 _TABLES = """
 create table if not exists machines (name text primary key, state blob not null);
@@ -27,6 +27,8 @@ create table if not exists queue (
     machine text not null, number text not null, process text not null, tool text not null, kind text not null,
     body text not null
 );
+create table if not exists posted (tool text primary key, process text not null);
+create table if not exists distrusted (machine text primary key);
 """
 
 
@@ -36,9 +38,10 @@ class Queued:
     number: str
     """The tool number."""
     process: str
+    """Empty where the server's tool list decides."""
     tool: str
     kind: str
-    """pass, change, gap, or earlier_use for a gap before a tool was first seen."""
+    """pass, change, gap, count or first_seen; or, of a tool's unknown past, earlier_use or assumed_new."""
     body: Mapping[str, Any]
 
 
@@ -66,10 +69,9 @@ class Queue:
             self._db.close()
 
     def load(self, machine: str) -> tuple[MachineState, dict[str, Any]]:
-        with self._lock:
-            stored = self._db.execute("select state from machines where name = ?", [machine]).fetchone()
-            marks = self._db.execute("select name, mark from marks where machine = ?", [machine]).fetchall()
-        state = msgspec.msgpack.decode(stored[0], type=MachineState) if stored else MachineState()
+        stored = self._run("select state from machines where name = ?", machine)
+        marks = self._run("select name, mark from marks where machine = ?", machine)
+        state = msgspec.msgpack.decode(stored[0][0], type=MachineState) if stored else MachineState()
         return state, {json.loads(name): json.loads(mark) for name, mark in marks}
 
     def save(self, machine: str, state: MachineState, marks: Mapping[str, Any], messages: Iterable[Queued]) -> None:
@@ -92,8 +94,7 @@ class Queue:
     def after(self, position: int, most: int = 200) -> dict[int, Queued]:
         """The oldest messages after this one, by position."""
         query = "select position, machine, number, process, tool, kind, body from queue where position > ? order by 1"
-        with self._lock:
-            rows = self._db.execute(f"{query} limit ?", [position, most]).fetchall()
+        rows = self._run(f"{query} limit ?", position, most)
         return {
             at: Queued(machine, number, process, tool, kind, json.loads(body))
             for at, machine, number, process, tool, kind, body in rows
@@ -106,8 +107,32 @@ class Queue:
             with self._db:
                 self._db.execute("delete from queue where position = ?", [position])
 
+    def posted_process(self, tool: str) -> str | None:
+        """The process under which the tool was last posted. None if this file knows of no posting."""
+        return next(iter(self._run("select process from posted where tool = ?", tool)), [None])[0]
+
+    def note_posted(self, tool: str, process: str) -> None:
+        self._run("replace into posted values (?, ?)", tool, process)
+
+    def note_machines(self, names: Collection[str]) -> None:
+        """A machine that comes as another goes may be that one under a new name."""
+        known = {name for (name,) in self._run("select name from machines")}
+        for name in set(names) - known if known.difference(names) else ():
+            self.distrust(name)
+
+    def distrust(self, machine: str) -> None:
+        """The machine has cut before its tools were first seen, so `assume_new` no longer holds for it."""
+        self._run("replace into distrusted values (?)", machine)
+
+    def is_distrusted(self, machine: str) -> bool:
+        return bool(self._run("select 1 from distrusted where machine = ?", machine))
+
     def backlog(self) -> dict[str, tuple[int, float]]:
         """For each machine with messages, their count and when the oldest was queued."""
-        with self._lock:
-            rows = self._db.execute("select machine, count(*), min(queued_at) from queue group by 1").fetchall()
+        to_be_sent = "kind not in ('first_seen', 'assumed_new')"
+        rows = self._run(f"select machine, count(*), min(queued_at) from queue where {to_be_sent} group by 1")
         return {machine: (count, queued_at) for machine, count, queued_at in rows}
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        with self._lock, self._db:
+            return self._db.execute(statement, values).fetchall()

@@ -5,9 +5,9 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from toolwear.collect.controls.items import as_word, tool_number
+from toolwear.collect.controls.words import as_word, tool_number
 from toolwear.collect.loads import as_load
-from toolwear.collect.values import Asset
+from toolwear.collect.values import Asset, AssetUpdate
 from toolwear.errors import InputError
 
 _LIFE_KINDS = ("PART_COUNT", "MINUTES")
@@ -31,7 +31,7 @@ def read_asset(element: Element, asset_id: str | None = None) -> Asset:
     states = {(status.text or "").strip() for status in element.iterfind("CuttingToolLifeCycle/CutterStatus/Status")}
     number = as_word(element.findtext("CuttingToolLifeCycle/ProgramToolNumber") or element.get("toolId"))
     lives = {life.get("type"): life for life in element.iterfind(".//ToolLife") if as_load(life.text) is not None}
-    limits = {kind: _limit(lives[kind]) for kind in _LIFE_KINDS if kind in lives}
+    limits = {kind: _range(lives[kind])[1] for kind in _LIFE_KINDS if kind in lives}
     # Controls list every kind of counter, and leave those that aren't used at 0, with no limit.
     in_use = sorted(limits, key=lambda kind: (not limits[kind], not as_load(lives[kind].text), kind != "MINUTES"))
     life = lives[in_use[0]] if in_use else None
@@ -47,10 +47,26 @@ def read_asset(element: Element, asset_id: str | None = None) -> Asset:
         expired="EXPIRED" in states,
         broken="BROKEN" in states,
         removed=element.get("removed") == "true",
+        life_kind=in_use[0] if in_use else None,
+        life_when_new=None if life is None else _range(life)[0],
     )
 
 
-def _limit(life: Element) -> float:
-    """The life from `initial` to `limit`, or 0 if none is set."""
+def read_update(asset_id: str, fields: list[str]) -> AssetUpdate:
+    """From the pairs of an adapter's `@UPDATE_ASSET@`, such as `ToolLife@type=MINUTES` and `0`."""
+    pairs = dict(zip(fields[::2], fields[1::2], strict=False))
+    lives = {
+        next((kind for kind in (*_LIFE_KINDS, "WEAR") if kind in name), ""): life
+        for name, value in pairs.items()
+        if name.partition("@")[0] == "ToolLife" and (life := as_load(value)) is not None
+    }
+    return AssetUpdate(asset_id, lives, pairs["CutterStatus"].split(",") if "CutterStatus" in pairs else None)
+
+
+def _range(life: Element) -> tuple[float | None, float]:
+    """A counter's value on a new tool, and how far it goes from there. That is 0 if no limit is set."""
     initial, limit = as_load(life.get("initial")) or 0, as_load(life.get("limit")) or 0
-    return max(initial - limit if life.get("countDirection") == "DOWN" else limit - initial, 0)
+    if life.get("countDirection") == "DOWN":
+        return initial or None, max(initial - limit, 0)
+    # Okuma counts up from 0, and gives the limit as `initial`.
+    return (initial, max(limit - initial, 0)) if limit else (0, initial)

@@ -8,11 +8,12 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolwear.collect.controls.items import Item, Items, as_word
+from toolwear.collect.controls.items import Item, Items
+from toolwear.collect.controls.words import as_word
 from toolwear.collect.loads import as_load
-from toolwear.collect.recordings.assets import parse_xml, read_asset
+from toolwear.collect.recordings.assets import parse_xml, read_asset, read_update
 from toolwear.collect.recordings.recording import MachineRecording
-from toolwear.collect.values import ASSET, STAMPED_APART_US, TICK, Asset, Value, parse_time
+from toolwear.collect.values import ASSET, SECOND_US, STAMPED_APART_US, TICK, Asset, Value, parse_time
 from toolwear.errors import InputError, TooLargeError
 from toolwear.text.values import as_utf8
 
@@ -22,6 +23,8 @@ _REMEMBERED_LINES = 4096
 """But for their times, most lines repeat."""
 _MOST_STRAGGLERS = 16
 """So many values in a row may be late. More show that the clock was set back."""
+_LATEST_STRAGGLER_US = 900 * SECOND_US
+"""A value that lies further behind its item's last has a false time stamp, and keeps its place."""
 _STAMPED = re.compile(r"\d{4}-\d\d-\d\dT[^|<]*\|")
 _CONDITIONS = frozenset({"NORMAL", "WARNING", "FAULT"})
 
@@ -113,11 +116,26 @@ def _in_order(values: list[Value]) -> Iterator[Value]:
         time_us = time_us if value.time_us is None else value.time_us
         if value.time_us is None or time_us >= latest_us or value not in seen:
             timed.append((time_us, value))
-        seen.add(value)
+        if value.time_us is not None:
+            seen.add(value)
         latest_us = max(latest_us, time_us)
     if _was_set_back(timed):
         return iter(values)
-    return (value for _, value in sorted(timed, key=lambda each: each[0]))
+    return (value for _, value in sorted(_with_true_times(timed), key=lambda each: each[0]))
+
+
+def _with_true_times(timed: list[tuple[int, Value]]) -> list[tuple[int, Value]]:
+    """An agent stamps UNAVAILABLE by its own clock, which may be ahead of the values that follow."""
+    last: dict[str, int] = {}
+    for at, (time_us, value) in enumerate(timed):
+        before_at = last.get(value.item, at)
+        before_us, before = timed[before_at]
+        if time_us < before_us and as_word(before.value) is None:
+            timed[before_at] = time_us, before._replace(time_us=time_us)
+        elif before_us - time_us > _LATEST_STRAGGLER_US:
+            timed[at] = timed[at - 1][0], value
+        last[value.item] = at
+    return timed
 
 
 def _was_set_back(timed: list[tuple[int, Value]]) -> bool:
@@ -125,7 +143,8 @@ def _was_set_back(timed: list[tuple[int, Value]]) -> bool:
     stamped_us: dict[str, int] = {}
     for at, (time_us, value) in enumerate(timed):
         before_us = stamped_us.get(value.item, time_us)
-        stamped_us[value.item] = time_us
+        if value.value != "UNAVAILABLE":
+            stamped_us[value.item] = time_us
         if before_us - time_us >= STAMPED_APART_US:
             following = timed[at : at + _MOST_STRAGGLERS]
             if all(later_us < before_us for later_us, _ in following):
@@ -139,5 +158,7 @@ def _assets(fields: list[str]) -> Iterator[Value]:
         case ["@ASSET@", asset_id, "CuttingTool", xml]:
             with contextlib.suppress(InputError):  # The agent drops a malformed asset too.
                 yield Value(None, ASSET, read_asset(parse_xml(xml), asset_id))
+        case ["@UPDATE_ASSET@", asset_id, *pairs]:
+            yield Value(None, ASSET, read_update(as_word(asset_id) or "", "|".join(pairs).split("|")))
         case ["@REMOVE_ASSET@", asset_id, *_]:
             yield Value(None, ASSET, Asset(as_word(asset_id) or "", removed=True))

@@ -3,10 +3,10 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolwear.collect.controls.items import Choice, Item, Items, choose_items
+from toolwear.collect.controls.items import FEED_ROLES, NONE, Choice, Item, Items, choose_items
 from toolwear.collect.values import Value
 from toolwear.errors import InputError
 
@@ -22,8 +22,12 @@ class MachineRecording:
     dated: bool = True
     """Whether its times are dates, and not counted from its own beginning."""
     sampled: bool = False
+    is_fast: bool = False
+    """It is sampled too often to follow every change of a feed rate or a speed."""
 
     def choose(self, choice: Choice) -> Items:
+        if self.is_fast:
+            choice = replace(choice, roles={**dict.fromkeys(FEED_ROLES, NONE), **choice.roles})
         return choose_items(self.offered, choice, sampled=self.sampled)
 
 

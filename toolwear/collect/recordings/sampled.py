@@ -16,13 +16,15 @@ from toolwear.formats.column import Column
 from toolwear.formats.recording import sort_out
 from toolwear.formats.signal_files import read_columns
 from toolwear.text.names import key
-from toolwear.text.times import epoch_unit
+from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit
 from toolwear.text.units import SECONDS, split_heading, unit_key
 
 _STRETCH_US = 30 * SECOND_US
 """The clock moves on at least this often, so that only a hole in the recording looks like silence."""
+_FAST_STEP_US = SECOND_US // 20
 _EVEN_SHARE = 0.9
 """With so many steps near the usual one, a file is evenly sampled, and a longer step is a hole and not a held value."""
+_SPREADSHEET_DAY_OF_1970 = 25_569
 _TIME_NAME = re.compile(r"time(stamp|string)?|date(time)?|zeit|ts?|elapsed|(rel|unix)time|epoch")
 
 
@@ -55,6 +57,8 @@ def times_of(numbers: np.ndarray, unit: str | None) -> tuple[np.ndarray, bool] |
     times = numbers.astype(float)
     if not (np.abs(times) < 1e19).all():
         raise InputError("its time column has an empty cell. Give every row its time.")
+    if not unit and are_spreadsheet_days(times):
+        return np.rint((times - _SPREADSHEET_DAY_OF_1970) * 86_400_000).astype(np.int64) * 1000, True
     unit_as_date = epoch_unit(times[0])
     if not unit and not unit_as_date and not (times % 1).any():
         return None
@@ -62,6 +66,11 @@ def times_of(numbers: np.ndarray, unit: str | None) -> tuple[np.ndarray, bool] |
     if np.abs(times).max() * step_s > 1e11:
         raise InputError("its times are too large to be seconds. Put their unit in the heading, as in `time [ms]`.")
     return np.rint(times * (step_s * SECOND_US)).astype(np.int64), unit_as_date is not None
+
+
+def are_spreadsheet_days(times: np.ndarray) -> bool:
+    """As seconds of the day, so short a recording could hold no pass."""
+    return bool(SPREADSHEET_DAYS[0] <= times[0] <= SPREADSHEET_DAYS[1] and np.ptp(times) < 2)
 
 
 def even_times(samples: int, rate_hz: float | None) -> np.ndarray:
@@ -74,10 +83,15 @@ def even_times(samples: int, rate_hz: float | None) -> np.ndarray:
 
 
 def sampled_recording(columns: Sequence[Column], times_us: np.ndarray, *, dated: bool) -> MachineRecording:
-    """A column holds numbers, with NaN for an empty cell, or words, with None."""
-    offered = [Item(each.name, each.other_names, is_number=each.values.dtype != object) for each in columns]
-    by_name = {column.name: column for column in columns}
-    return MachineRecording(offered, len(times_us), functools.partial(_values, by_name, times_us), dated, sampled=True)
+    """A column holds numbers, with NaN for an empty cell, or words and numbers, with None."""
+    offered = [Item(each.name, each.other_names, is_number=_is_mostly_numbers(each.values)) for each in columns]
+    values = functools.partial(_values, {column.name: column for column in columns}, times_us)
+    is_fast = len(times_us) > 1 and np.median(np.diff(times_us[:1000])) < _FAST_STEP_US
+    return MachineRecording(offered, len(times_us), values, dated, sampled=True, is_fast=bool(is_fast))
+
+
+def _is_mostly_numbers(values: np.ndarray) -> bool:
+    return values.dtype != object or sum(isinstance(each, float) - isinstance(each, str) for each in values) > 0
 
 
 def _values(columns: Mapping[str, Column], times_us: np.ndarray, items: Items, first: int) -> Iterator[Value]:
@@ -93,8 +107,8 @@ def _values(columns: Mapping[str, Column], times_us: np.ndarray, items: Items, f
     weights_us = np.append(steps_us, usual_us if is_even else 0)
     if is_even:
         weights_us[(weights_us > 2 * usual_us) | (weights_us < 0)] = usual_us
-    signals = {name: _signal(role, columns[name]) for role, name in items.roles.items()}
-    loads = {name: _held(_numbers(columns[name])) for name in items.loads.values()}
+    signals = {name: _signal(role, columns[name]) for path in items.paths for role, name in path.roles.items()}
+    loads = {name: _held(_numbers(columns[name])) for path in items.paths for name in path.loads.values()}
 
     begins = np.diff(times_us // _STRETCH_US) != 0
     begins[:-1] |= begins[1:] & (steps_us[1:] > _STRETCH_US)  # The last sample before a hole stands alone.
@@ -108,7 +122,8 @@ def _values(columns: Mapping[str, Column], times_us: np.ndarray, items: Items, f
         for name, samples in loads.items():
             if name not in signals:
                 yield Value(time_us, name, spread_of(samples[start:stop], weights_us[start:stop]))
-    yield Value(int(times_us[-1] + weights_us[-1]), items.roles["tool"], "")
+    for path in items.paths:
+        yield Value(int(times_us[-1] + weights_us[-1]), path.roles["tool"], "")
 
 
 def _signal(role: str, column: Column) -> np.ndarray:
@@ -124,9 +139,12 @@ def _signal(role: str, column: Column) -> np.ndarray:
 
 
 def _numbers(column: Column) -> np.ndarray:
-    if column.values.dtype == object:
+    """A word among the numbers is a load that was unavailable."""
+    if column.values.dtype != object:
+        return column.values
+    if not _is_mostly_numbers(column.values):
         raise InputError(f"{column.name} holds text, so it is no load. Name another.")
-    return column.values
+    return np.array([np.inf if isinstance(each, str) else each for each in column.values], dtype=float)
 
 
 def _held(values: np.ndarray) -> np.ndarray:

@@ -11,9 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from toolwear.collect.controls.items import Choice, Item, Items, as_word, choose_items
+from toolwear.collect.controls.items import Choice, Item, Items, has_tool
+from toolwear.collect.controls.words import as_word
 from toolwear.collect.recordings.recording import HEAD_BYTES, MachineRecording, is_text
-from toolwear.collect.recordings.sampled import even_times, is_time_heading, sampled_recording, time_unit, times_of
+from toolwear.collect.recordings.sampled import (
+    are_spreadsheet_days,
+    even_times,
+    is_time_heading,
+    sampled_recording,
+    time_unit,
+    times_of,
+)
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
 from toolwear.errors import InputError
 from toolwear.formats import tables
@@ -21,7 +29,7 @@ from toolwear.formats.column import Column, require_room
 from toolwear.formats.item_logs import names_items, names_values
 from toolwear.formats.tables import Table
 from toolwear.text.names import key, quoted
-from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit, is_day_first, parse_moment
+from toolwear.text.times import epoch_unit, is_day_first, parse_moment
 from toolwear.text.units import split_heading
 from toolwear.text.values import Notation, as_number, as_utf8, is_number, notation_of
 
@@ -33,7 +41,6 @@ _LONGEST_USUAL_STEP_S = 50
 """Values in a long table come more often. Times with no unit that are further apart are probably not seconds."""
 _DAY_US = 86_400 * SECOND_US
 _MIDNIGHT = "00:00"
-_SPREADSHEET_DAY_OF_1970 = 25_569
 
 
 def read_table(path: Path, data: bytes, choice: Choice, rate_hz: float | None) -> MachineRecording | None:
@@ -81,10 +88,7 @@ def _parquet_with_words(data: bytes) -> Table | None:
 def _is_header(headings: list[str], choice: Choice) -> bool:
     if _long_columns(headings):
         return True
-    with contextlib.suppress(InputError):
-        tool = Choice({role: name for role, name in choice.roles.items() if role == "tool"}, loads={})
-        return len(headings) > 1 and bool(choose_items([_item(heading) for heading in headings], tool))
-    return False
+    return len(headings) > 1 and has_tool([_item(heading) for heading in headings], choice)
 
 
 def _needs_cells(read: Callable[[bytes], Table], data: bytes) -> bool:
@@ -131,7 +135,8 @@ def _long_table(table: Table, name_at: int, value_at: int) -> MachineRecording:
     order = np.argsort(times_us, kind="stable") if by_name or newest_first else np.arange(len(rows))
 
     def values(items: Items, first: int) -> Iterator[Value]:
-        wanted, loads = items.names, {*items.loads.values(), items.roles.get("life"), items.roles.get("cutting")}
+        wanted, loads = items.names, items.playing("life", "cutting")
+        loads.update(name for path in items.paths for name in path.loads.values())
         numbers: dict[str, float] = {}
         for at, time_us in zip(order[first:].tolist(), times_us[order[first:]].tolist(), strict=True):
             name, cell = names[at], cells[at]
@@ -157,12 +162,17 @@ def _wide_table(table: Table, rate_hz: float | None) -> MachineRecording:
 
 
 def _column(table: Table, at: int) -> np.ndarray:
-    """Numbers if every cell is one, else words. An empty cell holds the value above it."""
+    """Numbers if every cell is one, else words among any numbers. An empty cell holds the value above it."""
     cells = [row[at] for _, row in table.rows]
     notation = _notation(cells, table)
     with contextlib.suppress(ValueError):
         return np.array([np.inf if as_word(cell) is None else as_number(cell, notation) for cell in cells])
-    return np.array([None if cell == "" else str(cell) for cell in cells], dtype=object)
+    values: dict[Any, float | str | None] = {"": None}
+    for cell in set(cells) - {""}:
+        values[cell] = str(cell)
+        with contextlib.suppress(ValueError):
+            values[cell] = as_number(cell, notation)
+    return np.array([values[cell] for cell in cells], dtype=object)
 
 
 def _notation(cells: Sequence[Any], table: Table) -> Notation:
@@ -187,23 +197,17 @@ def _times(table: Table, *, rows_are_samples: bool) -> tuple[np.ndarray, bool] |
     if isinstance(cells[0], int | float) or is_number(str(cells[0])):
         notation = _notation(cells, table)
         numbers = np.array([_number(row[columns[0]], notation, number, heading) for number, row in table.rows])
-        if not time_unit(heading) and _are_spreadsheet_days(numbers):
-            return np.rint((numbers - _SPREADSHEET_DAY_OF_1970) * 86_400_000).astype(np.int64) * 1000, True
-        return times_of(numbers, time_unit(heading) or (None if rows_are_samples else _unit_of_long_table(numbers)))
+        is_seconds = not rows_are_samples and _look_like_seconds(numbers) and not are_spreadsheet_days(numbers)
+        return times_of(numbers, time_unit(heading) or ("s" if is_seconds else None))
     texts = [cell.isoformat() if isinstance(cell, datetime | time) else str(cell) for cell in cells]
     if None not in (times_us := [parse_time(text) for text in texts]):
         return np.array(times_us), True
     return _local_times(texts, [row for row, _ in table.rows], heading)
 
 
-def _are_spreadsheet_days(times: np.ndarray) -> bool:
-    """As seconds of the day, so short a recording could hold no pass."""
-    return bool(SPREADSHEET_DAYS[0] <= times[0] <= SPREADSHEET_DAYS[1] and np.ptp(times) < 2)
-
-
-def _unit_of_long_table(times: np.ndarray) -> str | None:
+def _look_like_seconds(times: np.ndarray) -> bool:
     steps = np.diff(np.unique(times))
-    return "s" if not epoch_unit(times[0]) and (not len(steps) or np.median(steps) < _LONGEST_USUAL_STEP_S) else None
+    return not epoch_unit(times[0]) and bool(not len(steps) or np.median(steps) < _LONGEST_USUAL_STEP_S)
 
 
 def _local_times(texts: Sequence[str], rows: Sequence[int], heading: str) -> tuple[np.ndarray, bool]:

@@ -6,10 +6,11 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import xxhash
 from natsort import natsort_key
 
@@ -36,7 +37,7 @@ class Folder:
         self.machine, self.path = machine, Path(machine.address)
         self.files_read = FilesRead(marks)
         self.offered = {name: Item(name, is_number=number) for name, number in marks.get("offered", {}).items()}
-        self.items = Items(**marks["items"]) if "items" in marks else None
+        self.items = msgspec.convert(marks["items"], Items) if "items" in marks else None
         self.last: dict[str, Any] = marks.get("last", {})
         """Of the file that was read last: its name, whether it is dated, and whether it has yet to be ended."""
         self.waiting: dict[str, tuple[File, float]] = {}
@@ -138,7 +139,7 @@ class Folder:
         self.last = {"name": file.name, "dated": recording.dated, "open": recording.sampled or not recording.dated}
         marks = self.files_read.note(read, beginning) | {
             "last": self.last,
-            "items": asdict(items),
+            "items": msgspec.to_builtins(items),
             "offered": {name: item.is_number for name, item in self.offered.items()},
         }
         return Batch(items, values, marks, caught_up=False, label=self._label())

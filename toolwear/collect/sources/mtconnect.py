@@ -13,7 +13,8 @@ from xml.etree.ElementTree import Element
 
 import httpx
 
-from toolwear.collect.controls.items import Item, Items, as_word, choose_items
+from toolwear.collect.controls.items import Item, Items, choose_items
+from toolwear.collect.controls.words import as_word
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.recordings.assets import parse_xml, read_asset
 from toolwear.collect.values import ASSET, LOST, MOST_ASSETS, Asset, Value, parse_time
@@ -23,8 +24,9 @@ from toolwear.text.names import listing
 LARGEST_REPLY_BYTES = 16 * 2**20
 _REPLY_WITHIN_S = 30
 _OBSERVATIONS_A_CALL = 2000
-_LIST_ASSETS_EVERY_S = 60
-"""Some agents announce no change of the asset that changed last, so the list is also read now and then."""
+_READ_ASSETS_EVERY_S = 20
+"""Not every change of an asset is announced. So they are also read this often, and whenever a pass may end."""
+_ASSETS_A_CALL = 50
 _HEAD_STARTS = (0, 1 / 64, 1 / 8, 1 / 2)
 """The oldest value may leave a full buffer before it is asked for. Each try skips a larger share of the buffer."""
 _ASSET_KINDS = ("ASSET_CHANGED", "ASSET_ADDED", "ASSET_REMOVED")
@@ -54,6 +56,7 @@ class Device:
     """Of the items that are followed, by id."""
     query: Mapping[str, str]
     """Asks the agent for those items alone."""
+    announces_assets: bool
 
 
 def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
@@ -78,33 +81,51 @@ def _trust() -> ssl.SSLContext:
 
 def _follow(http: httpx.Client, device: Device, header: StreamHeader, marks: Mapping[str, Any]) -> Iterator[Batch]:
     """Until the agent restarts or its buffer overruns."""
+    listed = _all_assets(http, device)
     if _holds(header, marks):
         sequence = marks["next"]
         # An item that has been added to the file since has its value from before.
         values = [value._replace(time_us=None) for value in _state_at(http, device, sequence - 1) or ()]
     else:
         sequence, values = _oldest_state(http, device, header)
-        values = [*([Value(None, LOST)] if marks else []), *_all_assets(http, device), *values]
+        values = [*([Value(None, LOST)] if marks else []), *listed, *values]
     marks = {"instance": header.instance, "next": sequence}
     yield Batch(device.items, values, marks, caught_up=False)
 
-    listed_at, count = time.monotonic(), max(1, min(_OBSERVATIONS_A_CALL, header.buffer_size - 1))
-    while True:
-        try:
-            reply = _get(http, f"{device.url}/sample", {"from": marks["next"], "count": count, **device.query})
-        except AgentError:
-            if _holds(_header(_get(http, f"{device.url}/current", device.query)), marks):
-                raise
-            return
-        if not _holds(header := _header(reply), marks):
-            return
-        observations = [each for each in _observations(reply, device) if _sequence(each) >= marks["next"]]
+    read_at, ends_passes = time.monotonic(), device.items.playing("tool", "execution", "parts")
+    known = {each.value.id for each in listed}
+    while page := _sample(http, device, marks, max(1, min(_OBSERVATIONS_A_CALL, header.buffer_size - 1))):
+        observations, sequence, caught_up = page
         values = _values(http, device, observations)
-        caught_up = header.next > header.last or header.next == marks["next"]
-        if caught_up and time.monotonic() - listed_at > _LIST_ASSETS_EVERY_S:
-            values, listed_at = values + _all_assets(http, device), time.monotonic()
-        marks = {"instance": header.instance, "next": header.next}
+        announced = {each.value.id for each in values if each.item == ASSET}
+        known |= announced
+        is_due = time.monotonic() - read_at > _READ_ASSETS_EVERY_S
+        if caught_up and (is_due or (known and any(each.item in ends_passes for each in values))):
+            assets, read_at = _assets_again(http, device, sorted(known)), time.monotonic()
+            known = {each.value.id for each in assets if not each.value.removed}
+            before = [each for each in assets if each.value.life != 0 and each.value.id not in announced]
+            values = before + values + [each for each in assets if each.value.life == 0]  # As in `_values`.
+        marks = {"instance": header.instance, "next": sequence}
         yield Batch(device.items, values, marks, caught_up)
+
+
+def _sample(
+    http: httpx.Client, device: Device, marks: Mapping[str, Any], count: int
+) -> tuple[list[Element], int, bool] | None:
+    """What follows the marks, the sequence after it, and whether that is all. None if the agent no longer has it."""
+    first, query = marks["next"], {"from": marks["next"], "count": count, **device.query}
+    try:
+        reply = _get(http, f"{device.url}/sample", query)
+    except AgentError:
+        if not _holds(header := _header(_get(http, f"{device.url}/current", device.query)), marks):
+            return None
+        if first > header.last:  # Haas and MTConnect.NET call it out of range when nothing is new.
+            return [], first, True
+        reply = _get(http, f"{device.url}/sample", query)  # Something has come since.
+    if not _holds(header := _header(reply), marks):
+        return None
+    observations = [each for each in _observations(reply, device) if _sequence(each) >= first]
+    return observations, header.next, header.next > header.last or header.next == first
 
 
 def _holds(header: StreamHeader, marks: Mapping[str, Any]) -> bool:
@@ -175,8 +196,19 @@ def _values(http: httpx.Client, device: Device, observations: list[Element]) -> 
     return values
 
 
+def _assets_again(http: httpx.Client, device: Device, ids: list[str]) -> list[Value]:
+    """By id where new ones are announced. The reference agent 1.4 crashes if asked for its list after an update."""
+    quoted = [quote(each, safe="") for each in ids if device.announces_assets]
+    calls = (";".join(quoted[first : first + _ASSETS_A_CALL]) for first in range(0, len(quoted), _ASSETS_A_CALL))
+    found = [asset for call in calls for asset in _assets(http, device, f"asset/{call}")]
+    return found if found and len(found) == len(ids) else _all_assets(http, device)
+
+
 def _all_assets(http: httpx.Client, device: Device) -> list[Value]:
-    return _assets(http, device, "assets", {"count": MOST_ASSETS})
+    try:
+        return _assets(http, device, "assets", {"count": MOST_ASSETS})
+    except ConnectionError:  # An agent that keeps none may hang up.
+        return []
 
 
 def _assets(http: httpx.Client, device: Device, path: str, query: Mapping[str, Any] | None = None) -> list[Value]:
@@ -202,16 +234,19 @@ def _probe(http: httpx.Client, machine: Machine) -> Device:
     elements = [(place, each) for place, each in _data_items(device, "") if each.get("category") != "CONDITION"]
     spellings = Counter(each.get("name") for _, each in elements)
     offered = {each.attrib["id"]: _item(each, place, spellings[each.get("name")] == 1) for place, each in elements}
-    items = choose_items(list(offered.values()), machine.choice)
+    described = (text for each in device.iterfind("Description") for text in (each.text or "", *each.attrib.values()))
+    maker = " ".join([device.get("name", ""), device.get("uuid", ""), *described])
+    items = choose_items(list(offered.values()), machine.choice, maker=maker)
     wanted = items.names
     names = {id_: item.name for id_, item in offered.items() if item.name in wanted or item.kind in _ASSET_KINDS}
+    announces_assets = any(item.kind in _ASSET_KINDS for item in offered.values())
     url = url if named else f"{url}/{quote(device.get('name', ''), safe='')}"
     query = {"path": "//DataItem[" + " or ".join(f'@id="{id_}"' for id_ in names) + "]"}
     try:
         _get(http, f"{url}/current", query)
     except AgentError:  # Not every agent can filter.
         query = {}
-    return Device(url, agent_url, device.get("uuid", ""), items, names, query)
+    return Device(url, agent_url, device.get("uuid", ""), items, names, query, announces_assets)
 
 
 def _data_items(component: Element, place: str) -> Iterator[tuple[str, Element]]:

@@ -15,13 +15,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from asyncua import Client, Node, ua
+from asyncua.crypto import uacrypto
 
-from toolwear.collect.controls.items import VITAL_ROLES, Item, Items, called, choose_items
+from toolwear.collect.controls.items import VITAL_ROLES, Item, ItemError, Items, called, choose_items
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.sources import umati
-from toolwear.collect.values import LOST, Value, microseconds, moment_of
+from toolwear.collect.values import ENDED, LOST, SECOND_US, Value, microseconds, moment_of
 from toolwear.errors import InputError
-from toolwear.text.names import listing
+from toolwear.text.names import key, listing
 
 _REPLY_WITHIN_S = 10
 _PUBLISH_EVERY_MS = 250
@@ -35,6 +36,11 @@ _MOST_NODES = 20_000
 _NODES_A_CALL = 100
 _LIST_TOOLS_EVERY_S = 5
 _OVERFLOW_BITS = 0x480
+_BY_SERVER_TIME = "@by server time"
+_POLICIES = {key(name): name for name in ("Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss")}
+_POLICIES |= {key(name): name for name in ("Basic256", "Basic128Rsa15")}
+_SUBJECT_ALTERNATIVE_NAME = "2.5.29.17"
+_MODES = {key(name): name for name in ("Sign", "SignAndEncrypt")}
 _NODE_ID = re.compile(r"(nsu?=[^;]+;)?[isgb]=.+")
 
 
@@ -65,7 +71,7 @@ def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
 class Session:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._client = Client(machine.address, timeout=_REPLY_WITHIN_S)
+        self._client = Client(machine.address, timeout=_REPLY_WITHIN_S, watchdog_intervall=_REPLY_WITHIN_S)
         self._client.session_timeout = 30_000  # A control allows few sessions, and keeps a dead one for this many ms.
         self._paths: dict[ua.NodeId, str] = {}
         self._variables: dict[str, ua.NodeId] = {}
@@ -74,10 +80,15 @@ class Session:
         self._followed: set[str] = set()
         self._arrived: list[tuple[float, Sample]] = []
         self._ended = False
+        self._by_server_time = False
+        self._latest: dict[str, ua.DataValue] = {}
+        self._before_next: list[Value] = []
         self._listed_at = time.monotonic()
 
-    async def open(self, marks: Mapping[str, int]) -> Batch:
-        await self._client.set_security_string(self._machine.security or "")
+    async def open(self, marks: dict[str, int]) -> Batch:
+        self._by_server_time = bool(marks.pop(_BY_SERVER_TIME, False))
+        if self._machine.security:
+            await self._secure(self._machine.security)
         await self._client.connect()
         await self._browse({await self._root(): ""})
         self._items = await self._choose()
@@ -98,7 +109,7 @@ class Session:
         await self._client.check_connection()
         if self._ended:
             raise ConnectionError("it has ended the subscription")
-        vital = [self._items.roles.get(role) for role in VITAL_ROLES]
+        vital = self._items.playing(*VITAL_ROLES)
         if any(each.overflowed and each.path in vital for _, each in self._arrived):
             raise ConnectionError("it has dropped values that were not fetched in time")
         if self._tool_list and time.monotonic() - self._listed_at > _LIST_TOOLS_EVERY_S:
@@ -108,18 +119,59 @@ class Session:
         until_us = max((each.time_us for arrived, each in self._arrived if arrived <= due_at), default=None)
         due = [each for _, each in self._arrived if until_us is not None and each.time_us <= until_us]
         self._arrived = [pair for pair in self._arrived if until_us is None or pair[1].time_us > until_us]
-        return Batch(self._items, self._values(due), {each.path: each.time_us for each in due})
+        marks = {each.path: each.time_us for each in due} | {_BY_SERVER_TIME: self._by_server_time}
+        values, self._before_next = self._before_next + self._values(due), []
+        return Batch(self._items, values, marks)
 
     async def close(self) -> None:
         with contextlib.suppress(Exception):  # It may have gone, or never have answered.
             await asyncio.wait_for(self._client.disconnect(), 2)
 
     def datachange_notification(self, node: Node, _: object, notice: Any) -> None:
-        if path := self._paths.get(node.nodeid):
-            self._arrived.append((time.monotonic(), _sample(path, notice.monitored_item.Value)))
+        if not (path := self._paths.get(node.nodeid)):
+            return
+        data = notice.monitored_item.Value
+        if not self._by_server_time and path in self._latest and _has_no_clock(self._latest[path], data):
+            self._change_clocks()
+        self._latest[path] = data
+        self._arrived.append((time.monotonic(), self._sample(path, data)))
+
+    def _change_clocks(self) -> None:
+        """What has come so far ends like a recording, and the present values begin anew by the server's time."""
+        earlier, self._by_server_time = self._values([each for _, each in self._arrived]), True
+        present = [self._sample(path, data) for path, data in self._latest.items()]
+        newest_us = max(each.time_us for each in present)
+        self._before_next += [*earlier, Value(None, ENDED)]
+        self._arrived = [(0, replace(each, time_us=newest_us)) for each in present]
+
+    def _sample(self, path: str, data: ua.DataValue) -> Sample:
+        status = data.StatusCode or ua.StatusCode()
+        value = data.Value.Value if data.Value and not status.is_bad() else None
+        source_us = None if self._by_server_time else _time_us(data.SourceTimestamp)
+        time_us = source_us or _time_us(data.ServerTimestamp) or microseconds(datetime.now(UTC))
+        text = value.Text if isinstance(value, ua.LocalizedText) else value
+        return Sample(time_us, path, text, status.value & _OVERFLOW_BITS == _OVERFLOW_BITS)
 
     def status_change_notification(self, _: object) -> None:
         self._ended = True
+
+    async def _secure(self, security: str) -> None:
+        """A server refuses a client whose URI is not the one in its certificate."""
+        try:
+            policy, mode, certificate, *files = (part.strip() for part in security.split(","))
+            policy, mode = _POLICIES[key(policy.rpartition("#")[2])], _MODES[key(mode)]
+            parts = (await uacrypto.load_certificate(certificate)).extensions
+            names = [
+                name for part in parts if part.oid.dotted_string == _SUBJECT_ALTERNATIVE_NAME for name in part.value
+            ]
+            uris = [name.value for name in names if type(name).__name__ == "UniformResourceIdentifier"]
+            self._client.application_uri = uris[0]
+        except (ValueError, LookupError, OSError) as error:
+            raise InputError(
+                f"its security can't be used ({error}). Write POLICY,MODE,CERTIFICATE,KEY. The policy is one of "
+                f"{listing(_POLICIES.values())}, the mode Sign or SignAndEncrypt, and the certificate must name a URI."
+            ) from None
+        await self._client.set_security_string(",".join([policy, mode, certificate, *files]))
 
     async def _root(self) -> ua.NodeId:
         objects, name = self._client.nodes.objects.nodeid, self._machine.node
@@ -147,7 +199,9 @@ class Session:
         found = []
         for first in range(0, len(parents), _NODES_A_CALL):
             nodes = map(self._client.get_node, parents[first : first + _NODES_A_CALL])
-            for _, result in await self._client.browse_nodes(list(nodes)):
+            for node, result in await self._client.browse_nodes(list(nodes)):
+                if not result.StatusCode.is_good():  # A server may page only a few of one call's nodes.
+                    result = (await self._client.browse_nodes([node]))[0][1]
                 found.append([each for each in result.References or () if _is_part(each)])
         return found
 
@@ -166,7 +220,7 @@ class Session:
     async def _choose(self) -> Items:
         lists = {path: node_id for node_id, path in self._paths.items() if umati.TOOL_LIST.fullmatch(path)}
         if len(lists) > 1:
-            raise InputError(f"it has several machines, with {listing(lists)}. Name this one's as `node`.")
+            raise ItemError(f"it has several machines, with {listing(lists)}. Name this one's as `node`.")
         self._tool_list = next(iter(lists.values()), None)
         offered = {
             path: umati.item_of(path, node_id.to_string())
@@ -215,7 +269,7 @@ class Session:
         self, marks: Mapping[str, int], current: list[Sample]
     ) -> tuple[list[Sample], list[Sample]] | None:
         """The values that stand since the marks, and the changes since. None if a change that matters is unknown."""
-        vital = {self._items.roles.get(role) for role in VITAL_ROLES}
+        vital = self._items.playing(*VITAL_ROLES)
         standing, changes = [], []
         for now in current:
             if now.time_us == marks.get(now.path):
@@ -242,7 +296,7 @@ class Session:
 
         async def read(from_us: int, to_us: int, most: int = 0) -> list[Sample]:
             kept = await node.read_raw_history(moment_of(from_us), moment_of(to_us), most, return_bounds=False)
-            return [_sample(now.path, each) for each in kept]
+            return [self._sample(now.path, each) for each in kept]
 
         with contextlib.suppress(ua.UaStatusCodeError):
             # This reads backwards. A value that was only written again has a new time, and no entry of its own.
@@ -297,9 +351,14 @@ def _local(node_id: ua.NodeId) -> ua.NodeId:
     return ua.NodeId(node_id.Identifier, node_id.NamespaceIndex)
 
 
-def _sample(path: str, data: ua.DataValue) -> Sample:
-    status = data.StatusCode or ua.StatusCode()
-    value = data.Value.Value if data.Value and not status.is_bad() else None
-    moment = data.SourceTimestamp or data.ServerTimestamp or datetime.now(UTC)
-    text = value.Text if isinstance(value, ua.LocalizedText) else value
-    return Sample(microseconds(moment), path, text, status.value & _OVERFLOW_BITS == _OVERFLOW_BITS)
+def _time_us(moment: datetime | None) -> int | None:
+    """A null time comes as the year 1601."""
+    return microseconds(moment) if moment and 1970 < moment.year < 9999 else None
+
+
+def _has_no_clock(before: ua.DataValue, now: ua.DataValue) -> bool:
+    """Whether a node's source time is null, or has stood still for a second of the server's time."""
+    if not _time_us(now.SourceTimestamp):
+        return True
+    passed_us = (_time_us(now.ServerTimestamp) or 0) - (_time_us(before.ServerTimestamp) or 0)
+    return now.SourceTimestamp == before.SourceTimestamp and passed_us >= SECOND_US

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from toolwear.collect.controls.items import Item, as_word, tool_number
+from toolwear.collect.controls.items import Item
+from toolwear.collect.controls.words import as_word, tool_number
 from toolwear.collect.loads import as_load
 from toolwear.collect.values import ASSET, Asset, Value, microseconds
 
@@ -122,4 +123,6 @@ def _asset(path: str, nodes: Mapping[str, Any]) -> Asset | None:
         life_limit_passes=(round(abs(limit - start)) or None) if counts_passes else None,
         expired=locked_for == _LOCKED_FOR_LIFE,
         broken=locked_for == _LOCKED_FOR_BREAK,
+        life_kind="PART_COUNT" if counts_passes else None,
+        life_when_new=start,
     )

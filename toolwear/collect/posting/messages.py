@@ -1,0 +1,54 @@
+"""What is to be said to the server of each finding."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolwear.collect.machines import Machine
+from toolwear.collect.posting.queue import Queued
+from toolwear.collect.values import Finding, FoundPass, ToolChange, Unknown, time_text
+from toolwear.errors import InputError
+from toolwear.passes import read_setting
+
+_MOST_LOADS = 32
+"""The server takes no more."""
+
+
+def messages_of(finding: Finding, machine: Machine, label: str) -> Iterator[Queued]:
+    """An id comes from the machine's own time, so that even a pass that is read a second time counts once."""
+    if isinstance(finding, Unknown):
+        return
+    when, number, tool = time_text(finding.time_us), finding.tool, f"{machine.name}/{finding.name}"[:200]
+
+    def message(kind: str, **body: Any) -> Queued:
+        body = {"id": f"{when} {label}".strip(), **body}
+        return Queued(machine.name, number, machine.processes.get(number, ""), tool, kind, body)
+
+    if isinstance(finding, FoundPass):
+        if finding.is_first or finding.used_before:
+            yield message("first_seen" if finding.is_first else "count", **finding.used_before)
+        yield message(
+            "pass",
+            cut_s=finding.cut_s,
+            machine=machine.name,
+            ended_at=when,
+            operation=finding.program,
+            settings={"program": program_setting(finding.program)},
+            indicators=finding.indicators,
+            loads=dict(list(finding.loads.items())[:_MOST_LOADS]) or None,
+            control_life=finding.control_life or None,
+        )
+        if finding.age_unknown:
+            yield message("assumed_new" if machine.assume_new else "earlier_use")
+    elif isinstance(finding, ToolChange):
+        yield message("change", reason=finding.reason)
+    else:
+        yield message("earlier_use" if finding.before_first_pass else "gap", missed_s=finding.missed_s)
+
+
+def program_setting(program: str | None) -> str:
+    """A program as a setting, which may be neither empty nor a quantity such as `12mm`."""
+    try:
+        read_setting("program", program or "")
+    except InputError:
+        return f"program {program}" if program else "unknown"
+    return str(program)
