@@ -38,6 +38,7 @@ def test_a_load_is_read_as_controls_write_it(text, load):
 
 def test_a_spindle_that_changes_its_speed_does_not_count():
     assert reduced(["speed", "speed2"], [CUT] * 2, step_s=1) == {"S": 24}
+    assert reduced(["speed", "speed2"], [CUT] * 2, step_s=4) == {"S": 24}
     assert reduced([], [CUT] * 2, step_s=1) == {"S": 119}
 
 

@@ -19,11 +19,13 @@ FEEDING_QUANTILE = 0.6
 """Above the approach, which feeds through air, and below the peaks of entering the cut."""
 LEAST_FEEDING_US = 2 * SECOND_US
 """A single reading of a control may be anything."""
-RAPID_WEIGHT = 0.02
-"""With no timer of feed, time at over half the visit's fastest feed rate is taken for a rapid. It still counts a
-little, for a visit that shows only one rate."""
+RAPID_TO_FEED = 100
+"""With no timer of feed, time counts by the root of how much slower it is than the visit's fastest move, up to so many
+times slower. That leaves rapids little weight, in any unit."""
 STEADY_SPEED = 0.05
 """A spindle whose speed changes by a larger share spends its load on that change, for the next second."""
+SLOWEST_READING_US = 5 * SECOND_US
+"""A load that was read during that change stands until the next reading, which comes within this time."""
 
 
 class Spread(Struct):
@@ -98,7 +100,7 @@ class Feeding(Struct):
             fed_us, weight = SECOND_US if has_fed else 0, 1.0
         else:
             self.fastest = max(self.fastest, abs(feed or 0))
-            fed_us, weight = steady_us, RAPID_WEIGHT if abs(feed or 0) > self.fastest / 2 else 1.0
+            fed_us, weight = steady_us, math.sqrt(min(self.fastest / abs(feed), RAPID_TO_FEED)) if feed else 1.0
         if feed == 0 or not fed_us:
             return
         self.fed_us += fed_us
@@ -127,8 +129,8 @@ class Feeding(Struct):
             speed = as_load(word) if role.startswith("speed") else None
             if speed is not None and not math.isclose(speed, self.speeds.get(role, 0), rel_tol=STEADY_SPEED):
                 self.speeds[role], self.unsteady_us = speed, SECOND_US
-        skipped_us = min(self.unsteady_us, step_us)
-        self.unsteady_us -= skipped_us
+        skipped_us = min(SLOWEST_READING_US, step_us) if self.unsteady_us else 0
+        self.unsteady_us = max(self.unsteady_us - step_us, 0)
         return step_us - skipped_us
 
 
