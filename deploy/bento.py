@@ -4,6 +4,7 @@
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -15,11 +16,12 @@ __all__ = ["Gateway"]
 
 if __name__ == "__main__":
     import bentoml
-    import yaml
 
     from toolwear.store import open_store
     from toolwear_services import bento_models
 
     (workspace,) = sys.argv[1:]
-    options = yaml.safe_load((ROOT / "bentofile.yaml").read_text())
-    print(bentoml.build(**options, models=bento_models.save(open_store(workspace)), build_ctx=str(ROOT)).tag)
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as bentofile:
+        models = bento_models.save(open_store(workspace))
+        print((ROOT / "bentofile.yaml").read_text(), f"models: {models}", sep="\n", file=bentofile, flush=True)
+        print(bentoml.bentos.build_bentofile(bentofile.name, build_ctx=str(ROOT)).tag)

@@ -140,6 +140,8 @@ services:
     environment:
       <<: *store
       TOOLWEAR_READ_KEYS: ${TOOLWEAR_MONITOR_KEY:?Set it in deploy/.env}
+      # The default schedule is weekly. With this, the gateway reports a worker that has died.
+      TOOLWEAR_SCHEDULED_EVERY_H: "168"
       PREFECT_API_URL: http://prefect:4200/api
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?Set it in deploy/.env}
     volumes: ["workspace:/workspace", "archive:/archive"]

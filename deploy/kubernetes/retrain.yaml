@@ -39,9 +39,11 @@ spec:
           workingDir: /workspace
           envFrom: [{secretRef: {name: database}}, {secretRef: {name: archive}}]
           env:
-            - {name: TOOLWEAR_API_KEYS, valueFrom: {secretKeyRef: {name: keys, key: TOOLWEAR_API_KEYS}}}
+            - {name: TOOLWEAR_READ_KEYS, valueFrom: {secretKeyRef: {name: keys, key: TOOLWEAR_READ_KEYS}}}
             - {name: PREFECT_API_URL, value: "http://127.0.0.1:4200/api"}
             - {name: TOOLWEAR_WORKERS, value: "2"}
+            # The default schedule is weekly. With this, the gateway reports a worker that has died.
+            - {name: TOOLWEAR_SCHEDULED_EVERY_H, value: "168"}
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 8Gi}

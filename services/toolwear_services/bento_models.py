@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 import bentoml
@@ -23,7 +24,7 @@ def save(store: Store) -> list[str]:
             with suppress(bentoml.exceptions.NotFound):
                 bentoml.models.get(tags[-1])
                 continue
-            with bentoml.models.create(tags[-1], metadata=vars(Edition(edition.version, edition.rules))) as model:
+            with bentoml.models.create(tags[-1], metadata=asdict(edition)) as model:
                 Path(model.path_of(BUNDLE)).write_bytes(registry.bundle_bytes(store.archive, edition.version))
     return tags
 
@@ -32,7 +33,8 @@ def register(store: Store, tags: Iterable[bentoml.Tag]) -> None:
     """Serve those that the registry has never seen. So a retraining or a rollback outlasts a restart."""
     known = {each.version for each in registry.versions(store)}
     for model in map(bentoml.models.get, tags):
-        if (edition := Edition(**model.info.metadata)).version not in known:
+        edition = Edition(str(model.info.metadata["version"]), str(model.info.metadata["rules"]))
+        if edition.version not in known:
             bundle = Path(model.path_of(BUNDLE)).read_bytes()
             registry.register(store, edition.process, bundle, serve=True, verdict="Came with the bento.")
             rules.apply_file(store, edition.process, edition.todays_process)

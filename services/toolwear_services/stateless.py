@@ -1,5 +1,6 @@
 """`featurize`, `forecast` and `classify` for callers, on the gateway and on each service. Nothing is stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -130,4 +131,8 @@ def classify(given: Given) -> Classified:
     return Classified.model_validate(answer(model, advance(graph, model, None, seen)) | {"methods": methods})
 
 
-CALLS = {featurize: Featurized, forecast: Forecasted, classify: Classified}
+CALLS: dict[Callable[[Given], BaseModel], type[BaseModel]] = {
+    featurize: Featurized,
+    forecast: Forecasted,
+    classify: Classified,
+}

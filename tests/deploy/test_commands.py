@@ -41,7 +41,8 @@ def from_kubernetes(stack, folder, database_url):
     secrets = {
         "database": {"TOOLWEAR_DATABASE_URL": database_url},
         "archive": stack.enter_context(rig.S3(folder)).settings,
-        "keys": {name: SECRETS[name] for name in ("TOOLWEAR_API_KEYS", "TOOLWEAR_SERVICE_KEY")},
+        "keys": {name: SECRETS[name] for name in ("TOOLWEAR_API_KEYS", "TOOLWEAR_SERVICE_KEY")}
+        | {"TOOLWEAR_READ_KEYS": SECRETS["TOOLWEAR_MONITOR_KEY"]},
     }
 
     def container(spec):
