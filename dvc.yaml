@@ -1,77 +1,88 @@
-# DVC runs these in the order in which they are written. `train_all` and `report_all` do the work of every process in
-# one Prefect flow each, since starting a flow takes longer than training a small process. `train@P` and `register@P`
-# then only record it. Named as a target, they do that work themselves, for P alone.
 stages:
-  lock:
-    desc: Wait until no other run uses the workspace, and hold it until DVC ends.
-    cmd: exec sh .dvc/stage.sh lock
-    always_changed: true
-    outs:
-      - .toolwear/turn: {cache: false, persist: true}
-
   prepare:
-    desc: Hash the installed toolwear and what each process is trained by, and bring the registry in step with models/.
+    desc: Make the folders that an export has yet to fill, since DVC needs every dependency to exist.
     cmd: exec sh .dvc/stage.sh prepare
-    always_changed: true
-    deps:
-      - .toolwear/turn
+    params: [processes]
     outs:
-      - .toolwear/code.txt: {cache: false}
-      - .toolwear/recipes: {cache: false}
+      - .toolwear/stages/prepared: {cache: false, persist: true}
+      # An experiment writes into this file. So the next `dvc repro` registers what the experiment left out.
+      - .toolwear/stages/experiment: {cache: false, persist: true}
 
   simulate:
     foreach: ${simulated}
     do:
       desc: Write a simulated dataset.
       cmd: exec sh .dvc/stage.sh simulate ${key}
-      deps:
-        - .toolwear/code.txt
       params:
         - simulated.${key}
       outs:
         - data/${key}
 
-  train_all:
-    desc: Train each process that needs it, and serve its model if it passes the gate.
-    cmd: exec sh .dvc/stage.sh train_all
-    deps:
-      - .toolwear/code.txt
-      - params.yaml
-      - data
-
-  report_all:
-    desc: Score the candidates, and write the reports. The models serve already.
-    cmd: exec sh .dvc/stage.sh report_all
-    deps:
-      - .toolwear/code.txt
-      - params.yaml
-      - data
-
   train:
     foreach: ${processes}
     do:
-      desc: The model of one process.
-      cmd: exec sh .dvc/stage.sh train ${key}
+      desc: Train the model of one process, and score it on held-out tools.
+      cmd: exec sh .dvc/stage.sh fit ${key}
       deps:
-        - .toolwear/recipes/${key}
+        - .toolwear/stages/prepared
         - data/${key}
+        - data/${key}.served
+      params:
+        - processes.${key}
+        - preset
+        - features
+        - served
+        - forecaster
+        - forecast_classifier
+        - forecast_weight
+        - members
+        - forecasters
+        - presets
       outs:
-        - models/${key}.zip: {persist: true}
+        - models/${key}.zip
 
   register:
     foreach: ${processes}
     do:
-      desc: The gate's verdict, the rules of process.yaml in force, and then the candidates and the reports.
-      cmd: exec sh .dvc/stage.sh register ${key}
+      desc: Apply process.yaml, and serve the model if it passes the gate. An experiment changes neither.
+      cmd: exec sh .dvc/stage.sh gate ${key}
       deps:
+        - .toolwear/stages/experiment
         - models/${key}.zip
         - data/${key}
       outs:
+        - models/${key}.json: {cache: false, persist: true}
         - models/${key}.serving.zip: {persist: true}
-        - reports/${key}/report.html: {persist: true}
-        - reports/${key}/metrics.json: {persist: true}
-        - reports/${key}/predictions.csv: {persist: true}
+        # Git doesn't carry this file. So the stage runs again in a clone, and after the checkout of another commit.
+        - .toolwear/stages/${key}.registered: {cache: false, persist: true}
+
+  counted:
+    desc: Train every counted process that has no folder, and serve each model that passes the gate.
+    cmd: exec sh .dvc/stage.sh counted
+    deps:
+      - .toolwear/stages/experiment
+      - data/counted.edges
+    outs:
+      - reports/counted.csv: {persist: true}
+
+  report:
+    foreach: ${processes}
+    do:
+      desc: Score the candidates, and write the reports.
+      cmd: exec sh .dvc/stage.sh report ${key}
+      deps:
+        - models/${key}.zip
+        - models/${key}.json
+        - data/${key}
+        - data/${key}.served
+      params:
+        - processes.${key}
+        - candidates
+      outs:
+        - reports/${key}/report.html
+        - reports/${key}/metrics.json
+        - reports/${key}/predictions.csv
       metrics:
-        - reports/${key}/summary.json: {persist: true}
+        - reports/${key}/summary.json
       plots:
-        - reports/${key}/held_out.svg: {persist: true}
+        - reports/${key}/held_out.svg

@@ -81,7 +81,7 @@ def test_the_road_from_exports_to_a_model_runs_as_written(tmp_path):
             (folder / f"cut {each.pass_.number}.txt").write_text("\n".join(["Time;Mx;My", "s;Nm;Nm", *rows]))
             readings.active.append([folder.name, each.pass_.number, each.wear_um / 1000])
     readings.save(tmp_path / "readings.xlsx")
-    run_in_shell(without_serving(shell_blocks(ROOT / "docs/data.md")[0]), tmp_path)
+    run_in_shell(without_serving(shell_blocks(ROOT / "docs/training.md")[0]), tmp_path)
     metrics = json.loads((tmp_path / "plant/reports/pocket/metrics.json").read_text())
     assert metrics["tools"] == 3 and 0 < metrics["served"]["mae_um"] < 150
     assert metrics["candidates"]["forest_scattering"]["mae_um"] > 0

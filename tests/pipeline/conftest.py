@@ -5,7 +5,7 @@ import pytest
 
 from tests.pipeline.shop import started
 from tests.service.rig import free_port, until
-from toolwear_training.pipeline import jobs
+from toolwear_training.pipeline import counted, train
 from toolwear_training.pipeline.template import create_workspace
 from toolwear_training.pipeline.workspace import init_git
 
@@ -14,6 +14,7 @@ from toolwear_training.pipeline.workspace import init_git
 def _own_store(monkeypatch):
     monkeypatch.delenv("TOOLWEAR_DATABASE_URL", raising=False)
     monkeypatch.delenv("TOOLWEAR_ARCHIVE_URL", raising=False)
+    monkeypatch.delenv("DVC_EXP_BASELINE_REV", raising=False)
 
 
 @pytest.fixture
@@ -28,11 +29,12 @@ def flows(monkeypatch):
     """The names of the flows that the stages ran, each as a plain map: Prefect takes seconds to start."""
     ran = []
 
-    def run_flow(name, work, workspace, run_name):
+    def run_flow(name, work, workspace, **_):
         ran.append(name)
         return work(map)
 
-    monkeypatch.setattr(jobs, "run_flow", run_flow)
+    for module in (train, counted):
+        monkeypatch.setattr(module, "run_flow", run_flow)
     return ran
 
 

@@ -18,8 +18,8 @@ from toolwear.passes import Pass
 from toolwear.process import write_process
 from toolwear.process_file import process_from
 from toolwear.store import open_store, registry
+from toolwear_training.pipeline import stages
 from toolwear_training.pipeline.register import register_process
-from toolwear_training.pipeline.train import train_processes
 
 PROGRAMS = Path(sys.executable).parent
 QUICK = {"served": ["age_only", "linear"], "candidates": []}
@@ -63,7 +63,8 @@ def write_dataset(folder, rows, **keys):
 def as_under_cron(environment):
     """The Python environment is not activated, the shell is sh, and none of the caller's own settings count."""
     inherited = {name: value for name, value in os.environ.items() if not CALLERS_OWN.fullmatch(name)}
-    return inherited | {"PATH": os.defpath, "SHELL": "/bin/sh", "GIT_CONFIG_GLOBAL": os.devnull} | environment
+    git = {f"GIT_{who}_{what}": "test@example.org" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    return inherited | git | {"PATH": os.defpath, "SHELL": "/bin/sh", "GIT_CONFIG_GLOBAL": os.devnull} | environment
 
 
 def run(workspace, program, *arguments, status=0, **environment):
@@ -77,7 +78,7 @@ def run(workspace, program, *arguments, status=0, **environment):
         check=False,
     )
     assert done.returncode == status, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr and "leaked" not in done.stderr, done.stderr
     return done
 
 
@@ -108,13 +109,23 @@ def ask(prefect, method, path, **options):
 
 def train_and_register(workspace, name):
     """In this process. Returns what serves, and why."""
-    assert train_processes(workspace, [name]) == {}
+    stages.fit(workspace, name)
     return register(workspace, name)
 
 
 def register(workspace, name):
+    stages.gate(workspace, name)
     with closing(open_store(workspace)) as store:
-        return register_process(workspace, store, name)
+        return register_process(workspace, store, name).outcome
+
+
+def commit(workspace):
+    run(workspace, "git", "add", ".")
+    run(workspace, "git", "commit", "-m", "Train")
+
+
+def is_up_to_date(workspace):
+    return json.loads(run(workspace, "dvc", "status", "--json").stdout) == {}
 
 
 def repro(workspace, *arguments, **environment):

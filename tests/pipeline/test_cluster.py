@@ -50,8 +50,8 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
     run(workspace, "toolwear", "add", write_drilling(tmp_path / "bores", drills(8)))
     set_params(workspace, "bores", served=["age_only", "linear", "trees"], candidates=["svm_statistics"])
     alone = shutil.copytree(workspace, tmp_path / "alone")
-    stages.train_all(alone)
-    stages.report_all(alone)
+    for stage in (stages.fit, stages.gate, stages.report):
+        stage(alone, "bores")
 
     port = free_port()
     address, quiet = f"tcp://127.0.0.1:{port}", ("--host", "127.0.0.1", "--no-dashboard")
@@ -72,17 +72,57 @@ def test_dask_gives_the_same_model_though_a_worker_is_killed(workspace, tmp_path
 
     assert metrics(workspace, "bores") == metrics(alone, "bores")
     assert (workspace / "models/bores.zip").read_bytes() == (alone / "models/bores.zip").read_bytes()
-    named = {"flows": {"name": {"any_": ["train"]}}, "flow_runs": {"name": {"any_": ["bores"]}}}
-    (flow_run,) = ask(prefect, "POST", "/flow_runs/filter", json=named)
+
+    (flow_run,) = flow_runs(prefect, "train", "bores")
     assert flow_run["state_type"] == "COMPLETED"
-    its_own = {"flow_runs": {"id": {"any_": [flow_run["id"]]}}}
-    until(lambda: ask(prefect, "POST", "/task_runs/count", json=its_own) >= 9, "a task run for each fold")
+    until(lambda: len(its(prefect, flow_run, "task_runs")) >= 9, "a task run for each fold")
+
+
+def flow_runs(prefect, flow, name):
+    named = {"flows": {"name": {"any_": [flow]}}, "flow_runs": {"name": {"any_": [name]}}}
+    return ask(prefect, "POST", "/flow_runs/filter", json=named)
+
+
+def its(prefect, flow_run, kind):
+    own = {"flow_run_id": {"any_": [flow_run["id"]]}}
+    return ask(prefect, "POST", f"/{kind}/filter", json={kind: own})
+
+
+def test_prefect_shows_a_retraining_with_its_children_and_what_each_did(workspace, tmp_path, prefect, shared):
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "shown", drills(3)))
+    set_params(workspace, "shown", **QUICK | {"candidates": ["kernel"]})
+    run(workspace, "toolwear", "retrain", **shared)
+
+    (train,), (report,) = (flow_runs(prefect, flow, "shown") for flow in ("train", "report"))
+    links = [ask(prefect, "GET", f"/task_runs/{child['parent_task_run_id']}") for child in (train, report)]
+    assert {link["state_type"] for link in links} == {"COMPLETED"}
+    (parent,) = {link["flow_run_id"] for link in links}
+    parent = ask(prefect, "GET", f"/flow_runs/{parent}")
+    assert ask(prefect, "GET", f"/flows/{parent['flow_id']}")["name"] == "retrain"
+    assert parent["parameters"]["workspace"] == str(workspace)
+    assert train["parameters"]["process"] == "shown"
+    assert train["parameters"]["params"]["served"] == QUICK["served"]
+    until(lambda: "fit wear: 4" in [each["name"] for each in its(prefect, train, "task_runs")], "the folds")
+    until(lambda: "score member: kernel" in [each["name"] for each in its(prefect, report, "task_runs")], "a candidate")
+    for flow_run, said in ((parent, "0 rows added"), (train, "training on 3 tools")):
+        assert any(said in log["message"] for log in its(prefect, flow_run, "logs"))
+    artifacts = {each["key"]: each["data"] for each in its(prefect, report, "artifacts")}
+    assert "serves. It is the first trained model." in artifacts["gate-verdict"]
+    assert "| mae_um |" in artifacts["report"] and "reports/shown/report.html" in artifacts["report"]
+
+
+def test_a_network_that_diverges_gives_one_error_and_one_run(workspace, tmp_path, prefect, shared):
+    write_drilling(workspace / "data/diverging", drills(3))
+    set_params(workspace, "diverging", served=["rnn"], candidates=[], members={"rnn": {"rate": 1e30}})
+    said = run(workspace, "dvc", "repro", status=255, **shared).stderr
+    assert said.count("diverged") == 1, said
+    assert [each["state_type"] for each in flow_runs(prefect, "train", "diverging")] == ["FAILED"]
 
 
 def test_a_wrong_address_or_schedule_is_said_plainly(workspace, shared):
     set_params(workspace, "holes")
     write_drilling(workspace / "data/holes", drills())
-    train, nowhere = (workspace, "toolwear", "stage", "train", "holes"), f"127.0.0.1:{free_port()}"
+    train, nowhere = (workspace, "toolwear", "stage", "fit", "holes"), f"127.0.0.1:{free_port()}"
     said = run(*train, status=2, PREFECT_API_URL=f"http://{nowhere}/api").stderr
     assert "Check PREFECT_API_URL" in said
     settings = shared | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
@@ -93,7 +133,7 @@ def test_a_wrong_address_or_schedule_is_said_plainly(workspace, shared):
 def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace, tmp_path, prefect, shared):
     run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills()))
     set_params(workspace, "holes", **QUICK)
-    repro(workspace, **shared)
+    repro(workspace)
     exported = workspace / "data/holes.served/passes.csv"
 
     def run_now(name):
@@ -113,9 +153,10 @@ def test_the_deployments_retrain_on_schedule_and_when_the_error_rises(workspace,
         for row in rows:
             client.measure("holes", row.pass_.tool, row.wear_um, number=row.pass_.number)
 
-    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+    keys = {"TOOLWEAR_API_KEYS": "a-key-that-may-write", "TOOLWEAR_READ_KEYS": "a-key-that-only-reads"}
+    with Plant(workspace, {}, **keys).serve() as server, Client(server.url, key=keys["TOOLWEAR_API_KEYS"]) as client:
         watch = ("retrain", "--watch", "--url", server.url, "--cron", "0 3 29 2 *", "--check-every-s", "86400")
-        settings = shared | {"PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+        settings = shared | {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "TOOLWEAR_READ_KEYS": keys["TOOLWEAR_READ_KEYS"]}
         with started(workspace, "toolwear", *watch, **settings):
             scheduled = ask(prefect, "GET", "/deployments/name/retrain/scheduled")
             assert scheduled["schedules"][0]["schedule"]["cron"] == "0 3 29 2 *"

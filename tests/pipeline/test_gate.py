@@ -113,7 +113,7 @@ def test_a_rollback_survives_the_next_run_a_new_limit_and_training_on_the_same(w
     register(workspace, "holes")
     assert serving(workspace, "holes").version == first
     assert "only registered" in repro(drills(), severe_above_um=290)
-    bundle_path(workspace, "holes").unlink()
+    shutil.rmtree(workspace / ".toolwear/results")
     assert "was rolled back" in repro(drills(), severe_above_um=280)
     model = serving(workspace, "holes")
     assert (model.version, model.process.severe_above_um) == (first, 280)
@@ -124,7 +124,7 @@ def test_a_damaged_serving_model_is_mended_from_its_copy_or_else_gives_way(works
     repro(drills(3))
     archived = workspace / ".toolwear/archive" / registry.bundle_key(serving(workspace, "holes").version)
     archived.write_bytes(b"PK")
-    stages.prepare(workspace)
+    register(workspace, "holes")
     assert len(serving(workspace, "holes").bundle.tools) == 3
     archived.write_bytes(b"PK")
     (workspace / "models/holes.serving.zip").unlink()
@@ -178,9 +178,9 @@ def test_models_of_lives_pass_the_same_gate(workspace, flows):
 
 
 def with_a_new_registry(workspace):
-    """As in a fresh clone, where DVC finds no stage to run but `prepare`."""
+    """As in a fresh clone, where DVC finds nothing to train."""
     shutil.rmtree(workspace / ".toolwear")
-    stages.prepare(workspace)
+    stages.gate(workspace, "holes")
     return serving(workspace, "holes")
 
 
@@ -198,9 +198,9 @@ def test_what_served_serves_in_a_clone_and_not_what_was_refused(workspace, repro
     assert register(workspace, "holes") == said
 
     (workspace / "models/holes.serving.zip").unlink()
-    assert with_a_new_registry(workspace).bundle.estimator is None
     with pytest.raises(InputError, match="dvc pull"):
-        register(workspace, "holes")
+        with_a_new_registry(workspace)
+    assert serving(workspace, "holes").bundle.estimator is None
 
 
 def test_a_promotion_and_a_rollback_by_hand_travel_too(workspace, repro, monkeypatch):

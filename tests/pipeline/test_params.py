@@ -1,30 +1,17 @@
 import pytest
+from ruamel.yaml import YAML
 
 from tests.pipeline.shop import set_params
 from toolwear.errors import InputError
-from toolwear_training.pipeline.params import editing_yaml, params_for, read_params
-from toolwear_training.pipeline.stages import prepare
+from toolwear_training.pipeline.params import params_for, read_params
+from toolwear_training.pipeline.template import TEMPLATE
 from toolwear_training.pipeline.workspace import list_process, unlist_process
 
 
-def test_dvc_sees_a_change_of_what_a_process_is_trained_by_and_not_of_another_process(workspace):
-    def watched():
-        prepare(workspace)
-        return (workspace / ".toolwear/recipes/holes").read_text()
-
-    set_params(workspace, "holes")
-    seen = [watched()]
-    set_params(workspace, "other", candidates=[], members={1: "a wrong entry", "rnn": {}})
-    assert watched() == seen[0]
-    with editing_yaml(workspace / "params.yaml") as params:
-        params["members"]["rnn"]["cell"] = "lstm"
-    seen.append(watched())
-    set_params(workspace, "holes", served=["linear"])
-    seen.append(watched())
-    for served_hash in ("first.dir", "second.dir"):
-        (workspace / "data/holes.served.dvc").write_text(f"outs: [{{md5: {served_hash}}}]")
-        seen.append(watched())
-    assert len(set(seen)) == len(seen)
+def test_dvc_watches_every_param():
+    stages = YAML(typ="safe").load(TEMPLATE / "dvc.yaml")["stages"]
+    watched = {name for stage in ("train", "report") for name in stages[stage]["do"]["params"]}
+    assert watched == {"processes.${key}", *params_for(None, "any")}
 
 
 def test_a_process_overrides_mappings_key_by_key_and_lists_whole(workspace):

@@ -1,6 +1,8 @@
 """`dvc repro` as a user runs it, with real DVC, git and Prefect."""
 
 import json
+import re
+import shlex
 import shutil
 
 import pytest
@@ -8,8 +10,10 @@ import pytest
 from tests.pipeline.shop import (
     QUICK,
     ask,
+    commit,
     drill,
     drills,
+    is_up_to_date,
     metrics,
     repro,
     run,
@@ -22,6 +26,8 @@ from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.dataset import read_dataset, write_passes
 from toolwear.datasets.simulator import simulate
+from toolwear.store import registry
+from toolwear_training.pipeline.template import TEMPLATE
 
 pytestmark = pytest.mark.slow
 
@@ -48,9 +54,10 @@ def test_only_what_changed_runs_again(workspace, tmp_path, shared):
     page = (workspace / "dvc_plots/index.html").read_text()
     assert "007_held_out.svg" in page
     assert "https://" not in page
-    assert repro(workspace)[0] == set()
+    assert is_up_to_date(workspace)
 
     set_params(workspace, "shaft", **QUICK)
+    assert repro(workspace, "--dry")[0] == {"shaft"}
     simulate("demo-turning", shaft, tools=3)
     run(workspace, "toolwear", "add", shaft)
     trained, said = repro(workspace, "register@shaft", **shared)
@@ -60,7 +67,7 @@ def test_only_what_changed_runs_again(workspace, tmp_path, shared):
     assert serving(workspace, "shaft").bundle.tools == ("T01", "T02", "T03")
 
 
-def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, tmp_path, shared):
+def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, tmp_path):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
     run(workspace, "toolwear", "add", write_drilling(tmp_path / "holes", drills(2)))
@@ -73,7 +80,7 @@ def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, 
             client.send_pass("holes", **vars(row.pass_))
             client.measure("holes", row.pass_.tool, row.wear_um)
         assert client.tools("holes")[0]["wear_um"] is None
-        run(workspace, "toolwear", "retrain", "--process", "holes", **shared)
+        run(workspace, "toolwear", "retrain", "--process", "holes")
         model = serving(workspace, "holes")
         assert model.bundle.tools == ("D0", "D1", "lathe/T1#1")
         assert client.send_pass("holes", **vars(drill("next", 1, 10)[0].pass_))["model"] == model.version
@@ -83,8 +90,7 @@ def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, 
 
     run(workspace, "dvc", "remote", "add", "--default", "share", tmp_path / "share")
     run(workspace, "dvc", "push")
-    run(workspace, "git", "add", ".")
-    run(workspace, "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Train")
+    commit(workspace)
     run(tmp_path, "git", "clone", workspace, "clone")
     shutil.copytree(workspace, tmp_path / "copy")
     shutil.rmtree(workspace)
@@ -96,27 +102,60 @@ def test_a_retrained_model_comes_back_in_a_copy_and_in_a_fresh_clone(workspace, 
         assert run(place, "git", "status", "--porcelain").stdout == ""
 
 
-def test_tool_changes_alone_train_a_model_that_takes_over_from_the_fixed_life(workspace, shared):
-    (workspace / "data/turning").mkdir()
-    (workspace / "data/turning/process.yaml").write_text("life_passes: 12\n")
-    run(workspace, "toolwear", "add", "data/turning")
-    assert "advises by fixed_life" in run(workspace, "toolwear", "models").stdout
-    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
-        for edge, life in enumerate([20, 22, 19, 21] * 3):
-            for part in range(life):
-                client.send_pass("turning", "T3", id=f"{edge}-{part}")
-            client.change_tool("turning", "T3", "worn")
-        assert "It is the first trained model" in run(workspace, "toolwear", "retrain", **shared).stderr
-        answer = client.send_pass("turning", "T3", id="next")
-    assert (answer["basis"], answer["change_in_passes"]) == ("lives", 14)  # A quarter past the fixed life.
-    assert "advises by lives" in run(workspace, "toolwear", "models").stdout
-    assert metrics(workspace, "turning")["served"]["remaining_error"] < 0.1
+def test_experiments_touch_nothing_that_serves_and_an_older_commit_says_what_does(workspace, tmp_path):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    # A queued experiment runs in another folder, from which only a shared store can be reached.
+    (tmp_path / "store").mkdir()
+    store = {"TOOLWEAR_DATABASE_URL": f"sqlite:///{tmp_path}/store/db", "TOOLWEAR_ARCHIVE_URL": f"{tmp_path}/store"}
+
+    def dvc(*arguments):
+        return run(workspace, "dvc", *arguments, **store)
+
+    def registered():
+        with Plant(workspace, {}, **store).store() as shared:
+            return registry.versions(shared), registry.serving(shared, "pocket")
+
+    run(workspace, "toolwear", "add", write_drilling(tmp_path / "pocket", drills(3)), **store)
+    set_params(workspace, "pocket", served=["age_only"], candidates=[])
+    dvc("repro")
+    commit(workspace)
+    before = registered()
+
+    blocks = re.findall(r"```sh\n(.*?)```", (TEMPLATE / "docs/training.md").read_text(), re.DOTALL)
+    (block,) = (each for each in blocks if "dvc exp run" in each)
+    trying, showing, applying, serving_it = (shlex.split(line, comments=True)[1:] for line in block.splitlines())
+    assert "The gate would say: Passed" in dvc(*trying).stderr
+    dvc("exp", "run", "--queue", "--name", "queued", "-S", "processes.pocket.served=[linear]")
+    dvc("exp", "run", "--run-all")
+    shown = dvc(*showing).stdout
+    assert "with-linear" in shown and "mae_um" in shown
+    assert re.search(r"\[queued\].*False.*\['linear'\]", shown)
+    dvc(*applying)
+    assert registered() == before
+    assert "serves. Passed the gate" in dvc(*serving_it).stderr
+    commit(workspace)
+    adopted = registered()
+    assert adopted[1].version != before[1].version
+
+    run(workspace, "git", "checkout", "HEAD~")
+    assert f"{adopted[1].version} serves, and {before[1].version} is only registered" in dvc("repro").stderr
+    assert run(workspace, "git", "status", "--porcelain").stdout == ""
+    assert registered() == adopted
+
+    # In the workspace itself, with a rule that only the next plain run may apply.
+    write_drilling(workspace / "data/pocket", drills(3), life_passes=9)
+    dvc("exp", "run")
+    assert registered() == adopted
+    dvc("repro")
+    assert registered()[1].todays_process.life_passes == 9
+    assert is_up_to_date(workspace)
 
 
 def test_a_mistake_that_a_worker_finds_is_said_plainly(workspace, tmp_path, prefect, shared):
     run(workspace, "toolwear", "add", simulate("demo-turning", tmp_path / "shaft", tools=1))
     (workspace / "data/shaft/signals/T01/002.npy").write_bytes(b"")
-    assert "002.npy" in run(workspace, "toolwear", "stage", "train", "shaft", status=2, **shared).stderr
+    assert "002.npy" in run(workspace, "toolwear", "stage", "fit", "shaft", status=2, **shared).stderr
     failed = ask(prefect, "POST", "/flow_runs/filter", json={"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}})
     assert any("002.npy" in each["state"]["message"] for each in failed)
 

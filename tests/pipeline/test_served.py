@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import tracemalloc
 import uuid
 from pathlib import Path
 
@@ -21,10 +22,12 @@ from toolwear.models.bundle import pack, untrained
 from toolwear.passes import Pass
 from toolwear.process import write_process
 from toolwear.process_file import process_from, read_process
-from toolwear_training.pipeline import twins
+from toolwear.store import rules
+from toolwear.store.measured import ServedEdge, ServedPass
+from toolwear_training.pipeline import export, twins
+from toolwear_training.pipeline.deployments import reason_to_retrain
 from toolwear_training.pipeline.export import export_served
 from toolwear_training.pipeline.loading import load_lives
-from toolwear_training.pipeline.retraining import reason_to_retrain
 from toolwear_training.pipeline.served_signals import stated_rate_hz
 
 
@@ -134,6 +137,7 @@ def test_corrections_and_withdrawals_follow(holes):
     assert holes.exported() == {("T#1", 0): 10, ("T#1", 1): None, ("T#1", 2): 80}
     for number in (0, 2):
         holes.client.measure(holes.name, "T", None, number=number)
+    holes.client.change_tool(holes.name, "T", "scheduled")
     assert (holes.export(), holes.export()) == (2, 0)
     assert holes.exported() == {("T#1", 1): None, ("T#1", 2): None}
 
@@ -147,6 +151,57 @@ def test_a_replay_under_any_name_adds_nothing_but_a_new_edge_of_a_known_name_doe
     holes.send(drill("D0", 3, 11))
     holes.export()
     assert {tool for tool, _ in holes.exported()} == {"D0#2"}
+
+
+def test_an_edge_that_was_sent_twice_is_exported_once(holes):
+    for tool in ("first", "second"):
+        holes.send(drill(tool, 6, 11))
+    holes.export()
+    assert {tool for tool, _ in holes.exported()} == {"first#1"}
+
+
+def test_each_pass_keeps_its_operation_and_machine(lathe):
+    for number, (operation, machine) in enumerate([("O1048", "lathe-1"), ("O1040", "lathe-2")], 1):
+        lathe.client.send_pass(lathe.name, "T", number, operation=operation, machine=machine, cut_s=20)
+    lathe.client.change_tool(lathe.name, "T", "broken")
+    lathe.export()
+    passes = [each.pass_ for each in lathe.lives()["T#1"].observations]
+    assert [(each.operation, each.machine) for each in passes] == [("O1048", "lathe-1"), ("O1040", "lathe-2")]
+
+
+def test_training_reads_a_rule_from_the_server_until_the_file_changes_it(lathe):
+    def trained_under():
+        process = load_lives([lathe.dataset, lathe.served], [])[0]
+        return process.life_passes, process.edge_cost
+
+    with lathe.plant.store() as store:
+        rules.change(store, lathe.name, {"life_passes": 9, "edge_cost": 12})
+    lathe.export()
+    assert read_process(lathe.served / "process.yaml").life_passes == 9
+    assert trained_under() == (9, 12)
+    write_process(lathe.dataset / "process.yaml", dataclasses.replace(lathe.process, life_passes=7))
+    assert trained_under() == (7, 12)
+
+
+def test_an_export_holds_one_edge_at_a_time(lathe, monkeypatch):
+    def peak_bytes(edges):
+        def served_edges(*_):
+            for edge in range(edges):
+                passes = (ServedPass(Pass("T", number), edge + number / 1000, None, None) for number in range(1, 201))
+                yield ServedEdge("T", edge, False, tuple(passes), {}, {})
+
+        monkeypatch.setattr(export, "served_edges", served_edges)
+        monkeypatch.setattr(export, "times_received", lambda *_: {edge + 0.2 for edge in range(edges)})
+        lathe.export()
+        tracemalloc.start()
+        try:
+            assert lathe.export() == 0
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    few = peak_bytes(5)
+    assert (peak_bytes(45) - few) / (40 * 200) < 100  # A row takes over 500.
 
 
 def test_edges_whose_few_indicators_happen_to_be_equal_stay_apart(holes):

@@ -2,38 +2,44 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from tests.pipeline.shop import QUICK, drill, drills, metrics, serving, set_params, write_drilling
 from toolwear.cli.main import main
-from toolwear.errors import InputError, ToolwearError
-from toolwear_training.pipeline import reporting, stages
+from toolwear.store import open_store, rules
+from toolwear_training.pipeline import stages
 from toolwear_training.pipeline.workspace import dataset_folder
-from toolwear_training.scoring import candidates
+from toolwear_training.scoring import candidates, nested
 
 
 @pytest.fixture
-def flows(flows, monkeypatch):
-    """However little there is to fit, it takes a flow here. So a stage that ran none has fitted nothing."""
-    monkeypatch.setattr(reporting, "_MOST_PASSES_FITTED_IN_TURN", 0)
-    return flows
-
-
-@pytest.fixture
-def repro(workspace, flows):
-    """The flows that it took to bring the workspace up to date with these rows and rules."""
+def repro(workspace, flows, monkeypatch):
+    """What had to be fitted to bring the workspace up to date with these rows and rules."""
     set_params(workspace, "holes", **QUICK | {"candidates": ["linear"]})
+    fitted = []
+
+    def watch(module, name):
+        function = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, **named: fitted.append(name) or function(*given, **named))
+
+    watch(nested, "train")
+    watch(candidates, "score_candidates")
 
     def run(rows, **rules):
         write_drilling(dataset_folder(workspace, "holes"), rows, **rules)
-        flows.clear()
-        stages.train_all(workspace)
-        stages.report_all(workspace)
-        return flows
+        fitted.clear()
+        for stage in (stages.fit, stages.gate, stages.report):
+            stage(workspace, "holes")
+        return fitted
 
     return run
+
+
+def summary(workspace):
+    return json.loads((workspace / "reports/holes/summary.json").read_text())
 
 
 def predictions(workspace):
@@ -41,7 +47,7 @@ def predictions(workspace):
 
 
 def test_new_rules_train_nothing_and_yet_hold_and_are_reported(workspace, repro):
-    assert repro(drills(3)) == ["train", "report"]
+    assert repro(drills(3)) == ["train", "score_candidates"]
     version, before, scored = serving(workspace, "holes").version, predictions(workspace), metrics(workspace, "holes")
     assert repro(drills(3), severe_above_um=200, risk=0.1, life_passes=40) == []
     model, after = serving(workspace, "holes"), predictions(workspace)
@@ -52,7 +58,7 @@ def test_new_rules_train_nothing_and_yet_hold_and_are_reported(workspace, repro)
 
     # A clone has no cache, so it fits the folds again for the report. What serves stays.
     shutil.rmtree(workspace / ".toolwear/results")
-    assert repro(drills(3), severe_above_um=250) == ["report"]
+    stages.report(workspace, "holes")
     assert predictions(workspace)["estimate_um"].equals(before["estimate_um"])
     assert serving(workspace, "holes").version == version
 
@@ -69,43 +75,47 @@ def test_the_model_serves_before_the_candidates_which_may_fail(workspace, repro,
     assert metrics(workspace, "holes")["candidates"] == {}
     assert metrics(workspace, "holes")["served"]["mae_um"] > 0
 
-    monkeypatch.setattr(candidates, "score_candidates", lambda *_: candidates.Candidates())
-    assert repro(drills(3)) == ["report"]
+
+def test_other_candidates_train_nothing(workspace, repro):
+    repro(drills(3))
     set_params(workspace, "holes", **QUICK | {"candidates": ["kernel"]})
-    assert repro(drills(3)) == ["report"]
+    assert repro(drills(3)) == ["score_candidates"]
+    assert "kernel" in metrics(workspace, "holes")["candidates"]
 
 
-def test_the_candidates_of_a_few_passes_start_no_flow(workspace, repro, monkeypatch):
-    monkeypatch.setattr(reporting, "_MOST_PASSES_FITTED_IN_TURN", len(drills(3)))
-    assert repro(drills(3)) == ["train"]
-    assert "linear" in metrics(workspace, "holes")["candidates"]
+def test_a_rule_that_was_changed_in_the_server_is_not_put_back(workspace, repro):
+    repro(drills(1), life_passes=9)
+    with closing(open_store(workspace)) as store:
+        rules.change(store, "holes", {"life_passes": 15})
+    repro(drills(2), life_passes=9, risk=0.1)
+    process = serving(workspace, "holes").process
+    assert (process.life_passes, process.risk) == (15, 0.1)
+    repro(drills(2), life_passes=11, risk=0.1)
+    assert serving(workspace, "holes").process.life_passes == 11
 
 
-def test_many_processes_share_one_flow_and_a_broken_one_holds_up_none(workspace, flows):
-    for name in ("first", "broken", "misnamed", "last"):
-        set_params(workspace, name, **QUICK | ({"served": ["lineal"]} if name == "misnamed" else {}))
-        write_drilling(dataset_folder(workspace, name), drills(3))
-    (dataset_folder(workspace, "broken") / "passes.csv").write_text("tool,pass\nT1,one\n")
-    stages.train_all(workspace)
-    assert flows == ["train"]
-    assert all(serving(workspace, name).bundle.estimator for name in ("first", "last"))
-    assert {mark.stem for mark in (workspace / ".toolwear/done").iterdir()} == {"train@first", "train@last"}
-    for name, said in (("broken", "passes.csv"), ("misnamed", "Did you mean 'linear'")):
-        with pytest.raises(InputError, match=said):
-            stages.train(workspace, name)
+def test_the_metrics_say_what_serves_after_a_refusal_and_after_a_promotion(workspace, repro, monkeypatch):
+    repro(drills(3))
+    first = serving(workspace, "holes").version
+    assert (summary(workspace)["serves"], summary(workspace)["serving"]) == (True, first)
+    repro(drills(3, wear=lambda um: 350 - um))
+    assert (summary(workspace)["serves"], summary(workspace)["serving"]) == (False, first)
+    refused = json.loads((workspace / "models/holes.json").read_text())["registered"]["version"]
+    monkeypatch.chdir(workspace)
+    assert main(["models", "promote", refused]) == 0
+    assert (summary(workspace)["serves"], summary(workspace)["serving"]) == (True, refused)
 
 
-def test_train_alone_serves_nothing_and_register_adds_the_verdict_and_the_candidates(workspace, flows):
-    set_params(workspace, "holes", **QUICK | {"candidates": ["linear"]})
-    write_drilling(dataset_folder(workspace, "holes"), drills(3))
-    stages.train(workspace, "holes")
-    assert metrics(workspace, "holes")["candidates"] == {}
-    with pytest.raises(ToolwearError, match="No process named holes"):
-        serving(workspace, "holes")
-    stages.register(workspace, "holes")
-    assert flows == ["train", "report"]
-    assert "linear" in metrics(workspace, "holes")["candidates"]
-    assert "It is the first trained model." in (workspace / "reports/holes/report.html").read_text()
+def test_an_experiment_opens_no_store_even_before_the_first_model(workspace, repro, monkeypatch):
+    monkeypatch.setenv("DVC_EXP_BASELINE_REV", "any")
+    repro(drills(3))
+    stages.counted(workspace)
+    assert not summary(workspace)["serves"]
+    assert not (workspace / ".toolwear/toolwear.db").exists()
+    monkeypatch.delenv("DVC_EXP_BASELINE_REV")
+    assert repro(drills(3)) == []
+    assert summary(workspace)["serving"] == serving(workspace, "holes").version
+    assert serving(workspace, "holes").bundle.estimator
 
 
 def test_a_tool_name_is_no_formula_in_the_predictions(workspace, repro):

@@ -1,4 +1,4 @@
-"""A workspace of the first layout. Version 0.1.0 trained and served it on simulated drills, and its user edited it."""
+"""The released layouts. Each was trained and served on simulated drills by its version, and edited by its user."""
 
 import shutil
 import zipfile
@@ -7,21 +7,26 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.pipeline.shop import drill, metrics, repro, run, serving, set_params
+from tests.pipeline.shop import drill, is_up_to_date, metrics, repro, run, serving, set_params
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.models.bundle import unpack
-from toolwear_training.pipeline import upgrade
-from toolwear_training.pipeline.params import TEMPLATE, read_params
-from toolwear_training.pipeline.train import train_processes
+from toolwear_training.pipeline import stages, upgrade
+from toolwear_training.pipeline.params import read_params
+from toolwear_training.pipeline.template import TEMPLATE
 from toolwear_training.pipeline.upgrade import upgrade_workspace
 
-STORED_VERSION = "holes:dbd7336664"
+STORED_VERSIONS = {1: "holes:dbd7336664", 2: "holes:9672e56429"}
+
+
+@pytest.fixture(params=[1, 2])
+def layout(request):
+    return request.param
 
 
 @pytest.fixture
-def old(tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name("fixtures") / "simulated-workspace-1.zip") as stored:
+def old(tmp_path, layout):
+    with zipfile.ZipFile(Path(__file__).with_name("fixtures") / f"simulated-workspace-{layout}.zip") as stored:
         stored.extractall(tmp_path / "old")
     return tmp_path / "old"
 
@@ -30,30 +35,27 @@ def stages_of(folder):
     return YAML(typ="safe").load(folder / "dvc.yaml")["stages"]
 
 
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new, 1))
-
-
 def files_of(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_it_gets_todays_stages_and_params_and_keeps_its_own(old):
     own_stage = stages_of(old)["publish"]
-    edit(old / "dvc.yaml", "        - data/${key}.served\n", "        - data/${key}.served\n        - notes.txt\n")
+    head, train, rest = (old / "dvc.yaml").read_text().partition("\n  train:\n")
+    (old / "dvc.yaml").write_text(head + train + rest.replace("deps:\n", "deps:\n        - notes.txt\n", 1))
     upgrade_workspace(old)
 
-    stages = stages_of(TEMPLATE) | {"publish": own_stage}
-    stages["train"]["do"]["deps"].append("notes.txt")
-    assert list(stages_of(old).items()) == list(stages.items())
+    todays = stages_of(TEMPLATE) | {"publish": own_stage}
+    todays["train"]["do"]["deps"].append("notes.txt")
+    assert list(stages_of(old).items()) == list(todays.items())
     params = read_params(TEMPLATE) | {"simulated": {}}
     params["processes"] = {"holes": {"served": ["age_only", "linear"], "candidates": []}}
     params["members"]["rnn"]["cell"] = "gru"
     assert read_params(old) == params
     assert "# Quick, for the night shift." in (old / "params.yaml").read_text()
-    assert (old / ".dvc/stage.sh").read_bytes() == (TEMPLATE / ".dvc/stage.sh").read_bytes()
 
+    upgrade_workspace(old)
+    assert (old / ".dvc/stage.sh").read_bytes() == (TEMPLATE / ".dvc/stage.sh").read_bytes()
     upgraded = files_of(old)
     upgrade_workspace(old)
     assert files_of(old) == upgraded
@@ -91,24 +93,18 @@ def test_later_defaults_arrive_wherever_the_user_has_changed_nothing(workspace, 
     }
 
 
-@pytest.mark.parametrize("command", ["exec sh .dvc/stage.sh prepare", "sh .dvc/stage.sh prepare && true"])
-def test_a_stage_finds_toolwear_whether_or_not_a_shell_stays_between_it_and_dvc(workspace, command):
-    edit(workspace / "dvc.yaml", "exec sh .dvc/stage.sh prepare", command)
-    run(workspace, "dvc", "repro", "prepare")
-    assert (workspace / ".toolwear/code.txt").read_text().strip()
-
-
 @pytest.mark.slow
+@pytest.mark.parametrize("layout", [1])
 def test_the_members_that_the_first_layout_served_still_train_by_their_names(old, flows):
     names = ["age_only", "mixed", "kernel", "trees", "inverse_3", "inverse_6", "inverse_12", "rnn", "svm_rise"]
     set_params(old, "holes", served=names, candidates=[])
     upgrade_workspace(old)
-    assert train_processes(old, ["holes"]) == {}
+    stages.fit(old, "holes")
     assert unpack((old / "models/holes.zip").read_bytes()).params["served"] == names
 
 
 @pytest.mark.slow
-def test_it_opens_whole_serves_on_and_retrains(old, shared):
+def test_it_opens_whole_serves_on_and_retrains(old, layout):
     if not shutil.which("git"):
         pytest.skip("git is not installed")
     run(old, "git", "init")
@@ -116,14 +112,16 @@ def test_it_opens_whole_serves_on_and_retrains(old, shared):
         assert len(client.passes("holes", "mill/T1", edge=1)) == 12
         row = drill("mill/T1", 12, 21)[4]
         answer = client.send_pass("holes", **vars(row.pass_))
-    assert (answer["model"], answer["edge"], answer["basis"]) == (STORED_VERSION, 2, "wear")
+    assert (answer["model"], answer["edge"], answer["basis"]) == (STORED_VERSIONS[layout], 2, "wear")
     assert answer["wear_um"]["low"] < row.wear_um < answer["wear_um"]["high"]
 
-    shutil.rmtree(old / "data/holes.served")  # It is empty, so a clone lacks it.
+    if layout == 1:
+        shutil.rmtree(old / "data/holes.served")  # It is empty, so a clone lacks it.
     # This DVC has read the old dvc.yaml by the time that it is upgraded.
-    assert "dvc.yaml now has this toolwear's defaults" in repro(old, **shared)[1]
-    run(old, "toolwear", "retrain", **shared)
+    assert "dvc.yaml now has this toolwear's defaults" in repro(old)[1]
+    run(old, "toolwear", "retrain")
+    assert is_up_to_date(old)
     assert metrics(old, "holes")["tools"] == 4
     assert serving(old, "holes").bundle.tools == ("D0", "D1", "D2", "mill/T1#1")
-    assert STORED_VERSION in run(old, "toolwear", "models").stdout
+    assert STORED_VERSIONS[layout] in run(old, "toolwear", "models").stdout
     assert (old / "latest.html").read_bytes() == (old / "reports/holes/report.html").read_bytes()

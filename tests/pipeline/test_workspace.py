@@ -42,8 +42,8 @@ def test_init_gives_the_repositorys_own_stages_and_defaults_with_no_process(work
 
 @pytest.mark.parametrize("shell", ["", "/bin/bash"])
 def test_dvc_finds_the_toolwear_beside_it_when_called_by_its_path(workspace, shell):
-    run(workspace, "dvc", "repro", "lock", SHELL=shell)
-    assert (workspace / ".toolwear/turn").is_file()
+    run(workspace, "dvc", "repro", "prepare", SHELL=shell)
+    assert (workspace / ".toolwear/stages/prepared").is_file()
 
 
 def test_init_replaces_nothing(workspace, refusal):

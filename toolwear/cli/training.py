@@ -5,6 +5,8 @@ import logging
 import os
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 from toolwear.errors import InputError
@@ -22,33 +24,49 @@ def retrain_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_retrain(arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.params import params_for, read_params
+    from toolwear_training.pipeline.flows import has_shared_server, prepare_libraries, require_server
+    from toolwear_training.pipeline.retraining import recorded, retrain
 
     workspace = Path()
-    names = arguments.process or list(read_params(workspace)["processes"])
-    for name in names:
-        params_for(workspace, name)
+    if arguments.process:
+        _check_names(workspace, arguments.process)
     log_progress()
     if arguments.watch:
         _watch(workspace, arguments)
         return
+    _exit_on_sigterm()
+    with recorded(workspace):
+        prepare_libraries(workspace)
+        if has_shared_server():
+            from toolwear_training.pipeline.deployments import retrain_now
 
-    from toolwear_training.pipeline.retraining import retrain
+            require_server()
+            retrain_now(str(workspace.resolve()), arguments.process)
+        else:
+            retrain(workspace, arguments.process)
 
-    # As an exception, it stops DVC and its stage on the way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    retrain(workspace, names)
+
+def _check_names(workspace: Path, names: list[str]) -> None:
+    from toolwear.text.names import listing
+    from toolwear_training.pipeline.retraining import trainable
+
+    known = trainable(workspace)
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"There is no process {unknown[0]!r} to retrain. There are: {listing(known, 20) or 'none'}.")
 
 
 def _watch(workspace: Path, arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.flows import prepare_prefect
+    from toolwear_training.pipeline.flows import has_shared_server, prepare_libraries
+    from toolwear_training.pipeline.params import read_params
 
-    if not os.environ.get("PREFECT_API_URL"):
+    read_params(workspace)
+    if not has_shared_server():
         raise InputError(
-            "--watch needs a Prefect server. Start one with `prefect server start`, and set PREFECT_API_URL."
+            "--watch needs a Prefect server. Start one with `prefect server start`, and set PREFECT_API_URL. "
+            "Or let a timer run plain `toolwear retrain`, which needs none."
         )
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "INFO")
-    prepare_prefect(workspace)
+    prepare_libraries(workspace)
 
     from toolwear_training.pipeline.deployments import serve_retraining
 
@@ -59,30 +77,39 @@ def _watch(workspace: Path, arguments: argparse.Namespace) -> None:
 
 def stage_arguments(parser: argparse.ArgumentParser) -> None:
     stages = parser.add_subparsers(dest="stage", required=True)
-    for stage in ("lock", "prepare"):
-        stages.add_parser(stage)
-    for stage in ("simulate", "train", "register"):
-        stages.add_parser(stage).add_argument("subject", metavar="P")
-    for stage in ("train_all", "report_all"):
-        stages.add_parser(stage).add_argument("subject", nargs="*", metavar="P", help="default: all")
+    for stage in ("prepare", "counted", "lock", "train_all", "report_all"):
+        stages.add_parser(stage).set_defaults(process=[])
+    for stage in ("simulate", "fit", "gate", "report", "train", "register"):
+        stages.add_parser(stage).add_argument("process", nargs=1, metavar="P")
 
 
 def run_stage(arguments: argparse.Namespace) -> None:
-    from toolwear_training.pipeline.turns import end_with_caller, hold_turn_for_dvc
-
-    log_progress()
-    if arguments.stage == "lock":
-        hold_turn_for_dvc(Path())
-        return
-    end_with_caller()
-
     from toolwear_training.pipeline.flows import prepare_libraries
+    from toolwear_training.pipeline.params import read_params
+    from toolwear_training.pipeline.stages import COMMANDS
+    from toolwear_training.pipeline.workspace import turn
 
-    prepare_libraries(Path())
+    workspace = Path()
+    read_params(workspace)
+    log_progress()
+    _exit_on_sigterm()
+    threading.Thread(target=_stop_when_orphaned, args=(os.getppid(),), daemon=True).start()
+    prepare_libraries(workspace)
+    with turn(workspace):
+        for step in COMMANDS[arguments.stage]:
+            step(workspace, *arguments.process)
 
-    from toolwear_training.pipeline import stages
 
-    getattr(stages, arguments.stage)(Path(), *([arguments.subject] if "subject" in arguments else []))
+def _exit_on_sigterm() -> None:
+    """As an exception, it stops on the way out all that was started: DVC, the workers and Prefect's server."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _stop_when_orphaned(parent: int) -> None:
+    """DVC passes no signal on to its stage."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def study_arguments(parser: argparse.ArgumentParser) -> None:

@@ -109,9 +109,9 @@ def run_models(arguments: argparse.Namespace) -> None:
 
     name = version.rpartition(":")[0]
     if Path("models", f"{name}.json").exists():
-        from toolwear_training.pipeline.register import note_serving
+        from toolwear_training.pipeline.register import follow_registry
 
-        note_serving(Path(), store, name)
+        follow_registry(Path(), store, name)
         print("For clones to follow: dvc repro, dvc push, and commit.", file=sys.stderr)
 
 

@@ -4,7 +4,6 @@ import re
 import shutil
 import tempfile
 from contextlib import closing
-from dataclasses import asdict, replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -12,11 +11,8 @@ from tqdm import tqdm
 from toolwear.datasets.check import checked_dataset
 from toolwear.datasets.dataset import Dataset, find_file, find_table
 from toolwear.errors import InputError
-from toolwear.store import open_store, registry
+from toolwear.store import open_store, registry, rules
 from toolwear_training.pipeline.params import read_params
-from toolwear_training.pipeline.provenance import note_provenance, read_provenance
-from toolwear_training.pipeline.register import serve_at_once
-from toolwear_training.pipeline.turns import turn
 from toolwear_training.pipeline.upgrade import upgrade_workspace
 from toolwear_training.pipeline.workspace import (
     dataset_folder,
@@ -24,6 +20,7 @@ from toolwear_training.pipeline.workspace import (
     list_process,
     pointer_of,
     state_folder,
+    turn,
     unlist_process,
 )
 
@@ -45,10 +42,7 @@ def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
             _copy_over(target, dataset, state_folder(workspace))
         dvc(workspace, "add", "--quiet", f"data/{name}")
         list_process(workspace, name)
-        serve_at_once(store, name, dataset.process)
-        registry.set_process(store, name, dataset.process)
-        if noted := read_provenance(workspace, name).registered:
-            note_provenance(workspace, name, registered=replace(noted, rules=asdict(dataset.process)))
+        rules.apply_file(store, name, dataset.process)
     return dataset
 
 
@@ -70,6 +64,8 @@ def _check_name(workspace: Path, name: str) -> None:
         raise InputError(
             f"A process's name has up to 64 letters, digits, - and _, unlike {name!r}. Try --name {usable}."
         )
+    if name == registry.UNASSIGNED:
+        raise InputError(f"{name} is the process of the tools that are not listed. Choose another --name.")
     if name in (params.get("simulated") or {}):
         raise InputError(f"{name} is a simulated process of this workspace. Choose another --name.")
     for other in params["processes"]:

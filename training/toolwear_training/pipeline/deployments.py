@@ -1,5 +1,7 @@
 """Retraining as Prefect deployments: one on a schedule, and one that asks the server whether it is called for."""
 
+import logging
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -8,38 +10,62 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-from prefect import flow, get_client, get_run_logger, serve
+from prefect import flow, get_client, serve
 from prefect.exceptions import ObjectNotFound, PrefectException
+from prefect.runtime import flow_run
 from prefect.types.entrypoint import EntrypointType
 
 from toolwear.client import Client
 from toolwear.errors import InputError, ToolwearError
-from toolwear_training.pipeline.flows import require_server
-from toolwear_training.pipeline.jobs import Failures, for_each
-from toolwear_training.pipeline.params import read_params
-from toolwear_training.pipeline.retraining import reason_to_retrain, retrain
+from toolwear_training.pipeline.flows import PARENT_RUN, require_server
+from toolwear_training.pipeline.retraining import recorded, retrain, trainable
 
 _ON_DRIFT = "retrain/on-drift"
+
+logger = logging.getLogger(__name__)
+
+
+@flow(name="retrain")
+def retrain_now(workspace: str, processes: list[str]) -> None:
+    """The flows of the stages that DVC runs become its children."""
+    os.environ[PARENT_RUN] = str(flow_run.id)
+    retrain(Path(workspace), processes)
 
 
 @flow(name="retrain")
 def retrain_processes(workspace: str, processes: list[str], url: str | None = None) -> None:
     """With no processes, all of them. With `url`, only those whose inputs drift or whose error rises on that server."""
-    logger, listed = get_run_logger(), read_params(Path(workspace))["processes"]
-    names = [name for name in processes or listed if name in listed]
-    failures: Failures = {}
-    reasons = for_each(names, lambda name: _reason(url, name) if url else "It was asked for", failures)
-    for name, reason in reasons.items():
-        logger.info("%s: %s.", name, reason or "Nothing calls for retraining")
-    if due := [name for name, reason in reasons.items() if reason]:
-        retrain(Path(workspace), due)
+    logging.getLogger("toolwear_training").setLevel(logging.INFO)
+    failures: list[str] = []
+    due = _drifting(url, processes or trainable(Path(workspace)), failures) if url else processes
+    if due or not url:
+        with recorded(Path(workspace)):
+            retrain_now.fn(workspace, due)
     if failures:
-        raise ToolwearError("\n".join(f"{name}: {error}" for name, error in failures.items()))
+        raise ToolwearError("\n".join(failures))
 
 
-def _reason(url: str, name: str) -> str | None:
-    with Client(url) as client:
-        return reason_to_retrain(client.drift(name))
+def reason_to_retrain(drift: dict[str, Any]) -> str | None:
+    """From a reply of `/v1/drift`. A dead or clipped sensor is drift too, but training would only learn its fault."""
+    kinds = {feature["kind"] for feature in drift["features"]}
+    if kinds == {"shift"}:
+        return "Its inputs drift"
+    return "Its error is rising" if not kinds and (drift.get("error") or {}).get("rising") else None
+
+
+def _drifting(url: str, names: Sequence[str], failures: list[str]) -> list[str]:
+    """A process that the server can't check joins `failures`, and holds up no other."""
+    due, read_key = [], os.environ.get("TOOLWEAR_READ_KEYS", "").strip(", ").split(",")[0].strip()
+    with Client(url, key=read_key) as client:
+        for name in names:
+            try:
+                if reason := reason_to_retrain(client.drift(name)):
+                    logger.info("%s: %s.", name, reason)
+                    due.append(name)
+            except ToolwearError as error:
+                failures.append(f"{name}: {error}")
+    logger.info("%d of %d processes call for retraining.", len(due), len(names))
+    return due
 
 
 def serve_retraining(workspace: Path, processes: Sequence[str], *, cron: str, url: str | None, every_s: float) -> None:

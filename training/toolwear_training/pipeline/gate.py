@@ -1,7 +1,7 @@
 """Whether a new model may replace the one that serves. Having nothing to compare is no pass."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import covariance, fmean
 
@@ -19,6 +19,8 @@ _TRAINED_ON, _NEVER_SAW, _IN_ALL = "that the serving model trained on", "that it
 
 HeldOut = tuple[str, int, float, float]
 """Tool, pass, measured wear and estimated wear."""
+LivesOf = Callable[[set[str], Bundle], Sequence[Life]]
+"""Gives these tools of the new model, with the features that this bundle reads."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,14 @@ def is_trained(bundle: Bundle) -> bool:
     return bool(bundle.estimator or bundle.lives)
 
 
-def verdict_without_comparing(new: Bundle, serving: Bundle) -> GateVerdict | None:
+def verdict_of(new: Bundle, serving: Model, lives_of: LivesOf, *, tallied: bool = False) -> GateVerdict:
+    """`tallied` lives have one pass for each operation and machine, as `scoring.counted` takes them."""
+    if verdict := _without_comparing(new, serving.bundle):
+        return verdict
+    return _by_comparing(new, serving, lives_of(set(new.tools) - set(serving.bundle.tools), serving.bundle), tallied)
+
+
+def _without_comparing(new: Bundle, serving: Bundle) -> GateVerdict | None:
     """None if the two must be compared."""
     if not is_trained(new):
         return GateVerdict(not is_trained(serving), f"No model can be trained yet. {' '.join(new.needs)}")
@@ -67,14 +76,15 @@ def verdict_without_comparing(new: Bundle, serving: Bundle) -> GateVerdict | Non
     return None
 
 
-def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) -> GateVerdict:
+def _by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life], tallied: bool) -> GateVerdict:
     """`unseen` are the new model's tools that the serving one never saw. Each thing that it does needs evidence."""
     # Imported here, since they take a second, and most bundles are registered with no comparison.
     from toolwear.assessment.policy import policy_of
+    from toolwear_training.scoring.counted import counted_errors
     from toolwear_training.scoring.metrics import remaining_errors
     from toolwear_training.scoring.predictions import predictions_of
 
-    old, answers = serving.bundle, predictions_of(serving, unseen)
+    old, answers = serving.bundle, predictions_of(serving, () if tallied else unseen)
     by_subject: dict[str, list[PairedErrors | None]] = {}
     if old.estimator:
         answered = list(answers[["tool", "pass", "measured_um", "estimate_um"]].dropna().itertuples(index=False))
@@ -84,8 +94,9 @@ def verdict_by_comparing(new: Bundle, serving: Model, unseen: Sequence[Life]) ->
         on_new_tools = compare_wear(new.held_out, answered, _NEVER_SAW)
         by_subject["measured pass"] = [on_its_own_tools, unless_outweighed(on_new_tools, on_its_own_tools)]
     if old.lives and (not old.estimator or policy_of(serving).learned == "lives"):
-        serving_errors = _remaining_errors(old) | remaining_errors(serving.process, unseen, answers)
-        by_subject["edge that ended"] = [compare_lives(new, serving_errors)]
+        process = serving.process
+        errors = counted_errors(process, old.lives, unseen) if tallied else remaining_errors(process, unseen, answers)
+        by_subject["edge that ended"] = [compare_lives(new, _remaining_errors(old) | errors)]
 
     for subject, found in by_subject.items():
         if not any(found):

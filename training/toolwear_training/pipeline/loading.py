@@ -12,12 +12,15 @@ from toolwear.datasets.dataset import Row, read_dataset
 from toolwear.events import Observation
 from toolwear.features.extract import BASE_SETS, Features, extract
 from toolwear.process import Process
+from toolwear.process_file import read_process
 from toolwear.words import Judged
 from toolwear_training.life import Life
 from toolwear_training.pipeline.feature_cache import CachedPass, entry_path, read_entry, write_entry
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.served_signals import read_as_sampled
 
+FILE_AT_EXPORT = "process.file.yaml"
+"""In an export: the dataset's process.yaml as it was then. The export's own has the rules that were in force."""
 _BATCH_PASSES = 16
 
 logger = logging.getLogger(__name__)
@@ -32,10 +35,18 @@ def load_lives(
 
 
 def read_rows(folders: Sequence[Path]) -> tuple[Process, list[Row]]:
+    """Under the rules that were in force at the export, but for those that process.yaml has changed since."""
     first = read_dataset(Path(folders[0]))
-    # An export is UTF-8, whatever the plant's own files are.
-    others = [read_dataset(Path(folder), replace(first.process, encoding=None)) for folder in folders[1:]]
-    return first.process, [row for dataset in (first, *others) for row in dataset.rows]
+    process, rows = first.process, list(first.rows)
+    for folder in map(Path, folders[1:]):
+        if (folder / FILE_AT_EXPORT).exists():
+            from toolwear.store import rules
+
+            edits = rules.differences(read_process(folder / FILE_AT_EXPORT), first.process)
+            process = rules.changed(folder.stem, process.under_rules_of(read_process(folder / "process.yaml")), edits)
+        # An export is UTF-8, whatever the plant's own files are.
+        rows += read_dataset(folder, replace(process, encoding=None)).rows
+    return process, rows
 
 
 def lives_from(

@@ -1,140 +1,151 @@
-"""A bundle goes into the registry and serves if it may. `models/` notes the outcome, for a registry that lacks it."""
+"""A bundle goes into the registry, and serves if it passes the gate.
 
-import dataclasses
+`models/P.json` notes the outcome. Git keeps it, so it reaches clones, whose registry is empty.
+"""
+
+import functools
 import json
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from toolwear.datasets.dataset import find_file
+import msgspec
+
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import Bundle, pack, untrained
 from toolwear.models.model import Model, open_model, version_of
-from toolwear.process import Process
-from toolwear.process_file import process_from, read_process
 from toolwear.store import Store, registry
+from toolwear_training.life import Life
 from toolwear_training.pipeline.files import write_whole
-from toolwear_training.pipeline.gate import (
-    REFUSED,
-    GateVerdict,
-    is_trained,
-    verdict_by_comparing,
-    verdict_without_comparing,
-)
+from toolwear_training.pipeline.gate import REFUSED, GateVerdict, LivesOf, is_trained, verdict_of
 from toolwear_training.pipeline.loading import lives_from, read_rows
-from toolwear_training.pipeline.provenance import Registration, note_provenance, read_provenance, version_in
-from toolwear_training.pipeline.workspace import (
-    bundle_path,
-    dataset_folder,
-    feature_cache,
-    serving_path,
-    training_folders,
-)
+from toolwear_training.pipeline.workspace import bundle_path, feature_cache, reports_folder, training_folders
 
 
-def register_process(workspace: Path, store: Store, name: str) -> str:
-    """Judges `models/P.zip` and puts process.yaml's rules into force. Returns what serves, and why.
+@dataclass(frozen=True)
+class Registration:
+    version: str
+    verdict: str
+    serving: str | None
+    experiment: bool = False
+    """The registry has not been told of it."""
 
-    A bundle is judged once, so a rollback or a promotion by hand stands.
-    """
-    noted = _register(workspace, store, name, read_process(find_file(dataset_folder(workspace, name), "process.yaml")))
-    if noted.serving == noted.version:
-        return f"{noted.serving} serves. {noted.verdict}".strip()
-    said = f"{noted.serving} serves, and {noted.version} is only registered. {noted.verdict}".strip()
-    return f"{said} To serve it all the same: toolwear models promote {noted.version}"
+    @property
+    def serves(self) -> bool:
+        return self.serving == self.version
+
+    @property
+    def outcome(self) -> str:
+        if self.serves:
+            return f"{self.serving} serves. {self.verdict}".strip()
+        if self.experiment:
+            return f"{self.version} is an experiment, and doesn't serve. {self.verdict}"
+        said = f"{self.serving} serves, and {self.version} is only registered. {self.verdict}".strip()
+        return f"{said} To serve it all the same: toolwear models promote {self.version}"
 
 
-def bring_in_step(workspace: Path, store: Store, name: str) -> None:
-    """For a process whose stages DVC may skip, though the registry is new, restored or changed by hand."""
-    version, noted = version_in(bundle_path(workspace, name), name), read_provenance(workspace, name)
-    if noted.registered and noted.registered.version == version:
-        _register(workspace, store, name, process_from(noted.registered.rules, f"models/{name}.json"))
-    elif version and not noted.trained and not noted.registered:
-        register_process(workspace, store, name)
+@dataclass(frozen=True)
+class _File:
+    registered: Registration | None = None
 
 
-def note_serving(workspace: Path, store: Store, name: str) -> Registration:
-    """Copies the registry's state of a process into `models/`."""
-    serving, last = registry.serving(store, name), _last_entry(store, name)
-    if version_in(serving_path(workspace, name), name) != serving.version:
-        write_whole(serving_path(workspace, name), registry.bundle_bytes(store.archive, serving.version))
-    noted = Registration(last.version, last.verdict, serving.version, json.loads(serving.rules))
-    note_provenance(workspace, name, registered=noted)
+def register_process(workspace: Path, store: Store, name: str) -> Registration:
+    """Judges `models/P.zip` once, so that a rollback stands and an older commit changes nothing. Says what serves."""
+    data, copy = bundle_path(workspace, name).read_bytes(), _serving_path(workspace, name)
+    version, noted = version_of(name, data), read_registration(workspace, name)
+    registry.archive_bundle(store.archive, name, data)
+    if noted and _version_in(copy, name) == noted.serving is not None:
+        registry.archive_bundle(store.archive, name, copy.read_bytes())
+    if not (noted and noted.version == version and _is_registered(store, name, noted)):
+        if registry.last_registered(store, name) != version:
+            verdict = _verdict(workspace, store, open_model(data), noted)
+            registry.register(store, name, data, serve=verdict.serve, verdict=verdict.why)
+        noted = Registration(version, _entry(store, name, version).verdict, registry.serving(store, name).version)
+    _note(workspace, store, name, noted)
+    serving = registry.serving(store, name).version
+    return (
+        noted if noted.serving == serving else Registration(version, f"It was judged before: {noted.verdict}", serving)
+    )
+
+
+def try_process(workspace: Path, name: str) -> Registration:
+    """For an experiment: what the gate would say, by the workspace's copy of the bundle that serves."""
+    new, noted = open_model(bundle_path(workspace, name).read_bytes()), read_registration(workspace, name)
+    if not (copy := _serving_path(workspace, name)).exists():
+        write_whole(copy, pack(untrained(name, new.process)))
+    if not (noted and noted.version == new.version):
+        serving = open_model(copy.read_bytes(), new.process)
+        verdict = verdict_of(new.bundle, serving, functools.partial(_lives, workspace, name))
+        noted = Registration(new.version, f"The gate would say: {verdict.why}", noted and noted.serving, True)
+        _write(workspace, name, noted)
     return noted
 
 
-def _register(workspace: Path, store: Store, name: str, process: Process) -> Registration:
-    data = bundle_path(workspace, name).read_bytes()
-    noted = read_provenance(workspace, name).registered
-    if noted and version_in(serving_path(workspace, name), name) == noted.serving:
-        registry.archive_bundle(store.archive, name, serving_path(workspace, name).read_bytes())
-    serve_at_once(store, name, process)
-    registry.set_process(store, name, process)
-    if registry.last_registered(store, name) == version_of(name, data):
-        registry.archive_bundle(store.archive, name, data)
-    else:
-        verdict = _verdict(workspace, store, open_model(data), noted)
-        registry.register(store, name, data, serve=verdict.serve, verdict=verdict.why)
-    return note_serving(workspace, store, name)
+def follow_registry(workspace: Path, store: Store, name: str) -> bool:
+    """Notes a promotion or a rollback by hand. Returns False if the registry lacks the workspace's bundle."""
+    noted = read_registration(workspace, name)
+    if not (noted and _is_registered(store, name, noted)):
+        return False
+    _note(workspace, store, name, replace(noted, serving=registry.serving(store, name).version))
+    mark_summary(workspace, name)
+    return True
 
 
-def serve_at_once(store: Store, name: str, process: Process) -> None:
-    """Gives a new process an untrained bundle. The registry serves the first that it gets, with no gate."""
-    if registry.last_registered(store, name) is None:
-        registry.register(store, name, pack(untrained(name, process)), verdict="Added, not yet trained.")
+def read_registration(workspace: Path, name: str) -> Registration | None:
+    path = bundle_path(workspace, name).with_suffix(".json")
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_File).registered if path.exists() else None
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it with `git checkout`, or delete it.") from error
+
+
+def mark_summary(workspace: Path, name: str) -> None:
+    """So that `dvc metrics show` tells whether its figures are those of the model that serves."""
+    path, noted = reports_folder(workspace, name) / "summary.json", read_registration(workspace, name)
+    if noted and path.exists():
+        summary = json.loads(path.read_bytes()) | {"serves": noted.serves, "serving": noted.serving}
+        write_whole(path, f"{json.dumps(summary, indent=2)}\n".encode())
+
+
+def judge(store: Store, new: Bundle, lives_of: LivesOf, *, tallied: bool = False) -> GateVerdict:
+    """Against the model that serves. New code makes a new bundle, which must not undo a rollback."""
+    try:
+        serving = registry.serving_model(store, new.name)
+    except BundleError as error:
+        return GateVerdict(True, f"The model that served can't be loaded. {error}")
+    last = _entry(store, new.name, registry.last_registered(store, new.name))
+    if is_trained(new) and not (last.serving or last.verdict.startswith(REFUSED)):
+        rolled_back = registry.load_model(store.archive, registry.Edition(last.version, registry.as_json(new.process)))
+        if _taught_by(rolled_back.bundle) == _taught_by(new):
+            return GateVerdict(False, f"It has the readings and params of {last.version}, which was rolled back.")
+    return verdict_of(new, serving, lives_of, tallied=tallied)
 
 
 def _verdict(workspace: Path, store: Store, new: Model, noted: Registration | None) -> GateVerdict:
-    name = new.bundle.name
-    try:
-        serving = registry.serving_model(store, name)
-    except BundleError as error:
-        return GateVerdict(True, f"The model that served can't be loaded. {error}")
-    if not is_trained(serving.bundle):
-        if noted and noted.serving == new.version:
-            return GateVerdict(True, noted.verdict)
-        serving = _restored(workspace, store, name, noted) or serving
-    if serving.version == new.version:
+    """A registry that has had no trained model, as in a clone, first gets what served where the workspace was."""
+    name, copy = new.bundle.name, _serving_path(workspace, new.bundle.name)
+    judged = noted if noted and noted.version == new.version and not noted.experiment else None
+    served = noted.serving if noted else _version_in(copy, name)
+    if served and not any(entry.tools or entry.version == served for entry in registry.versions(store, name)):
+        if served == new.version:
+            return GateVerdict(True, judged.verdict if judged else "It served where this workspace was.")
+        if _version_in(copy, name) == served:
+            registry.register(store, name, copy.read_bytes(), serve=True, verdict="It served where this workspace was.")
+        elif judged:
+            raise InputError(
+                f"{served} served in place of {new.version}, and {copy} doesn't hold it. Fetch it with "
+                f"`dvc pull`. To go on without it, as if no model had served, delete models/{name}.json."
+            )
+    if registry.serving(store, name).version == new.version:
         return GateVerdict(True, "It served already.")
-    if noted and noted.version == new.version != noted.serving:
-        return GateVerdict(
-            False, noted.verdict if noted.verdict.startswith(REFUSED) else "It was taken out of service."
-        )
-    if verdict := verdict_without_comparing(new.bundle, serving.bundle):
-        return verdict
-    if rolled_back := _rolled_back_twin(store, new.bundle):
-        return GateVerdict(False, f"It has the readings and params of {rolled_back}, which was rolled back.")
+    if judged and not judged.serves:
+        return GateVerdict(False, judged.verdict)
+    return judge(store, new.bundle, functools.partial(_lives, workspace, name))
 
-    unseen = set(new.bundle.tools) - set(serving.bundle.tools)
+
+def _lives(workspace: Path, name: str, tools: set[str], reader: Bundle) -> list[Life]:
     process, rows = read_rows(training_folders(workspace, name))
-    rows = [row for row in rows if row.pass_.tool in unseen]
-    lives = lives_from(process, rows, serving.bundle.recipe, feature_cache(workspace))
-    return verdict_by_comparing(new.bundle, serving, lives)
-
-
-def _restored(workspace: Path, store: Store, name: str, noted: Registration | None) -> Model | None:
-    """Serves what served where the workspace came from, in a registry that has never had it."""
-    path = serving_path(workspace, name)
-    copied = version_in(path, name)
-    served = noted.serving if noted else copied
-    if served is None or any(entry.version == served for entry in registry.versions(store, name)):
-        return None
-    if copied == served:
-        registry.register(store, name, path.read_bytes(), serve=True, verdict="It served where this workspace was.")
-        return registry.serving_model(store, name)
-    if noted and noted.version != noted.serving:
-        raise InputError(
-            f"{noted.serving} served in place of {noted.version}, and {path} doesn't hold it. Fetch it with "
-            f"`dvc pull`. To go on without it, as if no model had served, delete models/{name}.json."
-        )
-    return None
-
-
-def _rolled_back_twin(store: Store, new: Bundle) -> str | None:
-    """An upgrade makes a new bundle, which must not bring back a model that somebody took out of service."""
-    last = _last_entry(store, new.name)
-    if last.serving or last.verdict.startswith(REFUSED):
-        return None
-    edition = dataclasses.replace(registry.serving(store, new.name), version=last.version)
-    return last.version if _taught_by(registry.load_model(store.archive, edition).bundle) == _taught_by(new) else None
+    rows = [row for row in rows if row.pass_.tool in tools]
+    return lives_from(process, rows, reader.recipe, feature_cache(workspace))
 
 
 def _taught_by(bundle: Bundle) -> tuple:
@@ -144,6 +155,29 @@ def _taught_by(bundle: Bundle) -> tuple:
     return [row[:3] for row in bundle.held_out], ends, bundle.params
 
 
-def _last_entry(store: Store, name: str) -> registry.Version:
-    version = registry.last_registered(store, name)
+def _is_registered(store: Store, name: str, noted: Registration) -> bool:
+    return not noted.experiment and any(entry.version == noted.version for entry in registry.versions(store, name))
+
+
+def _entry(store: Store, name: str, version: str | None) -> registry.Version:
     return next(entry for entry in registry.versions(store, name) if entry.version == version)
+
+
+def _note(workspace: Path, store: Store, name: str, noted: Registration) -> None:
+    if noted.serving and _version_in(copy := _serving_path(workspace, name), name) != noted.serving:
+        write_whole(copy, registry.bundle_bytes(store.archive, noted.serving))
+    _write(workspace, name, noted)
+
+
+def _write(workspace: Path, name: str, noted: Registration) -> None:
+    if noted != read_registration(workspace, name):
+        text = msgspec.json.format(msgspec.json.encode(_File(noted)))
+        write_whole(bundle_path(workspace, name).with_suffix(".json"), text + b"\n")
+
+
+def _serving_path(workspace: Path, name: str) -> Path:
+    return bundle_path(workspace, name).with_suffix(".serving.zip")
+
+
+def _version_in(path: Path, name: str) -> str | None:
+    return version_of(name, path.read_bytes()) if path.is_file() else None

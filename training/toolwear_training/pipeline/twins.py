@@ -46,6 +46,12 @@ class KnownEdge:
             self._digests[number] = hashlib.sha256(values.tobytes()).digest() if np.diff(values).any() else None
         return self._digests[number]
 
+    def signature(self) -> int | None:
+        """Equal for an edge that was sent twice, whole. None where nothing could show that."""
+        values = [value for each in self.passes.values() for _, value in sorted(each.indicators.items())]
+        digest = self.digest(min(self.passes))
+        return hash((digest, len(self.passes), *values)) if digest or len(set(values)) >= _TELLING_VALUES else None
+
     def fingerprint(self, number: int) -> Hashable:
         """Equal for twins at a pass that both hold. It is empty where nothing could show them to be twins."""
         indicators, digest = tuple(sorted(self.passes[number].indicators.items())), self.digest(number)

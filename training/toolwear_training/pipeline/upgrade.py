@@ -14,11 +14,9 @@ from ruamel.yaml import YAML
 
 from toolwear_training.pipeline.files import write_whole
 from toolwear_training.pipeline.params import BY_PROCESS, editing_yaml, read_params
-from toolwear_training.pipeline.template import TEMPLATE, note_defaults
+from toolwear_training.pipeline.template import DEFAULTS, TEMPLATE, note_defaults
 
-# DVC would take any other file named dvc.yaml for a pipeline.
-_DEFAULTS = {"dvc.yaml": "stages.yaml", "params.yaml": "params.yaml"}
-_NOTED = ".dvc/defaults"
+_FIRST_LAYOUT = Path(__file__).with_name("first_layout")
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +24,14 @@ logger = logging.getLogger(__name__)
 def upgrade_workspace(workspace: Path) -> None:
     """Does nothing to one that is up to date. An upgrade that was interrupted is finished by the next."""
     read_params(workspace)
-    if _is_template(workspace):
+    if workspace.resolve() == TEMPLATE.resolve():
         return
-    bases = Path(__file__).with_name("first_layout") if has_first_layout(workspace) else workspace / _NOTED
-    for name, base_name in _DEFAULTS.items():
-        own, base, new = workspace / name, bases / base_name, TEMPLATE / name
+    for name, noted in DEFAULTS.items():
+        own, new = workspace / name, TEMPLATE / name
+        base = workspace / noted if (workspace / noted).exists() else _FIRST_LAYOUT / Path(noted).name
         if base.read_bytes() == new.read_bytes():
+            if name == "dvc.yaml":  # Only now, since the run that upgrades dvc.yaml goes on with its old commands.
+                write_whole(workspace / ".dvc/stage.sh", (TEMPLATE / ".dvc/stage.sh").read_bytes())
             continue
         if own.read_bytes().startswith(base.read_bytes()):  # At most added to, so that all comments can stay.
             write_whole(own, new.read_bytes() + own.read_bytes().removeprefix(base.read_bytes()))
@@ -40,16 +40,7 @@ def upgrade_workspace(workspace: Path) -> None:
             with editing_yaml(own) as content:
                 merge(content, YAML(typ="safe").load(base), YAML().load(new))
         logger.info("%s now has this toolwear's defaults, with your own edits kept. Commit it.", name)
-    write_whole(workspace / ".dvc/stage.sh", (TEMPLATE / ".dvc/stage.sh").read_bytes())
     note_defaults(workspace)
-
-
-def has_first_layout(workspace: Path) -> bool:
-    return not (workspace / _NOTED).is_dir() and not _is_template(workspace)
-
-
-def _is_template(workspace: Path) -> bool:
-    return workspace.resolve() == TEMPLATE.resolve()
 
 
 def _merge_params(own: Any, base: Mapping[str, Any], new: Mapping[str, Any]) -> None:

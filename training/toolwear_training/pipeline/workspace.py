@@ -1,20 +1,29 @@
 """A workspace: the folder that holds dvc.yaml, params.yaml, the datasets and what is trained from them."""
 
+import fcntl
+import logging
 import os
 import subprocess
 import sys
 import sysconfig
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 from ruamel.yaml import YAML
 
 from toolwear.errors import ToolwearError
-from toolwear_training.pipeline.params import editing_yaml
+from toolwear_training.pipeline.params import editing_yaml, read_params
 
-_STOP_PATIENCE_S = 5  # For a stage to tell Prefect that its flow has ended.
+COUNTED_EDGES = "data/counted.edges"
+"""The export of all counted processes. No process has a dot in its folder's name."""
+
+_HELD = "TOOLWEAR_HOLDS_WORKSPACE"
+"""Tells the stages that a command runs not to wait for it."""
+_STOP_PATIENCE_S = 10  # For a stage to tell Prefect that its flow has ended.
+
+logger = logging.getLogger(__name__)
 
 
 def dataset_folder(workspace: Path, name: str) -> Path:
@@ -34,11 +43,6 @@ def bundle_path(workspace: Path, name: str) -> Path:
     return workspace / "models" / f"{name}.zip"
 
 
-def serving_path(workspace: Path, name: str) -> Path:
-    """A copy of the bundle that serves, for a clone whose registry is empty."""
-    return workspace / "models" / f"{name}.serving.zip"
-
-
 def reports_folder(workspace: Path, name: str) -> Path:
     return workspace / "reports" / name
 
@@ -53,6 +57,11 @@ def state_folder(workspace: Path) -> Path:
 
 def feature_cache(workspace: Path) -> Path:
     return state_folder(workspace) / "features"
+
+
+def stage_file(workspace: Path, name: str) -> Path:
+    """An output that git doesn't carry. dvc.yaml says what each is for."""
+    return state_folder(workspace) / "stages" / name
 
 
 def pointer_of(folder: Path) -> Path:
@@ -90,36 +99,44 @@ def data_hash(workspace: Path, name: str) -> str:
 
     It is empty unless DVC keeps them all.
     """
-    hashes = [tracked_hash(each) or _simulated_hash(workspace, each) for each in training_folders(workspace, name)]
+    hashes = []
+    for folder in training_folders(workspace, name):
+        if pointer_of(folder).is_file():
+            stage = YAML(typ="safe").load(pointer_of(folder))
+        elif name in (read_params(workspace).get("simulated") or {}) and (workspace / "dvc.lock").is_file():
+            stage = YAML(typ="safe").load(workspace / "dvc.lock")["stages"].get(f"simulate@{folder.name}")
+        else:
+            stage = None
+        hashes.append(stage["outs"][0]["md5"] if stage else "")
     return "+".join(hashes) if all(hashes) else ""
 
 
-def tracked_hash(folder: Path) -> str:
-    """DVC's hash of a folder that was added to it. Empty for any other."""
-    pointer = pointer_of(folder)
-    return _output_hash(YAML(typ="safe").load(pointer)) if pointer.is_file() else ""
-
-
-def _simulated_hash(workspace: Path, folder: Path) -> str:
-    lock = workspace / "dvc.lock"
-    stages = YAML(typ="safe").load(lock)["stages"] if lock.is_file() else {}
-    return _output_hash(stages.get(f"simulate@{folder.name}"))
-
-
-def _output_hash(stage: dict[str, Any] | None) -> str:
-    return stage["outs"][0]["md5"] if stage else ""
+@contextmanager
+def turn(workspace: Path) -> Iterator[None]:
+    """Waits until no other command or stage uses the workspace. The kernel's lock ends with its holder."""
+    if os.environ.get(_HELD) == str(workspace.resolve()):
+        yield
+        return
+    with (state_folder(workspace) / "turn").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logger.warning("Another run is using this workspace. Waiting until it ends.")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        # DVC inherits the lock, and so keeps it if this process is killed outright.
+        os.set_inheritable(file.fileno(), True)
+        os.environ[_HELD] = str(workspace.resolve())
+        try:
+            yield
+        finally:
+            del os.environ[_HELD]
 
 
 def dvc(workspace: Path, *arguments: str) -> None:
+    """Runs DVC to its end, or stops it along with this process. What it prints goes to stderr."""
     init_git(workspace)
-    run_program(workspace, "dvc", *arguments)
-
-
-def run_program(workspace: Path, program: str, *arguments: str) -> None:
-    """Runs `dvc` or `toolwear` to its end, or stops it along with this process. What it prints goes to stderr."""
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-    command = [sys.executable, "-m", program, *arguments]
-    # The workspace's lock is the one file that can be inherited.
+    command = [sys.executable, "-m", "dvc", *arguments]
     with subprocess.Popen(command, cwd=workspace, env=os.environ | {"PATH": path}, stdout=2, close_fds=False) as child:
         try:
             child.wait()
@@ -127,7 +144,7 @@ def run_program(workspace: Path, program: str, *arguments: str) -> None:
             _stop_family(child.pid)
             raise
     if child.returncode:
-        raise ToolwearError(f"`{program} {' '.join(arguments)}` failed in {workspace.resolve()}, for the reason above.")
+        raise ToolwearError(f"`dvc {' '.join(arguments)}` failed in {workspace.resolve()}, for the reason above.")
 
 
 def _stop_family(pid: int) -> None:
