@@ -115,7 +115,7 @@ def test_a_network_that_diverges_gives_one_error_and_one_run(workspace, tmp_path
     write_drilling(workspace / "data/diverging", drills(3))
     set_params(workspace, "diverging", served=["rnn"], candidates=[], members={"rnn": {"rate": 1e30}})
     said = run(workspace, "dvc", "repro", status=255, **shared).stderr
-    assert said.count("diverged") == 1, said
+    assert said.count("diverges") == 1, said
     assert [each["state_type"] for each in flow_runs(prefect, "train", "diverging")] == ["FAILED"]
 
 

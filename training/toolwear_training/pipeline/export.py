@@ -61,8 +61,14 @@ def export_served(store: Store, name: str, dataset_folder: Path, folder: Path) -
     first = list(itertools.islice(rows, 1))
     if not (first or before.size or rules.differences(dataset.process, process)):
         return 0
+
+    def rows_then_origins() -> Iterator[Row]:
+        yield from itertools.chain(first, rows)
+        # Before the table is replaced, so that it never has an edge of this store with no origin.
+        write_whole(folder / "origins.json", json.dumps(origins, sort_keys=True).encode())
+
     folder.mkdir(exist_ok=True)
-    write_passes(folder, process, itertools.chain(first, rows))
+    write_passes(folder, process, rows_then_origins())
     with tempfile.TemporaryDirectory() as scratch:
         for file, described in {"process.yaml": process, FILE_AT_EXPORT: dataset.process}.items():
             write_process(Path(scratch, file), described)
@@ -74,7 +80,7 @@ def export_served(store: Store, name: str, dataset_folder: Path, folder: Path) -
 def _rows(
     store: Store, name: str, process: Process, folder: Path, known: KnownEdges, kept: list[Row], origins: Origins
 ) -> Iterator[Row]:
-    """The store's edges, then the tools that `known` holds. It writes the origins, before the table is replaced."""
+    """The store's edges, then the tools that `known` holds. It adds to `origins`."""
     joined: dict[str, dict[int, Row]] = defaultdict(dict)
     for row in kept:
         joined[row.pass_.tool][row.pass_.number] = row
@@ -105,8 +111,6 @@ def _rows(
     for problem, count in left_out.items():
         logger.warning("%s: %d served edges no longer fit process.yaml, and are left out. %s", name, count, problem)
     yield from (rows[number] for rows in joined.values() for number in sorted(rows))
-    if folder.exists():
-        write_whole(folder / "origins.json", json.dumps(origins, sort_keys=True).encode())
 
 
 def _read_older(folder: Path, process: Process, had_here: set[float]) -> tuple[Origins, list[Row]]:
