@@ -79,10 +79,10 @@ def test_a_few_edges_prove_nothing_and_the_say_tells_how_many_would():
 
 def test_more_life_at_more_overruns_is_no_proof_and_a_lower_risk_is_offered():
     trained = trained_on(COUNTED, edges(20))
-    say = policy_of(serving(trained, life_passes=14, extend_percent=200))
+    say = policy_of(serving(trained, life_passes=11, extend_percent=200))
     assert (say.basis, "at no more overruns" in say.why) == ("fixed_life", True)
     risk = float(say.needs[-1].split("`")[1].removeprefix("risk: "))
-    assert policy_of(serving(trained, life_passes=14, extend_percent=200, risk=risk)).basis == "lives"
+    assert policy_of(serving(trained, life_passes=11, extend_percent=200, risk=risk)).basis == "lives"
 
 
 @pytest.mark.parametrize("rules", [{}, {"life_passes": 12}, {"life_passes": 12, "shadow": True}])

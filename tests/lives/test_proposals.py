@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from benchmarks.trials import Shop, run
 from toolwear.assessment.proposals import EndedEdge, LifeRecord, propose
 from toolwear.assessment.trials import CAP, CHECKS, next_check
 from toolwear.process import Process
@@ -90,3 +92,10 @@ def test_only_the_lives_that_the_edges_cut_under_are_changed():
         "operations": {"O1": {"life_passes": 11}, "O2": {"life_s": 900}}
     }
     assert proposed(TRIAL, process, operations={"O3"}) == {"life_s": 870}
+
+
+def test_a_trial_gains_over_a_third_in_nine_simulated_shops_of_ten_and_keeps_within_the_risk():
+    rows = pd.DataFrame(run(Shop(), seed, later_edges=0) for seed in range(100))
+    assert (rows["life"] >= 27).mean() >= 0.9
+    assert rows["taps"].max() <= 60
+    assert rows["early_chance"].max() <= 0.05

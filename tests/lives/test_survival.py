@@ -106,3 +106,9 @@ def test_of_two_settings_that_explain_the_lives_alike_the_one_that_shortens_them
     _, shortens, lengthens = fit_regression(spans, settings, amounts=[0, 1]).coefficients
     assert shortens - lengthens == pytest.approx(-0.5, abs=0.03)
     assert abs(lengthens) < abs(shortens) / 2
+
+
+@pytest.mark.parametrize("truth", [stats.weibull_min(2.5, scale=200), stats.lognorm(0.4, scale=200)])
+def test_one_life_in_twenty_falls_short_of_the_fitted_quantile_whether_or_not_lives_are_skewed(truth):
+    regression = fit_regression(censored(truth.ppf((np.arange(128) + 0.5) / 128), np.inf), np.empty((128, 0)))
+    assert truth.cdf(np.interp(0.05, CHANCES, regression.lives(NO_SETTINGS)[0])) == pytest.approx(0.05, abs=0.015)

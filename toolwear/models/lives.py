@@ -50,7 +50,7 @@ class Regression:
     """Of the coefficients. For a new edge their variance adds to that of the scatter."""
     scale: float
     tail: float
-    """Few lives leave the scale in doubt, so for a new edge a `z` below 0 becomes `sinh(tail z) / tail`.
+    """For a new edge a `z` below 0 becomes `sinh(tail z) / tail`: lives may be skewed, and the scale is in doubt.
 
     Above 0 it stays: real edges fail far earlier than expected much more often than they last far longer.
     """

@@ -27,6 +27,8 @@ LEVEL_DOUBT = 3.0
 """The prior standard deviation of the log of life itself: next to no knowledge."""
 TAIL_A_DOUBT = 0.75
 """Matches the 95th percentile of a logistic whose log scale is normal, for each standard deviation of that."""
+SKEWS = np.linspace(0.01, 0.61, 7)
+"""Equally likely tails of the lives themselves. Log-normal lives have none, and Weibull lives about 0.4."""
 WEIBULL_SHAPE = 5.0
 """Of the lives below the shortest that was seen and above the longest, for a plain count."""
 
@@ -113,12 +115,13 @@ def fit_regression(
         scales = np.geomspace(max(plausible.min() / step, least), plausible.max() * step, _SCALES)
     between = modes - mean
     covariance = np.einsum("g,gij->ij", weights, covariances + between[:, :, None] * between[:, None, :])
-    mean[0] += level
     log_scale = float(weights @ np.log(scale))
+    skew = _skew((bounds + before - design @ mean) / math.exp(log_scale))
+    mean[0] += level
     scale_doubt = math.sqrt(weights @ (np.log(scale) - log_scale) ** 2)
     # The coefficients' doubt grows with the scale, and the tail accounts for that already.
     covariance *= math.exp(2 * log_scale) / (weights @ scale**2)
-    return Regression(mean, covariance, math.exp(log_scale), max(TAIL_A_DOUBT * scale_doubt, 1e-6))
+    return Regression(mean, covariance, math.exp(log_scale), math.hypot(TAIL_A_DOUBT * scale_doubt, skew))
 
 
 def interval_log_likelihood(low: Floats, high: Floats) -> Floats:
@@ -142,6 +145,13 @@ def count_ages(spans: Spans, risks: Floats) -> Floats:
     # Past the last that ended, the count starts from the longest that any edge lasted.
     log_ages = np.interp(wanted, paper, np.log(ages[order][ended[order]]), right=np.log(ages.max()))
     return np.exp(log_ages + beyond / WEIBULL_SHAPE)
+
+
+def _skew(residuals: Floats) -> float:
+    """The posterior mean among `SKEWS`, from each edge's interval in scales. Some lives have a long short tail."""
+    skews = SKEWS[:, None, None]
+    logits = np.maximum(np.arcsinh(skews * residuals) / skews, residuals)
+    return float(softmax(interval_log_likelihood(logits[:, 0], logits[:, 1]).sum(axis=1)) @ SKEWS)
 
 
 def _learned_groups(terms: Floats, pools: Sequence[Group]) -> list[Group]:
