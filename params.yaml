@@ -15,23 +15,31 @@ preset: null
 features: [statistics, bands, teeth]
 
 # The members of the served model. Naming one alone pins it: it gets all the weight.
-served: [age_only, power_law, trees_by_age, mixed, kernel, kernel_free, inverse_2, trees, kernel_cwt, kernel_scattering]
+served: [median, age_only, power_law, trees_by_age, mixed, kernel, kernel_free, inverse_2, trees, gru]
 # The next pass: this forecaster's window goes to this member, which trains on real windows of the same length.
 forecaster: at_once
 forecast_classifier: forest_window
 # Their share in the next pass's increment, from 0 to 1. With null it is learned.
 forecast_weight: null
 
+# Registered beside the served model, each with its held-out score. Only `?explain=true` and the tool's page run them.
+explained:
+  rnn: gru
+  classifiers: [forest, svm, xgboost]
+  forecaster: cnn
+  forecast_classifier: svm_window
+
 # Members and forecasters that are scored for the report, each on its own.
 candidates:
   [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2,
    rnn, gru, lstm, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
-   forest_scattering, svm_scattering, xgboost_scattering, forest_window, svm_rise,
+   forest_scattering, svm_scattering, xgboost_scattering, forest_window,
    at_once, ann, cnn, gru_forecast, lstm_forecast]
 
 # `odds` is a member's weight before its held-out error is known, against 1 for one that names none.
 members:
+  median: {method: median, odds: 0.2}
   age_only: {method: age_only, odds: 0.4}
   power_law: {method: power_law, odds: 0.4}
   trees_by_age: {method: trees, sensors: false, odds: 0.4}
@@ -39,7 +47,7 @@ members:
   mixed: {method: mixed, odds: 0.5}
   kernel: {method: kernel}
   kernel_free: {method: kernel, curve: false}
-  # These two are served only where they beat every other member, since their features make each pass slower.
+  # Under `served`, these two stay only where they beat every other member, since their features make each pass slower.
   kernel_cwt: {method: kernel, also_reads: cwt}
   kernel_scattering: {method: kernel, also_reads: scattering}
   trees: {method: trees}
@@ -48,9 +56,18 @@ members:
   inverse_6: {method: inverse, followed: 6}
   inverse_12: {method: inverse, followed: 12}
   rnn: {method: recurrent}
-  gru: {method: recurrent, cell: gru}
+  gru: {method: recurrent, cell: gru, odds: 0.5}
   lstm: {method: recurrent, cell: lstm}
   rnn_published: {method: recurrent_published, cycles: 5000, most_passes: 64}
+  # These four read the life curve, and each feature's rise since the edge was new. Those below are the papers' forms.
+  forest: {method: classifier, algorithm: forest, features: [prior, rise, cwt_rise, scattering_rise], settings: false,
+           trend: true, balanced: true, bootstrap: true, leaf_rows: 8, split_share: 1}
+  svm: {method: classifier, algorithm: svm, features: [prior, rise, cwt_rise, scattering_rise], settings: false,
+        trend: true, balanced: true, C: 0.1}
+  xgboost: {method: classifier, algorithm: xgboost, features: [prior, rise, cwt_rise, scattering_rise], settings: false,
+            trend: true, balanced: true, max_depth: 1}
+  svm_window: {method: classifier, algorithm: svm, features: [prior, window_400_rise], settings: false,
+               trend: true, balanced: true, C: 0.1}
   forest_statistics: {method: classifier, algorithm: forest, features: [statistics, teeth]}
   svm_statistics: {method: classifier, algorithm: svm, features: [statistics, teeth]}
   xgboost_statistics: {method: classifier, algorithm: xgboost, features: [statistics, teeth]}
@@ -60,8 +77,6 @@ members:
   forest_scattering: {method: classifier, algorithm: forest, features: scattering}
   svm_scattering: {method: classifier, algorithm: svm, features: scattering}
   xgboost_scattering: {method: classifier, algorithm: xgboost, features: scattering}
-  svm_rise: {method: classifier, algorithm: svm, features: [prior, rise], settings: false, C: 0.03}
-  forest_rise: {method: classifier, algorithm: forest, features: [prior, rise], settings: false}
   forest_window: {method: classifier, algorithm: forest, features: window_400, trees: 10, folds: 1}
 
 forecasters:

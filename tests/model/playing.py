@@ -14,11 +14,13 @@ from toolwear.process import Process
 from toolwear_training.fitting.estimator import fit_members, model_of, served
 from toolwear_training.fitting.records import records_of
 from toolwear_training.life import Life
-from toolwear_training.pipeline.params import params_for
+from toolwear_training.pipeline.params import overridden, params_for
 from toolwear_training.pipeline.presets import apply_preset
 
 DEFAULTS = apply_preset(params_for(None, "") | {"candidates": []})
-QUICK = DEFAULTS | {"served": ["age_only", "kernel", "inverse_3"]}
+QUICK = DEFAULTS | {"served": ["age_only", "kernel", "inverse_3"], "explained": None}
+BRIEFLY = overridden(DEFAULTS, {"members": {"gru": {"cycles": 5}}})
+"""Every default member, for tests that train many times and ask nothing of the network's accuracy."""
 LOADED = Process(300, 100, indicators=("load", "hum"))
 
 

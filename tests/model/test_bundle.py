@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from tests.model.playing import answers, milled, observed
+from toolwear.assessment.graph import local_graph
+from toolwear.assessment.methods import explain_methods
 from toolwear.errors import BundleError
 from toolwear.models.bundle import pack, unpack
 from toolwear.models.model import open_model
@@ -47,6 +49,18 @@ def test_a_bundle_of_format_1_estimates_what_it_did_when_it_was_written():
     assert [each["wear_um"]["estimate"] for each in given] == pytest.approx([99.9, 208.3, 552.3], abs=0.11)
     assert [each["wear_um"]["high"] for each in given] == pytest.approx([156.6, 290.1, 713.4], abs=0.11)
     assert [each["next_pass"]["wear_um"]["estimate"] for each in given] == pytest.approx([121.5, 244, 617.1], abs=0.11)
+
+
+def test_a_bundle_of_format_2_estimates_what_it_did_when_it_was_written():
+    """It holds a member of each kind, and the CNN with half of the next pass's increment."""
+    model = open_model((Path(__file__).parent / "fixtures/simulated-bundle-2.zip").read_bytes())
+    given = answers(model, seen := observed(model, milled()))[::5]
+    assert [each["wear_um"]["estimate"] for each in given] == pytest.approx([102.5, 208.8, 494.7], abs=0.11)
+    assert [each["wear_um"]["high"] for each in given] == pytest.approx([254.1, 388.4, 764.0], abs=0.11)
+    ahead_um = [each["next_pass"]["wear_um"]["estimate"] for each in given]
+    assert ahead_um == pytest.approx([130.8, 266.0, 538.6], abs=0.11)
+    methods = explain_methods(local_graph(model), model, seen, lambda number: None)
+    assert methods == {"rnn": None, "classifiers": {}, "forecast": None}
 
 
 def test_a_newer_format_is_refused_with_the_remedy(milling_bundle):

@@ -10,7 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 from tests.model.playing import DEFAULTS, LOADED, fitted, life_of, loaded_lives
-from toolwear.datasets.simulator.shapes import PROCESS, shaped_rows
+from tests.model.shapes import PROCESS, shaped_rows
 from toolwear.models.member import Member, runner_on
 from toolwear.models.members.trees import predictor
 from toolwear.models.members.trend import gaussian_kernel

@@ -1,23 +1,21 @@
 """Training on data that is unlike the demo's: other shapes of wear, slips, few readings, other gains. All simulated."""
 
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from tests.model.playing import DEFAULTS, LOADED, QUICK, changed, fitted, loaded_lives
-from toolwear.datasets.simulator.shapes import PROCESS, SHAPES, shaped_rows
+from tests.model.playing import BRIEFLY, DEFAULTS, LOADED, QUICK, changed, fitted, loaded_lives
+from tests.model.shapes import PROCESS, SHAPES, shaped_rows
 from toolwear.process import Process
+from toolwear_training.fitting.calibration import PLAIN_BASELINES, member_weights
 from toolwear_training.fitting.records import records_of
 from toolwear_training.pipeline.loading import lives_from
 from toolwear_training.scoring.nested import train
-from toolwear_training.scoring.plain import PLAIN_BASELINES, plain_estimates
+from toolwear_training.scoring.plain import plain_estimates
 from toolwear_training.scoring.predictions import predictions_of
 
-ROOT = Path(__file__).parents[2]
 CUTTING = replace(LOADED, settings=("depth_mm",))
 
 
@@ -108,14 +106,25 @@ def test_a_process_with_readings_and_no_sensors_trains():
     assert trained.metrics["served"]["mae_um"] < 0.5 * trained.metrics["baselines"]["median"]["mae_um"]
 
 
-def test_training_the_default_model_imports_no_tensorflow():
-    program = """
-import sys
-from tests.model.playing import DEFAULTS, fitted, milled_life
-from toolwear.datasets.simulator import simulated_process
-import toolwear_training.scoring.nested
-model = fitted([milled_life(tool, passes=4) for tool in range(3)], DEFAULTS, simulated_process("demo-milling"))
-print(model.bundle.estimator.lookahead.forecaster.network, *{"tensorflow", "keras", "onnxruntime"} & set(sys.modules))
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True, cwd=ROOT)
-    assert done.stdout.split() == ["at_once"]
+def test_where_tools_differ_more_than_they_wear_the_mix_is_within_a_twentieth_of_a_constant():
+    """Six long tools with four readings each, whose load and settings have nothing to do with their wear."""
+
+    def plant(tools, seed):
+        random, lives = np.random.default_rng(seed), []
+        for life in loaded_lives(tools, passes=120, seed=seed):
+            level_um, depth_mm = 100 * random.lognormal(0, 0.5), random.uniform(1, 2)
+            wear_um = {at: level_um * (0.9 + at / 600) * random.lognormal(0, 0.15) for at in (5, 40, 80, 120)}
+            settled = with_passes(life, lambda _, depth_mm=depth_mm: {"settings": {"depth_mm": depth_mm}})
+            lives.append(replace(settled, wear_um=wear_um))
+        return lives
+
+    unseen, plants = plant(12, 99), [plant(6, seed) for seed in range(4)]
+    rows = pd.concat(predictions_of(fitted(training, BRIEFLY, CUTTING), unseen) for training in plants)
+    plain = pd.concat(plain_estimates(CUTTING, records_of(training), records_of(unseen)) for training in plants)
+    assert mae_um(rows) < 1.05 * mae_um(plain, "median")
+
+
+def test_members_that_lose_to_a_plain_baseline_cannot_outvote_it_together():
+    errors_um = {"median": 50.0, "power_law": 58.0, "near": 52.0} | {f"worse_{at}": 56.0 for at in range(6)}
+    weights = member_weights(errors_um, dict.fromkeys(errors_um, 1.0))
+    assert weights.keys() == {"median", "power_law", "near"}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.model.playing import DEFAULTS, LOADED, QUICK, answers, changed, fitted, life_of, loaded_lives
+from tests.model.playing import BRIEFLY, DEFAULTS, LOADED, QUICK, answers, changed, fitted, life_of, loaded_lives
 from toolwear.models.bundle import pack
 from toolwear.models.model import open_model
 from toolwear_training.fitting.estimator import BLIND_MEMBERS
@@ -20,7 +20,8 @@ def test_nothing_of_a_tools_measurements_or_later_passes_reaches_its_predictions
     own, others = lives[0], lives[1:3]
 
     def predictions(life):
-        rows = train("p", process, [life, *others], DEFAULTS).predictions[list(REPORTED)].drop(columns="measured_um")
+        rows = train("p", process, [life, *others], BRIEFLY | {"explained": None})
+        rows = rows.predictions[list(REPORTED)].drop(columns="measured_um")
         return rows[rows.tool == own.tool], rows[rows.tool != own.tool]
 
     before, rest = predictions(own)
@@ -121,7 +122,7 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data_train_and_every_pass_gets_an_estimate(name):
     lives = [AWKWARD[name](life) for life in loaded_lives(3)]
-    trained = train("p", replace(LOADED, settings=("feed",)), lives, DEFAULTS)
+    trained = train("p", replace(LOADED, settings=("feed",)), lives, BRIEFLY)
     assert len(trained.predictions) == sum(len(life.observations) for life in lives)
     assert trained.predictions.estimate_um.between(0, 1000).all()
     assert open_model(pack(trained.bundle)).bundle.estimator

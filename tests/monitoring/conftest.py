@@ -9,5 +9,5 @@ from toolwear_training.scoring.nested import train
 
 @pytest.fixture(scope="session")
 def facing_bundle():
-    params = params_for(None, "facing") | {"candidates": [], "served": ["age_only", "linear"]}
+    params = params_for(None, "facing") | {"candidates": [], "served": ["age_only", "linear"], "explained": None}
     return pack(train("facing", FACING, lives(), apply_preset(params)).bundle)

@@ -38,7 +38,7 @@ def plant_with(folder, edges):
     workspace = folder / "workspace"
     run(folder, "toolwear", "init", workspace)
     run(workspace, "toolwear", "add", write_dataset(folder / "facing", edges))
-    set_params(workspace, "facing", served=["age_only", "linear"], candidates=[])
+    set_params(workspace, "facing", served=["age_only", "linear"], candidates=[], explained=None)
     return rig.Plant(workspace, {}, TOOLWEAR_API_KEYS=KEY)
 
 

@@ -21,9 +21,9 @@ def test_the_published_preset_has_the_papers_sizes_and_leaves_the_pins_alone():
 
 
 def test_only_the_sets_that_a_member_in_use_reads_are_added():
-    plain = set(applied(candidates=[], served=["kernel"])["features"])
+    plain = set(applied(candidates=[], explained=None, served=["kernel"])["features"])
     assert not plain & {"cwt", "scattering"}
-    assert set(applied(candidates=[], served=["forest_cwt"])["features"]) - plain == {"cwt"}
+    assert set(applied(candidates=[], explained=None, served=["forest_cwt"])["features"]) - plain == {"cwt"}
 
 
 def test_the_forecasts_classifier_follows_the_forecasters_window():
@@ -40,6 +40,10 @@ def test_the_forecasts_classifier_follows_the_forecasters_window():
         ({"candidates": ["svm_cvt"]}, "Did you mean 'svm_cwt'"),
         ({"forecaster": "cn"}, "Did you mean 'cnn'"),
         ({"members": {"kernel": {"method": "kernel", "odds": 0}}}, "odds is 0"),
+        ({"explained": {"classifier": ["svm"]}}, "It takes: rnn, classifiers"),
+        ({"explained": {"classifiers": ["smv"]}}, "Did you mean 'svm'"),
+        ({"explained": {"rnn": "forest"}}, "a member of the method recurrent"),
+        ({"explained": {"forecaster": "gru_forecast", "forecast_classifier": "svm_window"}}, "need window_100"),
         ({"served": []}, "`served` is empty"),
         ({"forecast_weight": 2}, "from 0 to 1"),
         ({"members": {"rnn": "recurrent"}}, "members.rnn must be a mapping"),

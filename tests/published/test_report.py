@@ -20,7 +20,7 @@ from toolwear_training.scoring.report.tables import confusion, first_severe
 
 MARKUP = '<img src=x onerror="document.title=1"> $\\frac$ 刀'
 CANDIDATES = ["rnn", "forest_scattering", "svm_cwt", "at_once"]
-PARAMS = apply_preset(params_for(None, "any") | {"served": ["linear"], "candidates": CANDIDATES})
+PARAMS = apply_preset(params_for(None, "any") | {"served": ["linear"], "candidates": CANDIDATES, "explained": None})
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from toolwear.errors import InputError
 from toolwear_training.pipeline.loading import read_rows
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
-from toolwear_training.scoring.candidates.members import Split
+from toolwear_training.scoring.members import Split
 from toolwear_training.studies import STUDIES, budgeted, classifiers, recurrent, save_plot, tabulate
 from toolwear_training.studies.study import Subject
 

@@ -27,7 +27,7 @@ def milling(folder, **options):
 
 def test_the_published_models_answer_through_split_services_as_they_do_offline(tmp_path):
     pins = {"served": ["rnn_published", "forest_scattering"], "forecaster": "cnn", "forecast_weight": 1}
-    params = apply_preset(params_for(None, "any") | pins | {"preset": "published", "candidates": []})
+    params = apply_preset(params_for(None, "any") | pins | {"preset": "published", "candidates": [], "explained": None})
     # The published shapes, trained briefly.
     params["members"]["rnn_published"]["cycles"] = 1000
     for forest in ("forest_scattering", "forest_window"):

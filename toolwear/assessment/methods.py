@@ -16,16 +16,13 @@ from toolwear.features.baseline import same_operation
 from toolwear.features.cut import lead_of
 from toolwear.models.estimator import FORECAST, NEXT, RNN
 from toolwear.models.forecaster import last_window
-from toolwear.models.inputs import rows_of
+from toolwear.models.inputs import FURTHER_BASELINE_PASSES, rows_of
 from toolwear.models.member import Floats
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
 from toolwear.models.steps import Question, Recording, Reply, Tail
 from toolwear.passes import Signals
 from toolwear.words import CONDITIONS
-
-BASELINE_PASSES = 3
-"""The rises of the methods' own features are taken from at most so many of an edge's first passes."""
 
 
 def explain_methods(
@@ -88,7 +85,7 @@ def _with_own_features(
         return passes, None
     sets = tuple(name for name in model.methods.bundle.recipe if name not in model.bundle.recipe)
     alike = [at for at, each in enumerate(passes) if same_operation(each.pass_.settings, passes[-1].pass_.settings)]
-    for at in sorted({*alike[:BASELINE_PASSES], len(passes) - 1}):
+    for at in sorted({*alike[:FURTHER_BASELINE_PASSES], len(passes) - 1}):
         tail = None
         if (signals := signals_of(passes[at].number)) is not None:
             found = graph.featurize(Recording(passes[at].pass_, signals, sets))

@@ -113,7 +113,8 @@ def outlook_of(estimator: Estimator, track: Track, *, unfamiliar: bool = False, 
     nudge_um = 0.0
     if math.isfinite(sensed.forecast_increment_um):
         along_um = growth * (curve.wear_um(duty + duty_a_pass) - curve.wear_um(duty))
-        nudge_um = calibration.forecast_weight * (sensed.forecast_increment_um - along_um)
+        more_um = sensed.forecast_increment_um - along_um
+        nudge_um = calibration.forecast_weight * (max(more_um, 0.0) if calibration.forecast_only_adds else more_um)
 
     scale = _present_scale(estimator, track, unfamiliar)
     return Outlook(

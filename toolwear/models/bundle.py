@@ -19,7 +19,7 @@ from toolwear.models.lives import Evidence, LifeModel
 from toolwear.models.training_range import TrainingRange
 from toolwear.process import Process
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MANIFEST, _FILE = "manifest.json", "$file"
 
 

@@ -46,6 +46,11 @@ class Calibration:
     """The forecaster's share in the next pass's increment."""
     doubts_leaps: bool = True
     """Whether a sudden rise waits for the next pass. Without sensors it is no glitch, but what training's tools did."""
+    forecast_only_adds: bool = False
+    """The forecast may raise the curve's increment, and never lower it. Bundles before format 3 lack this rule.
+
+    A classifier's wear is a staircase of three conditions. Between steps it shows no growth, even on real signals.
+    """
 
 
 @dataclass(frozen=True)

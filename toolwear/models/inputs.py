@@ -19,6 +19,11 @@ ODD_GAIN_DOUBT = 1.5
 curve's misfit."""
 ODD_GAIN_SIZES = (0.75, 1.25)
 """Between these shares of training's largest gain, a gain goes from ordinary to wholly odd."""
+FURTHER_RISE = "further_rise:"
+FURTHER_BASELINE_PASSES = 3
+"""At most so many first passes show the gain of a further feature, since an explanation reads their signals again."""
+
+Operations = tuple[Operation, ...]
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Inputs:
     """What stands in for a raw feature that a pass lacks."""
     measured_log_ages: np.ndarray | None = None
     """Of the ages at which training had readings, in order."""
+    further: Followed | None = None
+    """The best features of sets that are not always computed, such as the wavelets. They are among `raw` too."""
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -75,6 +82,7 @@ class Inputs:
         - `mean_setting:...`: the same, standardised and averaged over the edge's age.
         - `level:FEATURE` for each followed feature, less its usual value at those settings.
         - `rise:FEATURE`: its level, less the edge's own gain.
+        - `further_rise:FEATURE`: the same of each `further` feature.
         - `raw:FEATURE`, as computed.
         """
         settings = [column.column for column in self.clock.settings]
@@ -85,6 +93,7 @@ class Inputs:
             *settings,
             *(f"mean_{name}" for name in settings),
             *(f"{kind}:{name}" for kind in ("level", "rise") for name in self.followed.names),
+            *(FURTHER_RISE + name for name in (self.further.names if self.further else ())),
             *(f"raw:{name}" for name in self.raw),
         )
 
@@ -93,7 +102,8 @@ class History(Struct, frozen=True):
     """What `rows_of` carries from one call to the next."""
 
     age: Age
-    operations: tuple[Operation, ...]
+    operations: Operations
+    further: Operations = ()
 
 
 @dataclass(frozen=True)
@@ -127,21 +137,30 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
     duty, curve_level = curve.duty(ages.age, ages.mean_settings), curve.level(ages.mean_settings)
     prior = np.sqrt(curve.expected_um(ages.age, ages.mean_settings))
 
-    seen = matrix.select(followed.names)
-    expected = prior[:, None] * followed.slope
-    usual = followed.usual[0] + (ages.settings[:, :, None] * followed.usual[1:]).sum(axis=1)
-    departure = scaled(seen, followed.logged, followed.low, followed.high) - usual - expected
-
-    # A late baseline holds the sensor's gain, but also how far this edge is ahead or behind. Only the gain must go.
     numbers = np.array([pass_.number for pass_ in matrix.passes])
-    duty_before_baseline = duty * np.maximum(1 - followed.baseline_passes / numbers, 0)
-    unseen_um = curve_level * (curve.wear_um(duty_before_baseline) - curve.start_um)
-    seeming_gain = departure / (1 + followed.wear_to_gain_variance * unseen_um[:, None])
-    departure, gain, operations = _by_operation(followed, history, matrix, departure, seeming_gain)
 
+    def course_of(features: Followed, operations: Operations) -> tuple[Floats, Floats, Operations]:
+        """Each feature's level with the edge's gain still in it; that gain; and what to remember."""
+        values = scaled(matrix.select(features.names), features.logged, features.low, features.high)
+        expected = prior[:, None] * features.slope
+        usual = features.usual[0] + (ages.settings[:, :, None] * features.usual[1:]).sum(axis=1)
+        departure = values - usual - expected
+        # A late baseline holds the sensor's gain, but also how far this edge is ahead or behind. Only the gain must go.
+        duty_before_baseline = duty * np.maximum(1 - features.baseline_passes / numbers, 0)
+        unseen_um = curve_level * (curve.wear_um(duty_before_baseline) - curve.start_um)
+        seeming_gain = departure / (1 + features.wear_to_gain_variance * unseen_um[:, None])
+        departure, gain, operations = _by_operation(features, operations, matrix, departure, seeming_gain)
+        return expected + departure, gain, operations
+
+    history = history or History(ages.last, ())
+    course, gain, operations = course_of(followed, history.operations)
     excess_gain, odd_gain = _unusual_gain(followed, gain)
-    level, rise = expected + departure - excess_gain, expected + departure - gain
+    level, rise, further = course - excess_gain, course - gain, history.further
+    if inputs.further:
+        course, gain, further = course_of(inputs.further, further)
+        rise = np.concatenate([rise, course - gain], axis=1)
 
+    seen = matrix.select(followed.names)
     raw = matrix.select(inputs.raw)
     logged_age = log_age(inputs.clock, ages.age)
     columns = [ages.age[:, None], prior[:, None], logged_age[:, None], ages.encoded, ages.mean_settings, level, rise]
@@ -162,7 +181,7 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
         unsupported_um=np.sqrt(sum(each**2 for each in doubts_um)),
         level=curve_level,
     )
-    return rows, History(ages.last, operations)
+    return rows, History(ages.last, operations, further)
 
 
 def log_age(clock: Clock, age: Floats) -> Floats:
@@ -176,14 +195,13 @@ def scaled(values: Floats, logged: np.ndarray, low: Floats, high: Floats) -> Flo
 
 
 def _by_operation(
-    followed: Followed, history: History | None, matrix: FeatureMatrix, departure: Floats, seeming_gain: Floats
-) -> tuple[Floats, Floats, tuple[Operation, ...]]:
+    followed: Followed, operations: Operations, matrix: FeatureMatrix, departure: Floats, seeming_gain: Floats
+) -> tuple[Floats, Floats, Operations]:
     """The departures with their gaps filled from earlier passes; the edge's gains; and what to remember of both.
 
     A gain is the median of its first seeming values. Each operation has its own. Both are 0 until a feature is seen.
     """
     filled, gain = np.empty_like(departure), np.empty_like(departure)
-    operations = history.operations if history else ()
     nothing = np.full((followed.baseline_passes, len(followed.names)), np.nan)
     for run in runs([pass_.settings for pass_ in matrix.passes]):
         blank = Operation(matrix.passes[run.start].settings, nothing, nothing[:1])

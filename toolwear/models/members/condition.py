@@ -38,6 +38,8 @@ def scorer(member: Member) -> Callable[[Floats], Floats]:
     predict = predictor(member.blobs["trees"]) if "trees" in member.blobs else None
 
     def score(rows: Floats) -> Floats:
+        if "trend" in arrays:
+            rows = with_trend(rows, arrays["trend"])
         standard = (rows - arrays["centre"]) / arrays["scale"]
         scores = np.full((len(rows), len(CONDITIONS)), -np.inf)
         if predict:
@@ -50,6 +52,11 @@ def scorer(member: Member) -> Callable[[Floats], Floats]:
         return scores
 
     return score
+
+
+def with_trend(rows: Floats, slopes: Floats) -> Floats:
+    """With one more column: a line in the others."""
+    return np.column_stack([rows, np.einsum("rc,c->r", rows, slopes)])
 
 
 def _narrowest_margins(margins: Floats, classes: int) -> Floats:

@@ -15,6 +15,10 @@ from toolwear_training.fitting.ridge import likelihood_weights
 from toolwear_training.fitting.trials import Trial, pooled, shares
 
 AGE_ONLY = "age_only"
+PLAIN_BASELINES = ("median", "power_law")
+MOST_ERROR_OVER_PLAIN = 1.075
+"""Any other member that errs more than this times the better plain baseline has learned nothing, and gets no weight.
+Such members make the same mistakes, so together they would outvote the baselines."""
 WEIGHT_POWER = 6.0
 """A member that errs a tenth more than another gets about half its weight; one that errs half more, an eleventh."""
 LEAST_WEIGHT = 0.04
@@ -74,7 +78,7 @@ def calibrate(
     calibration = with_growth(trials, estimates, calibration)
     if forecast_weight is None:
         forecast_weight = fit_forecast_weight(trials, estimates, calibration)
-    return replace(calibration, forecast_weight=forecast_weight)
+    return replace(calibration, forecast_weight=forecast_weight, forecast_only_adds=True)
 
 
 def mean_error_um(trials: Sequence[Trial], member: str) -> float:
@@ -98,6 +102,8 @@ def member_weights(errors_um: Mapping[str, float], odds: Mapping[str, float]) ->
 
     Members that do about as well are averaged, and a misfit drops out.
     """
+    most_um = MOST_ERROR_OVER_PLAIN * min(errors_um.get(name, np.inf) for name in PLAIN_BASELINES)
+    errors_um = {name: each for name, each in errors_um.items() if each <= most_um or name in PLAIN_BASELINES}
     weights = likelihood_weights(np.square(list(errors_um.values())), effective_count=WEIGHT_POWER)
     weights *= [odds[name] for name in errors_um]
     # Among dozens of equal members, each would be under it.

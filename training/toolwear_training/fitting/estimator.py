@@ -17,7 +17,7 @@ from toolwear.features.extract import BASE_SETS
 from toolwear.models.bundle import Bundle
 from toolwear.models.estimator import Calibration, Estimator, Lookahead
 from toolwear.models.forecaster import Forecaster
-from toolwear.models.inputs import rows_of
+from toolwear.models.inputs import FURTHER_RISE, rows_of
 from toolwear.models.member import Member, places
 from toolwear.models.model import Model
 from toolwear.models.screen import screened
@@ -29,7 +29,7 @@ from toolwear_training.fitting.chance import sensors_follow_wear
 from toolwear_training.fitting.folds import Prepared, prepare, splits, table_of
 from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.records import Record
-from toolwear_training.fitting.table import Table, sets_read_by
+from toolwear_training.fitting.table import Table, rising_sets, sets_read_by
 from toolwear_training.fitting.trials import Trial
 
 Params = Mapping[str, Any]
@@ -38,6 +38,7 @@ INNER_GROUPS = 4
 """Each costs a fit of every member. With four, a trial's members have seen three quarters of the tools."""
 BLIND_MEMBERS: Params = {
     AGE_ONLY: {"method": "age_only"},
+    "median": {"method": "median"},
     "power_law": {"method": "power_law"},
     "trees_by_age": {"method": "trees", "sensors": False},
 }
@@ -57,8 +58,9 @@ class Fitted:
 
 def fit_members(process: Process, records: Sequence[Record], params: Params) -> Fitted:
     """Where no sensor follows wear, only the blind members are fitted, unless `served` names none of them."""
-    forecaster = _fit_forecaster(records, params) if process.channels and params.get("forecaster") else None
-    prepared = prepare(process, records)
+    name = params.get("forecaster")
+    forecaster = fit_forecaster(name, records, params) if process.channels and name else None
+    prepared = prepare(process, records, _rising_sets(params))
     table = table_of(process, prepared, records)
     blind = [name for name in params["served"] if name in BLIND_MEMBERS]
     if blind and not sensors_follow_wear(table):
@@ -115,7 +117,7 @@ def fit_member(name: str, spec: Params, table: Table) -> Member | None:
 def fit_estimator(
     process: Process, records: Sequence[Record], params: Params, forecaster: Forecaster | None
 ) -> Estimator:
-    prepared = prepare(process, records)
+    prepared = prepare(process, records, _rising_sets(params))
     return _estimator_of(prepared, table_of(process, prepared, records), params, forecaster)
 
 
@@ -126,8 +128,8 @@ def _estimator_of(prepared: Prepared, table: Table, params: Params, forecaster: 
     return Estimator(prepared.screen, prepared.inputs, members, lookahead, Calibration({}), prepared.growth_curve)
 
 
-def _fit_forecaster(records: Sequence[Record], params: Params) -> Forecaster:
-    name, fit = params["forecaster"], forecasters.fit
+def fit_forecaster(name: str, records: Sequence[Record], params: Params) -> Forecaster:
+    fit = forecasters.fit
     return fit([record.life for record in records], **checked(fit, _spec(params, "forecasters", name), name))
 
 
@@ -160,15 +162,20 @@ def _calibrated(fitted: Fitted, odds: Mapping[str, float], forecast_weight: floa
     sensing = [name for name in odds if name not in BLIND_MEMBERS]
     calibration = calibrate(fitted.trials, odds, sensing, forecast_weight)
     members = {name: fitted.estimator.members[name] for name in calibration.weights}
-    return _without_unread_features(replace(fitted.estimator, members=members, calibration=calibration))
+    return without_unread_features(replace(fitted.estimator, members=members, calibration=calibration))
 
 
-def _without_unread_features(estimator: Estimator) -> Estimator:
+def without_unread_features(estimator: Estimator) -> Estimator:
     readers = [*estimator.members.values(), *([estimator.lookahead.classifier] if estimator.lookahead else [])]
-    read = {column for member in readers for column in member.columns}
-    raw = tuple(name for name in estimator.inputs.raw if f"raw:{name}" in read)
-    usual = np.asarray(estimator.inputs.raw_usual[places(estimator.inputs.raw, raw)])
-    return replace(estimator, inputs=replace(estimator.inputs, raw=raw, raw_usual=usual))
+    read, inputs = {column for member in readers for column in member.columns}, estimator.inputs
+    further = inputs.further if any(column.startswith(FURTHER_RISE) for column in read) else None
+    raw = tuple(name for name in inputs.raw if f"raw:{name}" in read or (further and name in further.names))
+    usual = np.asarray(inputs.raw_usual[places(inputs.raw, raw)])
+    return replace(estimator, inputs=replace(inputs, raw=raw, raw_usual=usual, further=further))
+
+
+def _rising_sets(params: Params) -> list[str]:
+    return rising_sets(_spec(params, "members", name) for name in params["served"])
 
 
 def _spec(params: Params, section: str, name: str) -> Params:

@@ -46,12 +46,12 @@ def splits(records: Sequence[Record], groups: int) -> list[tuple[list[Record], l
     ]
 
 
-def prepare(process: Process, training: Sequence[Record]) -> Prepared:
+def prepare(process: Process, training: Sequence[Record], rising_sets: Sequence[str] = ()) -> Prepared:
     screen, clock = fit_screen(process, training), fit_clock(process, training)
     sound = [replace(record, matrix=screened(process, screen, record.matrix)) for record in training]
     ages = [count_age(clock, None, record.matrix.passes) for record in training]
     curve = fit_curve(sound, ages)
-    return Prepared(screen, fit_inputs(clock, curve, sound, ages), fit_growth_curve(curve, sound, ages))
+    return Prepared(screen, fit_inputs(clock, curve, sound, ages, rising_sets), fit_growth_curve(curve, sound, ages))
 
 
 def table_of(process: Process, prepared: Prepared, records: Sequence[Record]) -> Table:
@@ -60,11 +60,11 @@ def table_of(process: Process, prepared: Prepared, records: Sequence[Record]) ->
     return replace(Table.of(process, records, prepared.inputs.columns, rows), followed=prepared.inputs.followed)
 
 
-def outer_tables(process: Process, lives: Sequence[Life], groups: int) -> list[Fold]:
+def outer_tables(process: Process, lives: Sequence[Life], groups: int, rising_sets: Sequence[str] = ()) -> list[Fold]:
     """Over the measured tools."""
     folds = []
     for parts in splits([record for record in records_of(lives) if record.measured], groups):
-        prepared = prepare(process, parts[0])
+        prepared = prepare(process, parts[0], rising_sets)
         train, test = (table_of(process, prepared, part) for part in parts)
         training, held_out = (tuple(record.life for record in part) for part in parts)
         folds.append(Fold(train, test, training, held_out))

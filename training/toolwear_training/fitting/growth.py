@@ -56,9 +56,9 @@ def fit_forecast_weight(trials: Sequence[Trial], estimates: Sequence[Floats], ca
         grown_um = np.diff(trial.labels_um)
         at = np.flatnonzero(np.isfinite(forecast_um + grown_um) & (np.diff(trial.number) == 1))
         along_um = calibration.growth * _added_um(trial, estimate, at, at + 1, calibration.speed_exponent)
-        mixed_um = along_um + np.array(FORECAST_WEIGHTS)[:, None] * (forecast_um[at] - along_um)
+        mixed_um = along_um + np.array(FORECAST_WEIGHTS)[:, None] * np.maximum(forecast_um[at] - along_um, 0)
         errors, count = errors + np.square(mixed_um - grown_um[at]).sum(axis=1), count + len(at)
-    if not count:
+    if not np.ptp(errors):
         return 0.0
     # Increments err far less together than wear does, so each counts.
     return round(float(likelihood_weights(errors, effective_count=count) @ FORECAST_WEIGHTS), 3)

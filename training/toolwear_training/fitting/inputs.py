@@ -9,12 +9,14 @@ from toolwear.features.baseline import Settings, median, same_operation
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.clock import Ages, Clock
 from toolwear.models.curve import Curve
-from toolwear.models.inputs import Followed, Inputs, log_age, scaled
+from toolwear.models.inputs import FURTHER_BASELINE_PASSES, Followed, Inputs, log_age, scaled
 from toolwear.models.member import Floats
 from toolwear_training.fitting.records import Record, spaced
 from toolwear_training.fitting.screen import quantiles
 
 MOST_FOLLOWED = 24
+MOST_FURTHER = 4
+"""Of each further set. Neighbouring scales of a wavelet set say nearly the same."""
 PASSES_A_TOOL = 60
 LEAST_PRESENT = 0.25
 """A feature that fewer passes have is not followed."""
@@ -51,13 +53,21 @@ class _Sample:
     values: Floats
 
 
-def fit_inputs(clock: Clock, curve: Curve, records: Sequence[Record], ages: Sequence[Ages]) -> Inputs:
-    """`records` are screened, and `ages` are those of their passes."""
+def fit_inputs(
+    clock: Clock, curve: Curve, records: Sequence[Record], ages: Sequence[Ages], further_sets: Sequence[str] = ()
+) -> Inputs:
+    """`records` are screened, and `ages` are those of their passes. `further_sets` get rises too."""
     names, sample = records[0].matrix.names, _sample(curve, records, ages)
-    followed = _followed(names, sample, float(np.median([len(record.number) for record in records])))
+    usual_passes = np.median([len(record.number) for record in records])
+    baseline_passes = int(np.clip(round(BASELINE_SHARE * usual_passes), 1, MOST_BASELINE_PASSES))
+    followed = _followed(names, sample, [(*BASE_SETS, "indicator")], MOST_FOLLOWED, baseline_passes)
+    further = None
+    if further_sets:
+        groups = [(name,) for name in further_sets]
+        further = _followed(names, sample, groups, MOST_FURTHER, min(baseline_passes, FURTHER_BASELINE_PASSES))
     present = np.flatnonzero(np.isfinite(sample.values).any(axis=0))
     raw, raw_usual = tuple(names[at] for at in present), median(sample.values[:, present])
-    return Inputs(clock, curve, followed, raw, raw_usual, _measured_log_ages(clock, records, ages))
+    return Inputs(clock, curve, followed, raw, raw_usual, _measured_log_ages(clock, records, ages), further)
 
 
 def within_run_regression(features: Floats, root: Floats, run: np.ndarray) -> tuple[Floats, Floats]:
@@ -105,14 +115,19 @@ def unworn_levels(unworn: Floats, settings: Floats, tool: np.ndarray) -> tuple[F
     return lines, np.nanmean((unworn - design @ lines) ** 2, axis=0)
 
 
-def _followed(names: Sequence[str], sample: _Sample, usual_passes: float) -> Followed:
-    always_computed = np.array([name.partition("/")[0] in (*BASE_SETS, "indicator") for name in names], bool)
-    eligible = np.flatnonzero(always_computed & (np.isfinite(sample.values).mean(axis=0) > LEAST_PRESENT))
+def _followed(
+    names: Sequence[str], sample: _Sample, groups: Sequence[Sequence[str]], most: int, baseline_passes: int
+) -> Followed:
+    """The best features of each group of sets, `most` of each."""
+    sets = np.array([name.partition("/")[0] for name in names], str)
+    is_present = np.isfinite(sample.values).mean(axis=0) > LEAST_PRESENT
+    eligible = np.flatnonzero(np.isin(sets, np.concatenate(groups)) & is_present)
     logged, low, high = _ranges(sample.values[:, eligible])
     features, root = scaled(sample.values[:, eligible], logged, low, high), np.sqrt(sample.wear_um)
     correlation, slope = within_run_regression(features, root, sample.run)
 
-    best = np.argsort(-correlation, kind="stable")[:MOST_FOLLOWED]
+    ranked = np.argsort(-correlation, kind="stable")
+    best = np.concatenate([ranked[np.isin(sets[eligible[ranked]], group)][:most] for group in groups])
     explained = correlation[best] ** 2
     relevance = (explained / (1 + LEAST_NOISE - explained)) ** SHARPNESS + 1e-12
     unworn = features[:, best] - root[:, None] * slope[best]
@@ -129,7 +144,7 @@ def _followed(names: Sequence[str], sample: _Sample, usual_passes: float) -> Fol
         usual=usual,
         wear_to_gain_variance=LATE_TRUST * wear_variance / (gain_variance * sample.wear_um.mean() + 1e-12),
         relevance=relevance / relevance.sum(),
-        baseline_passes=int(np.clip(round(BASELINE_SHARE * usual_passes), 1, MOST_BASELINE_PASSES)),
+        baseline_passes=baseline_passes,
         largest_gain=GAIN_SPREADS * np.sqrt(gain_variance + slope[best] ** 2 * squared_misfits[firsts].mean()),
         curve_misfit=curve_misfit,
     )

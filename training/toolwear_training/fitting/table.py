@@ -1,13 +1,13 @@
 """The training tools of one fold, as the matrix that members are fitted to, and the choice of its rows and columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
-from toolwear.models.inputs import Followed
+from toolwear.models.inputs import FURTHER_RISE, Followed
 from toolwear.models.member import Floats
 from toolwear.process import Process
 from toolwear_training.fitting.records import Record, spaced
@@ -25,6 +25,8 @@ _PATTERNS = {
     ],
 }
 """The columns that each name under `features` in params.yaml stands for. Any other name is a whole feature set."""
+RISE = "_rise"
+"""After the name of a feature set: the rises of those of its features that follow wear best."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def input_columns(table: Table, features: str | Sequence[str], *, settings: bool
     columns = [
         column
         for name in _as_list(features)
-        for pattern in _PATTERNS.get(name, [f"raw:{name}/*"])
+        for pattern in _patterns(name)
         for column in table.named(pattern.partition("*")[0])
         if fnmatchcase(column, pattern) and (name != "fourteen" or _among_fourteen(column))
     ]
@@ -93,12 +95,23 @@ def input_columns(table: Table, features: str | Sequence[str], *, settings: bool
 def sets_read_by(member: Mapping[str, Any]) -> list[str]:
     """The feature sets that a member of params.yaml needs, beyond those that are always computed."""
     names = [*_as_list(member.get("features") or []), *_as_list(member.get("also_reads") or [])]
-    return [name for name in names if name not in _PATTERNS]
+    return [name.removesuffix(RISE) for name in names if name not in _PATTERNS]
+
+
+def rising_sets(members: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The feature sets whose rises these members of params.yaml read."""
+    names = {name for member in members for name in _as_list(member.get("features") or [])}
+    return sorted(name.removesuffix(RISE) for name in names if name.endswith(RISE))
 
 
 def spread(rows: Floats) -> Floats:
     """Each column's standard deviation, or 1 where it is constant."""
     return np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1.0)
+
+
+def _patterns(name: str) -> list[str]:
+    of_set = f"{FURTHER_RISE}{name.removesuffix(RISE)}/*" if name.endswith(RISE) else f"raw:{name}/*"
+    return _PATTERNS.get(name, [of_set])
 
 
 def _as_list(features: str | Sequence[str]) -> list[str]:

@@ -5,10 +5,19 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
+
 from toolwear.errors import InputError
 from toolwear.features.extract import BASE_SETS
 from toolwear_training.fitting.table import sets_read_by
 from toolwear_training.pipeline.params import overridden
+
+
+class _Explained(msgspec.Struct, forbid_unknown_fields=True):
+    rnn: str | None = None
+    classifiers: tuple[str, ...] = ()
+    forecaster: str | None = None
+    forecast_classifier: str | None = None
 
 
 def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,10 +43,11 @@ def apply_preset(params: Mapping[str, Any]) -> dict[str, Any]:
     _check_names("candidates", params["candidates"], {**members, **forecasters})
     _check_names("forecaster", [params["forecaster"]], forecasters)
     _check_names("forecast_classifier", [params["forecast_classifier"]], members)
+    explained = _explained_members(params)
 
     reader = params["forecast_classifier"]
     members = params["members"] = {**members, reader: window_classifier(params, params["forecaster"])}
-    used = [members[name] for name in (*params["served"], reader, *params["candidates"]) if name in members]
+    used = [members[name] for name in (*params["served"], reader, *explained, *params["candidates"]) if name in members]
     used += [window_classifier(params, name) for name in params["candidates"] if name in forecasters]
     needed = [name for member in used for name in sets_read_by(member)]
     return params | {"features": list(dict.fromkeys([*BASE_SETS, *params["features"], *needed]))}
@@ -49,6 +59,31 @@ def window_classifier(params: Mapping[str, Any], forecaster: str) -> dict[str, A
     if not isinstance(window, int):
         raise InputError(f"params.yaml: forecasters.{forecaster} needs `window`, a number of samples such as 400.")
     return {**params["members"][params["forecast_classifier"]], "features": f"window_{window}"}
+
+
+def _explained_members(params: Mapping[str, Any]) -> list[str]:
+    """The names of the members under `explained`, each checked to be of the method that its place needs."""
+    try:
+        explained = msgspec.convert(params.get("explained") or {}, _Explained)
+    except msgspec.ValidationError as error:
+        known = ", ".join(_Explained.__struct_fields__)
+        raise InputError(f"params.yaml, explained: {error}. It takes: {known}.") from error
+    _check_names("explained.forecaster", filter(None, [explained.forecaster]), params["forecasters"])
+    methods = {explained.rnn: "recurrent"} | dict.fromkeys(
+        [*explained.classifiers, explained.forecast_classifier], "classifier"
+    )
+    for name, method in methods.items():
+        _check_names("explained", filter(None, [name]), params["members"])
+        if name and not str(params["members"][name].get("method")).startswith(method):
+            raise InputError(f"params.yaml: `explained` names {name!r} where it needs a member of the method {method}.")
+    if explained.forecaster and explained.forecast_classifier:
+        window = f"window_{params['forecasters'][explained.forecaster].get('window')}"
+        if window not in sets_read_by(params["members"][explained.forecast_classifier]):
+            raise InputError(
+                f"params.yaml: {explained.forecast_classifier} reads the forecast of {explained.forecaster}, so its "
+                f"`features` need {window} or {window}_rise."
+            )
+    return [name for name in methods if name]
 
 
 def _check_names(key: str, names: Iterable[Any], known: Mapping[str, Any]) -> None:

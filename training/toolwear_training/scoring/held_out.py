@@ -14,6 +14,7 @@ from toolwear.models.estimator import Estimator
 from toolwear.models.lives import RISKS, Evidence, Rule, TriedEdge
 from toolwear.models.model import Model
 from toolwear.process import Process
+from toolwear_training.fitting.calibration import PLAIN_BASELINES
 from toolwear_training.life import Life, ends_of
 from toolwear_training.scoring import risks
 from toolwear_training.scoring.metrics import (
@@ -25,7 +26,6 @@ from toolwear_training.scoring.metrics import (
     served_figures,
     wear_figures,
 )
-from toolwear_training.scoring.plain import PLAIN_BASELINES
 from toolwear_training.scoring.predictions import Stops, blinded, play, predictions_of
 
 

@@ -21,6 +21,7 @@ from toolwear_training.fitting.remarks import of_unread_sensors, remarks
 from toolwear_training.fitting.training_range import fit_training_range, sound_life
 from toolwear_training.life import End, Life, ends_of
 from toolwear_training.scoring.held_out import OuterFold, evidence_of, played, scores_of
+from toolwear_training.scoring.methods import scored_methods
 from toolwear_training.scoring.plain import plain_estimates
 
 LEAST_TOOLS = 3
@@ -102,6 +103,7 @@ def train(
             tools=tuple(record.life.tool for record in taught),
             estimator=estimator,
             lives=life_model,
+            methods=estimator and scored_methods(process, sound, as_they_came, params, run),
         )
     bundle = replace(bundle, evidence=evidence_of(process, sound, folds))
     unread = of_unread_sensors(bundle.estimator, params["served"])

@@ -9,18 +9,17 @@ from toolwear.models.clock import Clock, count_age
 from toolwear.models.inputs import log_age
 from toolwear.models.member import runner_on
 from toolwear.process import Process
+from toolwear_training.fitting.calibration import PLAIN_BASELINES
 from toolwear_training.fitting.clock import fit_clock
-from toolwear_training.fitting.members import power_law
+from toolwear_training.fitting.members import median, power_law
 from toolwear_training.fitting.records import Record
 from toolwear_training.fitting.table import Table
-
-PLAIN_BASELINES = ("median", "power_law")
 
 
 def plain_estimates(process: Process, training: Sequence[Record], held_out: Sequence[Record]) -> pd.DataFrame:
     """A row a held-out pass: `tool`, `pass`, `measured_um`, and each of `PLAIN_BASELINES` in µm.
 
-    `median` is that of training's readings. `power_law` is the member of that name, on its own.
+    Each is the member of that name, on its own.
     """
     if not held_out:
         return pd.DataFrame(columns=["tool", "pass", "measured_um", *PLAIN_BASELINES])
@@ -30,7 +29,7 @@ def plain_estimates(process: Process, training: Sequence[Record], held_out: Sequ
         "tool": np.array([record.life.tool for record in held_out])[unknown.tool],
         "pass": unknown.number,
         "measured_um": unknown.wear_um,
-        "median": np.median(known.filled_um[known.sample(passes_a_tool=30, most_rows=6000, interpolated=False)]),
+        "median": runner_on(median.fit(known), known.columns)(unknown.rows, None)[0][:, 0],
         "power_law": runner_on(power_law.fit(known), known.columns)(unknown.rows, None)[0][:, 0],
     }
     return pd.DataFrame(estimates)

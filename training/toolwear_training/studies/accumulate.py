@@ -23,7 +23,7 @@ from toolwear_training.pipeline.flows import Run
 from toolwear_training.pipeline.presets import window_classifier
 from toolwear_training.pipeline.served_signals import read_as_sampled
 from toolwear_training.scoring.candidates.forecasts import ForecastPass, next_calls, window_figures
-from toolwear_training.scoring.candidates.members import fit_on_splits, splits_for
+from toolwear_training.scoring.members import fit_on_splits, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.studies.study import Study, Subject
 

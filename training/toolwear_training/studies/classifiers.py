@@ -15,7 +15,7 @@ from toolwear_training.fitting.folds import Fold
 from toolwear_training.fitting.table import sets_read_by
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.scoring.candidates import GROUPS
-from toolwear_training.scoring.candidates.members import Split, has_inputs, score_member, splits_for
+from toolwear_training.scoring.members import Split, has_inputs, score_member, splits_for
 from toolwear_training.scoring.report.drawing import GREY, legend_above, panels
 from toolwear_training.scoring.report.tables import confusion
 from toolwear_training.studies.study import Study, Subject

@@ -15,7 +15,7 @@ from toolwear_training.fitting.members.sequences import DivergedError
 from toolwear_training.fitting.table import Table
 from toolwear_training.pipeline.flows import Run
 from toolwear_training.scoring.candidates import GROUPS
-from toolwear_training.scoring.candidates.members import (
+from toolwear_training.scoring.members import (
     Split,
     calls_of,
     figures_of,

@@ -16,14 +16,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
+from sklearn.utils.class_weight import compute_sample_weight
 
 from toolwear.errors import InputError
 from toolwear.models.member import Floats, Member
-from toolwear.models.members.condition import probabilities, scorer
+from toolwear.models.members.condition import probabilities, scorer, with_trend
 from toolwear.process import Process
 from toolwear.words import CONDITIONS
 from toolwear_training.fitting.members.trees import serialized
 from toolwear_training.fitting.options import Count, Positive, checked
+from toolwear_training.fitting.ridge import ridge
 from toolwear_training.fitting.table import Table, input_columns, spread
 
 TEMPERATURE_PULL = 0.1
@@ -31,6 +33,7 @@ TEMPERATURE_PULL = 0.1
 LOG_TEMPERATURES = (-2, 4)
 MOST_SVM_STEPS = 200_000
 """Where the features say nothing, the last digits take millions of steps, and are worth nothing."""
+_XGBOOST_BINS = 256
 
 Learned = tuple[dict[str, np.ndarray], dict[str, bytes]]
 """A member's `arrays` and `blobs`."""
@@ -42,12 +45,16 @@ def fit(
     algorithm: str,
     features: str | Sequence[str],
     settings: bool = True,
+    trend: bool = False,
     search: Mapping[str, Annotated[list[Any], msgspec.Meta(min_length=1)]] | None = None,
     folds: Count = 3,
     most_rows: Count = 1500,
     **options: Any,
 ) -> Member:
-    """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins."""
+    """`options` go to the algorithm. `search` lists values for some, and the best macro F1 over `folds` wins.
+
+    `trend` adds a column in which a line sums up all the others. Trees alone can't add up many weak features.
+    """
     if algorithm not in _ALGORITHMS:
         raise InputError(f"params.yaml: there is no algorithm {algorithm!r}. Use one of {', '.join(_ALGORITHMS)}.")
     choices = ParameterGrid(dict(search or {}))
@@ -57,14 +64,35 @@ def fit(
     known = known[:: math.ceil(len(known) / most_rows)]
     rows, wear_um = table.select(columns)[known], table.filled_um[known]
     group = np.unique(table.tool[known], return_inverse=True)[1] % folds
+    slopes = _trend_slopes(rows, np.sqrt(wear_um), table.tool[known], columns) if trend else None
     # Checking the same parameters for every tree takes longer than growing it.
     with sklearn.config_context(skip_parameter_validation=True):
-        return replace(_fit_one(algorithm, grid, table.process, rows, wear_um, group), columns=columns)
+        read = rows if slopes is None else with_trend(rows, slopes)
+        member = replace(_fit_one(algorithm, grid, table.process, read, wear_um, group), columns=columns)
+    if slopes is None:
+        return member
+    # The trend's importance goes to the columns that it is made of.
+    *own, of_trend = member.arrays["importance"]
+    parts = np.abs(slopes) * spread(rows)
+    importance = own + of_trend * parts / (parts.sum() + 1e-12)
+    return replace(member, arrays={**member.arrays, "trend": slopes, "importance": importance})
 
 
 def conditions_of(process: Process, wear_um: Floats) -> np.ndarray:
     """Indices into `CONDITIONS`, in the shape of `wear_um`."""
     return np.vectorize(lambda each: CONDITIONS.index(process.condition_of(each)), otypes=[int])(wear_um)[()]
+
+
+def _trend_slopes(rows: Floats, root: Floats, tool: np.ndarray, columns: Sequence[str]) -> Floats:
+    """Of a line for the root of the wear: the prior, and a ridge regression on what each column shows beyond it."""
+    if "prior" not in columns:
+        raise InputError("params.yaml: a classifier with `trend` needs `prior` among its `features`.")
+    is_prior = np.equal(columns, "prior")
+    by_root = (root - root.mean()) @ rows / (len(root) * root.var() + 1e-12)
+    to_departures = np.eye(len(columns)) - np.outer(is_prior, by_root * ~is_prior)
+    to_departures /= spread(rows @ to_departures)
+    _, *slopes = ridge((rows - rows.mean(axis=0)) @ to_departures, root - rows @ is_prior, tool)
+    return is_prior + to_departures @ slopes
 
 
 def _fit_one(
@@ -111,33 +139,55 @@ def _learn(algorithm: str, options: dict[str, Any], rows: Floats, labels: np.nda
 
 
 def _forest(
-    rows: Floats, labels: np.ndarray, *, trees: Count = 30, bootstrap: bool = False, max_depth: Count | None = None
+    rows: Floats,
+    labels: np.ndarray,
+    *,
+    trees: Count = 30,
+    bootstrap: bool = False,
+    max_depth: Count | None = None,
+    leaf_rows: Count = 1,
+    split_share: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None,
+    balanced: bool = False,
 ) -> Learned:
-    forest = RandomForestClassifier(trees, bootstrap=bootstrap, max_depth=max_depth, random_state=0).fit(rows, labels)
+    shape = {"max_depth": max_depth, "min_samples_leaf": leaf_rows, "max_features": split_share or "sqrt"}
+    forest = RandomForestClassifier(trees, bootstrap=bootstrap, random_state=0, **shape)
+    forest.fit(rows, labels, _weights(labels, balanced))
     importance = np.mean([tree.tree_.compute_feature_importances() for tree in forest.estimators_], axis=0)
     return {"importance": importance}, {"trees": serialized(forest)}
 
 
-def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0) -> Learned:
+def _svm(rows: Floats, labels: np.ndarray, *, C: Positive = 1.0, balanced: bool = False) -> Learned:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm = SVC(kernel="linear", C=C, max_iter=MOST_SVM_STEPS).fit(rows, labels)
+        svm = SVC(kernel="linear", C=C, max_iter=MOST_SVM_STEPS).fit(rows, labels, _weights(labels, balanced))
     # With two classes alone, scikit-learn's margin is positive for the second.
     sign = -1 if len(svm.classes_) == 2 else 1
     return {"planes": sign * svm.coef_, "offsets": sign * svm.intercept_, "importance": abs(svm.coef_).mean(axis=0)}, {}
 
 
 def _xgboost(
-    rows: Floats, labels: np.ndarray, *, trees: Count = 20, max_depth: Count = 6, rate: Positive = 0.3
+    rows: Floats,
+    labels: np.ndarray,
+    *,
+    trees: Count = 20,
+    max_depth: Count = 6,
+    rate: Positive = 0.3,
+    balanced: bool = False,
 ) -> Learned:
     import xgboost
 
     objective = {"objective": "multi:softprob", "num_class": labels.max() + 1, "nthread": 1}
-    booster = xgboost.train(
-        objective | {"max_depth": max_depth, "eta": rate}, xgboost.DMatrix(rows, labels, nthread=1), trees
-    )
+    # With no more rows than bins, both methods try the same splits, and histograms only take longer.
+    objective["tree_method"] = "exact" if len(rows) <= _XGBOOST_BINS else "hist"
+    matrix = xgboost.DMatrix(rows, labels, weight=_weights(labels, balanced), nthread=1)
+    booster = xgboost.train(objective | {"max_depth": max_depth, "eta": rate}, matrix, trees)
     gains = booster.get_score(importance_type="total_gain")
     importance = np.array([gains.get(f"f{column}", 0.0) for column in range(rows.shape[1])])
     return {"importance": importance}, {"trees": treelite.frontend.from_xgboost(booster).serialize_bytes()}
+
+
+def _weights(labels: np.ndarray, balanced: bool) -> Floats | None:
+    """With `balanced`, each condition weighs the same in all, however few passes are severe."""
+    return compute_sample_weight("balanced", labels) if balanced else None
 
 
 _ALGORITHMS: dict[str, Any] = {"forest": _forest, "svm": _svm, "xgboost": _xgboost}

@@ -46,7 +46,7 @@ def fit(
     random = np.random.default_rng(0)
     runs = []
     for _ in range(math.ceil(cycles / _UPDATES_A_RUN)):
-        first, anchor, end = draw_lives(table, known, (_UPDATES_A_RUN, _LIVES_AN_UPDATE), random)
+        first, anchor, end = draw_lives(table, known, (min(cycles, _UPDATES_A_RUN), _LIVES_AN_UPDATE), random)
         # Stretches that begin mid-life teach it edges that are first seen late, and bound the cost of long lives.
         begin = np.maximum(first, anchor - random.integers(_UNFOLDED_PASSES, size=anchor.shape))
         runs.append(unfold(inputs, targets / target_scale, begin, end, _UNFOLDED_PASSES))

@@ -7,15 +7,15 @@ from typing import Any
 from toolwear.process import Process
 from toolwear_training.fitting.folds import Fold, outer_tables
 from toolwear_training.fitting.records import records_of
+from toolwear_training.fitting.table import rising_sets
 from toolwear_training.life import Life
 from toolwear_training.pipeline.loading import Run
 from toolwear_training.pipeline.presets import window_classifier
 from toolwear_training.scoring.candidates.forecasts import ForecastJob, ForecastPass, score_forecaster
-from toolwear_training.scoring.candidates.members import Scored, has_inputs, score_member, splits_for
+from toolwear_training.scoring.members import GROUPS, Scored, has_inputs, score_member, splits_for
 from toolwear_training.scoring.metrics import Figures
 from toolwear_training.scoring.nested import LEAST_TOOLS
 
-GROUPS = 4
 NETWORK_METHODS, NETWORK_READINGS = ("recurrent", "recurrent_published"), 100
 """A process of indicators alone with fewer readings scores no network. That would take most of its training time."""
 
@@ -35,7 +35,8 @@ class Candidates:
 def score_candidates(process: Process, lives: Sequence[Life], params: Mapping[str, Any], run: Run = map) -> Candidates:
     """A candidate whose inputs the process lacks is left out."""
     names = params["candidates"]
-    folds = grouped(process, lives) if names else []
+    specs = [params["members"][name] for name in names if name in params["members"]]
+    folds = grouped(process, lives, rising_sets(specs)) if names else []
     if not folds:
         return Candidates()
     if not process.channels and sum(len(life.wear_um) for life in lives) < NETWORK_READINGS:
@@ -54,10 +55,10 @@ def score_candidates(process: Process, lives: Sequence[Life], params: Mapping[st
     )
 
 
-def grouped(process: Process, lives: Sequence[Life]) -> list[Fold]:
+def grouped(process: Process, lives: Sequence[Life], further_sets: Sequence[str] = ()) -> list[Fold]:
     """Empty where too few tools are measured."""
     enough = sum(record.measured for record in records_of(lives, ())) >= LEAST_TOOLS
-    return outer_tables(process, lives, GROUPS) if enough else []
+    return outer_tables(process, lives, GROUPS, further_sets) if enough else []
 
 
 def _forecast_jobs(params: Mapping[str, Any], folds: Sequence[Fold]) -> dict[str, ForecastJob]:

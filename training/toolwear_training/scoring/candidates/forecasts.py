@@ -17,7 +17,7 @@ from toolwear_training.fitting.options import checked
 from toolwear_training.fitting.records import successions
 from toolwear_training.fitting.table import Table
 from toolwear_training.life import Life
-from toolwear_training.scoring.candidates.members import Split, called, fit_on_splits, next_figures_of
+from toolwear_training.scoring.members import Split, called, fit_on_splits, next_figures_of
 from toolwear_training.scoring.metrics import Figures
 
 # A recursive forecast takes hundreds of steps.

@@ -46,7 +46,9 @@ def write_reports(
     metrics, predictions, candidates = trained.metrics, trained.predictions, candidates or Candidates()
     summary = {"basis": metrics["say"]["basis"], "tools": metrics["tools"], "simulated": metrics["simulated"]}
     summary |= {key: metrics["served"][key] for key in SUMMARY if metrics["served"][key] is not None}
-    for name, figures in {"metrics": metrics | {"candidates": candidates.figures}, "summary": summary}.items():
+    methods = trained.bundle.methods
+    scores = {"methods": methods.held_out if methods else {}, "candidates": candidates.figures}
+    for name, figures in {"metrics": metrics | scores, "summary": summary}.items():
         (folder / f"{name}.json").write_text(json.dumps(figures, indent=2, allow_nan=False) + "\n", encoding="utf-8")
     reported = predictions[list(REPORTED)].assign(tool=predictions["tool"].map(spreadsheet_text))
     reported.to_csv(folder / "predictions.csv", index=False, lineterminator="\n")

@@ -12,7 +12,7 @@ from toolwear.models.lives import LifeModel
 from toolwear.process import Process
 from toolwear.words import CONDITIONS
 from toolwear_training.fitting.members.classifier import conditions_of
-from toolwear_training.scoring.candidates.members import SEVERE
+from toolwear_training.scoring.members import SEVERE
 from toolwear_training.scoring.metrics import errors_within_life, first_passes
 from toolwear_training.scoring.nested import Trained
 

@@ -18,6 +18,8 @@ from toolwear_training.fitting.members.classifier import conditions_of
 from toolwear_training.fitting.table import Table, input_columns
 from toolwear_training.scoring.metrics import Figures, wear_figures
 
+GROUPS = 4
+"""Of tools, each held out in turn."""
 SEVERE = CONDITIONS.index("severe")
 
 
