@@ -55,6 +55,7 @@ def life_table(trained):
         "Coverage of its 90% interval": f"{served['remaining_coverage']:.0%}",
         "Advises": NAMES[policy_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
         "Life used, passes past it": used(served),
+        "Tools that ended before their change": str(ended_early(trained)),
         "… by the best count": used(baselines["fixed_count"]),
         "… by the model without sensors": used(baselines.get("age_only", served)),
         "False changes; by the best count": "; ".join(
@@ -62,6 +63,12 @@ def life_table(trained):
         ),
         **notice_table(trained),
     }
+
+
+def ended_early(trained):
+    rows = trained.predictions
+    due = first_passes(rows, rows["action"] == "change_now")
+    return sum(end.ended and due.get(tool, np.inf) > end.passes for tool, end in trained.ends.items())
 
 
 def other_limits_table(name, process, lives):

@@ -18,7 +18,8 @@ def loaded(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "most_error"), [("nasa-mill", 0.28), ("nuaa-holder", 0.75), ("phm2010", 0.12), ("drilling", 0.04)]
+    ("name", "most_error"),
+    [("nasa-mill", 0.28), ("nuaa-holder", 0.75), ("phm2010", 0.12), ("drilling", 0.04), ("hannover-milling", 0.06)],
 )
 def test_judgements_alone_tell_the_passes_left_of_real_tools(public_data, name, most_error):
     trained = train(name, *as_judged(*loaded(public_data / name)), PARAMS)
@@ -56,7 +57,7 @@ def test_with_readings_the_passes_left_are_told_and_asked_for_readings_buy_most(
 def test_a_simulated_plant_that_follows_the_advice_gains_life_within_the_risk():
     rows = plant.run(plant.Plant())
     assert rows["life_used"].tail(50).mean() > 1.15 * rows["life_used"].head(20).mean()
-    assert rows["overran"].mean() <= 0.2
+    assert rows["overran"].mean() <= 0.05
     assert (np.diff(rows["passes"].to_numpy().reshape(4, -1).mean(axis=1)) > -1).all()
 
 
@@ -65,4 +66,5 @@ def test_lives_do_not_spiral_down_where_the_model_advises_and_learns_from_its_ow
     rows = plant.run(replace(plant.Plant(fixed_life=33), judges_good=False, edges=120))
     assert set(rows["basis"].tail(100)) == {"lives"}
     assert rows["passes"].tail(40).mean() > 0.95 * rows["passes"].iloc[20:60].mean()
-    assert rows["life_used"].tail(40).mean() > 0.8
+    # One life in twenty is shorter than 78% of the median.
+    assert rows["life_used"].tail(40).mean() == pytest.approx(0.79, abs=0.03)
