@@ -35,6 +35,7 @@ stages:
         - forecaster
         - forecast_classifier
         - forecast_weight
+        - explained
         - members
         - forecasters
         - presets

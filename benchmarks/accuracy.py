@@ -18,7 +18,7 @@ from toolwear.events import Measurement, Observation
 from toolwear.features.extract import BASE_SETS
 from toolwear.models.clock import count_age
 from toolwear_training.fitting.clock import fit_clock
-from toolwear_training.fitting.estimator import BLIND_MEMBERS, model_of, recipe_of
+from toolwear_training.fitting.estimator import BLIND_MEMBERS, model_of
 from toolwear_training.fitting.records import records_of, spaced
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import params_for
@@ -29,14 +29,14 @@ from toolwear_training.scoring.predictions import predictions_of
 
 PARAMS = apply_preset(params_for(None, "") | {"candidates": []})
 RESAMPLES = 1000
-WAVELETS = {"cwt", "scattering"}
+CLASS_FIGURES = [("severe_f1", "severe F1", ".2f"), ("accuracy", "accuracy", ".2f")]
 
 
 def wear_table(process, lives, trained):
     served, baselines = trained.metrics["served"], trained.metrics["baselines"]
     age_only, rows = baselines["age_only"], trained.predictions
     calibration = trained.bundle.estimator.calibration
-    weights, wavelets = calibration.weights, sum(bool(WAVELETS & set(recipe_of(f.estimator))) for f in trained.folds)
+    weights = calibration.weights
     last_third = rows[rows.groupby("tool")["pass"].rank(pct=True) > 2 / 3]
     f1 = resampled(rows, lambda drawn: wear_figures(process, drawn.measured_um, drawn.estimate_um)["severe_f1"])
     return {
@@ -53,16 +53,28 @@ def wear_table(process, lives, trained):
         "… `age_only`, width": shown(age_only["width_um"], ".0f"),
         "**Severe F1**": f"**{shown(served['severe_f1'], '.2f')}** ({f1})",
         "… `age_only`, F1": shown(age_only["severe_f1"], ".2f"),
+        "Life used by the advice": shown(served["life_used"], ".0%"),
+        "… and passes past the limit, in all": shown(served["overrun_passes"], "d"),
         "Next pass, MAE in µm": shown(served["next_mae_um"], ".2f"),
         "… `same_as_now`": shown(baselines["same_as_now"]["next_mae_um"], ".2f"),
         "Weight of the members that read sensors": shown(
             1 - sum(weights.get(each, 0) for each in BLIND_MEMBERS), ".2f"
         ),
-        "Folds that served CWT or scattering": f"{wavelets} of {len(trained.folds)}" if process.channels else "n/a",
+        "… of the GRU": shown(weights.get("gru", 0), ".2f"),
         "Weight of the forecast in the next pass": shown(calibration.forecast_weight, ".3f")
         if process.channels
         else "n/a",
     }
+
+
+def methods_table(process, lives, trained):
+    """Each registered method alone, on four groups of tools. In brackets is the life curve, on the same passes."""
+    held_out, table = trained.bundle.methods.held_out, {}
+    for name in sorted(held_out, key=lambda name: (name != "rnn", name == "forecast")):
+        for key, label, form in [("mae_um", "MAE in µm", ".1f")] if name == "rnn" else CLASS_FIGURES:
+            own, by_age = (shown(held_out[name][each], form) for each in (key, f"age_only_{key}"))
+            table[f"`{name}`, {label}"] = f"{own} ({by_age})"
+    return table
 
 
 def field_table(process, lives, trained):
@@ -94,7 +106,7 @@ def stress_table(process, lives, trained):
     if len(lives) >= 2 * LEAST_TOOLS:
         variants |= {"Every second tool": lives[::2], "The other tools": lives[1::2]}
     for name, changed in variants.items():
-        metrics = train("", process, changed, PARAMS).metrics
+        metrics = train("", process, changed, PARAMS | {"explained": None}).metrics
         served, baselines = metrics["served"], {key: each.get("mae_um") for key, each in metrics["baselines"].items()}
         plain_um = min(baselines["median"], baselines["power_law"], *trees_mae_um(process, changed))
         table[name] = f"{served['mae_um']:.1f} ({baselines['age_only']:.1f}; {plain_um:.1f}), {served['coverage']:.0%}"
@@ -108,7 +120,7 @@ def cut_off(process, lives):
         number = middle_reading(life)
         for half in kept(life, [each.number <= number for each in life.observations]):
             halves.append(replace(half, wear_um={number: life.wear_um[number]}))
-    rows = train("", process, halves, PARAMS).predictions
+    rows = train("", process, halves, PARAMS | {"explained": None}).predictions
     wear_um = {life.tool: life.wear_um for life in lives}
     rows["measured_um"] = [wear_um[tool].get(at, np.nan) for tool, at in zip(rows["tool"], rows["pass"], strict=True)]
     return f"{mae_um(rows):.1f}, {coverage(rows):.0%}"
@@ -223,7 +235,7 @@ def main():
         "--stress", action="store_true", help="also train on useless sensors, and on fewer sensors, passes and tools"
     )
     arguments = parser.parse_args()
-    tables = {table: {} for table in (wear_table, field_table, *[stress_table] * arguments.stress)}
+    tables = {table: {} for table in (wear_table, methods_table, field_table, *[stress_table] * arguments.stress)}
     for folder in arguments.datasets:
         process, lives = load_lives([folder], PARAMS["features"])
         trained = train(folder.name, process, lives, PARAMS)

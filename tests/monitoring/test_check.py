@@ -110,6 +110,52 @@ def test_an_edge_that_cuts_on_past_its_limit_is_wear_and_a_gain_that_says_so_is_
     assert check(reference, FACING, from_the_start, past_limit=from_the_start[50:]).status == "drifting"
 
 
+def changed_at_the_limit(*seeds, later=0, **options):
+    """The edges' passes, up to `later` after the first that is past the limit; and those that are past it."""
+    passes, past_limit = [], []
+    for seed in seeds:
+        made = [(observed(pass_, signals), wear_um) for pass_, signals, wear_um in cuts(seed, passes=40, **options)]
+        within = sum(wear_um <= FACING.limit_um for _, wear_um in made)
+        passes += [each for each, _ in made[: within + 1 + later]]
+        past_limit += [each for each, _ in made[within : within + 1 + later]]
+    return passes, past_limit
+
+
+@pytest.mark.parametrize("later", [0, 6], ids=["changed at the limit", "cutting on"])
+def test_edges_that_reach_the_limit_in_half_the_usual_age_are_drift(reference, later):
+    sound, sound_past = changed_at_the_limit(100, 101, later=later)
+    hard, hard_past = changed_at_the_limit(102, 103, later=later, pace=2)
+    verdict = check(reference, FACING, sound + hard, past_limit=sound_past + hard_past)
+    life, *moved = verdict.features
+    assert (verdict.status, life.channel, life.direction) == ("drifting", "life", "down")
+    assert life.observed / life.expected == pytest.approx(0.5, abs=0.07)
+    assert ({"force", "power"} <= {each.channel for each in moved}) == bool(later)
+    assert "reached the limit after 6 passes" in html_report(verdict, process="facing", model="facing:1")
+
+    again, again_past = changed_at_the_limit(104, later=later)
+    mended = check(reference, FACING, hard + again, past_limit=hard_past + again_past)
+    assert "life" not in {each.channel for each in mended.features}
+
+
+def test_one_early_edge_is_no_drift(reference):
+    sound, sound_past = changed_at_the_limit(100, 101)
+    hard, hard_past = changed_at_the_limit(102, pace=4)
+    assert check(reference, FACING, sound + hard, past_limit=sound_past + hard_past).status == "stable"
+
+
+def test_lives_that_are_short_at_their_settings_in_training_too_are_no_drift():
+    def life(seed, material):
+        made = list(cuts(seed, passes=30 if material == "brass" else LIFE, material=material))
+        passes = tuple(observed(pass_, signals) for pass_, signals, _ in made)
+        return Life(f"T{seed}", passes, {pass_.number: wear_um for pass_, _, wear_um in made}, (None,) * len(made))
+
+    reference = fitted([life(seed, "steel" if seed < 3 else "brass") for seed in range(9)])
+    steel, past_limit = changed_at_the_limit(100, 101, 102)
+    assert check(reference, FACING, steel, past_limit=past_limit).status == "stable"
+    brass, past_limit = changed_at_the_limit(100, 101, 102, material="brass", pace=2.5)
+    assert ("life", "down") in named(check(reference, FACING, brass, past_limit=past_limit))
+
+
 def test_a_few_wild_passes_are_no_drift(reference):
     assert check(reference, FACING, played(100, 101) + played(102, passes=6, gains=(1e6, 0))).status == "stable"
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from toolwear.drift.reference import FEWEST_VALUES, WINDOW_PASSES, Reference, UsualFault, WatchedColumn, faults_of
 from toolwear.drift.shifts import ColumnComparison, comparisons, why_no_drift
+from toolwear.drift.short_lives import short_lives
 from toolwear.drift.verdict import BadSignal, Direction, NewSetting, Shift, Verdict, combined, on_machine
 from toolwear.drift.window import Screened, Window, read
 from toolwear.features.quality import FAULTS
@@ -29,11 +30,12 @@ def check(reference: Reference | None, process: Process, window: Window) -> Verd
     moved = sorted((each for each in compared if each.score >= 1), key=lambda each: -each.score)
     # A resultant moves with its parts, so it is no second witness.
     alone = len({each.column.channel for each in moved} - set(process.resultants)) <= 1
-    shifts, not_counted = [], []
+    short = short_lives(reference, process.limit_um, window) if reference else None
+    shifts, not_counted = [short] if short else [], []
     for each in moved:
         if each.stuck:
             bad[each.column.channel, "dead"] = _stuck(each, machine)
-        elif why := why_no_drift(each, alone=alone):
+        elif why := why_no_drift(each, alone=alone, wears_as_usual=not short):
             not_counted.append(on_machine(machine, f"{_title(each.column)} has moved, but {why}."))
         else:
             shifts.append(_shift(each, machine))

@@ -20,6 +20,8 @@ from toolwear.process import Process
 
 STRIDE_PASSES = 5
 """Between the windows that are searched for episodes. A shift that counts lasts for many more."""
+MOST_EARLIER_PASSES = 2000
+"""In which an episode's latest edges are looked for."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def episodes(reference: Reference | None, process: Process, of_machine: Window) 
     found: list[Episode] = []
     drifted = False
     for end in reversed(range(len(of_machine.passes), WINDOW_PASSES - 1, -STRIDE_PASSES)):
-        window = replace(of_machine, passes=of_machine.passes[end - WINDOW_PASSES : end])
+        window = replace(of_machine, passes=of_machine.passes[max(end - MOST_EARLIER_PASSES, 0) : end])
         features, last = check(reference, process, window).features, window.passes[-1].pass_
         if features:
             here = (last.tool, last.number)

@@ -9,6 +9,7 @@ import numpy as np
 
 from toolwear.models.bundle import Bundle
 from toolwear.models.clock import Clock, count_age
+from toolwear.models.curve import Curve
 from toolwear.models.matrix import INDICATOR, FeatureMatrix
 from toolwear.models.member import Floats
 from toolwear.models.screen import Screen
@@ -117,6 +118,10 @@ class Reference:
     screen: Screen | None
     tried: tuple[Combination, ...] = ()
     """The combinations of settings that training ran."""
+    curve: Curve | None = None
+    """The life curve, if the tools were measured."""
+    share_at_limit: float = 1.0
+    """The median duty at which training's edges reached the limit, over that at which the curve does. At most 1."""
 
 
 def reference_of(bundle: Bundle) -> Reference | None:

@@ -81,7 +81,7 @@ def comparisons(reference: Reference, window: Screened) -> Iterator[ColumnCompar
         )
 
 
-def why_no_drift(comparison: ColumnComparison, *, alone: bool) -> str | None:
+def why_no_drift(comparison: ColumnComparison, *, alone: bool, wears_as_usual: bool) -> str | None:
     """What else explains a column that has moved, if anything does. `alone`: no other channel has moved with it."""
     shifts = comparison.direction * comparison.residuals / comparison.column.threshold
 
@@ -92,7 +92,7 @@ def why_no_drift(comparison: ColumnComparison, *, alone: bool) -> str | None:
         return "it has ended"
     # One channel's wrong gain can lift the estimate past the limit too. Of a young edge, that is the likelier cause.
     worn = comparison.past_limit & comparison.old if alone else comparison.past_limit
-    if worn.any() and not shows_in(shifts[~worn]):
+    if wears_as_usual and worn.any() and not shows_in(shifts[~worn]):
         return "it is the wear of an edge that cuts on past its limit"
     edge = np.unique(comparison.tools, return_inverse=True)[1]
     of_others = shifts[edge != np.bincount(edge, shifts).argmax()]

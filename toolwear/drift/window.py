@@ -12,10 +12,13 @@ from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.screen import screened
 from toolwear.process import Process
 
+LATEST_EDGES = 3
+"""So many are looked at for short lives."""
+
 
 @dataclass(frozen=True)
 class Window:
-    """Only the last `WINDOW_PASSES` count."""
+    """Only the last `WINDOW_PASSES` are compared. Earlier ones tell when the latest edges reached the limit."""
 
     passes: Sequence[Observation]
     """In the order in which they were cut. Each edge among them has a tool name of its own."""

@@ -33,7 +33,8 @@ from toolwear.models.member import Floats
 from toolwear.models.screen import screened
 from toolwear.process import Process
 from toolwear_training.fitting.clock import fit_clock
-from toolwear_training.fitting.records import records_of
+from toolwear_training.fitting.curve import fit_curve
+from toolwear_training.fitting.records import Record, records_of
 from toolwear_training.fitting.screen import fit_screen
 from toolwear_training.life import Life
 
@@ -114,7 +115,21 @@ def fit_reference(process: Process, lives: Sequence[Life]) -> dict[str, Any] | N
             WatchedColumn(channel, quantity, scale, weights, tuple(usual.tolist()), threshold, coarse, untried)
         )
     reference = Reference(conditions, tuple(columns), _usual_faults(process, matrix, design), screen, tuple(tried))
-    return asdict(reference, dict_factory=_plain)
+    return asdict(_with_usual_life(reference, process, records), dict_factory=_plain)
+
+
+def _with_usual_life(reference: Reference, process: Process, records: Sequence[Record]) -> Reference:
+    """Where tools differ widely, those that reach the limit do so long before their common curve."""
+    measured = [record for record in records if record.measured]
+    if len(measured) < 2:
+        return reference
+    ages = [count_age(reference.conditions.clock, None, record.matrix.passes) for record in measured]
+    curve, shares = fit_curve(measured, ages), []
+    for record, own in zip(measured, ages, strict=True):
+        at = np.flatnonzero(record.filled_um > process.limit_um)[:1]
+        curve_duty = curve.duty_at(process.limit_um / curve.level(own.mean_settings[at]))
+        shares += (curve.duty(own.age[at], own.mean_settings[at]) / (curve_duty + 1e-9)).tolist()
+    return replace(reference, curve=curve, share_at_limit=min(float(np.median(shares or [1.0])), 1.0))
 
 
 def robust_targets(terms: Floats, values: Floats) -> Floats:
