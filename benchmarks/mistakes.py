@@ -18,9 +18,8 @@ from accuracy import PARAMS
 from joblib import Memory
 
 from toolwear.assessment.advice import advise
-from toolwear.assessment.graph import local_graph, new_edge, observe, states_after
+from toolwear.assessment.graph import advance, local_graph, next_edge, observe, states_after
 from toolwear.assessment.reasons import REASONS
-from toolwear.assessment.recent import RECENT_PASSES
 from toolwear.assessment.state import outlook
 from toolwear.datasets.dataset import read_dataset
 from toolwear.events import Measurement, Observation, in_order
@@ -249,9 +248,8 @@ def clean_alarms(tool):
 
 def doubts_change(tool, earlier, later):
     """Whether an edge of the `later` passes, counted anew after the `earlier` ones, is doubted to its end."""
-    ends = [*earlier[:RECENT_PASSES], *earlier[RECENT_PASSES:][-RECENT_PASSES:]]
     events = [replace(each, pass_=replace(each.pass_, number=at, tool_age_s=None)) for at, each in enumerate(later, 1)]
-    advice = tool.advice(events, new_edge(tool.model, ends))
+    advice = tool.advice(events, next_edge(tool.model, advance(local_graph(tool.model), tool.model, None, earlier)))
     return all("change_doubted" in {reason.code for reason in each.reasons} for each in advice.values())
 
 

@@ -34,11 +34,15 @@ class ServiceError(ToolwearError):
 class Client:
     """A call that gets 503, or no reply, is made again for up to `patience_s`. Threads may share a client.
 
-    `key` defaults to the first of `TOOLWEAR_API_KEYS`.
+    `key` defaults to the first of `TOOLWEAR_API_KEYS`, or else of the admin or the read keys. `by` names who writes,
+    for the journal. A `process` of None leaves it to the tool list.
     """
 
-    def __init__(self, url: str, *, key: str | None = None, timeout_s: float = 30, patience_s: float = 60) -> None:
-        key = key or os.environ.get("TOOLWEAR_API_KEYS", "").strip(", ").split(",")[0].strip()
+    def __init__(
+        self, url: str, *, key: str | None = None, by: str | None = None, timeout_s: float = 30, patience_s: float = 60
+    ) -> None:
+        listed = ",".join(os.environ.get(f"TOOLWEAR_{kind}_KEYS", "") for kind in ("API", "ADMIN", "READ"))
+        key = key or listed.strip(", ").split(",")[0].strip()
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
             address = httpx.URL(url if "://" in url else f"http://{url}")
@@ -47,7 +51,7 @@ class Client:
         # A plant's HTTP_PROXY can't reach this machine's loopback, and must not get its signals.
         local = address.host in ("localhost", "127.0.0.1", "::1")
         self._http = httpx.Client(base_url=address, headers=headers, timeout=timeout_s, trust_env=not local)
-        self.patience_s = patience_s
+        self.patience_s, self.by = patience_s, by
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +64,7 @@ class Client:
 
     def send_pass(
         self,
-        process: str,
+        process: str | None,
         tool: str,
         number: int | None = None,
         *,
@@ -86,9 +90,8 @@ class Client:
         With no `number` the server counts. With no `id` either, one is made up, which covers this call's own retries.
         """
         call_id = uuid.uuid4().hex if number is None and id is None else id
-        when = ended_at.isoformat() if isinstance(ended_at, datetime) else ended_at
-        name = _given(process=process, tool=tool, edge=edge, machine=machine, id=call_id, **{"pass": number})
-        fields = name | _given(ended_at=when, tool_age_s=tool_age_s, sample_rate_hz=sample_rate_hz)
+        name = self._named(process, tool, edge=edge, machine=machine, id=call_id, **{"pass": number})
+        fields = name | _given(ended_at=_time(ended_at), tool_age_s=tool_age_s, sample_rate_hz=sample_rate_hz)
         fields |= _given(cut_s=cut_s, next_cut_s=next_cut_s, operation=operation)
         values = _given(settings=settings, indicators=indicators, signals=signals)
         values |= _given(loads=loads, control_life=control_life)
@@ -106,47 +109,88 @@ class Client:
 
     def measure(
         self,
-        process: str,
+        process: str | None,
         tool: str,
         wear_um: float | Sequence[float] | None,
         *,
         number: int | None = None,
         edge: int | None = None,
         confirm: bool = False,
+        at: str | datetime | None = None,
+        replaces: int | None = None,
     ) -> dict[str, Any]:
         """The edge's assessment as of now. `number` is the pass, by default the edge's last. None withdraws."""
-        return self._look(process, tool, number, edge, {"wear_um": wear_um} | _given(confirm=confirm or None))
+        seen = {"wear_um": wear_um} | _given(confirm=confirm or None, at=_time(at), replaces=replaces)
+        return self._inspect(process, tool, number, edge, seen)
 
     def judge(
-        self, process: str, tool: str, judged: str | None, *, number: int | None = None, edge: int | None = None
+        self,
+        process: str | None,
+        tool: str,
+        judged: str | None,
+        *,
+        number: int | None = None,
+        edge: int | None = None,
+        at: str | datetime | None = None,
+        replaces: int | None = None,
     ) -> dict[str, Any]:
         """As `measure`, with `good`, `worn` or `broken` in place of the wear."""
-        return self._look(process, tool, number, edge, {"judged": judged})
+        return self._inspect(process, tool, number, edge, {"judged": judged} | _given(at=_time(at), replaces=replaces))
 
     def change_tool(
         self,
-        process: str,
+        process: str | None,
         tool: str,
         reason: str,
         *,
         edge: int | None = None,
         after_pass: int | None = None,
         id: str | None = None,
+        at: str | datetime | None = None,
     ) -> dict[str, Any]:
-        """End an edge, by default the running one. With `after_pass`, the passes since then go to the next edge."""
-        if edge is None and id is None:  # It is looked up first, so that a retry can't end the next.
+        """End an edge, by default the running one. The passes after `after_pass`, or after `at`, go to the next."""
+        if edge is None and id is None and at is None:  # It is looked up first, so that a retry can't end the next.
             edge = next((running["edge"] for running in self.tools(process, tool=tool)), None)
-        body = _given(process=process, tool=tool, edge=edge, reason=reason, after_pass=after_pass, id=id)
+        body = self._named(process, tool, edge=edge, reason=reason, after_pass=after_pass, id=id, at=_time(at))
         return self._post("/v1/tool-changes", body)
 
     def report_gap(
-        self, process: str, tool: str, *, id: str | None = None, missed_s: float | None = None
+        self,
+        process: str | None,
+        tool: str,
+        *,
+        id: str | None = None,
+        missed_s: float | None = None,
+        at: str | datetime | None = None,
     ) -> dict[str, Any]:
-        """Say that the tool may have cut passes that nobody counted."""
-        return self._post("/v1/gaps", _given(process=process, tool=tool, id=id or uuid.uuid4().hex, missed_s=missed_s))
+        """Say that the tool may have cut passes that nobody counted, for at most `missed_s`."""
+        return self._post(
+            "/v1/gaps", self._named(process, tool, id=id or uuid.uuid4().hex, missed_s=missed_s, at=_time(at))
+        )
+
+    def set_count(
+        self,
+        process: str | None,
+        tool: str,
+        *,
+        passes: int | None = None,
+        cut_s: float | None = None,
+        life_used: float | None = None,
+        id: str | None = None,
+        at: str | datetime | None = None,
+    ) -> dict[str, Any]:
+        """Say how much the running edge has cut in all, in one of three ways."""
+        amount = _given(passes=passes, cut_s=cut_s, life_used=life_used)
+        return self._post("/v1/counts", self._named(process, tool, id=id or uuid.uuid4().hex, at=_time(at), **amount))
 
     def void_pass(
-        self, process: str, tool: str, number: int | None = None, *, edge: int | None = None, id: str | None = None
+        self,
+        process: str | None,
+        tool: str,
+        number: int | None = None,
+        *,
+        edge: int | None = None,
+        id: str | None = None,
     ) -> dict[str, Any]:
         """The edge's assessment without the pass that `number` or `id` names. `edge` is by default the tool's last."""
         if id is None and number is not None:
@@ -154,18 +198,19 @@ class Client:
             edge = edge or max((each["edge"] for each in self.edges(process, tool=tool)), default=None)
             named = self._items("/v1/passes", process=process, tool=tool, edge=edge, **{"pass": number})
             id = next((answer.get("id") for answer in named), None)
-        query = _given(process=process, tool=tool, edge=edge, id=id, **{"pass": number})
+        query = self._named(process, tool, edge=edge, id=id, **{"pass": number})
         return self._call("DELETE", "/v1/passes", params=query)
 
-    def undo_change(self, process: str, tool: str, edge: int) -> dict[str, Any]:
+    def undo_change(self, process: str | None, tool: str, edge: int) -> dict[str, Any]:
         """Undo the change that ended this edge. The passes since then continue it."""
         # Its last pass is looked up first, so that a retry can't undo the change after it.
         after_pass = next((each["passes"] for each in self.edges(process, tool=tool) if each["edge"] == edge), None)
-        query = _given(process=process, tool=tool, edge=edge, after_pass=after_pass)
+        query = self._named(process, tool, edge=edge, after_pass=after_pass)
         return self._call("DELETE", "/v1/tool-changes", params=query)
 
-    def rename_tool(self, process: str, tool: str, to: str) -> dict[str, Any]:
-        return self._post("/v1/tool-renames", {"process": process, "tool": tool, "to": to})
+    def rename_tool(self, process: str | None, tool: str, to: str, *, moved: bool = False) -> dict[str, Any]:
+        """`moved` says that the cutter went to another pocket or machine, whose own last edge has ended."""
+        return self._post("/v1/tool-renames", self._named(process, tool, to=to, moved=moved or None))
 
     def passes(self, process: str, tool: str | None = None, *, edge: int | None = None) -> list[dict[str, Any]]:
         """The answers as they were given."""
@@ -180,10 +225,11 @@ class Client:
         tool: str | None = None,
         search: str | None = None,
         order: str | None = None,
+        due_within_s: float | None = None,
     ) -> list[dict[str, Any]]:
         """Each running edge's assessment as of now, by name or, with `order="urgency"`, the most urgent first."""
         filters = {"process": process, "machine": machine, "action": action, "tool": tool, "search": search}
-        return list(self._items("/v1/tools", **filters, order=order))
+        return list(self._items("/v1/tools", **filters, order=order, due_within_s=due_within_s))
 
     def edges(
         self,
@@ -194,8 +240,7 @@ class Client:
         since: str | date | None = None,
     ) -> list[dict[str, Any]]:
         """A row for each edge, ended ones too."""
-        when = since.isoformat() if isinstance(since, date) else since
-        return list(self._items("/v1/edges", process=process, machine=machine, tool=tool, since=when))
+        return list(self._items("/v1/edges", process=process, machine=machine, tool=tool, since=_time(since)))
 
     def journal(self, process: str | None = None, tool: str | None = None) -> list[dict[str, Any]]:
         """Tool changes, gaps and corrections, oldest first."""
@@ -245,13 +290,19 @@ class Client:
     def drift(self, process: str, *, machine: str | None = None) -> dict[str, Any]:
         return self._call("GET", "/v1/drift", params=_given(process=process, machine=machine))
 
-    def _look(
-        self, process: str, tool: str, number: int | None, edge: int | None, seen: dict[str, Any]
+    def _named(self, process: str | None, tool: str, **fields: Any) -> dict[str, Any]:
+        return _given(process=process, tool=tool, by=self.by, **fields)
+
+    def _inspect(
+        self, process: str | None, tool: str, number: int | None, edge: int | None, seen: dict[str, Any]
     ) -> dict[str, Any]:
-        if number is None:  # It is looked up first, so that a retry can't land on a later pass.
+        if number is None and not seen.keys() & {
+            "at",
+            "replaces",
+        }:  # It is looked up first, so that a retry can't land on a later pass.
             running = [now for now in self.tools(process, tool=tool) if edge in (None, now["edge"])]
             number = running[0]["pass"] if running else None
-        return self._post("/v1/measurements", _given(process=process, tool=tool, edge=edge, **{"pass": number}) | seen)
+        return self._post("/v1/measurements", self._named(process, tool, edge=edge, **{"pass": number}) | seen)
 
     def _items(self, path: str, **filters: Any) -> Iterator[dict[str, Any]]:
         cursor = None
@@ -296,6 +347,10 @@ def _path_of(process: str) -> str:
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _time(when: str | date | None) -> str | None:
+    return when.isoformat() if isinstance(when, date) else when
 
 
 def _json(value: Any) -> bytes:

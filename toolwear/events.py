@@ -1,7 +1,8 @@
-"""What happens to an edge. Its state is a fold over these, so they are all that must be stored."""
+"""What happens to an edge, as the fold reads it. `number` is the pass that an event is, or follows."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from toolwear.passes import Pass
 from toolwear.words import Judged
@@ -23,41 +24,83 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Gap:
-    """After this pass, the edge may have cut passes that nobody counted."""
-
-    number: int
-    missed_s: float | None = None
-    """How long nothing was heard from the machine."""
-
-
-@dataclass(frozen=True)
 class Judgement:
-    """What somebody saw of the edge after a pass, with no microscope."""
+    """What somebody saw of the edge, with no microscope."""
 
     number: int
     judged: Judged
     posted_after: int | None = None
-    """The edge's last recorded pass when this was posted. None in a dataset."""
+    """The edge's last pass when this was posted, if that was before pass `number`."""
+    overtaken: bool = False
+    """Something that was posted later comes before it. Then it calms no advice, since `number` may be mistyped."""
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Wear as read after a pass. At pass 0 it is the starting wear."""
+    """The wear of the worst flute. At pass 0 it is the starting wear."""
 
     number: int
     wear_um: float
     confirmed: bool = False
     """Somebody stands by it, however far below the estimate it lies."""
     posted_after: int | None = None
-    """The edge's last recorded pass when this was posted. None in a dataset."""
+    """The edge's last pass when this was posted, if that was before pass `number`."""
+    overtaken: bool = False
+    """Something that was posted later comes before it. Then it calms no advice, since `number` may be mistyped."""
 
 
-Event = Observation | Gap | Judgement | Measurement
+@dataclass(frozen=True)
+class Gap:
+    """The edge may have cut passes that nobody counted."""
 
-_AT_ONE_PASS = (Observation, Gap, Judgement, Measurement)
+    number: int
+    missed_s: float | None = None
+    """The most seconds that it may have cut. None if that is unknown."""
+
+
+@dataclass(frozen=True)
+class Count:
+    """Somebody says how much the edge has cut in all, in one of three ways."""
+
+    number: int
+    passes: int | None = None
+    cut_s: float | None = None
+    life_used: float | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A call contradicted the tool's history, so its count may be wrong."""
+
+    number: int
+    code: Literal["count_doubted", "edge_doubted", "passes_missing"]
+    message: str
+
+
+@dataclass(frozen=True)
+class Move:
+    """The cutter was put into another pocket or machine."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The edge is put on a trial of its life, or taken off it."""
+
+    number: int
+    on: bool = True
+
+
+Inspection = Judgement | Measurement
+Event = Observation | Inspection | Gap | Count | Doubt | Move | Trial
 
 
 def in_order(events: Iterable[Event]) -> list[Event]:
-    """As they are folded: by pass, and each pass before what was seen after it."""
-    return sorted(events, key=lambda event: (event.number, _AT_ONE_PASS.index(type(event))))
+    """By pass, each pass before what followed it. An inspection that was posted early stays where it was posted."""
+
+    def place(event: Event) -> tuple[int, bool]:
+        posted_after = event.posted_after if isinstance(event, Inspection) else None
+        return event.number if posted_after is None else posted_after, not isinstance(event, Observation)
+
+    return sorted(events, key=place)

@@ -1,88 +1,188 @@
-"""What the API and the shop-floor page both do."""
+"""What the API and the shop-floor page both do: each call as it came, handed to the ledger under the model in force."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment import answer
-from toolwear.errors import InputError
-from toolwear.events import Judgement, Measurement
-from toolwear.passes import wear_range_um
+from toolwear.assessment.methods import explain_methods
+from toolwear.errors import BundleError, InputError
+from toolwear.events import Observation
+from toolwear.history.entries import (
+    AFTER_PASS,
+    CHANGE,
+    END,
+    PASS,
+    Changed,
+    Counted,
+    Cut,
+    Inspected,
+    Missed,
+    Place,
+    Renamed,
+    Tried,
+)
+from toolwear.passes import Pass, Signals, wear_range_um
 from toolwear.process import Process
-from toolwear.store import checkpoints, lists, registry
+from toolwear.store import lists, log, machines, measured, registry, tool_list
+from toolwear.store.assessing import Assessor
 from toolwear.store.edges import Edge, is_stale
 from toolwear.store.lists import Filters, Page
-from toolwear_services import corrections, logs
-from toolwear_services.assessors import Assessor
-from toolwear_services.http.schemas import ChangeBody, EdgeQuery, GapBody, MeasurementBody, RenameBody, VoidQuery
-from toolwear_services.ledger import Look
+from toolwear.store.rebuild import without_model
+from toolwear.words import ChangeReason
+from toolwear_services import changes, corrections, inspections, logs
+from toolwear_services.changes import PostedChange
+from toolwear_services.http.schemas import (
+    ChangeBody,
+    CountBody,
+    EdgeQuery,
+    GapBody,
+    MeasurementBody,
+    RenameBody,
+    VoidQuery,
+    Write,
+)
+from toolwear_services.inspections import PostedInspection
+from toolwear_services.ledger import Author
 from toolwear_services.runtime import Runtime
 
+PAST_LIVES = " (past lives)"
+"""After a tool's name. Lives from before toolwear have a log of their own, so that no edge is renumbered."""
 
-def measure(runtime: Runtime, body: MeasurementBody) -> str:
+
+def process_of(runtime: Runtime, call: Write) -> str:
+    """The one that the call names, or else the tool's in the tool list."""
+    process = call.process or tool_list.process_of(runtime.store.database, call.tool)
+    logs.note(process=process, tool=call.tool)
+    return process
+
+
+def measure(runtime: Runtime, body: MeasurementBody, key: str | None = None) -> str:
     """Returns the edge's assessment as of now, as JSON."""
-    by = _assessor(runtime, body.process, body.tool)
-    if body.is_judgement:
-        look = Look(body.edge, body.number, Judgement, {"judged": body.judged} if body.judged else None)
-    elif body.wear_um is None:
-        look = Look(body.edge, body.number, Measurement, None)
-    else:
-        reading = {"wear_um": _worst_um(body.wear_um, by.model.process), "confirmed": body.confirm}
-        look = Look(body.edge, body.number, Measurement, reading)
-    return runtime.ledger.take_look(by, body.process, body.tool, look)
+    process = process_of(runtime, body)
+    by = runtime.assessors.of(process)
+    posted = PostedInspection(
+        is_judgement=body.is_judgement,
+        flutes_um=() if body.wear_um is None else _checked_um(body.wear_um, by.model.process),
+        judged=body.judged,
+        confirmed=body.confirm,
+        is_one_number=isinstance(body.wear_um, float),
+        edge=body.edge,
+        number=body.number,
+        at=_seconds(body.at),
+        replaces=body.replaces,
+    )
+    return inspections.inspect(runtime.ledger, by, process, body.tool, posted, Author(body.by, key))
 
 
-def report_gap(runtime: Runtime, body: GapBody) -> str:
-    by = _assessor(runtime, body.process, body.tool)
-    return runtime.ledger.take_gap(by, body.process, body.tool, call_id=body.id, missed_s=body.missed_s)
+def report_gap(runtime: Runtime, body: GapBody, key: str | None = None) -> str:
+    return _note(runtime, body, Missed(body.missed_s), key)
 
 
-def change_tool(runtime: Runtime, body: ChangeBody) -> dict[str, Any]:
-    if body.after_pass is not None:
-        change = corrections.LateChange(body.edge, body.after_pass, body.reason, body.id)
-        by = _assessor(runtime, body.process, body.tool)
-        return corrections.change_late(runtime.books, by, body.process, body.tool, change)
-    # This one folds nothing, so it is taken even while the model can't be loaded.
-    _require_process(runtime, body.process, body.tool)
-    return runtime.ledger.change_tool(body.process, body.tool, edge=body.edge, reason=body.reason, call_id=body.id)
+def set_count(runtime: Runtime, body: CountBody, key: str | None = None) -> str:
+    return _note(runtime, body, Counted(body.passes, body.cut_s, body.life_used), key)
 
 
-def undo_change(runtime: Runtime, query: EdgeQuery) -> dict[str, Any]:
-    by = _assessor(runtime, query.process, query.tool)
-    return corrections.undo_change(runtime.books, by, query.process, query.tool, query.edge, query.after_pass)
+def put_on_trial(runtime: Runtime, process: str, tool: str, on: bool, author: Author) -> str:
+    return changes.note(runtime.ledger, runtime.assessors.of(process), process, tool, Tried(on), author)
 
 
-def void_pass(runtime: Runtime, query: VoidQuery) -> str:
-    by, name = _assessor(runtime, query.process, query.tool), (query.process, query.tool)
-    return corrections.void_pass(runtime.books, by, *name, edge=query.edge, number=query.number, call_id=query.id)
+def change_tool(runtime: Runtime, body: ChangeBody, key: str | None = None) -> dict[str, Any]:
+    process = process_of(runtime, body)
+    posted = PostedChange(body.reason, body.edge, body.after_pass, _seconds(body.at), body.id)
+    try:
+        by: Assessor = runtime.assessors.of(process)
+    except BundleError:  # A change must not be lost because the model can't be loaded.
+        by = without_model(registry.serving(runtime.store, process))
+    return changes.change_tool(runtime.ledger, by, process, body.tool, posted, Author(body.by, key))
 
 
-def rename_tool(runtime: Runtime, body: RenameBody) -> dict[str, Any]:
-    _require_process(runtime, body.process, body.tool)
-    return corrections.rename_tool(runtime.books, body.process, body.tool, body.to)
+def undo_change(runtime: Runtime, query: EdgeQuery, key: str | None = None) -> dict[str, Any]:
+    process, author = process_of(runtime, query), Author(query.by, key)
+    by, named = runtime.assessors.of(process), {"edge": query.edge, "after_pass": query.after_pass}
+    return corrections.undo_change(runtime.ledger, by, process, query.tool, author, **named)  # type: ignore[arg-type]
+
+
+def void_pass(runtime: Runtime, query: VoidQuery, key: str | None = None) -> str:
+    process, author = process_of(runtime, query), Author(query.by, key)
+    by, named = runtime.assessors.of(process), {"edge": query.edge, "number": query.number, "call_id": query.id}
+    return corrections.void_pass(runtime.ledger, by, process, query.tool, author, **named)  # type: ignore[arg-type]
+
+
+def rename_tool(runtime: Runtime, body: RenameBody, key: str | None = None) -> dict[str, Any]:
+    process = process_of(runtime, body)
+    registry.serving(runtime.store, process)
+    to = Renamed(process, body.to, body.moved)
+    return corrections.rename_tool(runtime.ledger, process, body.tool, to, Author(body.by, key))
+
+
+def move_tool(
+    runtime: Runtime, process: str, tool: str, to_process: str, to_tool: str, author: Author
+) -> dict[str, Any]:
+    """Put a tool with its whole log into another process, and list it there. It loads no model."""
+    return corrections.rename_tool(runtime.ledger, process, tool, Renamed(to_process, to_tool), author)
+
+
+def import_life(runtime: Runtime, process: str, life: Pass, reason: ChangeReason, call_id: str, author: Author) -> bool:
+    """Add an edge that ended before toolwear counted it. `life` is its last pass. False if it has been added before."""
+    edition, name = registry.serving(runtime.store, process), life.tool + PAST_LIVES
+    by, at = without_model(registry.Edition(edition.version, registry.as_json(Process()))), _seconds(life.ended_at)
+
+    def attempt() -> bool:
+        with runtime.ledger.drafting(process, name, author) as (connection, draft):
+            if log.latest_in_journal(connection, draft.tool, "tool_changed", call_id=call_id):
+                return False
+        series, number = draft.current.tally.here.series, life.number
+        draft.add(Place(series, number, PASS), Cut(Observation(life), b""), at=at, call_id=call_id)
+        if reason in ("worn", "broken"):
+            draft.add(Place(series, number, AFTER_PASS), Inspected(judged=reason), at=at)
+        named: dict[str, Any] = {"edge": draft.current.edge, "number": number, "at": at, "call_id": call_id}
+        draft.add(
+            Place(series, END, CHANGE), Changed(reason), "tool_changed", {"reason": reason, "changed": True}, **named
+        )
+        runtime.ledger.commit(by, draft)
+        return True
+
+    return runtime.ledger.retried(name, attempt)
 
 
 def projection(runtime: Runtime, edge: Edge) -> list[tuple[int, float, float, float]]:
-    """The wear to come: pass, low, estimate and high."""
+    """The wear to come on a running edge: pass, low, estimate and high."""
     by = runtime.assessors.of(edge.process)
-    tip = checkpoints.tip(edge, by.label)
-    return answer.projection(by.model, (tip and tip.state) or runtime.books.refold(by, edge).state)
+    with runtime.ledger.drafting(edge.process, edge.tool, Author()) as (_, draft):
+        pass
+    return answer.projection(by.model, runtime.ledger.assess(by, draft).state(edge.edge))
+
+
+def methods(runtime: Runtime, edge: Edge, number: int | None = None) -> dict[str, Any]:
+    """What each published method says of a stored pass, by default the edge's last."""
+    by = runtime.assessors.of(edge.process)
+    with runtime.store.database.reading() as connection:
+        stored = measured.passes_of(connection, edge, by.model.process) if by.model.bundle.methods else []
+    by_number = {each.pass_.number: each for each in stored if number is None or each.pass_.number <= number}
+
+    def signals_of(number: int) -> Signals | None:
+        return measured.archived_signals(runtime.store, by_number[number], by.model.process)
+
+    return explain_methods(by.graph, by.model, [each.observation for each in by_number.values()], signals_of)
 
 
 def running_edges(
     runtime: Runtime, filters: Filters, cursor: str | None, limit: int, *, by_urgency: bool = False
 ) -> Page[str]:
-    """Each one's assessment as JSON, marked if it is stale."""
+    """Each one's assessment as JSON, marked if it is stale or if its machine is not being counted."""
     # Upkeep does this too, but a list that follows a promotion should not have to wait for it.
     runtime.carry_over(filters["process"])
     found = lists.running(runtime.store.database, filters, cursor, limit, by_urgency=by_urgency)
-    labels = serving_labels(runtime, filters["process"])
+    labels, statuses = serving_labels(runtime, filters["process"]), machines.statuses(runtime.store.database)
 
     def marked(row: sa.Row) -> str:
-        if not is_stale(row.assessed_by, labels.get(row.process)):
-            return row.assessment
-        return msgspec.json.encode(msgspec.json.decode(row.assessment) | {"stale": True}).decode()
+        marks: dict[str, Any] = {"stale": True} if is_stale(row.assessed_by, labels.get(row.process)) else {}
+        if row.machine in statuses and statuses[row.machine].status != "ok":
+            marks["machine_status"] = statuses[row.machine].status
+        return msgspec.json.encode(msgspec.json.decode(row.assessment) | marks).decode() if marks else row.assessment
 
     return Page([marked(row) for row in found.items], found.next)
 
@@ -93,21 +193,22 @@ def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
     return {edition.process: edition.label for edition in editions}
 
 
-def _assessor(runtime: Runtime, process: str, tool: str) -> Assessor:
-    logs.note(process=process, tool=tool)
-    return runtime.assessors.of(process)
+def _note(runtime: Runtime, body: GapBody | CountBody, content: Missed | Counted, key: str | None) -> str:
+    process, author = process_of(runtime, body), Author(body.by, key)
+    by, at = runtime.assessors.of(process), _seconds(body.at)
+    return changes.note(runtime.ledger, by, process, body.tool, content, author, at=at, call_id=body.id)
 
 
-def _require_process(runtime: Runtime, process: str, tool: str) -> None:
-    logs.note(process=process, tool=tool)
-    registry.serving(runtime.store, process)
+def _seconds(time: str | None) -> float | None:
+    return datetime.fromisoformat(time).timestamp() if time else None
 
 
-def _worst_um(flutes_um: list[float], process: Process) -> float:
+def _checked_um(wear_um: float | list[float], process: Process) -> tuple[float, ...]:
+    flutes_um = tuple(wear_um) if isinstance(wear_um, list) else (wear_um,)
     if process.severe_above_um is None:
         raise InputError(
-            "The process has no wear limit, so it takes no wear in µm. Add severe_above_um to its process.yaml and "
-            "run `dvc repro`, or send judged: good, worn or broken.",
+            "The process has no wear limit, so it takes no wear in µm. Set severe_above_um on its page, or send "
+            "judged: good, worn or broken.",
             "wear_um",
         )
     if not flutes_um:
@@ -120,4 +221,4 @@ def _worst_um(flutes_um: list[float], process: Process) -> float:
             )
         if reading > most_um:
             raise InputError(f"wear_um is {reading:g}, which is more than a tool can wear. Give it in µm.", "wear_um")
-    return max(flutes_um)
+    return flutes_um

@@ -8,11 +8,14 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from toolwear.errors import BundleError
-from toolwear.store import edges, registry
+from toolwear.store import caches, edges, registry
+from toolwear.store.assessing import Assessed, assess, under_new_rules
 from toolwear.store.edges import Edge
 from toolwear.store.errors import OvertakenError, UnavailableError, UnknownProcessError
+from toolwear.store.log import Tool, revising
+from toolwear_services import notify
 from toolwear_services.assessors import Assessor, Assessors
-from toolwear_services.books import Books, Folded
+from toolwear_services.ledger import Ledger
 from toolwear_services.logs import log
 
 EDGES_A_COMMIT = 20
@@ -36,8 +39,8 @@ class _Due(NamedTuple):
 class CarryOver:
     """The work is done on one thread of its own, whoever asks for it."""
 
-    def __init__(self, books: Books, assessors: Assessors, stopping: threading.Event) -> None:
-        self._books, self._assessors, self._stopping = books, assessors, stopping
+    def __init__(self, ledger: Ledger, assessors: Assessors, stopping: threading.Event) -> None:
+        self._ledger, self._assessors, self._stopping = ledger, assessors, stopping
         self._thread, self._starting = ThreadPoolExecutor(1, "carry-over"), threading.Lock()
         self._work: Future | None = None
         self._began_at = 0.0
@@ -74,7 +77,7 @@ class CarryOver:
                 tried.update(batch)
 
     def _due(self, assessors: dict[str, Assessor]) -> set[_Due]:
-        with self._books.store.database.reading() as connection:
+        with self._ledger.store.database.reading() as connection:
             return {
                 _Due(not edges.is_stale(row.assessed_by, by.label), row.urgency, row.id, row.assessed_by, by.label)
                 for name, by in assessors.items()
@@ -83,7 +86,7 @@ class CarryOver:
 
     def _behind(self, process: str | None) -> dict[str, Assessor]:
         """The assessor of each process that has an outdated edge."""
-        store = self._books.store
+        store = self._ledger.store
         editions = registry.all_serving(store) if process is None else [registry.serving(store, process)]
         with store.database.reading() as connection:
             labels = edges.assessors_in_use(connection, process)
@@ -96,27 +99,30 @@ class CarryOver:
 
     def _reassess(self, assessors: dict[str, Assessor], batch: Sequence[_Due]) -> None:
         planned: dict[int | None, str] = {each.edge_id: each.assessed_by for each in batch}
-        with self._books.store.database.reading() as connection:
-            found = edges.with_ids(connection, [each.edge_id for each in batch])
+        with self._ledger.store.database.reading() as connection:
+            found = edges.current_with_ids(connection, [each.edge_id for each in batch])
         # A call may have assessed an edge since the plan was made, and under rules that are newer than the plan's.
-        untouched = [edge for edge in found if edge.assessed_by == planned[edge.id] and edge.process in assessors]
-        anew = [(edge, self._assessed(assessors[edge.process], edge)) for edge in untouched]
-        with edges.revising(self._books.store.database) as connection:
-            for read, assessed in anew:
+        untouched = [
+            each for each in found if each[1].assessed_by == planned[each[1].id] and each[1].process in assessors
+        ]
+        anew = [(tool, edge, self._assessed(assessors[edge.process], tool, edge)) for tool, edge in untouched]
+        with revising(self._ledger.store.database) as connection:
+            for tool, read, assessed in anew:
                 # The revision is checked before anything is written. A call that got in first has assessed the edge.
                 with suppress(OvertakenError):
-                    if isinstance(assessed, Folded):
-                        self._books.save(connection, assessed)
+                    if isinstance(assessed, Assessed):
+                        caches.save(connection, assessed, notify.action_changed)
                     elif assessed:
-                        self._books.save_row(connection, read, assessed)
+                        caches.save_row(connection, tool, read, assessed, notify.action_changed)
 
-    def _assessed(self, by: Assessor, edge: Edge) -> Edge | Folded | None:
+    def _assessed(self, by: Assessor, tool: Tool, edge: Edge) -> Edge | Assessed | None:
         if not edge.running or self._stopping.is_set():
             return None
-        self._books.turns.give_way()
+        give_way = self._ledger.locks.give_way
+        give_way()
         try:
-            quickly = self._books.under_new_rules(by, edge) if edges.is_stale(edge.assessed_by, by.label) else None
-            return quickly or self._books.refold(by, edge)
+            quickly = under_new_rules(by, edge) if edges.is_stale(edge.assessed_by, by.label) else None
+            return quickly or assess(self._ledger.store.database, by, tool, edge, pause=give_way)
         except (UnavailableError, BundleError):  # Every other edge would fail too.
             raise
         except Exception:  # noqa: BLE001

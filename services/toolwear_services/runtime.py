@@ -16,7 +16,6 @@ from toolwear.store.errors import UnavailableError
 from toolwear_services import notify, settings
 from toolwear_services.assessors import Assessors
 from toolwear_services.background import PROBE_EVERY_S, Background, Probe
-from toolwear_services.books import Books
 from toolwear_services.carry_over import CarryOver
 from toolwear_services.ledger import Ledger
 from toolwear_services.links import Link
@@ -37,11 +36,10 @@ class Runtime:
         self.store = store
         self.assessors = Assessors(store, links)
         self.background = Background()
-        self.books = Books(store)
         self.job_troubles: list[str] = []
         """For the page, which is drawn on the event loop and so can't wait for the database."""
-        self.ledger = Ledger(self.books)
-        self._carry_over = CarryOver(self.books, self.assessors, self.background.stopping)
+        self.ledger = Ledger(store)
+        self._carry_over = CarryOver(self.ledger, self.assessors, self.background.stopping)
         self._services = {f"{link.name} service": link.check for link in links if link.remote}
         pings = {"database": store.database.ping, "archive": store.archive.ping, **self._services}
         self._probes = {part: Probe(part, ping) for part, ping in pings.items()}

@@ -7,7 +7,7 @@ from tests.assessment.edges import LOADS, actions, day_one, loaded
 from tests.model.playing import DEFAULTS, answers, changed, codes
 from tests.service.rig import drilled, drilling_bundle
 from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import advance, local_graph, new_edge, observe, states_after
+from toolwear.assessment.graph import advance, local_graph, next_edge, observe, states_after
 from toolwear.assessment.state import dump_state, load_state
 from toolwear.events import Judgement, Observation, in_order
 from toolwear.models.bundle import pack, untrained
@@ -128,7 +128,9 @@ def real_drills(public_data):
 def test_a_change_that_was_posted_but_not_made_is_doubted_until_the_loads_fall():
     def after_change(earlier, later):
         events = [changed(each, number=number) for number, each in enumerate(later, 1)]
-        states = states_after(local_graph(MODEL), MODEL, new_edge(MODEL, earlier[:8] + earlier[-8:]), events)
+        states = states_after(
+            local_graph(MODEL), MODEL, next_edge(MODEL, advance(local_graph(MODEL), MODEL, None, earlier)), events
+        )
         return [codes(answer(MODEL, state)) for state in states]
 
     life = loaded([1] * 100)

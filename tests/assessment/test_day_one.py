@@ -58,7 +58,6 @@ def test_of_two_fixed_lives_the_nearer_ends_the_edge():
         ([0] * 6, "stands still"),
         ([300] * 6, "stands still"),
         ([40, 80, 120, 40, 41, 39], "runs back"),
-        ([40, 80, 120, 160, 200_000, 240_000], "at most"),
         ([None] * 6, "no tool_age_s"),
     ],
 )
@@ -68,22 +67,32 @@ def test_a_wrong_age_is_never_continue(ages_s, message):
     assert message in last["reasons"][0]["message"]
 
 
-@pytest.mark.parametrize("odd_s", [0, 20, 2000])
-def test_one_odd_age_leaves_no_trace(odd_s):
+@pytest.mark.parametrize("odd_s", [0, 20, 160])
+def test_one_age_that_is_too_low_leaves_no_trace(odd_s):
     model, ages_s = day_one(life_s=1000), list(range(40, 1001, 40))
     given = answers(model, aged([*ages_s[:4], odd_s, *ages_s[5:]]))
     assert given[4]["action"] == "inspect"
     assert given[5:] == answers(model, aged(ages_s))[5:]
 
 
-def test_one_likely_age_among_wrong_ones_is_no_continue():
-    given = answers(day_one(life_s=5000), aged([40, 80, 80, 80, 80, 240, 80, 80, 360, 400]))
-    assert actions(given) == ["continue"] * 2 + ["inspect"] * 7 + ["continue"]
+def test_a_timer_that_restarts_loses_nothing_and_is_doubted_until_somebody_looks():
+    events = in_order([*aged([*range(40, 401, 40), *range(40, 601, 40)]), Judgement(15, "good")])
+    given = answers(day_one(life_s=1000), events)
+    assert actions(given)[9:18] == ["continue"] + ["inspect"] * 5 + ["continue"] * 3
+    assert (given[-1]["tool_age_s"], given[-1]["action"]) == (1000, "change_now")
 
 
-def test_an_age_that_jumps_and_goes_on_from_there_is_believed():
-    given = answers(day_one(life_s=1000), aged([40, 80, 120, 960, 1000]))
-    assert actions(given)[-2:] == ["inspect", "change_now"]
+@pytest.mark.parametrize("seed", range(20))
+def test_whatever_ages_are_stated_the_edge_never_gets_younger(seed):
+    random = np.random.default_rng(seed)
+    stated_s = (40 * np.arange(1, 31) * random.choice([0, 0.1, 1, 1, 1, 3], 30)).tolist()
+    ages_s = [each["tool_age_s"] or 0 for each in answers(day_one(life_s=1000), aged(stated_s))]
+    assert ages_s == sorted(ages_s)
+    assert all(age_s >= round(each, 3) for age_s, each in zip(ages_s, stated_s, strict=True))
+
+
+def test_a_higher_age_counts_at_once():
+    assert actions(answers(day_one(life_s=1000), aged([40, 80, 120, 960]))) == ["continue"] * 3 + ["change_now"]
 
 
 def test_a_count_of_passes_needs_no_sound_age():
@@ -165,14 +174,15 @@ def test_one_early_reading_beyond_a_usual_run_in_asks_for_another(wear_um, due_a
 @pytest.mark.parametrize("judged", ["worn", "broken"])
 @pytest.mark.parametrize(
     "early",
-    [Judgement(5, "good", posted_after=3), Measurement(5, 40, posted_after=2), Judgement(4, "good", posted_after=4)],
+    [Judgement(5, "good", posted_after=3), Measurement(5, 40, posted_after=3), Judgement(4, "good", 3, overtaken=True)],
     ids=["judged ahead", "read ahead", "its pass was voided"],
 )
 def test_a_look_that_named_a_later_pass_takes_back_no_bad_judgement_posted_since(judged, early):
     model = day_one(severe_above_um=300, life_passes=18)
-    events = [*counted(3), Judgement(3, judged, posted_after=3), early]
-    assert f"judged_{judged}" in codes(answers(model, events)[-1])
-    assert answers(model, [*events, *counted(6, 6), Judgement(6, "good", posted_after=6)])[-1]["action"] != "change_now"
+    looks = [Judgement(3, judged), early] if early.overtaken else [early, Judgement(3, judged)]
+    events = [*counted(3), *looks, *counted(6, 4)]
+    assert all(f"judged_{judged}" in codes(each) for each in answers(model, events)[4:])
+    assert answers(model, [*events, Judgement(6, "good")])[-1]["action"] != "change_now"
 
 
 @pytest.mark.parametrize("keys", [{}, {"life_passes": 200}, {"life_passes": 200, "shadow": True}])
@@ -219,12 +229,6 @@ def test_high_starting_wear_shortens_a_fixed_life(start_um, life_passes):
 def test_an_edge_that_was_seen_used_up_has_no_passes_left(look):
     last = answers(day_one(severe_above_um=300, life_s=900), [*aged([10, 20, 30]), look])[-1]
     assert set(last["remaining_passes"].values()) == set(last["remaining_s"].values()) == {0}
-
-
-def test_one_cut_in_milliseconds_is_named_until_somebody_looks():
-    events = in_order([*aged(np.cumsum([60] * 5 + [60_000] + [60] * 4).tolist()), Judgement(9, "good")])
-    given = answers(day_one(life_s=600), events)
-    assert ["unfamiliar_age" in codes(each) for each in given] == [False] * 5 + [True] * 4 + [False] * 2
 
 
 def test_a_gap_holds_until_somebody_looks():

@@ -14,9 +14,10 @@ from tests.service.rig import until
 from toolwear import Client
 from toolwear.cli.main import main
 from toolwear.collect.simulated import SimulatedAgent
-from toolwear.events import Gap
 from toolwear.process import Process
-from toolwear.store import edges, timelines
+from toolwear.store import lists
+from toolwear.store.edges import Edge
+from toolwear.store.measured import passes_of
 
 pytestmark = pytest.mark.slow
 
@@ -79,10 +80,9 @@ def stored_passes(store, answers):
     found = {}
     for tool, edge in sorted({(answer["tool"], answer["edge"]) for answer in answers}):
         with store.database.reading() as connection:
-            events = timelines.read(connection, edges.Edge("turning", tool, edge)).events(
-                Process(indicators=INDICATORS)
-            )
-        assert not any(isinstance(event, Gap) for event in events), tool
+            events = passes_of(connection, Edge("turning", tool, edge), Process(indicators=INDICATORS))
+        journal = lists.journal(store.database, {"process": "turning", "tool": tool}, None, 1000).items
+        assert "gap_reported" not in [entry.journal for entry in journal], tool
         machine, name = tool.split("/")
         found.setdefault(machine, {}).setdefault(name, []).extend(
             (edge, each.pass_.cut_s, [each.pass_.indicators[name] for name in INDICATORS]) for each in events

@@ -4,26 +4,30 @@ import dataclasses
 
 import pytest
 
-from toolwear.events import Judgement
+from toolwear.history.advised import Advised
+from toolwear.history.entries import Told
 from toolwear.process import Process
-from toolwear.store.summaries import EdgeSummary, Reading
+from toolwear.store.summaries import EdgeSummary, Inspection
 from toolwear.value.figures import figures_of
 from toolwear.value.outcomes import outcome_of
 
 PROCESS = Process(severe_above_um=300, life_passes=100, edge_cost=20, failure_cost=400)
-UNKNOWN = dict.fromkeys(field.name for field in dataclasses.fields(EdgeSummary))
+UNKNOWN = dict.fromkeys(["process", "tool", "edge", "machine", "tool_age_s", "started_at", "ended_at", "action"])
 
 
 def edge(passes, called=None, reason="scheduled", basis="wear", read=(), judged=(), **more):
-    facts = {"passes": passes, "first_change_now": called, "reason": reason, "running": reason is None, "basis": basis}
-    looks = {"readings": tuple(read), "judgements": tuple(Judgement(*each) for each in judged)}
+    shadow = "continue" if more.pop("shadowed", False) else None
+    last = Told("change_now" if called else more.get("action", "continue"), basis, shadow)
+    advised = Advised(last, called, called, more.pop("first_shadow_change_now", None), called)
+    facts = {"passes": passes, "advised": advised, "reason": reason, "running": reason is None}
+    looks = {"readings": tuple(read), "judgements": tuple(Inspection(at, at, judged=word) for at, word in judged)}
     return EdgeSummary(**UNKNOWN | facts | looks | more)
 
 
 def reading(number, wear_um, estimate_um=None, doubted=False):
     interval = (None, None) if estimate_um is None else (estimate_um - 20, estimate_um + 20)
     answered = dict(zip(("estimate_um", "low_um", "high_um"), (estimate_um, *interval), strict=True))
-    return Reading(number=number, wear_um=wear_um, confirmed=False, doubted=doubted, received_at=0, **answered)
+    return Inspection(number, None if doubted else number, flutes_um=(wear_um,), **answered)
 
 
 def figures(*edges, process=PROCESS):
@@ -65,7 +69,7 @@ CASES = {
         {"passes_past_limit": 5, "failures_added": 3, "edges_saved": 0.15, "saving": 3 - 1200},
     ),
     "a later look outweighs a judgement": (
-        edge(90, called=50, judged=[(50, "worn")], read=[reading(50, 200)]),
+        edge(90, called=50, judged=[(49, "worn")], read=[reading(50, 200)]),
         {"overruled": 1, "ignored": 0, "passes_after_change_now": 40, "passes_past_limit": 0},
     ),
     "but a doubted reading outweighs nothing": (

@@ -3,12 +3,13 @@
 import dataclasses
 
 import pytest
-import sqlalchemy as sa
 
 from tests.service import rig
 from tests.service.calls import change, counted, cut, hole, kind_of, post
 from toolwear.client import ServiceError
-from toolwear.store import edges, tables, timelines
+from toolwear.process import Process
+from toolwear.store.edges import Edge
+from toolwear.store.measured import passes_of
 
 
 def codes(assessment):
@@ -82,7 +83,7 @@ def test_a_look_before_a_gap_does_not_clear_it(client, tool):
 def test_a_judgement_counts_until_it_is_withdrawn(client, tool):
     given = client.send_pass("turning", tool, cut_s=30)
     assert codes(client.judge("turning", tool, "worn")) == ["judged_worn"]
-    assert client.edges("turning", tool=tool)[0]["judgements"] == [{"pass": 1, "judged": "worn"}]
+    assert [(each["pass"], each["judged"]) for each in client.edges(tool=tool)[0]["judgements"]] == [(1, "worn")]
     assert client.judge("turning", tool, None) == given
     (entry,) = client.journal("turning", tool)
     assert (entry["kind"], entry["detail"]["was"]["judged"]) == ("judgement_replaced", "worn")
@@ -120,11 +121,12 @@ def test_what_the_model_does_not_know_is_kept_for_one_that_does(server, tool):
     post(server, cut(tool, 1, settings=settings | {"Depth_mm": "1.5", "coolant": "Dry"}, indicators={"power": 3}))
     with server.plant.store() as store, store.database.reading() as connection:
         process = rig.registry.serving_model(store, "demo-milling").process
-        (stored,) = timelines.read(connection, edges.Edge("demo-milling", tool, 1)).passes
-    assert stored.sample_rate_hz == process.sample_rate_hz
-    assert stored.observation(process).pass_.settings == settings
-    grown = dataclasses.replace(process, settings=(*process.settings, "depth_mm", "coolant"), indicators=("power",))
-    pass_ = stored.observation(grown).pass_
+        grown = dataclasses.replace(process, settings=(*process.settings, "depth_mm", "coolant"), indicators=("power",))
+        (stored,), (regrown,) = (
+            passes_of(connection, Edge("demo-milling", tool, 1), each) for each in (process, grown)
+        )
+    assert (stored.sample_rate_hz, stored.pass_.settings) == (process.sample_rate_hz, settings)
+    pass_ = regrown.pass_
     assert (pass_.settings, pass_.indicators) == (settings | {"depth_mm": 1.5, "coolant": "dry"}, {"power": 3})
     flood = cut(tool, 2, settings=settings | {"note": "x" * 100_001})
     assert kind_of(server.http.post("/v1/passes", json=flood)) == "too-large"
@@ -134,7 +136,7 @@ def test_a_pass_with_no_samples_counts_and_leaves_no_file(plain_server, tool):
     answer = post(plain_server, cut(tool, 1, signals={"bending_x": [], "bending_y": []}))
     assert (answer["action"], answer["pass"]) == ("inspect", 1)
     with plain_server.plant.store() as store, store.database.reading() as connection:
-        assert connection.scalars(sa.select(tables.passes.c.signals).filter_by(tool=tool)).all() == [None]
+        assert [each.signals for each in passes_of(connection, Edge("demo-milling", tool, 1), Process())] == [None]
 
 
 def test_needs_tell_of_what_has_come_since_training(server, client, tool):

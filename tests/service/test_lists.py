@@ -25,7 +25,8 @@ def test_an_edge_has_a_row_with_its_advice_and_what_was_seen(server, client, too
     first = next(each["pass"] for each in given if each["action"] == "change_now")
     assert [ended[key] for key in ("passes", "tool_age_s", "reason", "first_change_now")] == [22, 660, "worn", first]
     reading = {"pass": 22, "wear_um": 340, "confirmed": False, "doubted": False}
-    assert ended["readings"] == [reading | {"estimate_um": given[-1]["wear_um"]["estimate"]}]
+    assert len(ended["readings"]) == 1
+    assert ended["readings"][0].items() >= (reading | {"estimate_um": given[-1]["wear_um"]["estimate"]}).items()
     assert [running[key] for key in ("running", "machine", "reason", "first_change_now")] == [True, "m1", None, 1]
     assert [len(client.edges(tool=tool, since=day)) for day in ("2001-01-01", "2999-01-01")] == [2, 0]
     assert kind_of(server.http.get("/v1/edges?since=yesterday")) == "invalid"
@@ -79,15 +80,15 @@ def test_rows_that_await_a_new_model_are_marked(plain_server, tool):
     newer = plant.register(name, rig.counted_bundle(name, life_passes=8))
     with Client(plain_server.url) as client, plant.store() as store:
         # The edge can't be assessed anew while its pass can't be read.
-        stored = tables.passes.update().filter_by(process=name)
+        stored = tables.events.update().filter_by(process=name)
         with store.database.writing() as connection:
-            observation = connection.execute(tables.passes.select().filter_by(process=name)).one().observation
-            connection.execute(stored.values(observation=b"damaged"))
+            payload = connection.execute(tables.events.select().filter_by(process=name)).one().payload
+            connection.execute(stored.values(payload=b"damaged"))
         rig.registry.promote(store, newer)
         assert client.tools(name)[0]["stale"]
         assert "continue (stale)" in plain_server.http.get("/mtconnect/assets", params={"process": name}).text
         with store.database.writing() as connection:
-            connection.execute(stored.values(observation=observation))
+            connection.execute(stored.values(payload=payload))
         rig.until(lambda: "stale" not in client.tools(name)[0], "the edge to be assessed anew")
         assert client.tools(name)[0]["model"] == newer
 

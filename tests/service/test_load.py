@@ -17,6 +17,7 @@ from tests.service.calls import CHANNELS, counted, essence, folded, hole, milled
 from toolwear import Client
 from toolwear.models.bundle import pack, unpack
 from toolwear.store import outbox, registry, tables
+from toolwear.store.log import content_of
 
 FULL_SIZE = bool(os.environ.get("TOOLWEAR_TEST_FULL_SIZE"))
 pytestmark = pytest.mark.slow
@@ -60,7 +61,7 @@ def count(url, tool, edges, pause):
 
 
 def timeless(answers):
-    return [each | {"received_at": None} for each in answers]
+    return [each | {"received_at": None, "change_at": None} for each in answers]
 
 
 def done_to(client, tool):
@@ -116,8 +117,9 @@ def test_kill_9_loses_and_doubles_nothing(new_plant):
                 assert announced(receiver, shaken) == announced(receiver, calm) != []
             assert client.passes("demo-milling", "shaken/0") == acknowledged[0]
             with store.database.reading() as connection:
-                keys = connection.scalars(sa.select(tables.passes.c.signals).filter_by(process="demo-milling")).all()
-                assert connection.scalar(sa.select(sa.func.count()).select_from(tables.measurements)) == 8 * edges
+                stored = sa.select(tables.events.c.payload).filter_by(process="demo-milling", kind="pass")
+                keys = [content_of(each).signals for each in connection.scalars(stored)]
+                assert connection.scalar(sa.select(sa.func.count(tables.inspections.c.wear_um))) == 8 * edges
             assert len(set(keys)) == 8 * edges * 6 == len(list(server.plant.folder.glob("**/*-request.json")))
             assert all(store.archive.get(key).endswith(b"]}}") for key in keys)
         repeats = sum(line["message"] == "POST /v1/passes" and line["status"] == 200 for line in server.log())

@@ -12,11 +12,12 @@ from toolwear.models.bundle import pack, unpack
 from toolwear.models.model import open_model
 from toolwear.passes import Pass
 from toolwear.store import edges, registry
+from toolwear.store.assessing import under_new_rules
 from toolwear.store.placing import Arrival
 from toolwear_services.assessors import Assessor
-from toolwear_services.books import Books
 from toolwear_services.carry_over import CarryOver
-from toolwear_services.ledger import Ledger
+from toolwear_services.intake import take_pass
+from toolwear_services.ledger import Author, Ledger
 
 
 def bundle_file(plant, version):
@@ -72,10 +73,10 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
 
     with plain_server.plant.store() as store:
         model = open_model(renamed, process)
-        books, by = Books(store), Assessor(f"{model.version}+new", model, local_graph(model))
+        by = Assessor(f"{model.version}+new", model, local_graph(model))
         with store.database.reading() as connection:
             before = [edges.find(connection, name, f"{length:02}", 1) for length in lengths]
-        quick = [books.under_new_rules(by, edge) for edge in before]
+        quick = [under_new_rules(by, edge) for edge in before]
         assert quick[0].assessed_by == by.label
         if limit_um < bundle.process.limit_um:
             assert [essence(json.loads(edge.assessment)) for edge in quick] == expected
@@ -100,12 +101,12 @@ def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tm
         return Assessor(edition.label, model, local_graph(model))
 
     def send(by, number):
-        Ledger(books).take_pass(by, Arrival("turning", Pass("T1", number), None, None), None, explain=False)
+        take_pass(ledger, by, Arrival("turning", Pass("T1", number), None, None), None, Author())
 
     with rig.Plant(tmp_path, {"turning": rig.counted_bundle("turning", life_passes=50)}).store() as store:
-        process, books = registry.serving(store, "turning").todays_process, Books(store)
+        process, ledger = registry.serving(store, "turning").todays_process, Ledger(store)
         send(assessor(50), 1)
-        carry_over, assessors = CarryOver(books, None, threading.Event()), {"turning": assessor(60)}
+        carry_over, assessors = CarryOver(ledger, None, threading.Event()), {"turning": assessor(60)}
         (planned,) = carry_over._due(assessors)
         send(assessor(2), 2)
         carry_over._reassess(assessors, [planned])

@@ -76,7 +76,7 @@ def test_a_full_archive(new_plant):
 @pytest.mark.slow
 def test_split_services_give_the_same_answers_and_come_back_when_killed(server, new_plant, tool):
     with new_plant().serve("--split") as split:
-        same = [post(each, cut(tool, 1)) | {"received_at": None} for each in (server, split)]
+        same = [post(each, cut(tool, 1)) | {"received_at": None, "change_at": None} for each in (server, split)]
         assert same[0] == same[1]
         request_id = rig.until(lambda: [line for line in split.log() if line.get("status") == 201], "the log")[0][
             "request_id"
@@ -122,7 +122,9 @@ def test_a_service_runs_alone_and_is_wired_by_address(tmp_path, bundles):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists the libraries of another process")
 def test_a_shutdown_answers_the_call_under_way_and_a_restart_carries_on(plain_server, tmp_path, bundles, tool):
-    expected = [post(plain_server, cut(tool, number)) | {"received_at": None} for number in (1, 2, 3)]
+    expected = [
+        post(plain_server, cut(tool, number)) | {"received_at": None, "change_at": None} for number in (1, 2, 3)
+    ]
     with rig.Plant(tmp_path, bundles).serve() as server, ThreadPoolExecutor(1) as thread:
         given = [post(server, cut(tool, 1))]
         with contextlib.closing(sqlite3.connect(tmp_path / ".toolwear/toolwear.db")) as holder:
@@ -138,4 +140,4 @@ def test_a_shutdown_answers_the_call_under_way_and_a_restart_carries_on(plain_se
         assert server.process.wait(30) == 0
         assert not [line for line in server.log() if line["level"] != "info"]
         given.append(post(server.start(), cut(tool, 3)))
-    assert [each | {"received_at": None} for each in given] == expected
+    assert [each | {"received_at": None, "change_at": None} for each in given] == expected

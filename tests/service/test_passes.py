@@ -4,14 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import sqlalchemy as sa
 
 from tests.service import rig
 from tests.service.calls import change, cut, essence, folded, hole, kind_of, measure, milled, post
 from toolwear.events import Measurement
 from toolwear.store import tables
 from toolwear.store.measured import archived_signals, served_edges
-from toolwear.words import ACTIONS
 
 
 def as_form(body):
@@ -54,55 +52,40 @@ def test_of_concurrent_duplicates_one_is_stored(server, client, tool):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_any_order_of_passes_and_readings_gives_what_the_library_does(server, client, tool, drilling_bundle, seed):
-    """But for one thing: until somebody looks, the list is no calmer than the answer to the pass that came last."""
+    """Each reading comes after the passes up to its own, and the other passes come in any order."""
     draw, first = random.Random(seed), 55 * (seed % 2)  # Every other edge is long enough for checkpoints.
-    calls = [(first + number, None) for number in draw.sample(range(1, 36), 20)]
-    calls += [
-        (first + draw.randrange(35), draw.choice([0, 80.0, 150.0, 220.0]) * draw.uniform(1, 1.1)) for _ in range(8)
-    ]
-    draw.shuffle(calls)
-    numbers, readings, looked_since = [], {}, set()
-
-    def answer_to(last):
-        return folded(drilling_bundle, [n for n in numbers if n <= last], [readings[n] for n in readings if n < last])
-
-    for number, wear_um in calls:
-        if wear_um is None:
-            numbers.append(number)
-            looked_since.clear()
-            assert essence(post(server, hole(tool, number))) == answer_to(number)
-            now = client.tools("drilling", tool=tool)[0]
-        else:
-            readings[number] = Measurement(number, wear_um, posted_after=max(numbers, default=0))
-            looked_since.add(number)
-            readings = {n: reading for n, reading in readings.items() if reading.wear_um}
-            now = measure(server, tool, wear_um or None, **{"pass": number})
-        expected = [folded(drilling_bundle, numbers, readings.values())]
-        if numbers and numbers[-1] + 1 in numbers:
-            looked_since |= {n for n, reading in readings.items() if reading.posted_after >= n}
-        if numbers and not any(n >= numbers[-1] for n in looked_since & readings.keys()):
-            expected.append(answer_to(numbers[-1]))
-        assert essence(now) == min(expected, key=lambda each: ACTIONS.index(each["action"]))
+    waiting, numbers, readings = draw.sample(range(first + 1, first + 36), 20), [], {}
+    while waiting:
+        numbers.append(number := waiting.pop())
+        earlier = [n for n in numbers if n <= number], [readings[n] for n in readings if n < number]
+        assert essence(post(server, hole(tool, number))) == folded(drilling_bundle, *earlier)
+        if complete := [n for n in numbers if n < min(waiting, default=1000)]:
+            number, wear_um = draw.choice(complete), draw.choice([0, 80.0, 150.0, 220.0]) * draw.uniform(1, 1.1)
+            readings = {
+                n: each for n, each in (readings | {number: Measurement(number, wear_um)}).items() if each.wear_um
+            }
+            measure(server, tool, wear_um or None, **{"pass": number})
+        assert essence(client.tools("drilling", tool=tool)[0]) == folded(drilling_bundle, numbers, readings.values())
 
 
 def test_a_late_event_on_a_long_edge_folds_only_from_near_it(server, tool, drilling_bundle):
     numbers = list(range(2, 200, 2))
     for number in numbers:
         post(server, hole(tool, number))
-    readings = [Measurement(number, 900, posted_after=198) for number in (70, 196)]
+    readings = [Measurement(number, 900) for number in (70, 196)]
 
     # A fold that reached back to the edge's beginning would fail on this pass.
     with server.plant.store() as store, store.database.writing() as connection:
-        observation = connection.execute(tables.passes.select().filter_by(tool=tool, number=2)).one().observation
-        first = tables.passes.update().filter_by(tool=tool, number=2)
-        connection.execute(first.values(observation=b"damaged"))
+        payload = connection.execute(tables.events.select().filter_by(tool=tool, number=2)).one().payload
+        first = tables.events.update().filter_by(tool=tool, number=2)
+        connection.execute(first.values(payload=b"damaged"))
     for reading in readings:
         now = measure(server, tool, reading.wear_um, **{"pass": reading.number})
     assert essence(now) == folded(drilling_bundle, numbers, readings)
     earlier = [number for number in numbers if number < 131]
     assert essence(post(server, hole(tool, 131))) == folded(drilling_bundle, [*earlier, 131], readings[:1])
     with server.plant.store() as store, store.database.writing() as connection:
-        connection.execute(first.values(observation=observation))
+        connection.execute(first.values(payload=payload))
 
 
 def test_passes_in_any_order_leave_the_same_state(server, client, tool, drilling_bundle):
@@ -148,13 +131,12 @@ def test_the_next_edge_may_have_equal_indicators(server, tool, numbers):
         change(server, tool)
 
 
-@pytest.mark.parametrize("numbers", [(12,), (12, 13, 14)])
-def test_a_retry_from_an_edge_that_was_seen_late_is_a_repeat(server, tool, numbers):
-    given = [post(server, hole(tool, number)) for number in numbers]
+def test_after_a_change_only_the_latest_pass_is_known_again_by_its_indicators(server, tool):
+    """Any other whose number is free on the new edge makes that edge older."""
+    given = [post(server, hole(tool, number)) for number in (12, 13, 14)]
     change(server, tool)
-    assert [post(server, hole(tool, number), 200) for number in numbers] == given
-    post(server, hole(tool, 1))
-    assert [post(server, hole(tool, number), 200) for number in numbers] == given
+    assert post(server, hole(tool, 14), 200) == given[-1]
+    assert post(server, hole(tool, 12))["edge"] == 2
 
 
 def test_a_time_tells_a_retry_from_the_next_edge(server, tool):
@@ -221,9 +203,7 @@ def test_signals_are_archived_as_they_came(server, client, tool):
         assert store.archive.get(edge.passes[1].signals) == file
         for served, made in zip(edge.passes, milled(), strict=False):
             np.testing.assert_array_equal(archived_signals(store, served, process), made.signals)
-        with store.database.reading() as connection:
-            rates = connection.scalars(sa.select(tables.passes.c.sample_rate_hz).filter_by(tool=tool)).all()
-        assert rates == [process.sample_rate_hz] * 2
+        assert [each.sample_rate_hz for each in edge.passes] == [process.sample_rate_hz] * 2
 
 
 def test_lists_are_paged_and_filtered(server, tool):

@@ -46,7 +46,7 @@ def test_after_an_undone_change_old_passes_are_not_counted_twice_and_the_caller_
     client.undo_change("drilling", tool, 1)
     assert post(server, hole(tool, 6), 200) == given[5]
     assert post(server, hole(tool, 1, seed=1, edge=2), 200)["pass"] == 7
-    assert post(server, hole(tool, 1, seed=2, edge=2), 409)["field"] == "edge"
+    assert post(server, hole(tool, 1, seed=2, edge=2), 409)["field"] == "pass"
     assert post(server, hole(tool, 3, seed=1))["pass"] == 9  # Its pass 2 was lost.
     assert post(server, hole(tool, 10))["pass"] == 10
     assert post(server, hole(tool, 4, seed=1), 409)["field"] == "pass"
@@ -54,13 +54,13 @@ def test_after_an_undone_change_old_passes_are_not_counted_twice_and_the_caller_
 
 @pytest.mark.parametrize(("last", "action"), [(5, "inspect"), (20, "change_now")])
 def test_a_counter_that_was_reset_is_doubted(server, client, tool, last, action):
-    now = cut_up_to(server, tool, last)[-1]
-    for number in range(1, last):
+    cut_up_to(server, tool, last)
+    for number in range(1, last + 1):
         again = post(server, numbered(tool, number), 200)
         assert (again["action"], again["pass"], again["change_in_passes"]) == (action, last, 20 - last)
         assert "count_doubted" in codes(again)
-    assert post(server, numbered(tool, last), 200) == now
-    assert client.tools("turning", tool=tool) == [now]
+    assert client.tools("turning", tool=tool) == [again]
+    assert "count_doubted" in codes(post(server, numbered(tool, last + 1)))
 
 
 def test_whole_number_loads_do_not_show_a_retry(plain_server, tool):
@@ -73,7 +73,7 @@ def test_whole_number_loads_do_not_show_a_retry(plain_server, tool):
 def test_a_repeat_that_may_be_a_new_cut_is_no_calmer_than_the_edge(server, client, tool):
     cut_up_to(server, tool, 2)
     client.judge("turning", tool, "broken")
-    assert codes(post(server, numbered(tool, 2), 200)) == ["judged_broken", "count_doubted"]
+    assert codes(post(server, numbered(tool, 2), 200)) == ["judged_broken"]
 
 
 def test_a_sure_retry_gets_the_stored_answer_and_is_told_the_action_now(server, client, tool, caplog):

@@ -19,6 +19,7 @@ from tests.service import rig
 from tests.service.calls import cut, kind_of, post
 from toolwear import Client
 from toolwear.errors import InputError
+from toolwear.process import Process
 from toolwear.store import retention, tables
 from toolwear.store.database import REVISION, open_database
 from toolwear.store.errors import UnavailableError
@@ -57,9 +58,11 @@ def test_a_file_that_is_no_database_is_named(tmp_path):
 
 
 def archived(plant, process, tool):
-    query = sa.select(tables.passes.c.edge, tables.passes.c.signals).filter_by(process=process, tool=tool)
-    with plant.store() as store, store.database.reading() as connection:
-        return dict(connection.execute(query).all())
+    """By edge, the key of its last pass's signals, or None once they are gone."""
+    with plant.store() as store:
+        served = [each for each in served_edges(store, process, Process()) if each.tool == tool]
+        keys = {each.edge: each.passes[-1].signals for each in served}
+        return {edge: key if store.archive.get(key) else None for edge, key in keys.items()}
 
 
 def three_edges(server, tool):
@@ -127,29 +130,66 @@ def test_with_postgresql_and_s3_the_workspace_holds_nothing(postgres, tmp_path_f
             assert server.http.get("/readyz").status_code == 503
 
 
-def copy_at_the_first_schema(file, url):
+def copy_at_its_schema(file, url):
     source, target = sa.create_engine(f"sqlite:///{file}"), sa.create_engine(url.replace(":", "+psycopg:", 1))
     settings, schema = Config(), sa.MetaData()
     settings.set_main_option("script_location", "toolwear.store:migrations")
     with source.connect() as old, target.begin() as new:
         settings.attributes["connection"] = new
-        command.upgrade(settings, "0001")
-        schema.reflect(old, only=["processes", "models", "edges", "passes", "measurements"])
+        command.upgrade(settings, old.scalar(sa.text("SELECT version_num FROM alembic_version")))
+        schema.reflect(old, only=lambda name, _: name != "alembic_version")
         for table in schema.tables.values():
-            new.execute(table.insert(), [dict(row) for row in old.execute(table.select()).mappings()])
-        for name in ("edges", "passes"):
-            new.exec_driver_sql(f"SELECT setval('{name}_id_seq', (SELECT max(id) FROM {name}))")
+            if rows := [dict(row) for row in old.execute(table.select()).mappings()]:
+                new.execute(table.insert(), rows)
     source.dispose(), target.dispose()
 
 
-def test_a_store_of_the_first_format_is_served(new_plant, tmp_path):
-    """Simulated: T1 has a measured first edge of one pass, and a running second of two. Never make it again."""
-    with zipfile.ZipFile(Path(__file__).parent / "fixtures/simulated-store-1.zip") as fixture:
-        fixture.extractall(tmp_path / ".toolwear")
+def stored_plant(new_plant, folder, name):
+    """The fixtures are simulated, and were written by released versions. Never make them again."""
+    with zipfile.ZipFile(Path(__file__).parent / f"fixtures/{name}.zip") as fixture:
+        fixture.extractall(folder / ".toolwear")
     settings = {"TOOLWEAR_DATABASE_URL": new_plant.postgres.new_database()} if new_plant.postgres else {}
     if settings:
-        copy_at_the_first_schema(tmp_path / ".toolwear/toolwear.db", *settings.values())
-    plant = rig.Plant(tmp_path, {}, **settings)
+        copy_at_its_schema(folder / ".toolwear/toolwear.db", *settings.values())
+    return rig.Plant(folder, {}, **settings)
+
+
+def as_far_as(then, now):
+    """`now`, with only the fields that `then` has."""
+    if isinstance(then, dict):
+        return {name: as_far_as(value, now[name]) for name, value in then.items()}
+    if isinstance(then, list) and len(then) == len(now):
+        return [as_far_as(*pair) for pair in zip(then, now, strict=True)]
+    return now
+
+
+@pytest.mark.parametrize("schema", [1, 2])
+def test_a_store_with_corrections_gives_the_lists_that_it_gave(new_plant, tmp_path, schema):
+    plant = stored_plant(new_plant, tmp_path, f"corrected-store-{schema}")
+    then = json.loads((tmp_path / ".toolwear/listed.json").read_text())
+    with plant.serve() as server, Client(server.url) as client:
+        now = {name: server.http.get(f"/v1/{name}", params={"limit": 1000}).json()["items"] for name in then}
+        for lists in (then, now):
+            shown = ("tool", "edge", "pass", "action")
+            lists["tools"] = [[each[name] for name in shown] for each in lists["tools"]]
+        assert as_far_as(then, now) == then
+
+        if schema == 1:
+            readings = [[each["wear_um"] for each in edge["readings"]] for edge in client.edges(tool="late")]
+            assert readings == [[82, 310], [10]]
+            assert client.send_pass("turning", "late", 1, tool_age_s=31, indicators={"load": 40}) in now["passes"]
+            assert client.undo_change("turning", "named", 17)["current_edge"] == 17
+        else:
+            again = client.send_pass("turning", "voided", id="p8", cut_s=80, machine="m1", indicators={"load": 40})
+            assert (again["pass"], client.void_pass("turning", "voided", id="p3")["pass"]) == (7, 7)
+            assert not client.change_tool("turning", "changed", "worn", id="late")["changed"]
+            assert client.undo_change("turning", "changed", 1)["changed"]
+            assert [(each["passes"], each["tool_age_s"]) for each in client.edges(tool="changed")] == [(24, 720)]
+
+
+def test_a_store_of_the_first_format_is_served(new_plant, tmp_path):
+    """T1 has a measured first edge of one pass, and a running second of two."""
+    plant = stored_plant(new_plant, tmp_path, "simulated-store-1")
     with plant.serve() as server, Client(server.url) as client, plant.store() as store:
         rig.until(lambda: "stale" not in client.tools()[0], "the edge to be assessed anew")
         assert [(each["edge"], each["basis"], each["tool_age_s"]) for each in client.tools()] == [(2, "wear", 50.3)]
@@ -161,12 +201,9 @@ def test_a_store_of_the_first_format_is_served(new_plant, tmp_path):
         assert [list(edge.wear_um) for edge in served_edges(store, "demo-milling", process)] == [[1], []]
 
         # The stored bundle, given the stored signals again, estimates what it did then.
-        rows = sa.select(tables.passes).filter_by(edge=2).order_by(tables.passes.c.number)
-        with store.database.reading() as connection:
-            stored = connection.execute(rows).all()
-        for row, then in zip(stored, given[1:], strict=True):
-            (file := tmp_path / "pass.npy").write_bytes(store.archive.get(row.signals))
-            fields = json.loads(row.observation)["pass_"] | {"file": file}
+        for stored, then in zip(list(served_edges(store, "demo-milling", process))[1].passes, given[1:], strict=True):
+            (file := tmp_path / "pass.npy").write_bytes(store.archive.get(stored.signals))
+            fields = {name: value for name, value in vars(stored.pass_).items() if value} | {"file": file}
             assert client.send_pass("demo-milling", **fields) == then
             again = client.send_pass("demo-milling", **fields | {"tool": "T2"})
             assert again["wear_um"]["estimate"] == pytest.approx(then["wear_um"]["estimate"], rel=0.05)

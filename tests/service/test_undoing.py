@@ -1,4 +1,4 @@
-"""Mistakes, how they show, and how each is taken back. `test_twins.py` mixes them at random."""
+"""Mistakes, how they show, and how each is taken back. `test_any_order.py` mixes them at random."""
 
 import pytest
 
@@ -6,7 +6,6 @@ from tests.assessment.edges import loaded
 from tests.service import rig
 from tests.service.calls import change, counted, cut, essence, folded, hole, kind_of, measure, post
 from toolwear.client import ServiceError
-from toolwear.words import ACTIONS
 
 
 def delete(server, path, status=200, **query):
@@ -178,7 +177,7 @@ def test_a_call_that_was_sent_under_both_names_does_not_stop_a_rename(server, cl
     ]
     assert client.rename_tool("drilling", tool, better)["changed"]
     assert client.change_tool("drilling", better, "worn", id="c1")["edge"] == 1
-    assert [each["kind"] for each in client.journal("drilling", better)].count("tool_changed") == 2
+    assert [each["kind"] for each in client.journal("drilling", better)].count("tool_changed") == 1
 
 
 @pytest.mark.parametrize("mistyped", [{"edge": 11, "pass": 22}, {"edge": 2, "pass": 22}, {"edge": 11, "pass": 12}])
@@ -186,7 +185,9 @@ def test_a_mistyped_edge_in_mid_life_is_refused(server, client, tool, mistyped):
     last = [post(server, hole(tool, number, edge=1)) for number in (1, 11, 21)][-1]
     assert post(server, hole(tool, 22) | mistyped, 409)["field"] == "edge"
     assert post(server, hole(tool, 22, id="a") | mistyped | {"pass": None}, 409)["field"] == "edge"
-    assert client.tools("drilling", tool=tool) == [last]
+    (listed,) = client.tools("drilling", tool=tool)
+    assert (listed["edge"], listed["wear_um"], listed["action"]) == (1, last["wear_um"], "change_now")
+    assert "count_doubted" in [reason["code"] for reason in listed["reasons"]]
 
 
 @pytest.mark.parametrize("earlier", [(), (1, 2)], ids=["on a new tool", "on a running edge"])
@@ -208,14 +209,11 @@ def test_a_worn_edge_is_not_hidden_behind_a_mistyped_one(server, client, tool, s
         if number == stray_after + 1:
             post(server, hole(tool, 1, seed=1, edge=stray_edge))
         given = post(server, hole(tool, number, edge=1))
-        assert ACTIONS.index(client.tools("drilling", tool=tool)[0]["action"]) <= ACTIONS.index(given["action"])
-    (listed,) = client.tools("drilling", tool=tool, action="change_now")
-    assert (given["action"], listed["change_in_passes"], listed["reasons"][0]["code"]) == (
-        "change_now",
-        0,
-        "edge_doubted",
-    )
-    assert client.report_gap("drilling", tool)["action"] == "change_now"
+        (listed,) = client.tools("drilling", tool=tool)
+        if number > stray_after:
+            assert (listed["action"], listed["reasons"][0]["code"]) == ("inspect", "edge_doubted")
+    client.void_pass("drilling", tool, 1, edge=stray_edge)
+    assert client.tools("drilling", tool=tool, action="change_now") == [given]
 
 
 @pytest.mark.parametrize("mistake", ["a reading ahead", "a pass ahead, and its reading"])
@@ -273,4 +271,4 @@ def test_a_withdrawn_look_takes_back_its_advice_and_a_late_one_blames_no_earlier
     client.judge("turning", tool, "broken", number=3)
     cut_counted(client, tool, 1)
     client.void_pass("turning", tool, 1)
-    assert first_changes_now(client, tool) == [4]
+    assert first_changes_now(client, tool) == [3]

@@ -6,14 +6,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from toolwear.assessment.bounds import Bound, bounds_of, change_in_passes, notice_passes
+from toolwear.assessment.bounds import Bound, basis_of, bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.doubts import doubts_of
+from toolwear.assessment.fixed_life import without_life
 from toolwear.assessment.outlook import LOW, MEDIAN, Outlook
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.reasons import REASONS, Reason
 from toolwear.assessment.state import EdgeState
 from toolwear.assessment.watch import lasting_rise
 from toolwear.models.model import Model
+from toolwear.process import Process
+from toolwear.text.names import listing
 from toolwear.words import Action, Basis
 
 LEAST_UNKNOWN = 0.25
@@ -33,7 +36,7 @@ class Advice:
 
 
 def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
-    process, basis = model.process, policy_of(model).basis
+    process, basis = model.process, basis_of(model, state)
     bounds = bounds_of(model, state, wear, basis)
     nearest = bounds[0] if bounds else None
     found = [*_verdicts(model, state, wear, basis), *doubts_of(model, state, basis)]
@@ -51,8 +54,8 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
         return Advice(action, tuple(found), None, None, None, bounds)
     passes = change_in_passes(process, nearest) if nearest else None
     left_s = seconds_of(state, passes)
-    if nearest and nearest.left_s is not None and state.watch.ages.cut_s:
-        left_s = round(nearest.left_s - (process.horizon_passes - 1) * state.watch.ages.cut_s, 1)
+    if nearest and nearest.left_s is not None and state.cut_s:
+        left_s = round(nearest.left_s - (process.horizon_passes - 1) * state.cut_s, 1)
     return Advice(action, tuple(found), basis, passes, left_s, bounds)
 
 
@@ -65,13 +68,13 @@ def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advic
     if not bounds:
         return None
     passes = change_in_passes(process, bounds[0])
-    action: Action = "plan_change" if passes <= notice_passes(process, state.number, passes) else "continue"
+    action: Action = "plan_change" if passes <= notice_passes(process, state.passes_cut, passes) else "continue"
     return Advice(action if passes else "change_now", (), say.learned, passes, seconds_of(state, passes), bounds)
 
 
 def seconds_of(state: EdgeState, passes: int | None) -> float | None:
     """Of cutting, in so many more passes. None where the edge has no age in seconds."""
-    cut_s = state.watch.ages.cut_s
+    cut_s = state.cut_s
     if passes is None or not (cut_s and state.pass_):
         return None
     return round((state.pass_.next_cut_s or cut_s) + (passes - 1) * cut_s, 1) if passes else 0.0
@@ -80,7 +83,8 @@ def seconds_of(state: EdgeState, passes: int | None) -> float | None:
 def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None) -> Iterator[Reason]:
     """What says outright that the edge is used up, or that nothing can be said."""
     limit_um, judgement = model.process.limit_um, state.judgement
-    if state.readings and (reading := state.readings[-1]).wear_um > limit_um:
+    measured = [state.readings.last, *(each.reading for each in state.awaited)]
+    if reading := next((each for each in measured if each and each.wear_um > limit_um), None):
         said = f"{reading.wear_um:g} µm was measured after pass {reading.number}"
         yield Reason("limit_passed", f"{said}, past {limit_um:g} µm.")
     elif wear and wear.quantile_um(MEDIAN) > limit_um:
@@ -91,12 +95,14 @@ def _verdicts(model: Model, state: EdgeState, wear: Outlook | None, basis: Basis
             yield Reason("model_objects", f"{said}, with its whole interval. The fixed life may be too long.")
         else:
             yield Reason("model_disagrees", f"{said}, by a model that doesn't advise.")
-    if judgement and judgement.judged != "good":
+    if judgement:
         said = f"The edge was judged {judgement.judged} after pass {judgement.number}"
         yield Reason(f"judged_{judgement.judged}", f"{said}.")
     if basis is None:
-        nothing = "There is no model, and process.yaml gives no fixed life (life_passes or life_s)."
-        yield Reason("no_model", " ".join([nothing, *policy_of(model).needs]))
+        yield Reason("no_model", "The tool has no life yet. Give it one on its page, or in the tool list.")
+    elif basis == "fixed_life" and (lacking := without_life(model.process, state.usage)):
+        names = listing(name or "passes with no operation" for name in lacking)
+        yield Reason("life_missing", f"No life is given for {names}. Give the process a life, or give one to each.")
     elif state.pass_ is None and basis != "fixed_life":
         yield Reason("no_passes", "No pass of this edge has been recorded yet.")
 
@@ -113,36 +119,44 @@ def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound
     elif state.planned_at is not None:
         when = "soon" if passes is None else "after the next pass" if passes == 1 else f"in about {passes} passes"
         yield Reason("limit_near", f"The change is due {when}.")
+        # Without what gaps have added, the change would not be near yet.
+        if passes and passes + int(state.missed_passes) > max(notice_passes(process, state.passes_cut, passes), passes):
+            said = f"Up to {state.missed_passes:.0f} passes went uncounted while nothing was heard from the machine"
+            yield Reason("passes_missing", f"{said}, and they bring the change near. Set the count, or inspect it.")
 
 
 def _reached(model: Model, state: EdgeState, wear: Outlook | None, bound: Bound) -> str:
     process, risk = model.process, policy_of(model).risk
     horizon = process.horizon_passes
     within = f"in the next {horizon} passes" if horizon > 1 else "in the next pass"
-    fixed = f"{process.life_passes} passes" if bound.left_s is None else f"{process.life_s:g} s"
+    fixed = _fixed_life(process, state, bound)
     match bound.code:
         case "limit_risk" if wear:
             chance = 1 - wear.chance_within(process.limit_um, horizon)
             said = f"The chance of passing {process.limit_um:g} µm {within} is {chance:.0%}"
             return f"{said}, and {100 * risk:g}% is accepted."
         case "life_reached":
-            used_up = f"The edge has used up its fixed life of {fixed}."
-            return (
-                f"The edge would pass its fixed life of {fixed} {within}."
-                if bound.passes_left or bound.left_s
-                else used_up
-            )
+            used_up = f"The edge has used up its {fixed}."
+            return f"The edge would pass its {fixed} {within}." if bound.passes_left or bound.left_s else used_up
         case "extension_used":
-            return f"The edge may run {process.extend_percent:g}% past its fixed life of {fixed}, and has done so."
+            return f"The edge may run {process.extend_percent:g}% past its {fixed}, and has done so."
         case "rise_limit" if rise := lasting_rise(model, state.watch):
             said = f"{rise.load} has stayed {rise.percent:.0f}% above the edge's beginning"
             return f"{said}, and {process.rise_limit_percent:g}% is accepted."
         case "readings_reach_limit":
-            last = state.readings[-1]
+            last = state.readings.believed[-1]
             said = f"From {last.wear_um:g} µm after pass {last.number}"
             return f"{said}, the edge's own readings lead past {process.limit_um:g} µm {within}."
         case _:
             return f"The chance that the edge is worn out {within} is above the {100 * risk:g}% that is accepted."
+
+
+def _fixed_life(process: Process, state: EdgeState, bound: Bound) -> str:
+    if any(name in process.operations for name in state.usage.of_edge):
+        return "fixed life"
+    if bound.left_s is None:
+        return f"fixed life of {process.life_passes} passes" if process.life_passes else "life in the control"
+    return f"fixed life of {process.life_s:g} s" if process.life_s else "life in the control"
 
 
 def _remarks(
@@ -156,8 +170,7 @@ def _remarks(
             yield Reason("worth_measuring", "The edge is probably still within the limit. A reading may save it.")
     if track and track.first_prior_um > 0:
         yield Reason("seen_late", "The edge's first passes were not recorded, so they are inferred from its age.")
-    if track and state.readings:
-        last = state.readings[-1]
+    if track and (last := state.readings.last):
         yield Reason("measured", f"The estimate includes the {last.wear_um:g} µm measured after pass {last.number}.")
     if process.simulated:
         yield Reason("simulated", "This process is simulated.")

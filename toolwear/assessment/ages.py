@@ -1,6 +1,4 @@
-"""Whether the age that a pass states can be believed, given the edge's earlier ages and the cuts of training."""
-
-import math
+"""An edge's age in seconds, from the ages that its passes state. It never falls, and a higher age always counts."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,128 +10,78 @@ PACE_FACTOR = 4.0
 LEAST_SHARE_OF_RECORD = 0.8
 """Of the cutting that a record shows, this much must show in the age. The rest allows for entry and exit."""
 LEAST_SHARE_OF_OWN_PACE = 2 / 3
-"""After a doubt, the age must have kept up so well with the edge's own pace to be believed again."""
-OWN_CUTS_TO_JUDGE_BY = 3
-
-
-class Mark(Struct, frozen=True):
-    number: int = 0
-    age_s: float = 0.0
+"""After one wrong age, the next must have kept up so well with the edge's own pace to show that it was a slip."""
 
 
 class AgeDoubt(Struct, frozen=True):
-    stated: Mark
+    number: int
     message: str
-    too_high: bool = False
-    lasting: bool = False
-    """The age before it was doubted too."""
 
 
-class StatedAges(Struct, frozen=True):
-    believed: Mark = Mark()
-    before: Mark = Mark()
-    """The one that was believed before it, in case the last was the odd one."""
-    longest_cut_s: float = 0.0
+class Ages(Struct, frozen=True):
+    number: int = 0
+    """The last pass that stated an age, and that age."""
+    stated_s: float = 0.0
+    lost_s: float = 0.0
+    """What the caller's timer has lost by restarting, standing still or running slow."""
     doubt: AgeDoubt | None = None
-    """About the last pass that stated an age."""
-    leap: AgeDoubt | None = None
-    """The last age that was far too high, yet believed since the next went on from it. A sum of `cut_s` always does."""
-    too_low_at: int = -1
-    """The last pass whose age was doubted for being too low."""
-    sum_s: float | None = 0.0
-    """Of all stated ages, while each could be the length of one cut."""
-
-    @property
-    def assumed_s(self) -> float | None:
-        """What the models take for a doubted age. None leaves it to the edge's pace.
-
-        Ages that go on being wrong are most often each cut's own length. Their sum is taken if it is the older.
-        """
-        if not (self.doubt and self.doubt.lasting and self.sum_s):
-            return None
-        return self.sum_s if self.sum_s > (self.age_s(self.doubt.stated.number) or 0) else None
+    """About the latest age that was too low."""
+    is_unreliable: bool = False
+    """More than one age was too low."""
+    before_doubt: "Ages | None" = None
+    """Kept for one pass, in case the age was a slip."""
 
     @property
     def cut_s(self) -> float | None:
         """The edge's mean cut. Unlike the last one, it is steady where short cuts lie between long ones."""
-        return self.believed.age_s / self.believed.number if self.believed.age_s else None
+        age_s = self.stated_s + self.lost_s
+        return age_s / self.number if age_s else None
 
     def age_s(self, number: int) -> float | None:
-        """After this pass, with mean cuts for any that had no believable age."""
-        return self.cut_s and self.believed.age_s + (number - self.believed.number) * self.cut_s
+        """After this pass, with mean cuts for any that stated no age."""
+        return self.cut_s and self.stated_s + self.lost_s + (number - self.number) * self.cut_s
 
 
-def check_age(
-    ages: StatedAges, pass_: Pass, usual_cut_s: tuple[float, float] | None, recorded_s: float | None
-) -> StatedAges:
-    """After one more pass. `recorded_s` is how long the steady cut in its signals lasts."""
+def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> Ages:
+    """The age after one more pass. `recorded_s` is how long the steady cut in its signals lasts.
+
+    A pass whose age grows too little is doubted, and counts as at least a mean cut.
+    """
+    number, stated_s = pass_.number, pass_.tool_age_s
     # Some controls state the age with which a pass began, so the first may be 0.
-    if pass_.tool_age_s is None or (pass_.number == 1 and pass_.tool_age_s == 0):
+    if stated_s is None or (number == 1 and stated_s == 0):
         return ages
-    stated = Mark(pass_.number, pass_.tool_age_s)
-    bounds_s = _bounds_s(ages, usual_cut_s, recorded_s)
-    could_be_cut = usual_cut_s and stated.age_s <= bounds_s[1]
-    sum_s = ages.sum_s + stated.age_s if could_be_cut and ages.sum_s is not None else None
-    judged = _judged(ages, stated, bounds_s)
-    is_too_low = judged.doubt and not judged.doubt.too_high
-    return replace(judged, too_low_at=stated.number if is_too_low else ages.too_low_at, sum_s=sum_s)
+    earlier = ages.before_doubt
+    if earlier and earlier.cut_s and _pace_s(earlier, number, stated_s) >= LEAST_SHARE_OF_OWN_PACE * earlier.cut_s:
+        ages = earlier
+    pace_s, least_s = _pace_s(ages, number, stated_s), _least_cut_s(usual_cut_s, recorded_s)
+    is_sound = pace_s >= 0 if pass_.cut_s is not None else pace_s > 0 and pace_s >= least_s
+    if is_sound and not ages.is_unreliable:
+        return Ages(number, stated_s, ages.lost_s, ages.doubt)
+
+    step_s, passes = stated_s - ages.stated_s, max(number - ages.number, 1)
+    added_s = max(stated_s if step_s < 0 else step_s, passes * (ages.cut_s or (usual_cut_s or (0.0,))[0]))
+    counted = replace(ages, number=number, stated_s=stated_s, lost_s=ages.lost_s + added_s - step_s, before_doubt=None)
+    if is_sound:
+        return counted
+    doubt = AgeDoubt(number, _fault(ages, stated_s, pace_s, least_s))
+    return replace(counted, doubt=doubt, is_unreliable=bool(ages.doubt), before_doubt=None if ages.doubt else ages)
 
 
-def _judged(ages: StatedAges, stated: Mark, bounds_s: tuple[float, float]) -> StatedAges:
-    doubt = _doubt(ages.believed, stated, bounds_s)
-    if doubt is None and ages.doubt and ages.doubt.lasting:
-        # Among many wrong ages, one may look right by chance.
-        return replace(
-            ages, doubt=AgeDoubt(stated, "The last ages were wrong. This one counts if the next bears it out.")
-        )
-    if doubt is None:
-        return _believe(ages, ages.believed, stated)
-    if ages.doubt and _doubt(ages.doubt.stated, stated, bounds_s) is None:
-        # Two ages in a row agree. They win if they make the edge older, or go on from before one odd age.
-        previous = ages.doubt.stated
-        if ages.doubt.too_high:
-            return replace(_believe(ages, previous, stated), leap=ages.doubt)
-        if _doubt(ages.before, previous, bounds_s) is None:
-            return _believe(ages, previous, stated)
-    return replace(ages, doubt=replace(doubt, lasting=ages.doubt is not None))
+def _pace_s(ages: Ages, number: int, stated_s: float) -> float:
+    return (stated_s - ages.stated_s) / max(number - ages.number, 1)
 
 
-def _believe(ages: StatedAges, earlier: Mark, stated: Mark) -> StatedAges:
-    return StatedAges(stated, earlier, max(ages.longest_cut_s, _cut_s(earlier, stated)), leap=ages.leap)
+def _least_cut_s(usual_cut_s: tuple[float, float] | None, recorded_s: float | None) -> float:
+    by_record_s = LEAST_SHARE_OF_RECORD * (recorded_s or 0.0)
+    return max(min(by_record_s, usual_cut_s[0]), usual_cut_s[0] / PACE_FACTOR) if usual_cut_s else by_record_s
 
 
-def _cut_s(earlier: Mark, later: Mark) -> float:
-    return (later.age_s - earlier.age_s) / max(later.number - earlier.number, 1)
-
-
-def _bounds_s(
-    ages: StatedAges, usual_cut_s: tuple[float, float] | None, recorded_s: float | None
-) -> tuple[float, float]:
-    """The least and the most that one pass can add to the age."""
-    least_s, most_s = LEAST_SHARE_OF_RECORD * (recorded_s or 0.0), math.inf
-    if usual_cut_s:
-        short_s, long_s = usual_cut_s
-        least_s, most_s = max(min(least_s, short_s), short_s / PACE_FACTOR), long_s * PACE_FACTOR
-    elif ages.believed.number >= OWN_CUTS_TO_JUDGE_BY:
-        most_s = max(ages.longest_cut_s * PACE_FACTOR, ages.believed.age_s)
-    if ages.doubt and ages.cut_s:
-        # The lower of two paces, since the last believed age may be the odd one.
-        own_s = min(ages.cut_s, _cut_s(Mark(), ages.before) or ages.cut_s)
-        least_s = max(least_s, LEAST_SHARE_OF_OWN_PACE * own_s)
-    return least_s, most_s
-
-
-def _doubt(earlier: Mark, stated: Mark, bounds_s: tuple[float, float]) -> AgeDoubt | None:
-    cut_s, (least_s, most_s) = _cut_s(earlier, stated), bounds_s
-    if cut_s > 0 and least_s <= cut_s <= most_s:
-        return None
-    if cut_s == 0:
-        fault = f"stands still at {stated.age_s:g} s"
-    elif cut_s < 0:
-        fault = f"runs back, from {earlier.age_s:g} s after pass {earlier.number} to {stated.age_s:g} s"
-    elif cut_s < least_s:
-        fault = f"grows by {cut_s:.3g} s a pass, where a cut takes at least {least_s:.3g} s"
+def _fault(ages: Ages, stated_s: float, pace_s: float, least_s: float) -> str:
+    if pace_s == 0:
+        fault = f"stands still at {stated_s:g} s"
+    elif pace_s < 0:
+        fault = f"runs back, from {ages.stated_s:g} s after pass {ages.number} to {stated_s:g} s"
     else:
-        fault = f"grows by {cut_s:.0f} s a pass, where a cut takes at most {most_s:.0f} s"
-    remedy = "Send tool_age_s as all the seconds that the edge has cut, or cut_s as this cut's. Post any tool change."
-    return AgeDoubt(stated, f"The age {fault}. {remedy}", too_high=cut_s > most_s)
+        fault = f"grows by {pace_s:.3g} s a pass, where a cut takes at least {least_s:.3g} s"
+    return f"The age {fault}. toolwear counts on. Post any tool change, and check the timer or send cut_s."

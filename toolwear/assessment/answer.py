@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from toolwear.assessment.advice import Advice, advise, seconds_of, shadow_advice
-from toolwear.assessment.bounds import fixed_bound
+from toolwear.assessment.bounds import basis_of, fixed_bound
 from toolwear.assessment.explain import explanation
+from toolwear.assessment.fixed_life import life_used
 from toolwear.assessment.lives import life_outlook, remaining_passes
 from toolwear.assessment.load_limits import shown_loads
 from toolwear.assessment.loads import largest_rises
 from toolwear.assessment.names import names_of
 from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, Outlook
-from toolwear.assessment.policy import policy_of
 from toolwear.assessment.state import EdgeState, outlook
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -27,12 +27,15 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
     """A caller that has the state's `outlook` already may pass it as `wear`."""
     process, pass_, wear = model.process, state.pass_, wear or outlook(model, state)
     advice, shadow = advise(model, state, wear), shadow_advice(model, state, wear)
-    age_s = state.watch.ages.age_s(state.number)
+    age_s = (state.watch.ages.age_s(state.number) or 0.0) + state.usage.extra.cut_s
+    used = life_used(process, state.usage, state.number)
     given = {
         "pass": state.number,
         "machine": pass_.machine if pass_ else None,
         "ended_at": pass_.ended_at if pass_ and pass_.number == state.number else None,
-        "tool_age_s": age_s and round(age_s, 3),
+        "operation": pass_.operation if pass_ else None,
+        "tool_age_s": round(age_s, 3) or None,
+        "life_used": used and round(used, 6),
         "model": model.version,
         "limit_um": process.severe_above_um,
         "action": advice.action,
@@ -40,6 +43,7 @@ def answer(model: Model, state: EdgeState, *, explain: bool = False, wear: Outlo
         "basis": advice.basis,
         "change_in_passes": advice.change_in_passes,
         "change_in_s": advice.change_in_s,
+        "change_at": None,
         **(_wear(process, wear, 0) if wear else {"wear_um": None, "condition": None}),
         "next_pass": wear and _wear(process, wear, 1),
         **_remaining(model, state, wear, advice),
@@ -77,7 +81,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
     """By the basis that advises, and no more than what was seen of the edge allows. A fixed life has no doubt."""
     passes: dict[str, int | None] | None = None
     exact_s = None
-    if policy_of(model).basis == "fixed_life":
+    if basis_of(model, state) == "fixed_life":
         if bound := fixed_bound(model.process, state):
             passes, exact_s = dict.fromkeys(_INTERVAL, bound.passes_left), bound.left_s
     elif ahead := life_outlook(model, state.life, wear):
@@ -88,7 +92,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
         passes = {key: most if left is None else min(left, most) for key, left in told.items()}
         if passes != told:
             exact_s = None
-    if passes is None or not state.watch.ages.cut_s:
+    if passes is None or not state.cut_s:
         return {"remaining_passes": passes, "remaining_s": None}
     seconds = {key: seconds_of(state, left) if exact_s is None else round(exact_s, 1) for key, left in passes.items()}
     return {"remaining_passes": passes, "remaining_s": seconds}
@@ -96,6 +100,6 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
 
 def _most_passes(state: EdgeState, advice: Advice) -> int | None:
     """That the edge's judgement, its own readings and its load allow."""
-    if state.judgement and state.judgement.judged != "good":
+    if state.judgement:
         return 0
     return next((bound.passes_left for bound in advice.bounds if bound.code in _SEEN_BOUNDS), None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from toolwear.assessment.fixed_life import left_of_fixed_life
 from toolwear.assessment.proposals import EndedEdge, LifeRecord, Proposal, propose
+from toolwear.assessment.usage import Usage, Work
 from toolwear.models.lives import RISKS, TriedEdge
 from toolwear.models.member import Floats
 from toolwear.process import Process
@@ -54,7 +55,8 @@ def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
 
 def fixed_stop(process: Process, cut_s: float | None, *, extended: bool = False) -> float:
     """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known."""
-    left = left_of_fixed_life(process, cut_s, extended=extended)
+    usage = Usage(of_tool={"": Work(1, cut_s or 0.0)})
+    left = left_of_fixed_life(process, usage, up_to=1 + extended * process.extend_percent / 100)
     return max(left.passes - process.horizon_passes + 1, 1) if left else math.inf
 
 

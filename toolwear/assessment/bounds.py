@@ -1,5 +1,6 @@
 """What may end an edge, each as the passes that it still allows. The nearest one sets the time to the change."""
 
+import math
 from dataclasses import dataclass
 
 from toolwear.assessment.fixed_life import left_of_fixed_life
@@ -29,6 +30,11 @@ class Bound:
     """Where the bound is itself in seconds."""
 
 
+def basis_of(model: Model, state: EdgeState) -> Basis | None:
+    """What advises. Where the process has nothing, the control's own limit for the tool does."""
+    return policy_of(model).basis or ("fixed_life" if state.usage.control_life else None)
+
+
 def bounds_of(
     model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None, within: int | None = None
 ) -> list[Bound]:
@@ -36,41 +42,37 @@ def bounds_of(
 
     A learned bound takes long to find, so it may be left out where it allows more than `within` passes.
     """
-    process = model.process
-    readings_count = basis != "wear" and state.readings and not is_run_in(state.readings[-1], process.limit_um)
+    process, reading = model.process, state.readings.last
+    readings_count = basis != "wear" and reading and not is_run_in(reading, process.limit_um)
     if basis == "fixed_life":
         found = [fixed_bound(process, state)]
     else:
         learned = _learned_bound(model, state, wear, None if readings_count else within) if basis else None
-        found = [learned, fixed_bound(process, state, extended=True)]
+        found = [learned, fixed_bound(process, state, up_to=1 + process.extend_percent / 100, code="extension_used")]
     if readings_count:
         found += [readings_bound(process, state), *(_shortened(process, state, each) for each in found if each)]
     found.append(_rise_bound(model, state))
     return sorted(filter(None, found), key=lambda bound: bound.passes_left)
 
 
-def fixed_bound(process: Process, state: EdgeState, *, extended: bool = False) -> Bound | None:
-    """The fixed life, or as far as a model may extend it. None without one, or without the age that it needs."""
-    ages, next_cut_s = state.watch.ages, state.pass_.next_cut_s if state.pass_ else None
-    age_s = ages.age_s(state.number) or 0.0
-    left = left_of_fixed_life(
-        process, ages.cut_s, number=state.number, age_s=age_s, next_cut_s=next_cut_s, extended=extended
-    )
-    if left is None:
-        return None
-    return Bound("extension_used" if extended else "life_reached", left.passes, left.seconds)
+def fixed_bound(process: Process, state: EdgeState, *, up_to: float = 1.0, code: str = "life_reached") -> Bound | None:
+    """Where `life_used` reaches `up_to`. None with no fixed life, or without the age that it needs."""
+    next_cut_s = state.pass_.next_cut_s if state.pass_ else None
+    left = left_of_fixed_life(process, state.usage, state.number, next_cut_s=next_cut_s, up_to=up_to)
+    return Bound(code, left.passes, left.seconds) if left else None
 
 
 def readings_bound(process: Process, state: EdgeState) -> Bound | None:
-    passes = passes_to_limit(state.readings, process.limit_um) if state.readings else None
+    believed = state.readings.believed
+    passes = passes_to_limit(believed, process.limit_um) if believed else None
     if passes is None:
         return None
-    return Bound("readings_reach_limit", max(state.readings[-1].number + int(passes) - state.number, 0))
+    return Bound("readings_reach_limit", max(believed[-1].number + int(passes) - state.number, 0))
 
 
 def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None:
     """Starting wear alone gives no line. It leaves the share of the life that it leaves of the limit."""
-    start = state.readings[-1]
+    start = state.readings.believed[-1]
     if start.number:
         return None
     life_passes = int((state.number + bound.passes_left) * (1 - start.wear_um / process.limit_um))
@@ -103,7 +105,10 @@ def notice_passes(process: Process, number: int, change_in: int) -> int:
 def _learned_bound(model: Model, state: EdgeState, wear: Outlook | None, within: int | None) -> Bound | None:
     ahead, basis = advising_outlook(model, state.life, wear), policy_of(model).learned
     risk = policy_of(model).risk
-    if basis is None or ahead is None or (within is not None and ahead.outlasts(within, risk)):
+    unmodelled = max(math.ceil(state.unmodelled_passes), 0)
+    if basis is None or ahead is None or (within is not None and ahead.outlasts(within + unmodelled, risk)):
         return None
     passes = ahead.passes_left(risk)
-    return None if passes is None else Bound("limit_risk" if basis == "wear" else "life_risk", passes)
+    return (
+        None if passes is None else Bound("limit_risk" if basis == "wear" else "life_risk", max(passes - unmodelled, 0))
+    )

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from toolwear.assessment.ages import OWN_CUTS_TO_JUDGE_BY, PACE_FACTOR
+from toolwear.assessment.ages import PACE_FACTOR, Ages
 from toolwear.assessment.bounds import readings_bound
+from toolwear.assessment.fixed_life import counts_seconds
 from toolwear.assessment.names import names_of
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import is_run_in
@@ -32,8 +33,7 @@ RISE_SINCE_LOOK = 1.25
 """A look answers the sensors until they say this much more."""
 LOW_PACE_FACTOR = 1.5
 """Single cuts are often short. Their mean is rarely this much below a short one."""
-SUSPECT_PACE_FACTOR = 2.0
-"""Once an age has been too low, the later ones are more likely wrong too than so far below training's mean."""
+OWN_CUTS_TO_JUDGE_BY = 3
 
 
 def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
@@ -50,7 +50,7 @@ def doubts_of(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[R
         yield from _of_wear_model(model, model.bundle.estimator, state, state.track)
     lives = model.bundle.lives
     if basis == "lives" and policy_of(model).rule == "lives" and lives and lives.gauge and state.pass_:
-        yield from _of_gauge(model, lives.gauge, state)
+        yield from _of_health_index(model, lives.gauge, state)
 
 
 def _advising_clock(model: Model, basis: Basis | None) -> Clock | None:
@@ -61,50 +61,43 @@ def _advising_clock(model: Model, basis: Basis | None) -> Clock | None:
 
 
 def _of_records(model: Model, state: EdgeState, basis: Basis | None) -> Iterator[Reason]:
-    if reading := state.doubted:
+    if reading := state.readings.doubted:
         said = f"{reading.wear_um:g} µm after pass {reading.number}"
         if reading.posted_after is not None and reading.posted_after < reading.number:
             cause = f"was posted when the edge had only reached pass {reading.posted_after}"
         else:
             cause = "is far below what the edge has shown"
         yield Reason("reading_doubted", f"The reading of {said} {cause}. Confirm it, correct it, or measure again.")
-    if gap := state.gap:
-        if gap.missed_s:
-            cause = f"Nothing was heard from the machine for {gap.missed_s:.0f} s after pass {gap.number}"
-        else:
-            cause = f"The tool was not watched all the time before pass {gap.number + 1}"
-        yield Reason("passes_missing", f"{cause}, so the edge may have cut more than was counted. Look at it.")
+    if state.doubt:
+        yield Reason(state.doubt.code, state.doubt.message)
     if state.moved_from and state.pass_:
         moved = f"The tool was on {state.moved_from}, and is now on {state.pass_.machine}"
         yield Reason("machine_changed", f"{moved}. Two tools may share one name.")
     follows_readings = basis in ("wear", "lives") and state.track
-    if not follows_readings and state.readings and is_run_in(state.readings[-1], model.process.limit_um):
+    if not follows_readings and (last := state.readings.last) and is_run_in(last, model.process.limit_um):
         bound = readings_bound(model.process, state)
-        if bound and not bound.passes_left and state.looked_at <= state.readings[-1].number:
+        if bound and not bound.passes_left and state.looked_at <= last.number:
             yield Reason("reading_due", "By its early readings the edge could be at the limit now. Measure it again.")
 
 
 def _of_age(model: Model, state: EdgeState, clock: Clock | None) -> Iterator[Reason]:
-    if not (state.pass_ and (model.process.life_s or (clock and clock.in_seconds))):
+    in_seconds = clock and clock.in_seconds
+    if not (state.pass_ and (in_seconds or counts_seconds(model.process, state.usage))):
         return
+    ages = state.watch.ages
     if state.pass_.tool_age_s is None:
         yield Reason("age_missing", "The advice counts age in seconds, and the pass has no tool_age_s or cut_s.")
-    elif doubt := state.watch.ages.doubt:
-        yield Reason("unfamiliar_age" if doubt.too_high else "age_doubted", doubt.message)
-    elif clock and clock.in_seconds and _has_low_pace(model, state, clock):
-        said = f"The age grows by {state.watch.ages.cut_s:.3g} s a pass, and by {clock.age_a_pass:.3g} s in training"
+    elif ages.doubt and ages.doubt.number > max(state.looked_at, state.counted_at):
+        yield Reason("age_doubted", ages.doubt.message)
+    elif clock and in_seconds and _has_low_pace(model, ages, clock):
+        said = f"The age grows by {ages.cut_s:.3g} s a pass, and by {clock.age_a_pass:.3g} s in training"
         yield Reason("age_doubted", f"{said}. It must count all the cutting, also what was not recorded.")
-    elif (leap := state.watch.ages.leap) and leap.stated.number > state.looked_at:
-        said = f"The age leapt to {leap.stated.age_s:g} s in pass {leap.stated.number}"
-        yield Reason("unfamiliar_age", f"{said}. Void that pass if it is wrong, or else look at the edge.")
 
 
-def _has_low_pace(model: Model, state: EdgeState, clock: Clock) -> bool:
+def _has_low_pace(model: Model, ages: Ages, clock: Clock) -> bool:
     """Whether the edge's mean cut is far below training's, though each cut alone could be right."""
-    ages, usual_cut_s = state.watch.ages, training_range_of(model).cut_s
-    if ages.cut_s and ages.too_low_at > state.looked_at:
-        return ages.cut_s < clock.age_a_pass / SUSPECT_PACE_FACTOR
-    if not (usual_cut_s and ages.cut_s and ages.believed.number >= OWN_CUTS_TO_JUDGE_BY):
+    usual_cut_s = training_range_of(model).cut_s
+    if not (usual_cut_s and ages.cut_s and ages.number >= OWN_CUTS_TO_JUDGE_BY):
         return False
     return ages.cut_s < min(usual_cut_s[0] / LOW_PACE_FACTOR, clock.age_a_pass / PACE_FACTOR)
 
@@ -132,7 +125,7 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("unfamiliar_signals", "The signals are far outside those of every training pass.")
 
 
-def _of_gauge(model: Model, gauge: HealthIndex, state: EdgeState) -> Iterator[Reason]:
+def _of_health_index(model: Model, gauge: HealthIndex, state: EdgeState) -> Iterator[Reason]:
     """The model of lives earned its say with its sensors. A load of 0 would read as an edge that never wears."""
     risen = zip(names_of(model).loads, state.watch.loads.risen, strict=False)  # The teeth come last, with no rise.
     unsound = [*state.watch.faults, *(channel_of(name) for name, rise in risen if math.isnan(rise))]

@@ -1,20 +1,20 @@
-"""The pure steps that change an edge's state: a pass, a gap, a judgement and a reading."""
+"""The pure steps that change an edge's state, one for each kind of event."""
 
 import dataclasses
 
 from msgspec.structs import replace
 
-from toolwear.assessment import load_limits, tracking
+from toolwear.assessment import fixed_life, load_limits, readings, tracking
 from toolwear.assessment.advice import advise
-from toolwear.assessment.bounds import bounds_of, change_in_passes, notice_passes
+from toolwear.assessment.bounds import basis_of, bounds_of, change_in_passes, notice_passes
 from toolwear.assessment.lives import LifeState, survived
 from toolwear.assessment.outlook import LOW
-from toolwear.assessment.policy import policy_of
-from toolwear.assessment.readings import KEPT_READINGS, agrees, contradicts, is_far_below
-from toolwear.assessment.state import EdgeState, outlook
+from toolwear.assessment.state import Awaited, EdgeState, outlook
 from toolwear.assessment.tracking import Sensed, Track
+from toolwear.assessment.usage import Usage
 from toolwear.assessment.watch import Watch
-from toolwear.events import Gap, Judgement, Measurement
+from toolwear.events import Count, Doubt, Event, Gap, Inspection, Judgement, Measurement, Move, Trial
+from toolwear.history.outcome import clears
 from toolwear.models.estimator import Estimator
 from toolwear.models.model import Model
 from toolwear.passes import Pass
@@ -27,7 +27,13 @@ FAR_NOTICES = 2
 
 
 def after_pass(
-    model: Model, state: EdgeState, pass_: Pass, watch: Watch, sensed: Sensed | None, life: LifeState | None
+    model: Model,
+    state: EdgeState,
+    pass_: Pass,
+    watch: Watch,
+    usage: Usage,
+    sensed: Sensed | None,
+    life: LifeState | None,
 ) -> EdgeState:
     """`sensed` is what the wear model makes of the pass, and `life` is what the model of lives does."""
     track, machine = state.track, state.pass_.machine if state.pass_ else None
@@ -39,7 +45,10 @@ def after_pass(
         number=pass_.number,
         pass_=dataclasses.replace(pass_, indicators={}, loads={}, machine=pass_.machine or machine),
         moved_from=machine if pass_.machine not in (None, machine) else None,
+        doubt=None if state.doubt and state.doubt.code == "edge_doubted" else state.doubt,
         watch=replace(watch, limits=load_limits.after_pass(state.watch.limits, pass_)),
+        usage=usage,
+        unmodelled_passes=0.0,
         track=track,
         life=life,
         most_by_sensors_um=max(state.most_by_sensors_um, sensed.by_sensors_um if sensed else 0.0),
@@ -47,96 +56,152 @@ def after_pass(
     return _with_holds(model, moved)
 
 
-def after_gap(state: EdgeState, gap: Gap) -> EdgeState:
-    return replace(state, gap=gap)
+def after_other(model: Model, state: EdgeState, event: Event) -> EdgeState:
+    """After any event but a pass."""
+    state = replace(state, only_passes=False)
+    match event:
+        case Judgement() | Measurement() if event.number > state.number and event.posted_after is not None:
+            return _awaiting(model, state, event)
+        case Judgement() | Measurement():
+            return _after_inspection(model, _overtaken(state), event)
+        case Gap():
+            return _after_gap(model, _overtaken(state), event)
+        case Count():
+            return _after_count(model, state, event)
+        case Doubt():
+            return replace(_overtaken(state), doubt=event, is_whole=state.is_whole and event.code == "edge_doubted")
+        case Move():
+            return replace(state, pass_=state.pass_ and dataclasses.replace(state.pass_, machine=None), moved_from=None)
+        case Trial():
+            return with_new_holds(model, replace(state, trial=event.on))
+    raise TypeError(event)
 
 
-def after_judgement(model: Model, state: EdgeState, judgement: Judgement) -> EdgeState:
-    judged = replace(_moved_to(model, state, judgement.number), judgement=judgement)
-    if judgement.judged != "good":
-        return judged
-    taught_anew = replace(judged.watch, limits=load_limits.after_good(judged.watch.limits))
-    judged = _seen(model, replace(judged, watch=taught_anew), within_life=True)
-    return state if _calms_too_early(model, state, judged, judgement) else judged
+def before_pass(model: Model, state: EdgeState, number: int) -> EdgeState:
+    """With the awaited inspections that lie before this pass. The pass overtakes the others."""
+    return _overtaken(as_of_now(model, state, before=number))
 
 
-def after_reading(model: Model, state: EdgeState, reading: Measurement) -> EdgeState:
-    read = _moved_to(model, state, reading.number)
-    if _is_doubted(model, read, reading):
-        return replace(state, doubted=reading)
-    if (estimator := model.bundle.estimator) and read.track:
-        read = replace(read, track=tracking.after_reading(estimator.calibration, read.track, reading.wear_um))
-    # The microscope outweighs an earlier look. It says nothing of a breakage, which is not on the flank.
-    if read.judgement and read.judgement.judged == "worn" and read.judgement.number < reading.number:
-        read = replace(read, judgement=None)
-    read = replace(read, readings=(*read.readings, reading)[-KEPT_READINGS:], doubted=None)
-    read = _seen(model, read, within_life=reading.wear_um <= model.process.limit_um)
-    return replace(state, doubted=reading) if _calms_too_early(model, state, read, reading) else read
+def as_of_now(model: Model, state: EdgeState, *, before: int | None = None) -> EdgeState:
+    """With the awaited inspections whose pass has come, or is shown to have been cut because nothing came since."""
+    waiting = []
+    for each in state.awaited:
+        is_overtaken = each.reading and each.reading.overtaken
+        if each.number >= before if before else is_overtaken and each.number > state.number:
+            waiting.append(each)
+        elif each.reading:
+            state = _after_inspection(model, state, each.reading)
+        else:
+            state = _with_holds(model, _moved_to(model, state, each.number))
+    return replace(state, awaited=tuple(waiting)) if state.awaited else state
 
 
 def holds_under_new_rules(model: Model, state: EdgeState) -> bool:
     """Whether a state that the same bundle gave under other rules can be kept, which spares folding the edge anew.
 
-    The rules enter a state only through its readings and its held advice. An edge that is far from its change even
-    under the new rules was no nearer to it earlier.
+    An edge that only cut one operation, and is far from its change even under the new rules, was no nearer earlier.
     """
     was_held = state.planned_at is not None or state.due_at is not None
-    if was_held or state.readings or state.doubted or model.process.rise_limit_percent:
+    if was_held or not state.only_passes or len(state.usage.of_tool) > 1 or model.process.rise_limit_percent:
         return False
     change_in = _change_in(model, state, FAR_NOTICES * (_longest_notice(model, state) + 1))
     return change_in is None or change_in > FAR_NOTICES * (notice_passes(model.process, state.number, change_in) + 1)
 
 
-def under_new_rules(model: Model, state: EdgeState) -> EdgeState:
-    """At once, from the edge as it stands. Only a new fold finds what the rules would have held from earlier passes."""
+def with_new_holds(model: Model, state: EdgeState) -> EdgeState:
+    """From the edge as it stands, without the advice that earlier passes had called for."""
     return _with_holds(model, replace(state, planned_at=None, due_at=None))
 
 
-def _is_doubted(model: Model, state: EdgeState, reading: Measurement) -> bool:
-    """Whether it lies far below the edge's last reading, or both far below the estimate and outside its interval.
-
-    One that was posted long before its pass is doubted as soon as it is lower, until it is posted again.
-    """
-    limit_um, wear = model.process.limit_um, outlook(model, state)
-    if wear and _passes_since(state, reading) > MOST_PASSES_AHEAD and reading.wear_um < wear.wear_um:
-        return True
-    if reading.confirmed:
-        return False
-    doubted = bool(state.readings) and contradicts(reading.wear_um, state.readings[-1].wear_um, limit_um)
-    if wear and reading.wear_um < wear.quantile_um(LOW):
-        doubted = doubted or is_far_below(reading.wear_um, wear.wear_um, limit_um)
-    return doubted and not (state.doubted and agrees(state.doubted, reading))
+def _awaiting(model: Model, state: EdgeState, event: Inspection) -> EdgeState:
+    """A judgement counts from when it was posted. A reading is set against the estimate, so it waits for its pass."""
+    if isinstance(event, Judgement):
+        state = _after_inspection(model, _overtaken(state), dataclasses.replace(event, number=state.number))
+        if event.overtaken:
+            return state
+    new = Awaited(event.number, event if isinstance(event, Measurement) else None)
+    return replace(state, awaited=tuple(sorted([*state.awaited, new], key=lambda each: each.number)))
 
 
-def _calms_too_early(model: Model, before: EdgeState, after: EdgeState, look: Judgement | Measurement) -> bool:
-    """Whether a look would calm the advice on what came only after it was posted: its number may be wrong."""
-    if not (_passes_since(before, look) or _may_precede(before, look)):
-        return False
-    then, now = (advise(model, each, outlook(model, each)).action for each in (before, after))
+def _overtaken(state: EdgeState) -> EdgeState:
+    """An inspection can't vouch for what was posted after it, since its pass number may be mistyped."""
+    if not state.awaited:
+        return state
+    waiting = [dataclasses.replace(each.reading, overtaken=True) for each in state.awaited if each.reading]
+    return replace(state, awaited=tuple(Awaited(each.number, each) for each in waiting))
+
+
+def _after_inspection(model: Model, state: EdgeState, event: Inspection) -> EdgeState:
+    """One that was overtaken counts only if it calms no advice."""
+    moved = _moved_to(model, state, event.number)
+    if isinstance(event, Judgement):
+        judged = _after_judgement(model, moved, event)
+        return state if event.overtaken and _is_calmer(model, judged, than=state) else judged
+    read = _after_reading(model, moved, event)
+    if read is None or (event.overtaken and _is_calmer(model, read, than=state)):
+        return replace(state, readings=readings.doubting(state.readings, event))
+    return read
+
+
+def _after_judgement(model: Model, state: EdgeState, judgement: Judgement) -> EdgeState:
+    if judgement.judged == "good":
+        watch = replace(state.watch, limits=load_limits.after_good(state.watch.limits))
+        return _inspected(model, replace(state, judgement=None, watch=watch), is_sound=True)
+    return state if state.judgement and state.judgement.judged == "broken" else replace(state, judgement=judgement)
+
+
+def _after_reading(model: Model, state: EdgeState, reading: Measurement) -> EdgeState | None:
+    """None if it is not believed."""
+    limit_um, wear, wear_um = model.process.limit_um, outlook(model, state), reading.wear_um
+    is_long_ahead = reading.overtaken and reading.number - (reading.posted_after or 0) > MOST_PASSES_AHEAD
+    if wear and is_long_ahead and wear_um < wear.wear_um:
+        return None
+    is_low = wear and wear_um < wear.quantile_um(LOW) and readings.is_far_below(wear_um, wear.wear_um, limit_um)
+    read = readings.after_reading(state.readings, reading, limit_um, is_far_below_estimate=bool(is_low))
+    if read.doubted:
+        return None
+    track, judgement = state.track, state.judgement
+    if (estimator := model.bundle.estimator) and track:
+        track = tracking.after_reading(estimator.calibration, track, wear_um)
+    if judgement and clears(reading, judgement, limit_um):
+        judgement = None
+    state = replace(state, readings=read, track=track, judgement=judgement)
+    return _inspected(model, state, is_sound=wear_um <= limit_um)
+
+
+def _is_calmer(model: Model, state: EdgeState, *, than: EdgeState) -> bool:
+    now, then = (advise(model, each, outlook(model, each)).action for each in (state, than))
     return is_calmer(now, than=then)
 
 
-def _may_precede(state: EdgeState, look: Judgement | Measurement) -> bool:
-    """Whether a look may be older than the edge's bad judgement, though it names a later pass.
+def _after_gap(model: Model, state: EdgeState, gap: Gap) -> EdgeState:
+    """The most that may have been cut is added to the age. If that alone would end the edge, it says nothing."""
+    usage = fixed_life.with_gap(model.process, state.usage, gap.missed_s) if gap.missed_s is not None else None
+    if usage:
+        passes = usage.extra.passes - state.usage.extra.passes
+        missed = {"missed_passes": state.missed_passes + passes, "unmodelled_passes": state.unmodelled_passes + passes}
+        aged = _with_holds(model, replace(state, usage=usage, **missed))
+        if aged.due_at == state.due_at:
+            return aged
+    if gap.missed_s:
+        cause = f"Nothing was heard from the machine for {gap.missed_s:.0f} s after pass {gap.number}"
+    else:
+        cause = f"The tool was not watched all the time before pass {gap.number + 1}"
+    message = f"{cause}, so the edge may have cut more than was counted. Set its count, or inspect it."
+    return replace(state, doubt=Doubt(gap.number, "passes_missing", message), is_whole=False)
 
-    It may if that pass had not come when the look was posted, or has been voided since.
-    """
-    judgement = state.judgement
-    if not judgement or judgement.judged == "good" or look.posted_after is None or judgement.posted_after is None:
-        return False
-    recorded = min(look.posted_after, state.pass_.number if state.pass_ else 0)
-    return recorded < look.number and recorded <= judgement.posted_after
 
-
-def _passes_since(state: EdgeState, look: Judgement | Measurement) -> int:
-    """How far the edge has cut since the look was posted, within the passes that it claims to follow."""
-    if look.posted_after is None or state.pass_ is None:
-        return 0
-    return max(state.pass_.number - look.posted_after, 0)
+def _after_count(model: Model, state: EdgeState, count: Count) -> EdgeState:
+    """The life is still a whole one if the count is what is on record, give or take a pass."""
+    usage = fixed_life.with_count(model.process, state.usage, count)
+    is_whole = abs(usage.extra.passes) < 1 and not (usage.count and (count.cut_s or count.life_used))
+    unmodelled = state.unmodelled_passes + usage.extra.passes - state.usage.extra.passes
+    counted = replace(state, usage=usage, unmodelled_passes=unmodelled, counted_at=state.number, is_whole=is_whole)
+    return with_new_holds(model, replace(counted, doubt=None, missed_passes=0.0))
 
 
 def _moved_to(model: Model, state: EdgeState, number: int) -> EdgeState:
-    """A look after a pass that was not recorded shows that the pass was cut."""
+    """An inspection after a pass that was not recorded shows that the pass was cut."""
     if number <= state.number:
         return state
     track, estimator = state.track, model.bundle.estimator
@@ -145,37 +210,38 @@ def _moved_to(model: Model, state: EdgeState, number: int) -> EdgeState:
     return replace(state, number=number, track=track)
 
 
-def _seen(model: Model, state: EdgeState, *, within_life: bool) -> EdgeState:
-    """Somebody has looked at the edge, so what was held against it is judged anew."""
-    life, lives = state.life, model.bundle.lives
-    if lives and life and within_life:
-        life = survived(lives, life)
+def _inspected(model: Model, state: EdgeState, *, is_sound: bool) -> EdgeState:
+    """Somebody has seen the edge, so what was held against it is judged anew."""
+    if is_sound:
+        lives, used = model.bundle.lives, fixed_life.life_used(model.process, state.usage, state.number)
+        life = survived(lives, state.life) if lives and state.life else state.life
+        state = replace(state, life=life, survived_share=used or 0.0)
     by_sensors_um = state.track.sensed.by_sensors_um if state.track else 0.0
-    seen = replace(state, life=life, looked_at=state.number, seen_by_sensors_um=by_sensors_um, most_by_sensors_um=0.0)
-    return _with_holds(model, replace(seen, moved_from=None, gap=None, planned_at=None, due_at=None))
+    state = replace(state, looked_at=state.number, seen_by_sensors_um=by_sensors_um, most_by_sensors_um=0.0)
+    return with_new_holds(model, replace(state, moved_from=None, doubt=None, missed_passes=0.0))
 
 
 def _with_holds(model: Model, state: EdgeState) -> EdgeState:
-    """Advice doesn't fall back because one pass looks a little better: only a look at the edge takes it back."""
+    """Advice doesn't fall back because one pass looks a little better: only an inspection or a count takes it back."""
     if state.due_at is not None:
         return state
     process = model.process
     change_in = _change_in(model, state, _longest_notice(model, state) if state.planned_at is None else 0)
     if change_in == 0:
         return replace(state, due_at=state.number)
-    if state.planned_at is None and change_in and change_in <= notice_passes(process, state.number, change_in):
+    if state.planned_at is None and change_in and change_in <= notice_passes(process, state.passes_cut, change_in):
         return replace(state, planned_at=state.number)
     return state
 
 
 def _longest_notice(model: Model, state: EdgeState) -> int:
-    """No change that is farther off than the edge has come is ever within its notice."""
-    return notice_passes(model.process, state.number, state.number)
+    """The longest notice that `plan_change` can give now, in passes. It never exceeds the passes cut so far."""
+    return notice_passes(model.process, state.passes_cut, state.passes_cut)
 
 
 def _change_in(model: Model, state: EdgeState, most: int) -> int | None:
-    """Exact up to `most` passes. Beyond that it may be too high, or None."""
-    basis, within = policy_of(model).basis, most + model.process.horizon_passes - 1
+    """The passes until the change. Exact up to `most`; beyond that it may be too high, or None."""
+    basis, within = basis_of(model, state), most + model.process.horizon_passes - 1
     bounds = bounds_of(model, state, None if basis == "fixed_life" else outlook(model, state), basis, within)
     return change_in_passes(model.process, bounds[0]) if bounds else None
 
@@ -185,10 +251,9 @@ def _tracked(estimator: Estimator, state: EdgeState, sensed: Sensed, number: int
     if state.track:
         return tracking.after_pass(curve, calibration, state.track, sensed, max(number - state.number, 1))
     track = tracking.after_pass(curve, calibration, None, sensed, number)
-    if not state.readings:
+    if not (reading := state.readings.last):
         return track
     # A reading from before the first recorded pass, such as the starting wear, is set against the model as it was then.
-    reading = state.readings[-1]
     then = replace(sensed, duty=sensed.duty * reading.number / number)
     then_um = max(track.model_um - tracking.added_um(curve, then.duty, sensed), 0.0)
     earlier = replace(track, sensed=then, smooth_um=then_um, model_um=then_um, leap_um=None)

@@ -9,14 +9,15 @@ from functools import partial
 import numpy as np
 from msgspec import structs
 
-from toolwear.assessment import fold
+from toolwear.assessment import fixed_life, fold, load_limits, usage
 from toolwear.assessment.lives import LifeState, lived_through
-from toolwear.assessment.loads import Loads, watch_loads
+from toolwear.assessment.loads import Loads
 from toolwear.assessment.names import names_of
 from toolwear.assessment.state import EdgeState
 from toolwear.assessment.tracking import Sensed
+from toolwear.assessment.usage import Usage
 from toolwear.assessment.watch import Watch, watch_passes
-from toolwear.events import Event, Gap, Judgement, Measurement, Observation
+from toolwear.events import Count, Event, Gap, Observation
 from toolwear.features.extract import Features, extract
 from toolwear.models.inputs import Inputs, Rows, rows_of
 from toolwear.models.matrix import FeatureMatrix, values_of
@@ -56,12 +57,21 @@ def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt:
     return replace(observation, features={**observation.features, **ahead.values})
 
 
-def new_edge(model: Model, earlier: Sequence[Observation]) -> EdgeState:
-    """The state before an edge's first event. `earlier` are the first and last `RECENT_PASSES` of the one before."""
-    names = names_of(model).loads
-    matrix = matrix_of(earlier, names)
-    watched = watch_loads(Loads(), names, matrix.passes, matrix.values)
-    return EdgeState(watch=Watch(loads=Loads(predecessor=watched[-1].operations if watched else ())))
+def next_edge(model: Model, last: EdgeState) -> EdgeState:
+    """The state before an edge's first event: what the tool's last edge passes on to it."""
+    watch = Watch(
+        loads=Loads(predecessor=last.watch.loads.operations), limits=load_limits.for_next_edge(last.watch.limits)
+    )
+    return EdgeState(watch=watch, usage=usage.for_next_edge(last.usage), load_names=names_of(model).loads)
+
+
+def fit_to(model: Model, opening: EdgeState) -> EdgeState:
+    """A `next_edge` that another model gave, without the last edge's loads if this one watches others."""
+    return (
+        opening
+        if opening.load_names == names_of(model).loads
+        else structs.replace(opening, watch=Watch(limits=opening.watch.limits))
+    )
 
 
 def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> EdgeState:
@@ -71,31 +81,54 @@ def advance(graph: Graph, model: Model, state: EdgeState | None, events: Sequenc
 
 def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Sequence[Event]) -> list[EdgeState]:
     """The state after each event. The passes are read in batches, so only the last state can be advanced."""
-    state, names = state or EdgeState(), names_of(model)
+    states, start = [state or EdgeState()], 0
+    # Gaps and counts change the age at which the models read the next passes, so each of them ends a batch.
+    for at, event in enumerate(events, 1):
+        if at == len(events) or isinstance(event, Gap | Count):
+            states += _states_of_batch(graph, model, states[-1], events[start:at])
+            start = at
+    return states[1:]
+
+
+def _states_of_batch(graph: Graph, model: Model, state: EdgeState, events: Sequence[Event]) -> list[EdgeState]:
+    names = names_of(model)
     matrix = matrix_of([event for event in events if isinstance(event, Observation)], names.every)
     if estimator := model.bundle.estimator:
         matrix = screened(model.process, estimator.screen, matrix)
     watches, matrix = watch_passes(model, state.watch, matrix)
+    usages, matrix = _used(model, state.usage, watches, matrix)
     sensed, state = _sensed(graph, model, state, matrix)
     life_values = matrix.select(names.lives)
 
     states, row, lived = [], 0, deque[LifeState | None]()
     for at, event in enumerate(events):
-        match event:
-            case Observation():
-                if not lived:  # A look tells the model of lives something, so it reads only up to the next.
-                    rows = slice(row, row + _passes_in_a_row(events, at))
-                    lived.extend(_lived(model, state, matrix.passes[rows], life_values[rows]))
-                state = fold.after_pass(model, state, event.pass_, watches[row], sensed[row], lived.popleft())
-                row += 1
-            case Gap():
-                state = fold.after_gap(state, event)
-            case Judgement():
-                state = fold.after_judgement(model, state, event)
-            case Measurement():
-                state = fold.after_reading(model, state, event)
+        if isinstance(event, Observation):
+            if state.awaited:
+                state = fold.before_pass(model, state, event.number)
+            if not lived:  # An inspection tells the model of lives something, so it reads only up to the next.
+                rows = slice(row, row + (1 if state.awaited else _passes_in_a_row(events, at)))
+                lived.extend(_lived(model, state, matrix.passes[rows], life_values[rows]))
+            state = fold.after_pass(model, state, event.pass_, watches[row], usages[row], sensed[row], lived.popleft())
+            row += 1
+        else:
+            state = fold.after_other(model, state, event)
         states.append(state)
     return states
+
+
+def _used(
+    model: Model, used: Usage, watches: Sequence[Watch], matrix: FeatureMatrix
+) -> tuple[list[Usage], FeatureMatrix]:
+    """The usage after each pass, and the passes as the models read them: aged by the edge's counts and gaps."""
+    usages, passes = [], []
+    for pass_, watch in zip(matrix.passes, watches, strict=True):
+        used = fixed_life.with_pass(model.process, used, pass_, watch.ages.age_s(pass_.number))
+        usages.append(used)
+        if used.extra != usage.NO_WORK:
+            aged_s = pass_.tool_age_s and pass_.tool_age_s + used.extra.cut_s
+            pass_ = replace(pass_, number=max(pass_.number + round(used.extra.passes), 1), tool_age_s=aged_s)
+        passes.append(pass_)
+    return usages, replace(matrix, passes=passes)
 
 
 def _sensed(

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from toolwear.events import Measurement
 
 KEPT_READINGS = 8
@@ -23,19 +25,52 @@ USUAL_RUN_IN_OF_LIMIT = 0.25
 """With only one such reading, this much of it is put down to run-in."""
 
 
+class Readings(Struct, frozen=True):
+    believed: tuple[Measurement, ...] = ()
+    """The latest of them."""
+    doubted: Measurement | None = None
+    """One that waits to be confirmed or corrected."""
+    disbelieved: tuple[int, ...] = ()
+    """The passes of all that don't count."""
+
+    @property
+    def last(self) -> Measurement | None:
+        return self.believed[-1] if self.believed else None
+
+
 def is_far_below(wear_um: float, shown_um: float, limit_um: float) -> bool:
     return wear_um < DOUBTED_SHARE * shown_um and shown_um - wear_um > LEAST_DOUBTED_OF_LIMIT * limit_um
 
 
-def contradicts(wear_um: float, earlier_um: float, limit_um: float) -> bool:
-    """An earlier reading is sure, so it takes less to doubt one that would bring the edge back within the limit."""
+def after_reading(
+    readings: Readings, reading: Measurement, limit_um: float, *, is_far_below_estimate: bool = False
+) -> Readings:
+    """A high reading always counts. A low one counts once it is confirmed, or a second one agrees with it.
+
+    Then the earlier readings that it contradicts count no longer.
+    """
+    earlier, disbelieved = readings.believed, readings.disbelieved
+    if is_far_below_estimate or (readings.last and _contradicts(reading, readings.last, limit_um)):
+        first = readings.doubted
+        if first and reading.wear_um >= AGREEING_SHARE * first.wear_um:
+            earlier, disbelieved = (*earlier, first), tuple(each for each in disbelieved if each != first.number)
+        elif not reading.confirmed:
+            return doubting(readings, reading)
+        wrong = [each for each in earlier if _contradicts(reading, each, limit_um)]
+        earlier = tuple(each for each in earlier if each not in wrong)
+        disbelieved += tuple(each.number for each in wrong)
+    return Readings((*earlier, reading)[-KEPT_READINGS:], None, disbelieved)
+
+
+def doubting(readings: Readings, reading: Measurement) -> Readings:
+    return Readings(readings.believed, reading, (*readings.disbelieved, reading.number))
+
+
+def _contradicts(reading: Measurement, earlier: Measurement, limit_um: float) -> bool:
+    """It takes less to doubt a reading that would bring the edge back within the limit."""
+    wear_um, earlier_um = reading.wear_um, earlier.wear_um
     comes_back = wear_um <= limit_um < earlier_um and earlier_um - wear_um > LEAST_DOUBTED_OF_LIMIT * limit_um
     return comes_back or is_far_below(wear_um, earlier_um, limit_um)
-
-
-def agrees(doubted: Measurement, later: Measurement) -> bool:
-    """Whether a reading that is itself far below what the edge showed bears out an earlier one."""
-    return later.wear_um >= AGREEING_SHARE * doubted.wear_um
 
 
 def passes_to_limit(readings: Sequence[Measurement], limit_um: float) -> float | None:

@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 from msgspec import Struct, field
 
-from toolwear.assessment.ages import StatedAges, check_age
+from toolwear.assessment.ages import Ages, check_age
 from toolwear.assessment.alarms import Alarm
 from toolwear.assessment.envelope import Envelope, watch_envelope
 from toolwear.assessment.load_limits import Limits, lasting_rises
@@ -37,7 +37,7 @@ AFTER_AIR = {"after air": "yes"}
 
 
 class Watch(Struct, frozen=True):
-    ages: StatedAges = field(default_factory=StatedAges)
+    ages: Ages = field(default_factory=Ages)
     loads: Loads = field(default_factory=Loads)
     envelope: Envelope = field(default_factory=Envelope)
     limits: Limits = field(default_factory=Limits)
@@ -86,8 +86,8 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
         )
         if watch.odd or _has_yet_to_cut(watch.loads) or "unusual_length" in faults.values():
             values[at] = np.nan
-        if watch.ages.doubt:
-            passes[at] = replace(pass_, tool_age_s=watch.ages.assumed_s)
+        if watch.ages.lost_s:
+            passes[at] = replace(pass_, tool_age_s=watch.ages.age_s(pass_.number))
         if any(same_operation(each, settings_of(pass_)) for each in watch.loads.after_air):
             passes[at] = replace(passes[at], settings={**pass_.settings, **AFTER_AIR})
         watches.append(watch)

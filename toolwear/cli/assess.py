@@ -79,7 +79,7 @@ def _replayed(client: "Client", process: "Process", arguments: argparse.Namespac
                 answer = client.send_pass(arguments.process, file=row.file, **fields)
                 edge_of[tool] = answer["edge"]
                 # `assess` has no time of receipt, and the two outputs are meant to be compared.
-                yield answer | {"received_at": None}
+                yield answer | {"received_at": None, "change_at": None}
             if row.judged:
                 client.judge(arguments.process, tool, row.judged, number=number, edge=edge_of.get(tool))
             if row.wear_um is not None:

@@ -23,7 +23,11 @@ class Store:
 
 def open_store(workspace: str | Path = ".") -> Store:
     """The workspace's own store, or what the environment names. The database is brought to the current schema."""
-    return Store(database_of(workspace), archive_of(workspace))
+    from toolwear.store.rebuild import build_missing_caches  # It needs `Store`.
+
+    store = Store(database_of(workspace), archive_of(workspace))
+    build_missing_caches(store)
+    return store
 
 
 def database_of(workspace: str | Path = ".") -> Database:

@@ -1,22 +1,22 @@
-"""An edge's row. Every write checks the revision that it read, so any gateway can take any call."""
+"""An edge's row: what its entries in the log come to, kept so that lists and the next pass need not read them."""
 
 import math
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.exc import IntegrityError
 
+from toolwear.history.advised import Advised
+from toolwear.history.entries import Position
+from toolwear.history.resolve import Tally
 from toolwear.process import Process
 from toolwear.store import prepared
-from toolwear.store.database import Database
-from toolwear.store.errors import OvertakenError
+from toolwear.store.log import Tool
 from toolwear.store.process_tables import processes
-from toolwear.store.tables import edges, of_edge
+from toolwear.store.tables import edges, of_edge, tools
 from toolwear.words import ACTIONS
 
 RANKS_AN_ACTION = 1_000_000
@@ -27,61 +27,75 @@ PROVISIONAL = "~"
 
 BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
-_BY_NUMBER = prepared.Query(sa.select(edges).where(of_edge(edges)))
-_OF_TOOL = sa.select(edges).where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
-_LAST_CUT = prepared.Query(
-    _OF_TOOL.where(edges.c.last_pass > 0, edges.c.edge < sa.bindparam("below")).order_by(edges.c.edge.desc()).limit(1)
-)
-_WITH_IDS = sa.select(edges).where(edges.c.id.in_(sa.bindparam("ids", expanding=True)))
-_AS_READ = sa.and_(edges.c.id == sa.bindparam("read_id"), edges.c.revision == sa.bindparam("read_revision"))
-_INSERT, _UPDATE, _DELETE = edges.insert(), edges.update().where(_AS_READ), edges.delete().where(_AS_READ)
+
+class Ending(msgspec.Struct, frozen=True):
+    """The tool change that ended an edge."""
+
+    position: Position
+    is_timed: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Tally:
-    """What a run of an edge's events adds up to, whatever the model."""
+class Progress(msgspec.Struct, frozen=True):
+    """How far an edge has come, apart from the state of its fold."""
 
-    last_pass: int = 0
-    """The highest number that was recorded. The next three fields are that pass's."""
-    last_call_id: str | None = None
-    machine: str = ""
-    received_at: float | None = None
-    started_at: float | None = None
-    latest_pass: int = 0
-    """The pass that arrived last, and when."""
-    latest_at: float | None = None
-    aged_pass: int = 0
-    """The last pass with a known age, and that age."""
-    age_s: float | None = None
-    last_measured: int = -1
-    last_noted: int = -1
-    """The last pass with a reading, a judgement or a gap."""
+    tally: Tally = Tally()
+    advised: Advised = Advised()
+    opening: Tally = Tally()
+    """The tally at the edge's beginning."""
+    ending: Ending | None = None
+    # The rest is taken from the fold, which an ended edge doesn't keep.
+    life_used: float | None = None
+    is_whole: bool = True
+    on_trial: bool = False
+    doubt: str | None = None
+    """The code of the doubt about its count."""
+    disbelieved: tuple[int, ...] = ()
+    """The passes whose readings are doubted."""
+    awaited: tuple[int, ...] = ()
+    """The passes that readings have named, and that have not come."""
+
+
+PROGRESS = msgspec.msgpack.Decoder(Progress)
 
 
 @dataclass(frozen=True)
-class Edge(Tally):
-    """A row of `tables.edges`. One that is not stored yet has no id."""
+class Edge:
+    """A row of `tables.edges`. One that is not stored yet has no id. Times are seconds since 1970."""
 
     process: str
     tool: str
     edge: int
     id: int | None = None
-    revision: int = 0
+    tool_id: int | None = None
     running: bool = False
     ended_at: float | None = None
     end_reason: str | None = None
-    ended_after: int | None = None
-    superseded: bool = False
-    rival_edge: int | None = None
     unswept: bool = False
+    """Retention has yet to look at its signals."""
+    last_pass: int = 0
+    machine: str = ""
+    received_at: float | None = None
+    """Of the last pass."""
+    is_inspected: bool = False
     action: str = "no_advice"
     urgency: int = 0
-    basis: str | None = None
     change_in_passes: int | None = None
     change_in_s: float | None = None
+    due_in_s: float | None = None
+    """By the clock, while the tool works at its recent pace."""
     assessed_by: str = ""
+    """The model version and the rules that the assessment and the state come from."""
     assessment: str = ""
+    progress: bytes = msgspec.msgpack.encode(Progress())
     state: bytes = b""
+
+    @cached_property
+    def so_far(self) -> Progress:
+        return PROGRESS.decode(self.progress)
+
+    @property
+    def tally(self) -> Tally:
+        return self.so_far.tally
 
     @property
     def name(self) -> dict[str, Any]:
@@ -93,41 +107,26 @@ class Edge(Tally):
         """The columns by which other tables name the edge."""
         return {"process": self.process, "tool": self.tool, "edge": self.edge}
 
-    @property
-    def tally(self) -> Tally:
-        return Tally(**{name: getattr(self, name) for name in _TALLIED})
 
-    def listing(self, process: Process, assessment: dict[str, Any]) -> "Edge":
-        """With this as its assessment as of now."""
-        return replace(
-            self,
-            assessment=msgspec.json.encode(assessment).decode(),
-            action=assessment["action"],
-            urgency=urgency_of(process, assessment),
-            basis=assessment["basis"],
-            change_in_passes=assessment["change_in_passes"],
-            change_in_s=assessment["change_in_s"],
-        )
-
-    def renamed(self, tool: str, number: int) -> "Edge":
-        assessment = msgspec.json.decode(self.assessment) | {"tool": tool, "edge": number}
-        return replace(self, tool=tool, edge=number, assessment=msgspec.json.encode(assessment).decode())
-
-    def ended(self, reason: str, *, superseded: bool = False) -> "Edge":
-        """Without its state, which a late pass or reading folds anew."""
-        end = {"ended_at": time.time(), "end_reason": reason, "ended_after": self.last_pass, "superseded": superseded}
-        return replace(self, running=False, rival_edge=None, unswept=True, state=b"", **end)  # type: ignore[arg-type]
-
-    def ending_as(self, other: "Edge") -> "Edge":
-        """Running if the other runs, and ended as it ended if not."""
-        return replace(self, **{name: getattr(other, name) for name in _OF_ITS_END})
-
-    def resumed(self) -> "Edge":
-        return self.ending_as(Edge(self.process, self.tool, self.edge, running=True))
+_FIELDS = tuple(field.name for field in fields(Edge))
+_ROW = sa.select(*edges.c[_FIELDS])
+_BY_NUMBER = prepared.Query(_ROW.where(of_edge(edges)))
+_OF_TOOL = _ROW.where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
+_UP_TO = _OF_TOOL.where(edges.c.edge <= sa.bindparam("last")).order_by(edges.c.edge.desc()).limit(1)
+_LAST_STORED, _LAST_CUT = prepared.Query(_UP_TO), prepared.Query(_UP_TO.where(edges.c.last_pass > 0))
+_IS_CURRENT = sa.and_(
+    edges.c.process == tools.c.process, edges.c.tool == tools.c.name, edges.c.edge == tools.c.current_edge
+)
+_TOOL = tools.c.id.label("its_id"), tools.c.revision, tools.c.current_edge
+_WITH_TOOL = sa.select(*edges.c[_FIELDS], *_TOOL).select_from(tools.outerjoin(edges, _IS_CURRENT))
+_CURRENT = prepared.Query(_WITH_TOOL.where(tools.c.process == sa.bindparam("p"), tools.c.name == sa.bindparam("t")))
+_INSERT, _UPDATE = edges.insert(), edges.update().where(edges.c.id == sa.bindparam("row_id"))
 
 
-_TALLIED = tuple(field.name for field in fields(Tally))
-_OF_ITS_END = ("running", "ended_at", "end_reason", "ended_after", "superseded", "unswept")
+def listed(process: Process, assessment: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a row that has this as its assessment as of now."""
+    copied = {name: assessment[name] for name in ("action", "change_in_passes", "change_in_s")}
+    return copied | {"assessment": msgspec.json.encode(assessment).decode(), "urgency": urgency_of(process, assessment)}
 
 
 def urgency_of(process: Process, assessment: dict[str, Any]) -> int:
@@ -142,34 +141,48 @@ def urgency_of(process: Process, assessment: dict[str, Any]) -> int:
 
 
 def _share_used(process: Process, assessment: dict[str, Any]) -> float:
-    """Wear over its limit or, with no wear, age over the fixed life."""
+    """Wear over its limit or, with no wear, the share of the fixed life."""
     if any(reason["code"] in BREAKAGES for reason in assessment["reasons"]):
         return math.inf
     if assessment["wear_um"] and process.severe_above_um:
         return assessment["wear_um"]["estimate"] / process.severe_above_um
-    by_passes = assessment["pass"] / (process.life_passes or math.inf)
-    by_seconds = (assessment["tool_age_s"] or 0) / (process.life_s or math.inf)
-    return max(by_passes, by_seconds) or 1.0
+    return assessment["life_used"] or 1.0
+
+
+def current(connection: sa.Connection, process: str, name: str) -> tuple[Tool, Edge]:
+    """A tool, and the edge that its next pass goes to. Either may not be stored yet."""
+    row = _CURRENT.first(connection, {"p": process, "t": name})
+    if row is None:
+        return Tool(process, name), Edge(process, name, 1)
+    tool = Tool(process, name, *row[len(_FIELDS) :])
+    return tool, Edge(process, name, 1) if row.id is None else Edge(*row[: len(_FIELDS)])
+
+
+def current_with_ids(connection: sa.Connection, ids: Sequence[int]) -> list[tuple[Tool, Edge]]:
+    """Those of these rows that are their tools' current edges."""
+    rows = connection.execute(_WITH_TOOL.where(edges.c.id.in_(ids)))
+    return [(Tool(row.process, row.tool, *row[len(_FIELDS) :]), Edge(*row[: len(_FIELDS)])) for row in rows]
 
 
 def find(connection: sa.Connection, process: str, tool: str, number: int) -> Edge:
     row = _BY_NUMBER.first(connection, {"of_process": process, "of_tool": tool, "of_edge": number})
-    return Edge(**row._asdict()) if row else Edge(process, tool, number)
+    return Edge(*row) if row else Edge(process, tool, number)
 
 
-def last_cut(connection: sa.Connection, process: str, tool: str, *, below: int = 2**31 - 1) -> Edge | None:
+def last_stored(connection: sa.Connection, process: str, tool: str, *, up_to: int) -> Edge:
+    row = _LAST_STORED.first(connection, {"process": process, "tool": tool, "last": up_to})
+    return Edge(*row) if row else Edge(process, tool, 1)
+
+
+def last_cut(connection: sa.Connection, process: str, tool: str, *, up_to: int = 2**62) -> Edge | None:
     """The tool's last edge with passes, running or ended."""
-    row = _LAST_CUT.first(connection, {"process": process, "tool": tool, "below": below})
-    return Edge(**row._asdict()) if row else None
+    row = _LAST_CUT.first(connection, {"process": process, "tool": tool, "last": up_to})
+    return Edge(*row) if row else None
 
 
-def of_tool(connection: sa.Connection, process: str, tool: str, *, above: int = 0) -> list[Edge]:
-    query = _OF_TOOL.where(edges.c.edge > above).order_by(edges.c.edge)
-    return [Edge(**row) for row in connection.execute(query, {"process": process, "tool": tool}).mappings()]
-
-
-def with_ids(connection: sa.Connection, ids: Sequence[int]) -> list[Edge]:
-    return [Edge(**row._asdict()) for row in connection.execute(_WITH_IDS, {"ids": ids})]
+def of_tool(connection: sa.Connection, process: str, tool: str, *, first: int = 1) -> list[Edge]:
+    query = _OF_TOOL.where(edges.c.edge >= first).order_by(edges.c.edge)
+    return [Edge(*row) for row in connection.execute(query, {"process": process, "tool": tool})]
 
 
 def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str, set[str]]:
@@ -193,40 +206,11 @@ def outdated(connection: sa.Connection, process: str, label: str) -> Sequence[sa
     return connection.execute(query).all()
 
 
-@contextmanager
-def revising(database: Database) -> Iterator[sa.Connection]:
-    """One transaction. It raises OvertakenError, and leaves nothing, if another call has got in first."""
-    try:
-        with database.writing() as connection:
-            yield connection
-    except IntegrityError:
-        raise OvertakenError from None
-
-
-def save(connection: sa.Connection, read: Edge, edge: Edge) -> int:
-    """Put `edge` in place of the row that was read. Returns its id."""
-    if read.id is None:
-        row = {name: value for name, value in vars(edge).items() if name != "id"}
-        return connection.execute(_INSERT, row | {"revision": 1}).inserted_primary_key[0]  # type: ignore[index]
+def save(connection: sa.Connection, tool_id: int, read: Edge | None, edge: Edge) -> None:
+    """Put `edge` in place of the row that was read, if there was one."""
+    row = {name: getattr(edge, name) for name in _FIELDS if name not in ("id", "tool_id")}
+    if read is None or read.id is None:
+        prepared.write(connection, _INSERT, row | {"tool_id": tool_id})
     # SQLite rewrites every index of a column that is set, whether or not its value changes.
-    was = vars(read)
-    changed = {name: value for name, value in vars(edge).items() if value != was[name]}
-    _as_read(connection, _UPDATE, read, changed | {"revision": read.revision + 1})
-    return read.id
-
-
-def outdate_next(connection: sa.Connection, edge: Edge) -> None:
-    """The tool's next edge with passes is to be folded anew, since its state begins from this one's passes."""
-    query = _OF_TOOL.where(edges.c.edge > edge.edge, edges.c.last_pass > 0).order_by(edges.c.edge).limit(1)
-    if row := connection.execute(query, {"process": edge.process, "tool": edge.tool}).mappings().first():
-        read = Edge(**row)
-        save(connection, read, replace(read, assessed_by=read.assessed_by.rstrip(PROVISIONAL) + PROVISIONAL, state=b""))
-
-
-def delete(connection: sa.Connection, read: Edge) -> None:
-    _as_read(connection, _DELETE, read, {})
-
-
-def _as_read(connection: sa.Connection, statement: sa.Update | sa.Delete, read: Edge, values: dict[str, Any]) -> None:
-    if not prepared.write(connection, statement, values | {"read_id": read.id, "read_revision": read.revision}):
-        raise OvertakenError
+    elif changed := {name: value for name, value in row.items() if value != getattr(read, name)}:
+        prepared.write(connection, _UPDATE, changed | {"row_id": read.id})

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
 from toolwear.store.lists import IS_SERVED, Filters, matching
-from toolwear.store.tables import edges, of_edge, passes
+from toolwear.store.tables import edges, events, of_edge, passes, with_entry
 
 _RUNNING = sa.and_(edges.c.running, IS_SERVED)
 # The second condition always holds. It draws SQLite to the index that has each edge's action, so that no row is read.
@@ -53,8 +53,9 @@ def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, fl
     """At most `points` of the edge's answers, evenly spaced and with the last: pass, low, estimate and high."""
     stretch = passes.c.number // (edge.last_pass // points + 1)
     shown = sa.select(sa.func.max(passes.c.number)).where(of_edge(passes)).group_by(stretch).correlate(None)
-    query = sa.select(*passes.c["number", "low_um", "estimate_um", "high_um"]).order_by(passes.c.number)
-    query = query.where(of_edge(passes), passes.c.number.in_(shown), passes.c.estimate_um.is_not(None))
+    query = sa.select(passes.c.number, *events.c["low_um", "estimate_um", "high_um"]).select_from(with_entry(passes))
+    query = query.where(of_edge(passes), passes.c.number.in_(shown), events.c.estimate_um.is_not(None))
+    query = query.order_by(passes.c.number)
     with database.reading() as connection:
         return [tuple(row) for row in connection.execute(query, edge.name)]
 

@@ -11,17 +11,17 @@ import sqlalchemy as sa
 
 from toolwear.errors import InputError
 from toolwear.passes import Pass
-from toolwear.store import timelines
+from toolwear.store import log
 from toolwear.store.database import Database
 from toolwear.store.process_tables import processes
-from toolwear.store.tables import edges, journal, passes
+from toolwear.store.tables import IN_JOURNAL, edges, events, passes, tools, with_entry
 
 Item = TypeVar("Item")
 
 Filters = Mapping[str, Any]
 """Columns, each with the value that it must have; None allows any. `search` goes to `matching`."""
 
-ANSWERED = passes.c["answer", "process", "tool", "edge", "number"]
+ANSWERED = events.c.record, *passes.c["process", "tool", "edge", "number"]
 """The columns that `answer_of` reads."""
 
 SEPARATOR = "[-_/. ]"
@@ -35,35 +35,51 @@ class Page(Generic[Item]):
 
 
 def answers(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page[str]:
-    found = paged(database, sa.select(*ANSWERED), passes, ("process", "tool", "edge", "number"), filters, cursor, limit)
+    query = sa.select(*ANSWERED).select_from(with_entry(passes))
+    found = paged(database, query, passes, ("process", "tool", "edge", "number"), filters, cursor, limit)
     return Page([answer_of(row) for row in found.items], found.next)
 
 
 def answer_of(row: sa.Row) -> str:
     """A pass's answer as it was given, as JSON, under the name and the numbers that the pass has now."""
-    answer = msgspec.json.decode(row.answer, type=dict[str, msgspec.Raw])
-    return msgspec.json.encode(answer | {"tool": row.tool, "edge": row.edge, "pass": row.number}).decode()
+    answer = msgspec.json.decode(row.record, type=dict[str, msgspec.Raw])
+    return msgspec.json.encode(
+        answer | {"process": row.process, "tool": row.tool, "edge": row.edge, "pass": row.number}
+    ).decode()
 
 
 def running(
     database: Database, filters: Filters, cursor: str | None, limit: int, *, by_urgency: bool = False
 ) -> Page[sa.Row]:
-    query = sa.select(*edges.c["assessment", "assessed_by", "process", "tool", "urgency", "latest_at"])
+    """The filter `due_within_s` keeps the edges whose change is that near by the clock."""
+    query, others = (
+        sa.select(*edges.c["assessment", "assessed_by", "process", "tool", "urgency", "machine"]),
+        dict(filters),
+    )
+    if (within_s := others.pop("due_within_s", None)) is not None:
+        query = query.where(edges.c.due_in_s <= within_s)
     key = ("urgency", "process", "tool") if by_urgency else ("process", "tool")
-    return paged(database, query.where(edges.c.running, IS_SERVED), edges, key, filters, cursor, limit)
+    return paged(database, query.where(edges.c.running, IS_SERVED), edges, key, others, cursor, limit)
 
 
-def entries(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page[sa.Row]:
-    """Of the journal, oldest first."""
-    return paged(database, sa.select(journal), journal, ("id",), filters, cursor, limit)
+def journal(database: Database, filters: Filters, cursor: str | None, limit: int) -> Page[sa.Row]:
+    """Oldest first, under the names that the tools have now."""
+    shown = events.c[
+        "id", "journal", "seq", "corrects", "edge", "number", "at", "posted_at", "call_id", "posted_by", "key"
+    ]
+    query = sa.select(*shown, events.c.record, tools.c.process, tools.c.name).where(IN_JOURNAL)
+    named = _given({"process": filters["process"], "name": filters["tool"]})
+    query = query.join_from(events, tools, events.c.tool_id == tools.c.id)
+    query = query.where(*(tools.c[name] == value for name, value in named.items()))
+    return paged(database, query, events, ("posted_at", "id"), {}, cursor, limit)
 
 
 def latest_pass(database: Database, process: str) -> Pass | None:
     """As it came."""
-    query = sa.select(*timelines.RECORDED).filter_by(process=process).order_by(passes.c.id.desc()).limit(1)
+    query = sa.select(events.c.payload).select_from(with_entry(passes)).where(passes.c.process == process)
     with database.reading() as connection:
-        row = connection.execute(query).first()
-    return timelines.recorded(row).sent.pass_ if row else None
+        payload = connection.scalar(query.order_by(passes.c.received_at.desc()).limit(1))
+    return log.content_of(payload).observation.pass_ if payload else None
 
 
 def was_registered(database: Database, process: str) -> bool:
@@ -116,10 +132,10 @@ def paged(
 
 def _position(cursor: str, order: list[sa.Column]) -> tuple:
     try:
-        position = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=tuple[str | int, ...])
+        position = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=tuple[str | int | float, ...])
     except ValueError:
         position = ()
-    storable = all("\0" not in part if isinstance(part, str) else 0 <= part < 2**31 for part in position)
+    storable = all("\0" not in part if isinstance(part, str) else 0 <= part < 2**62 for part in position)
     if not storable or [type(part) for part in position] != [column.type.python_type for column in order]:
         raise InputError(
             "The cursor is not one that this list gave. Send `next` as it came, with the same filters.", "cursor"

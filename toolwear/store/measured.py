@@ -1,43 +1,49 @@
 """Served edges as training may learn from them: without what was taken back, doubted, or merely advised."""
 
 import functools
-import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
 from toolwear.errors import BundleError
-from toolwear.events import Judgement, Measurement
+from toolwear.events import Observation
 from toolwear.formats.signal_files import read_signals, signals_from
+from toolwear.history.resolve import observation_of
 from toolwear.models.bundle import unpack
 from toolwear.passes import Pass, Signals
 from toolwear.process import Process
-from toolwear.store import Store, registry, timelines
+from toolwear.store import Store, log, registry, summaries
 from toolwear.store.edges import Edge
-from toolwear.store.tables import edges, journal, of_edge, passes
+from toolwear.store.summaries import EdgeSummary
+from toolwear.store.tables import events, of_edge, passes, tools, with_entry
 from toolwear.words import Judged
 
 REQUEST_SUFFIX = "-request.json"
 """Ends the key of signals that came inside a JSON request. Any other key ends as the uploaded file's name did."""
 
-# A change is prompt while the part in hand is being finished: within this many passes, or this share of the life.
-_PROMPT_PASSES = 2
-_PROMPT_SHARE = 0.1
-
-_LATEST_ACTIONS = sa.select(passes.c.action).where(of_edge(passes)).order_by(passes.c.number.desc())
+STORED_PASSES = sa.select(
+    *passes.c["tool", "edge", "number", "age_s", "machine", "received_at"], *events.c["payload", "model"]
+).select_from(with_entry(passes))
+"""What `served_pass` reads."""
 
 
 @dataclass(frozen=True)
 class ServedPass:
-    pass_: Pass
+    observation: Observation
     received_at: float
-    """It tells the pass from every other, whatever tool, edge and number an undoing gives it."""
+    """It tells the pass from every other, whatever tool, edge and number a correction gives it."""
     signals: str | None
     """The key in the archive."""
     sample_rate_hz: float | None
     """At which the signals came."""
+    model: str | None = None
+    """That answered it."""
+
+    @property
+    def pass_(self) -> Pass:
+        return self.observation.pass_
 
 
 @dataclass(frozen=True)
@@ -52,33 +58,46 @@ class ServedEdge:
 
 def served_edges(store: Store, name: str, process: Process) -> Iterator[ServedEdge]:
     """Every edge that has a pass, by tool and edge. Its passes have all that came with them and `process` lists."""
-    cut = sa.select(*edges.c["id", "tool", "edge", "running", "end_reason", "last_noted"]).filter_by(process=name)
-    with store.database.reading() as connection:
-        found = connection.execute(cut.where(edges.c.last_pass > 0).order_by(edges.c.tool, edges.c.edge)).all()
     rate_of_model = functools.cache(functools.partial(_rate_of_model, store))
 
-    def served(each: timelines.Recorded) -> ServedPass:
-        rate_hz = each.sample_rate_hz or (rate_of_model(each.model) if each.signals else None)
-        return ServedPass(
-            each.observation(process).pass_, each.received_at, each.signals, rate_hz or process.sample_rate_hz
-        )
+    def with_rate(each: ServedPass) -> ServedPass:
+        if each.sample_rate_hz or not (each.signals or process.sample_rate_hz):
+            return each
+        return replace(each, sample_rate_hz=(each.signals and rate_of_model(each.model)) or process.sample_rate_hz)
 
-    for row in found:
-        edge = Edge(process=name, **row._asdict())
+    for edge in summaries.of_edges(store.database, process=name):
         with store.database.reading() as connection:
-            timeline = timelines.read(connection, edge)
-            judged = _judgements(connection, edge, timeline) if timeline.passes else {}
-        if timeline.passes:
-            cuts = tuple(map(served, timeline.passes))
-            yield ServedEdge(edge.tool, edge.edge, edge.running, cuts, _readings(timeline), judged)
+            cuts = passes_of(connection, Edge(name, edge.tool, edge.edge), process)
+        if cuts:
+            yield ServedEdge(edge.tool, edge.edge, edge.running, tuple(map(with_rate, cuts)), *learnable(edge))
+
+
+def learnable(edge: EdgeSummary) -> tuple[dict[int, float], dict[int, Judged]]:
+    """The readings and the judgements that training may use, by pass.
+
+    An edge that has cut more than is on record lasted at least that long. The age of its wear is unknown.
+    """
+    wear_um, judged = edge.evidence()
+    return (wear_um, judged) if edge.is_whole else ({}, {n: word for n, word in judged.items() if word == "good"})
+
+
+def passes_of(connection: sa.Connection, edge: Edge, process: Process) -> list[ServedPass]:
+    rows = connection.execute(STORED_PASSES.where(of_edge(passes)).order_by(passes.c.number), edge.name)
+    return [served_pass(row, process) for row in rows]
+
+
+def served_pass(row: Sequence, process: Process) -> ServedPass:
+    tool, _, number, age_s, machine, received_at, payload, model = row[:8]
+    cut = log.content_of(payload)
+    observation = observation_of(process, cut, tool=tool, number=number, tool_age_s=age_s, machine=machine or None)
+    return ServedPass(observation, received_at, cut.signals, cut.sample_rate_hz, model)
 
 
 def times_received(store: Store, name: str) -> set[float]:
-    """Of every pass that this store has had for a process, voided ones too."""
-    voided = sa.select(journal.c.detail).filter_by(process=name, kind="pass_voided")
+    """Of every pass that this store has had for a process's tools, voided ones too."""
+    of_process = events.c.tool_id.in_(sa.select(tools.c.id).filter_by(process=name))
     with store.database.reading() as connection:
-        times = set(connection.scalars(sa.select(passes.c.received_at).filter_by(process=name)))
-        return times | {json.loads(detail)["received_at"] for detail in connection.scalars(voided)}
+        return set(connection.scalars(sa.select(events.c.posted_at).where(of_process, events.c.kind == "pass")))
 
 
 def archived_signals(store: Store, served: ServedPass, process: Process) -> Signals | None:
@@ -89,32 +108,6 @@ def archived_signals(store: Store, served: ServedPass, process: Process) -> Sign
     if served.signals.endswith(REQUEST_SUFFIX):
         return signals_from(json.loads(data)["signals"], as_sampled)
     return read_signals(data, served.signals, as_sampled)
-
-
-def _readings(timeline: timelines.Timeline) -> dict[int, float]:
-    return {
-        note.number: note.event.wear_um
-        for note in timeline.notes
-        if isinstance(note.event, Measurement) and (note.event.confirmed or not note.doubted)
-    }
-
-
-def _judgements(connection: sa.Connection, edge: Edge, timeline: timelines.Timeline) -> dict[int, Judged]:
-    """Those that were posted, and the reason of the change where it says something about the edge."""
-    judged = {note.number: note.event.judged for note in timeline.notes if isinstance(note.event, Judgement)}
-    last = timeline.passes[-1].number
-    if edge.end_reason == "broken":
-        judged[last] = "broken"
-    elif edge.end_reason == "worn" and not _followed_advice(connection, edge, last):
-        judged.setdefault(last, "worn")
-    return judged
-
-
-def _followed_advice(connection: sa.Connection, edge: Edge, last_pass: int) -> bool:
-    """An edge that was changed on `change_now` says nothing of its life. Learned as worn, lives would spiral down."""
-    actions = connection.scalars(_LATEST_ACTIONS, edge.name).all()
-    condemned = len(list(itertools.takewhile("change_now".__eq__, actions)))
-    return 0 < condemned <= 1 + max(_PROMPT_PASSES, _PROMPT_SHARE * last_pass)
 
 
 def _rate_of_model(store: Store, version: str) -> float | None:

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from toolwear.store.tables import Id, edges, metadata
+from toolwear.store.tables import Id, metadata
 
 processes = sa.Table(
     "processes",
@@ -49,7 +49,6 @@ tool_list = sa.Table(
     sa.Column("key", sa.Text),
     sa.Index("tool_list_by_tool", "tool", "id"),
 )
-sa.Index("edges_by_tool", edges.c.tool, edges.c.id)
 
 models = sa.Table(
     "models",

@@ -4,8 +4,10 @@ What was voided or withdrawn has left these tables, so it counts for nothing her
 """
 
 import json
+import math
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
@@ -14,10 +16,13 @@ from toolwear.drift.real_error import Checked
 from toolwear.drift.reference import WINDOW_PASSES
 from toolwear.drift.window import Window, is_past_limit
 from toolwear.process import Process
-from toolwear.store import timelines
+from toolwear.store import summaries
 from toolwear.store.database import Database
+from toolwear.store.edges import PROGRESS, find
+from toolwear.store.measured import STORED_PASSES, served_pass
 from toolwear.store.process_tables import processes
-from toolwear.store.tables import edges, judgements, measurements, passes
+from toolwear.store.summaries import EdgeSummary
+from toolwear.store.tables import edges, events, inspections, of_edge, passes, with_entry
 
 MOST_MACHINES = 1000
 IDLE_AFTER_S = 7 * 86_400
@@ -34,10 +39,11 @@ _MACHINES = sa.text("""
         FROM machines WHERE name IS NOT NULL
     )
     SELECT name,
-        (SELECT received_at FROM passes WHERE process = :process AND machine = name ORDER BY id DESC LIMIT 1) AS seen,
+        (SELECT received_at FROM passes WHERE process = :process AND machine = name
+            ORDER BY received_at DESC LIMIT 1) AS seen,
         (SELECT sum(id * edge + number) FROM (
             SELECT id, edge, number FROM passes WHERE process = :process AND machine = name
-            ORDER BY id DESC LIMIT :window
+            ORDER BY received_at DESC LIMIT :window
         ) AS latest) AS stamp
     FROM machines WHERE name IS NOT NULL ORDER BY seen DESC LIMIT :most
 """)
@@ -45,16 +51,18 @@ _MACHINES = sa.text("""
 _EDGE = ("process", "tool", "edge")
 _SERVED = edges.c.process.in_(sa.select(processes.c.name).where(~processes.c.removed))
 _MEASURED = (
-    sa.select(measurements)
-    .where(measurements.c.process == sa.bindparam("process"), measurements.c.confirmed | ~measurements.c.doubted)
-    .order_by(measurements.c.received_at.desc())
+    sa.select(inspections)
+    .where(inspections.c.process == sa.bindparam("process"), inspections.c.wear_um.is_not(None))
+    .order_by(inspections.c.received_at.desc())
     .limit(LATEST_MEASUREMENTS)
     .subquery()
 )
 _CHECKED = (
-    sa.select(*_MEASURED.c["tool", "edge", "wear_um"], *passes.c["estimate_um", "low_um", "high_um"])
-    .join_from(_MEASURED, passes, sa.and_(*(passes.c[name] == _MEASURED.c[name] for name in (*_EDGE, "number"))))
-    .where(passes.c.model == sa.bindparam("version"), passes.c.estimate_um.is_not(None))
+    sa.select(edges.c.progress, *_MEASURED.c["number", "tool", "edge", "wear_um"])
+    .add_columns(*events.c["estimate_um", "low_um", "high_um"])
+    .join_from(_MEASURED, with_entry(passes), sa.and_(*(passes.c[n] == _MEASURED.c[n] for n in (*_EDGE, "number"))))
+    .join(edges, sa.and_(*(edges.c[name] == _MEASURED.c[name] for name in _EDGE)))
+    .where(events.c.model == sa.bindparam("version"), events.c.estimate_um.is_not(None))
     .order_by(_MEASURED.c.received_at.desc())
 )
 
@@ -78,7 +86,7 @@ class Ended:
     process: str
     edges: int
     unwarned: int
-    """Those that came out worn or broken though their last pass got `continue`."""
+    """Those that were found worn out or broken with no warning before."""
 
 
 def machines(database: Database, process: str) -> dict[str, int]:
@@ -93,18 +101,17 @@ def machines(database: Database, process: str) -> dict[str, int]:
 
 def window(database: Database, name: str, process: Process, machine: str | None) -> Window:
     """The latest passes of a machine, or of all. The machine of passes that name none is the empty text."""
-    answered = [passes.c[column].label(f"its_{column}") for column in ("edge", "action", "estimate_um")]
-    query = sa.select(*timelines.RECORDED, *answered).where(passes.c.process == name)
+    query = STORED_PASSES.add_columns(*events.c["action", "estimate_um"]).where(passes.c.process == name)
     if machine is not None:
         query = query.where(passes.c.machine == machine)
     with database.reading() as connection:
-        rows = connection.execute(query.order_by(passes.c.id.desc()).limit(WINDOW_PASSES)).all()
+        rows = connection.execute(query.order_by(passes.c.received_at.desc()).limit(WINDOW_PASSES)).all()
     observations, past_limit = [], set()
     for row in reversed(rows):
-        observation = timelines.recorded(row).observation(process)
-        edge = f"{observation.pass_.tool}#{row.its_edge}"
+        observation = served_pass(row, process).observation
+        edge = f"{observation.pass_.tool}#{row.edge}"
         observations.append(replace(observation, pass_=replace(observation.pass_, tool=edge)))
-        if is_past_limit(row.its_action, row.its_estimate_um, process.severe_above_um):
+        if is_past_limit(row.action, row.estimate_um, process.severe_above_um):
             past_limit.add((edge, observation.number))
     return Window(observations, machine or None, past_limit)
 
@@ -114,7 +121,11 @@ def checked_answers(database: Database, process: str, version: str, machine: str
     query = _CHECKED if machine is None else _CHECKED.where(passes.c.machine == machine)
     with database.reading() as connection:
         rows = connection.execute(query, {"process": process, "version": version})
-        return [Checked((tool, edge), *wear_um) for tool, edge, *wear_um in rows]
+        return [
+            Checked((tool, edge), *wear_um)
+            for progress, number, tool, edge, *wear_um in rows
+            if number not in PROGRESS.decode(progress).disbelieved
+        ]
 
 
 def running(database: Database) -> list[Running]:
@@ -125,50 +136,35 @@ def running(database: Database) -> list[Running]:
         return [Running(*row) for row in connection.execute(query)]
 
 
-def ended(database: Database) -> list[Ended]:
-    last_action = _latest(passes.c.action, passes.c.number == edges.c.last_pass)
-    unwarned = sa.func.count().filter(edges.c.end_reason.in_(["worn", "broken"]), last_action == "continue")
-    # Without the addition, SQLite would go through every edge ever, in the index by process.
-    process = edges.c.process + sa.literal_column("''")
-    query = sa.select(process, sa.func.count(), unwarned).where(
-        edges.c.ended_at > time.time() - ENDED_WITHIN_S,
-        edges.c.last_pass > 0,
-        process.in_(sa.select(processes.c.name).where(~processes.c.removed)),
-    )
-    with database.reading() as connection:
-        return [Ended(*row) for row in connection.execute(query.group_by(process))]
+def ended(database: Database, rules: Mapping[str, Process]) -> list[Ended]:
+    """`rules` are those of each process that is served."""
+    counts, unwarned = Counter[str](), Counter[str]()
+    for edge in summaries.where(database, edges.c.ended_at > time.time() - ENDED_WITHIN_S):
+        if process := rules.get(edge.process):
+            counts[edge.process] += 1
+            unwarned[edge.process] += edge.outcome(process.limit_um).ended and not edge.was_warned(process.limit_um)
+    return [Ended(name, count, unwarned[name]) for name, count in counts.items()]
 
 
-def cutting_past_limit(database: Database) -> list[tuple[str, str]]:
-    """The process and machine of each edge that was worn out, still is to be changed, and has just cut again."""
-
-    def before_last_pass(column: sa.Column) -> sa.Label:
-        return _latest(column, column.table.c.number < edges.c.last_pass).label(column.name)
-
-    before = [*passes.c["action", "basis", "estimate_um"], measurements.c.wear_um, judgements.c.judged]
-    query = sa.select(*edges.c["process", "machine", "assessment"], *map(before_last_pass, before)).where(
-        edges.c.running, _SERVED, edges.c.action == "change_now", edges.c.received_at > time.time() - CUTTING_WITHIN_S
-    )
-    with database.reading() as connection:
-        rows: Sequence[sa.Row] = connection.execute(query).all()
-    return [(row.process, row.machine) for row in rows if _was_worn_out(row)]
+def cutting_past_limit(database: Database, rules: Mapping[str, Process]) -> list[tuple[str, str]]:
+    """The process and machine of each edge that was worn out or counted out, and has just cut again."""
+    is_cutting = edges.c.received_at > time.time() - CUTTING_WITHIN_S
+    due = summaries.where(database, edges.c.running, _SERVED, edges.c.action == "change_now", is_cutting)
+    return [(each.process, each.machine or "") for each in due if _has_overrun(database, each, rules[each.process])]
 
 
-def _latest(column: sa.Column, where: sa.ColumnElement[bool]) -> sa.ScalarSelect:
-    """In a query of edges: the column's value in the edge's last row that meets the condition."""
-    table = column.table
-    same_edge = [table.c[name] == edges.c[name] for name in _EDGE]
-    return sa.select(column).where(*same_edge, where).order_by(table.c.number.desc()).limit(1).scalar_subquery()
-
-
-def _was_worn_out(before: sa.Row) -> bool:
-    """By a judgement, a reading or an answer. A model of wear calls for the change ahead of the limit."""
-    counted_out = before.action == "change_now" and before.basis in ("fixed_life", "lives")
-    if counted_out or before.judged in ("worn", "broken"):
+def _has_overrun(database: Database, edge: EdgeSummary, process: Process) -> bool:
+    """A model of wear calls for the change ahead of the limit, so there the estimate before the last pass decides."""
+    if (edge.outcome(process.limit_um).found_at or edge.passes) < edge.passes:
         return True
-    now = json.loads(before.assessment)
-    if now["limit_um"] is None:
+    if (edge.advised.due_since or edge.passes) == edge.passes:
         return False
-    # A later measurement may have shown the edge to be less worn than its answers said.
-    still = not now["wear_um"] or now["wear_um"]["estimate"] > now["limit_um"]
-    return still and max(before.estimate_um or 0, before.wear_um or 0) > now["limit_um"]
+    if edge.advised.last.basis != "wear":
+        return True
+    estimates = sa.select(events.c.estimate_um).select_from(with_entry(passes)).where(of_edge(passes))
+    with database.reading() as connection:
+        row = find(connection, edge.process, edge.tool, edge.edge)
+        before_um = connection.scalar(estimates.order_by(passes.c.number.desc()).offset(1).limit(1), row.name)
+    # A later reading may have shown the edge to be less worn than its answers said.
+    now = json.loads(row.assessment)["wear_um"]
+    return min(before_um or 0, now["estimate"] if now else math.inf) > process.limit_um

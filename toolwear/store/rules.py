@@ -82,9 +82,9 @@ def histories(database: Database) -> dict[str, list[Change]]:
 
 def operations_seen(database: Database, name: str) -> set[str]:
     """Those of the latest passes of a process."""
-    query = sa.select(passes.c.observation).where(passes.c.process == name).order_by(passes.c.id.desc()).limit(500)
+    query = sa.select(passes.c.operation).filter_by(process=name).order_by(passes.c.received_at.desc()).limit(500)
     with database.reading() as connection:
-        return {json.loads(each)["pass_"].get("operation") for each in connection.scalars(query)} - {None}
+        return set(filter(None, connection.scalars(query)))
 
 
 def change(store: Store, name: str, changes: Changes, *, by: str | None = None, key: str | None = None) -> Process:

@@ -4,49 +4,103 @@ import sqlalchemy as sa
 
 Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 metadata = sa.MetaData()
+POSITION = ("series", "count", "rank", "seq")
 
+
+def _place() -> list[sa.Column]:
+    """The columns of a `history.entries.Position`."""
+    return [sa.Column(name, sa.BigInteger, nullable=False) for name in POSITION]
+
+
+def _names() -> list[sa.Column]:
+    """The tool's id, and its process and name."""
+    named = [sa.Column(name, sa.Text, nullable=False) for name in ("process", "tool")]
+    return [sa.Column("tool_id", sa.BigInteger, nullable=False), *named]
+
+
+def _partial_index(name: str, where: sa.TextClause, *columns: sa.Column, unique: bool = False) -> None:
+    """A query that is to use it must spell its condition out."""
+    sa.Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+# A tool keeps its id, and so its log, under any name.
+tools = sa.Table(
+    "tools",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    # Every write checks and raises this, so that any gateway can take any call. No entry has a higher `seq`.
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    # The edge that the next pass goes to. Null while the tool's caches have yet to be built from its log.
+    sa.Column("current_edge", sa.BigInteger),
+    sa.Index("tools_by_name", "process", "name", unique=True),
+)
+
+# The log. No row is ever changed or removed. Names and numbers are as they were when the entry was posted.
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    *_names(),
+    *_place(),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    sa.Column("posted_at", sa.Double, nullable=False),
+    sa.Column("call_id", sa.Text),
+    sa.Column("posted_by", sa.Text),
+    sa.Column("key", sa.Text),
+    sa.Column("corrects", sa.BigInteger),
+    # From here to `record`: what the call was answered with, and what the journal shows of it.
+    sa.Column("action", sa.Text),
+    sa.Column("basis", sa.Text),
+    sa.Column("shadow_action", sa.Text),
+    sa.Column("edge", sa.BigInteger),
+    sa.Column("number", sa.BigInteger),
+    sa.Column("journal", sa.Text),
+    sa.Column("model", sa.Text),
+    sa.Column("estimate_um", sa.Double),
+    sa.Column("low_um", sa.Double),
+    sa.Column("high_um", sa.Double),
+    # A `history.entries.Content` as JSON.
+    sa.Column("payload", sa.LargeBinary, nullable=False),
+    # As JSON: a pass's answer, or the journal's detail of any other entry.
+    sa.Column("record", sa.Text),
+    sa.Index("events_by_position", "tool_id", *POSITION, unique=True),
+)
+IN_JOURNAL = sa.text("journal IS NOT NULL")
+_partial_index("journal_by_tool", IN_JOURNAL, *events.c["tool_id", "journal", "call_id"])
+_partial_index("journal_by_name", IN_JOURNAL, *events.c["process", "tool", "journal"])
+_partial_index("journal_by_time", IN_JOURNAL, *events.c["posted_at", "id"])
+
+# The next four tables are caches. `rebuild.py` makes them from the log.
+
+# The fields of `edges.Edge`.
 edges = sa.Table(
     "edges",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    sa.Column("process", sa.Text, nullable=False),
-    sa.Column("tool", sa.Text, nullable=False),
-    sa.Column("edge", sa.Integer, nullable=False),
-    # Every write checks and raises this, so that any gateway can take any pass.
-    sa.Column("revision", sa.Integer, nullable=False),
-    # The tool's last edge with passes, until it ends.
+    *_names(),
+    sa.Column("edge", sa.BigInteger, nullable=False),
     sa.Column("running", sa.Boolean, nullable=False),
     sa.Column("ended_at", sa.Double),
     sa.Column("end_reason", sa.Text),
-    # The last pass when it ended, and whether a pass of a later edge ended it in place of a tool change.
-    sa.Column("ended_after", sa.Integer),
-    sa.Column("superseded", sa.Boolean, nullable=False, server_default=sa.false()),
-    # An earlier edge that has gone on cutting since this one's latest pass, so that this one may be mistyped.
-    sa.Column("rival_edge", sa.Integer),
-    # Whether retention has yet to look at the edge's signals.
     sa.Column("unswept", sa.Boolean, nullable=False),
-    # From here to `latest_at`, the fields of `edges.Tally`.
-    sa.Column("last_pass", sa.Integer, nullable=False),
-    sa.Column("last_measured", sa.Integer, nullable=False),
-    sa.Column("last_call_id", sa.Text),
-    sa.Column("last_noted", sa.Integer, nullable=False, server_default="-1"),
+    sa.Column("last_pass", sa.BigInteger, nullable=False),
     sa.Column("machine", sa.Text, nullable=False),
-    sa.Column("age_s", sa.Double),
-    sa.Column("aged_pass", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("started_at", sa.Double),
     sa.Column("received_at", sa.Double),
-    sa.Column("latest_pass", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("latest_at", sa.Double),
+    sa.Column("is_inspected", sa.Boolean, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
     sa.Column("urgency", sa.Integer, nullable=False),
-    sa.Column("basis", sa.Text),
-    sa.Column("change_in_passes", sa.Integer),
+    sa.Column("change_in_passes", sa.BigInteger),
     sa.Column("change_in_s", sa.Double),
-    # The model version and the rules that the assessment and the state come from.
+    sa.Column("due_in_s", sa.Double),
     sa.Column("assessed_by", sa.Text, nullable=False),
     sa.Column("assessment", sa.Text, nullable=False),
+    sa.Column("progress", sa.LargeBinary, nullable=False),
     sa.Column("state", sa.LargeBinary, nullable=False),
     sa.Index("edges_by_name", "process", "tool", "edge", unique=True),
+    sa.Index("edges_by_tool", "tool", "id"),
     sa.Index("edges_by_end", "ended_at"),
 )
 
@@ -63,129 +117,57 @@ _edge_index("running_by_machine", edges.c.running, "machine", "process", "tool")
 _edge_index("running_by_assessor", edges.c.running, "process", "assessed_by", "urgency")
 _edge_index("unswept_by_end", edges.c.unswept, "ended_at")
 
-# Where a pass now belongs is in its columns, since undoing moves it. Its observation and its answer never change.
-# A voided pass leaves this table for the journal.
+# The passes that count, under the names and numbers that they have now.
 passes = sa.Table(
     "passes",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    sa.Column("process", sa.Text, nullable=False),
-    sa.Column("tool", sa.Text, nullable=False),
-    sa.Column("edge", sa.Integer, nullable=False),
-    sa.Column("number", sa.Integer, nullable=False),
+    *_names(),
+    *_place(),
+    sa.Column("edge", sa.BigInteger, nullable=False),
+    sa.Column("number", sa.BigInteger, nullable=False),
     sa.Column("machine", sa.Text, nullable=False),
+    sa.Column("operation", sa.Text),
     sa.Column("age_s", sa.Double),
+    sa.Column("at", sa.Double, nullable=False),
     sa.Column("received_at", sa.Double, nullable=False),
-    # The caller's `id`, and the edge that the pass first went to.
     sa.Column("call_id", sa.Text),
-    sa.Column("first_edge", sa.Integer),
-    # Of the parsed values, process, tool and number included.
-    sa.Column("digest", sa.LargeBinary, nullable=False),
-    # The key in the archive. Null with no signals, and once retention has removed them.
-    sa.Column("signals", sa.Text),
-    # Null with no signals, and in passes from before schema 0002, which were at the rate of their model's process.
-    sa.Column("sample_rate_hz", sa.Double),
-    sa.Column("model", sa.Text, nullable=False),
-    # The answer's. After a correction, this and `shadow_action` are what it would have been without the mistake.
-    sa.Column("action", sa.Text, nullable=False),
-    sa.Column("basis", sa.Text),
-    # What the model would have advised, where the fixed life did.
-    sa.Column("shadow_action", sa.Text),
-    sa.Column("estimate_um", sa.Double),
-    sa.Column("low_um", sa.Double),
-    sa.Column("high_um", sa.Double),
-    sa.Column("answer", sa.Text, nullable=False),
-    # As JSON, the settings and indicators that came with the pass and that its model didn't know.
-    sa.Column("extras", sa.Text),
-    # An Observation as JSON, as it came: pass 0 if the server was to number it.
-    sa.Column("observation", sa.LargeBinary, nullable=False),
+    # Of the content of a pass that has no id, by which its retry is found.
+    sa.Column("digest", sa.LargeBinary),
     sa.Index("passes_by_name", "process", "tool", "edge", "number", unique=True),
-    sa.Index("passes_by_digest", "digest", "edge"),
-    sa.Index("passes_by_process", "process", "id"),
-    sa.Index("passes_by_machine", "process", "machine", "id"),
+    sa.Index("passes_by_process", "process", "received_at"),
+    sa.Index("passes_by_machine", "process", "machine", "received_at"),
 )
+NAMED, UNNAMED = sa.text("passes.call_id IS NOT NULL"), sa.text("passes.digest IS NOT NULL")
+_partial_index("passes_by_call", sa.text("call_id IS NOT NULL"), *passes.c["tool_id", "call_id"])
+_partial_index("passes_by_digest", sa.text("digest IS NOT NULL"), *passes.c["digest", "edge"])
 
-# A query that is to use one of these partial indexes must spell its condition out.
-NAMED = sa.text("call_id IS NOT NULL")
-CONDEMNING = sa.text("action = 'change_now'")
-CONDEMNING_IN_SHADOW = sa.text("shadow_action = 'change_now'")
-
-
-def _pass_index(name: str, where: sa.TextClause, *columns: str, unique: bool = False) -> None:
-    sa.Index(name, *passes.c["process", "tool", *columns], unique=unique, sqlite_where=where, postgresql_where=where)
-
-
-_pass_index("passes_by_call", NAMED, "call_id", unique=True)
-_pass_index("passes_condemning", CONDEMNING, "edge", "number")
-_pass_index("passes_condemning_in_shadow", CONDEMNING_IN_SHADOW, "edge", "number")
-
-measurements = sa.Table(
-    "measurements",
-    metadata,
-    sa.Column("process", sa.Text, primary_key=True),
-    sa.Column("tool", sa.Text, primary_key=True),
-    sa.Column("edge", sa.Integer, primary_key=True),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("wear_um", sa.Double, nullable=False),
-    sa.Column("received_at", sa.Double, nullable=False),
-    sa.Column("confirmed", sa.Boolean, nullable=False, server_default=sa.false()),
-    sa.Column("posted_after", sa.Integer),
-    # The reply's action, if the edge was running, and whether the fold doubts the reading.
-    sa.Column("action", sa.Text),
-    sa.Column("doubted", sa.Boolean, nullable=False, server_default=sa.false()),
-    sa.Index("measurements_by_time", "process", "received_at"),
-)
-
-judgements = sa.Table(
-    "judgements",
-    metadata,
-    sa.Column("process", sa.Text, primary_key=True),
-    sa.Column("tool", sa.Text, primary_key=True),
-    sa.Column("edge", sa.Integer, primary_key=True),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("judged", sa.Text, nullable=False),
-    sa.Column("received_at", sa.Double, nullable=False),
-    sa.Column("posted_after", sa.Integer),
-    sa.Column("action", sa.Text),
-)
-
-gaps = sa.Table(
-    "gaps",
+# The readings and judgements that stand, likewise.
+inspections = sa.Table(
+    "inspections",
     metadata,
     sa.Column("id", Id, primary_key=True),
-    sa.Column("process", sa.Text, nullable=False),
-    sa.Column("tool", sa.Text, nullable=False),
-    sa.Column("edge", sa.Integer, nullable=False),
-    sa.Column("number", sa.Integer, nullable=False),
-    sa.Column("missed_s", sa.Double),
+    *_names(),
+    *_place(),
+    sa.Column("edge", sa.BigInteger, nullable=False),
+    sa.Column("number", sa.BigInteger, nullable=False),
+    sa.Column("posted_after", sa.BigInteger),
+    sa.Column("wear_um", sa.Double),
     sa.Column("received_at", sa.Double, nullable=False),
-    sa.Index("gaps_by_name", "process", "tool", "edge", "number"),
+    sa.Index("inspections_by_name", "process", "tool", "edge", "number"),
+    sa.Index("inspections_by_time", "process", "received_at"),
 )
 
-# An edge's state before a pass, so that a late event folds from there and not from the edge's beginning.
+# Where resolving and folding can begin. The one at an edge's beginning has no label, since it holds under any model.
 checkpoints = sa.Table(
     "checkpoints",
     metadata,
-    sa.Column("edge_id", sa.BigInteger, primary_key=True),
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("tally", sa.LargeBinary, nullable=False),
+    sa.Column("tool_id", sa.BigInteger, nullable=False),
+    *_place(),
+    sa.Column("label", sa.Text),
+    sa.Column("progress", sa.LargeBinary, nullable=False),
     sa.Column("state", sa.LargeBinary, nullable=False),
-)
-
-# What was done to each tool, and all that was taken back. Its rows name an edge and a pass as they were numbered then.
-journal = sa.Table(
-    "journal",
-    metadata,
-    sa.Column("id", Id, primary_key=True),
-    sa.Column("process", sa.Text, nullable=False),
-    sa.Column("tool", sa.Text, nullable=False),
-    sa.Column("edge", sa.Integer),
-    sa.Column("number", sa.Integer),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("done_at", sa.Double, nullable=False),
-    sa.Column("call_id", sa.Text),
-    sa.Column("detail", sa.Text, nullable=False),
-    sa.Index("journal_by_call", "process", "tool", "kind", "call_id", unique=True),
+    sa.PrimaryKeyConstraint("tool_id", *POSITION),
 )
 
 # Messages for the webhook that its receiver has yet to take.
@@ -207,3 +189,12 @@ outbox = sa.Table(
 def of_edge(table: sa.Table) -> sa.ColumnElement[bool]:
     """The rows of one edge, which the parameters `of_process`, `of_tool` and `of_edge` name."""
     return sa.and_(*(table.c[name] == sa.bindparam(f"of_{name}") for name in ("process", "tool", "edge")))
+
+
+def position(table: sa.Table) -> sa.Tuple:
+    return sa.tuple_(*table.c[POSITION])
+
+
+def with_entry(table: sa.Table) -> sa.Join:
+    """Passes or inspections, each beside its entry in the log."""
+    return table.join(events, sa.and_(*(table.c[name] == events.c[name] for name in ("tool_id", *POSITION))))

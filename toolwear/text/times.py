@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from toolwear.text.names import quoted
 from toolwear.text.units import SECONDS
@@ -93,3 +93,8 @@ def clock_seconds(cell: object, unit: str | None) -> float | None:
     if unit not in ("min", "h"):
         raise ValueError(f"is {cell}, which may begin with hours or with minutes. Write it as h:mm:ss.")
     return SECONDS[unit] * (first + second / 60)
+
+
+def as_time(seconds: float | None) -> str | None:
+    """RFC 3339, from seconds since 1970."""
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from toolwear.store.summaries import Reading
+from toolwear.store.summaries import Inspection
 from toolwear.value.outcomes import FixedLifeTrial, Outcome, ShadowEffect
 
 Figures = dict[str, float | None]
@@ -59,7 +59,7 @@ def _life_percent(outcomes: Sequence[Outcome]) -> float | None:
     return _mean(100 * each.trial.fixed_lives for each in outcomes if each.trial)
 
 
-def _estimated(outcomes: Sequence[Outcome]) -> list[Reading]:
+def _estimated(outcomes: Sequence[Outcome]) -> list[Inspection]:
     """The readings that can be set beside an estimate, which was answered before they came."""
     readings = (reading for each in outcomes for reading in each.edge.readings)
     return [reading for reading in readings if reading.estimate_um is not None and not reading.doubted]

@@ -52,25 +52,25 @@ class Outcome:
 
 
 def outcome_of(edge: EdgeSummary, process: Process) -> Outcome:
+    ending = edge.outcome(process.limit_um)
+    failed = range(max(1, edge.passes + 1 if ending.found_at is None else ending.found_at), edge.passes + 1)
     sound_after = _sound_after(edge, process)
-    broken_at = _broken_at(edge)
-    failed = _failed_passes(edge, process, sound_after, broken_at)
-    called_at = edge.first_change_now
+    called_at = edge.advised.first_change_now
     passes_after = 0 if called_at is None else max(0, edge.passes - called_at)
     advice: Advice | None = None
     if passes_after:
         advice = "overruled" if called_at in sound_after else "ignored"
-    elif called_at is not None and not edge.running:
+    elif called_at is not None and not edge.running and (not ending.ended or edge.was_warned(process.limit_um)):
         advice = "followed"
     return Outcome(
         edge=edge,
         process=process,
         advice=advice,
         passes_after_change_now=passes_after,
-        broken=broken_at is not None,
+        broken=ending.broken,
         failures=len(failed),
         trial=None if edge.running else _trial(edge, process, failed, sound_after),
-        shadow=_shadow(edge, failed) if edge.shadowed and not edge.running else None,
+        shadow=_shadow(edge, failed) if edge.advised.last.shadow_action and not edge.running else None,
     )
 
 
@@ -80,7 +80,9 @@ def _trial(edge: EdgeSummary, process: Process, failed: range, sound_after: set[
         return None
     per_pass = fixed_lives / edge.passes
     # Only a model's advice gains anything: an edge that ran on against the advice, or with none, owes it nothing.
-    allowed = min(edge.passes, edge.first_change_now or edge.passes) if edge.basis in LEARNED else 0
+    allowed = (
+        min(edge.passes, edge.advised.first_change_now or edge.passes) if edge.advised.last.basis in LEARNED else 0
+    )
     edges_saved = max(0.0, min(allowed, failed.start - 1) * per_pass - 1)
     if not failed and _change_was_advised(edge, process) and _within_fixed_life(edge.passes + 1, per_pass):
         edges_saved = fixed_lives - 1
@@ -96,36 +98,15 @@ def _change_was_advised(edge: EdgeSummary, process: Process) -> bool:
     """By anything but the fixed life itself, which may have been changed while the edge ran."""
     if edge.action == "inspect":
         return True
-    if edge.basis in LEARNED:
-        return edge.first_change_now is not None or edge.action == "plan_change"
-    return edge.first_change_now is not None and process.rise_limit_percent is not None
+    if edge.advised.last.basis in LEARNED:
+        return edge.advised.first_change_now is not None or edge.action == "plan_change"
+    return edge.advised.first_change_now is not None and process.rise_limit_percent is not None
 
 
 def _sound_after(edge: EdgeSummary, process: Process) -> set[int]:
     """The passes after which somebody found the edge within its limit."""
     read = {each.number for each in edge.readings if each.wear_um <= process.limit_um and not each.doubted}
     return read | {each.number for each in edge.judgements if each.judged == "good"}
-
-
-def _broken_at(edge: EdgeSummary) -> int | None:
-    judged = [each.number for each in edge.judgements if each.judged == "broken"]
-    return min(judged, default=edge.passes if edge.reason == "broken" else None)
-
-
-def _failed_passes(edge: EdgeSummary, process: Process, sound_after: set[int], broken_at: int | None) -> range:
-    """Empty, and starting after the last pass, if none is known to have failed.
-
-    A reading past the limit stands against a judgement at the same pass. A later look that finds the edge sound
-    outweighs both. A change for `worn` is a judgement, unless it only followed `change_now`.
-    """
-    last_sound = max(sound_after, default=-1)
-    bad = [each.number for each in edge.readings if each.wear_um > process.limit_um and each.number >= last_sound]
-    bad += [each.number for each in edge.judgements if each.judged == "worn" and each.number > last_sound]
-    if edge.reason == "worn" and edge.first_change_now is None and edge.passes > last_sound:
-        bad.append(edge.passes)
-    if broken_at is not None:
-        bad.append(broken_at)
-    return range(max(1, min(bad, default=edge.passes + 1)), edge.passes + 1)
 
 
 def _fixed_lives(edge: EdgeSummary, process: Process) -> float | None:
@@ -141,7 +122,7 @@ def _within_fixed_life(number: int, fixed_lives_per_pass: float) -> bool:
 
 
 def _shadow(edge: EdgeSummary, failed: range) -> ShadowEffect:
-    called_at = edge.first_shadow_change_now
+    called_at = edge.advised.first_shadow_change_now
     if called_at is None:
         return ShadowEffect(0, 0, would_cut_on=not failed)
     return ShadowEffect(edge.passes - called_at, sum(number > called_at for number in failed), would_cut_on=False)

@@ -27,8 +27,8 @@ _EDGE_COLUMNS: dict[str, Callable[[Outcome], Any]] = {
     "Reason": lambda each: each.edge.reason or "still running",
     "Passes": lambda each: each.edge.passes,
     "Seconds cut": lambda each: each.edge.tool_age_s,
-    "Basis": lambda each: each.edge.basis,
-    "First change now, pass": lambda each: each.edge.first_change_now,
+    "Basis": lambda each: each.edge.advised.last.basis,
+    "First change now, pass": lambda each: each.edge.advised.first_change_now,
     "Advice": lambda each: each.advice,
     "Passes after change now": lambda each: each.passes_after_change_now,
     "Failures": lambda each: each.failures,
@@ -39,7 +39,7 @@ _EDGE_COLUMNS: dict[str, Callable[[Outcome], Any]] = {
     "Fixed lives": lambda each: each.trial and each.trial.fixed_lives,
     "Edges saved": lambda each: each.trial and each.trial.edges_saved,
     "Failures added": lambda each: each.trial and each.trial.failures_added,
-    "Shadow's change now, pass": lambda each: each.edge.first_shadow_change_now,
+    "Shadow's change now, pass": lambda each: each.edge.advised.first_shadow_change_now,
 }
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from toolwear.events import Observation
+from toolwear.history.outcome import Outcome, outcome
 from toolwear.process import Process
 from toolwear.words import Judged
 
@@ -56,7 +57,7 @@ def ends_of(process: Process, lives: Sequence[Life]) -> dict[str, End]:
     """
     worn_is_reported = any(judged != "good" for life in lives for judged in life.judged.values())
     trust_silence = worn_is_reported or not any(life.wear_um for life in lives)
-    ends = {life.tool: _end_of(process, life, trust_silence) for life in lives}
+    ends = {life.tool: _end_of(_outcome(process, life), trust_silence) for life in lives}
     return ends | _found_on_removal(process, lives, ends)
 
 
@@ -74,41 +75,15 @@ def _found_on_removal(process: Process, lives: Sequence[Life], ends: Mapping[str
     at_a_count = [life for life in worn if retired_at[life.last_pass] >= LEAST_AT_A_COUNT]
     if len(at_a_count) <= len(worn) / 2:
         return {}
-    return {
-        life.tool: replace(ends[life.tool], earliest=_last_seen_good(process, life, before=life.last_pass))
-        for life in at_a_count
-    }
+    return {life.tool: replace(ends[life.tool], earliest=_outcome(process, life).sound_at) for life in at_a_count}
 
 
-def _end_of(process: Process, life: Life, trust_silence: bool) -> End:
-    read_within = max((number for number, um in life.wear_um.items() if um <= process.limit_um), default=-1)
-    # A reading outranks the eye, but a chipped edge may show little flank wear.
-    endings = [
-        max(number - 1, 0)
-        for number, judged in life.judged.items()
-        if judged == "broken" or (judged == "worn" and number > read_within)
-    ]
-    if (crossing := _last_within_limit(process, life)) is not None:
-        endings.append(crossing)
-    if endings:
-        return End(min(endings), ended=True)
-    seen = _last_seen_good(process, life, before=life.last_pass + 1)
-    lasted = life.last_pass if trust_silence else seen
-    return End(lasted, ended=False, seen_good=0 < seen == lasted)
+def _outcome(process: Process, life: Life) -> Outcome:
+    return outcome(process.limit_um, life.last_pass, life.wear_um, life.judged)
 
 
-def _last_within_limit(process: Process, life: Life) -> int | None:
-    """With wear linear between readings. None if no reading is past the limit."""
-    number, wear_um = 0, 0.0
-    for later, later_um in sorted(life.wear_um.items()):
-        if later_um > process.limit_um:
-            share = (process.limit_um - wear_um) / (later_um - wear_um)
-            return int(number + share * (later - number) + 1e-9)
-        number, wear_um = later, later_um
-    return None
-
-
-def _last_seen_good(process: Process, life: Life, *, before: int) -> int:
-    looks = [number for number, um in life.wear_um.items() if um <= process.limit_um]
-    looks += [number for number, judged in life.judged.items() if judged == "good"]
-    return max((number for number in looks if number < before), default=0)
+def _end_of(known: Outcome, trust_silence: bool) -> End:
+    if known.ended:
+        return End(known.passes, ended=True)
+    lasted = known.passes if trust_silence else known.sound_at
+    return End(lasted, ended=False, seen_good=0 < known.sound_at == lasted)

@@ -11,12 +11,14 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from toolwear.client import ACTION_NOW
+from toolwear.store.edges import Edge
 from toolwear_services import calls, logs
 from toolwear_services.http import assets, bodies, listing, openapi, processes
 from toolwear_services.http.openapi import described
 from toolwear_services.http.replies import Assessment, Change, Renaming
 from toolwear_services.http.schemas import (
     ChangeBody,
+    CountBody,
     EdgeQuery,
     GapBody,
     MeasurementBody,
@@ -24,6 +26,8 @@ from toolwear_services.http.schemas import (
     RenameBody,
     VoidQuery,
 )
+from toolwear_services.intake import take_pass
+from toolwear_services.ledger import Author
 from toolwear_services.runtime import Runtime
 
 Call = TypeVar("Call", bound=BaseModel)
@@ -50,8 +54,8 @@ router = APIRouter()
 async def post_pass(request: Request, explain: bool = False) -> Response:
     """The pass, its signals and its answer are durable before the reply. A repeat gets 200 and the stored answer.
 
-    Where that is calmer than the tool's running edge is now, the header `Toolwear-Action-Now` has the edge's action.
-    A repeat that may as well be a new cut gets the edge's assessment, with the reason `count_doubted`.
+    Where the answer is calmer than the tool's running edge, the header `Toolwear-Action-Now` has the edge's action.
+    A repeat that may as well be a new cut, and a refusal with 409, leave the doubt `count_doubted` on the tool.
     """
     runtime, received = request.app.state.runtime, io.BytesIO()
     async for chunk in request.stream():
@@ -66,13 +70,14 @@ async def post_pass(request: Request, explain: bool = False) -> Response:
 
     def work(expanded_bytes: int) -> Response:
         body, upload = parsed()
-        logs.note(process=body.process, tool=body.tool, **{"pass": body.number})
-        assessor = runtime.assessors.of(body.process)
-        logs.note(model=assessor.model.version)
-        arrival = bodies.arrival_of(body, upload, assessor.model.process, expanded_bytes)
-        taken = runtime.ledger.take_pass(assessor, arrival, upload, explain=explain)
+        process = calls.process_of(runtime, body)
+        by = runtime.assessors.of(process)
+        logs.note(model=by.model.version, **{"pass": body.number})
+        arrival = bodies.arrival_of(body, upload, process, by.model.process, expanded_bytes)
+        taken = take_pass(runtime.ledger, by, arrival, upload, Author(body.by, request.state.key), explain=explain)
+        answer = _with_methods(runtime, taken.answer) if explain else taken.answer
         headers = {ACTION_NOW: taken.action_now} if taken.action_now else None
-        return Response(taken.answer, 201 if taken.is_new else 200, headers, media_type="application/json")
+        return Response(answer, 201 if taken.is_new else 200, headers, media_type="application/json")
 
     return await runtime.write_pass(work, received.tell())
 
@@ -93,6 +98,12 @@ async def post_measurement(request: Request) -> Response:
 async def post_gap(request: Request) -> Response:
     """The gap is noted on the tool's current edge, whose count may now be too low."""
     return await _written(request, calls.report_gap, await _body(request, GapBody))
+
+
+@router.post("/v1/counts", **described("Set how much the running edge has cut", {200: Assessment}, CountBody))
+async def post_count(request: Request) -> Response:
+    """For an edge that was put in used or reground, and after a gap. It answers any doubt about the count."""
+    return await _written(request, calls.set_count, await _body(request, CountBody))
 
 
 @router.post("/v1/tool-changes", **described("End an edge", {200: Change}, ChangeBody))
@@ -117,11 +128,18 @@ for other in (listing.router, processes.router, assets.router, openapi.router):
     router.include_router(other)
 
 
+def _with_methods(runtime: Runtime, answer: str) -> bytes:
+    """The published methods run only on request, and what they say is not stored."""
+    given = msgspec.json.decode(answer)
+    methods = calls.methods(runtime, Edge(given["process"], given["tool"], given["edge"]), given["pass"])
+    return msgspec.json.encode(given | {"explain": given.get("explain", {}) | {"methods": methods}})
+
+
 async def _body(request: Request, kind: type[Call]) -> Call:
     return bodies.read_json(kind, request.headers.get("content-type", ""), await request.body())
 
 
-async def _written(request: Request, call: Callable[[Runtime, Call], str | dict[str, Any]], given: Call) -> Response:
+async def _written(request: Request, call: Callable[..., str | dict[str, Any]], given: BaseModel) -> Response:
     runtime = request.app.state.runtime
-    reply = await runtime.write(lambda: call(runtime, given))
+    reply = await runtime.write(lambda: call(runtime, given, request.state.key))
     return Response(reply if isinstance(reply, str) else msgspec.json.encode(reply), media_type="application/json")

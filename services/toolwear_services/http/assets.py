@@ -14,8 +14,8 @@ from pydantic import Field
 from toolwear.store.database import Database
 from toolwear.store.edges import BREAKAGES
 from toolwear.store.tables import edges
+from toolwear.text.times import as_time
 from toolwear_services import calls
-from toolwear_services.books import as_time
 from toolwear_services.http.schemas import MaybeName, Strict
 
 NAMESPACE, VERSION = "urn:mtconnect.org:MTConnectAssets:2.4", "2.4.0.0"

@@ -88,7 +88,7 @@ def validate(kind: type[Body], fields: dict[str, Any]) -> Body:
         raise invalid(error.errors(), [field.alias or name for name, field in kind.model_fields.items()]) from None
 
 
-def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Arrival:
+def arrival_of(body: PassBody, upload: Upload | None, name: str, process: Process, expanded_bytes: int) -> Arrival:
     values = {"settings": body.settings or {}, "indicators": body.indicators or {}}
     pass_ = make_pass(
         process,
@@ -106,7 +106,7 @@ def arrival_of(body: PassBody, upload: Upload | None, process: Process, expanded
     )
     signals = _signals(body, upload, process, expanded_bytes)
     sample_rate_hz = None if signals is None else process.sample_rate_hz or body.sample_rate_hz
-    return Arrival(body.process, pass_, signals, body.edge, body.id, extras_of(pass_, **values), sample_rate_hz)
+    return Arrival(name, pass_, signals, body.edge, body.id, extras_of(pass_, **values), sample_rate_hz)
 
 
 def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Signals | None:

@@ -9,11 +9,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from toolwear.store import journal, lists, registry, summaries
+from toolwear.store import lists, registry, rules, summaries
 from toolwear.store.lists import Page
-from toolwear.store.summaries import EdgeSummary
+from toolwear.store.summaries import EdgeSummary, Inspection
+from toolwear.text.times import as_time
 from toolwear_services import calls
-from toolwear_services.books import as_time
 from toolwear_services.http import csv_lists, replies
 from toolwear_services.http.openapi import described
 from toolwear_services.http.schemas import EdgesQuery, Paging, PassesQuery, ToolFilters, ToolsQuery
@@ -58,7 +58,11 @@ async def get_edges(request: Request, query: Annotated[EdgesQuery, Query()]) -> 
     def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
         _require_history(runtime, query.process)
         found = summaries.page(runtime.store.database, query.filters(), cursor, limit)
-        return Page([_edge_item(each) for each in found.items], found.next)
+        limits_um = {
+            name: rules.of_process(runtime.store.database, name).limit_um
+            for name in {each.process for each in found.items}
+        }
+        return Page([_edge_item(each, limits_um[each.process]) for each in found.items], found.next)
 
     return await listed(request, query, replies.EdgeItem, fetch)
 
@@ -70,7 +74,7 @@ async def get_journal(request: Request, query: Annotated[ToolFilters, Query()]) 
 
     def fetch(cursor: str | None, limit: int) -> Page[dict[str, Any]]:
         _require_history(runtime, query.process)
-        found = lists.entries(runtime.store.database, query.filters(), cursor, limit)
+        found = lists.journal(runtime.store.database, query.filters(), cursor, limit)
         return Page([_journal_item(row) for row in found.items], found.next)
 
     return await listed(request, query, replies.JournalItem, fetch)
@@ -82,27 +86,44 @@ def _require_history(runtime: Runtime, process: str | None) -> None:
         registry.serving(runtime.store, process)
 
 
-def _edge_item(edge: EdgeSummary) -> dict[str, Any]:
-    shown = ("wear_um", "confirmed", "doubted", "estimate_um")
-    return {name: getattr(edge, name) for name in replies.EdgeItem.model_fields} | {
+def _edge_item(edge: EdgeSummary, limit_um: float) -> dict[str, Any]:
+    outcome, advised = edge.outcome(limit_um), edge.advised
+    worked_out = {
         "started_at": as_time(edge.started_at),
         "ended_at": as_time(edge.ended_at),
-        "readings": [{"pass": each.number} | {name: getattr(each, name) for name in shown} for each in edge.readings],
-        "judgements": [{"pass": each.number, "judged": each.judged} for each in edge.judgements],
+        "basis": advised.last.basis,
+        "first_change_now": advised.first_change_now,
+        "first_shadow_change_now": advised.first_shadow_change_now,
+        "life_passes": outcome.passes if outcome.ended else None,
+        "warned": edge.was_warned(limit_um),
+        "readings": [_inspection_item(each, replies.EdgeReading) for each in edge.readings],
+        "judgements": [_inspection_item(each, replies.EdgeJudgement) for each in edge.judgements],
+    }
+    return {
+        name: worked_out[name] if name in worked_out else getattr(edge, name) for name in replies.EdgeItem.model_fields
     }
 
 
+def _inspection_item(seen: Inspection, item: type[BaseModel]) -> dict[str, Any]:
+    shown = {field.alias or name: getattr(seen, name) for name, field in item.model_fields.items()}
+    return shown | {"at": as_time(seen.at)}
+
+
 def _journal_item(row: sa.Row) -> dict[str, Any]:
-    entry = journal.entry_of(row)
     return {
-        "done_at": as_time(entry.done_at),
-        "kind": entry.kind,
+        "done_at": as_time(row.posted_at),
+        "at": as_time(row.at),
+        "by": row.posted_by,
+        "key": row.key,
+        "entry": row.seq,
+        "corrects": row.corrects,
+        "kind": row.journal,
         "process": row.process,
-        "tool": row.tool,
-        "edge": entry.edge,
-        "pass": entry.number,
-        "id": entry.call_id,
-        "detail": entry.detail,
+        "tool": row.name,
+        "edge": row.edge,
+        "pass": row.number,
+        "id": row.call_id,
+        "detail": msgspec.json.decode(row.record),
     }
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from toolwear.store import machines
 from toolwear.store.lists import Page
 from toolwear.store.machines import MachineStatus, Status
-from toolwear_services.books import as_time
+from toolwear.text.times import as_time
 from toolwear_services.http import bodies, guard
 from toolwear_services.http.listing import listed
 from toolwear_services.http.openapi import described

@@ -15,8 +15,8 @@ from toolwear.process_file import Rules
 from toolwear.store import registry, rules, summaries
 from toolwear.store.errors import ConflictError
 from toolwear.store.lists import Page
+from toolwear.text.times import as_time
 from toolwear.words import Basis
-from toolwear_services.books import as_time
 from toolwear_services.http import bodies, guard
 from toolwear_services.http.listing import listed
 from toolwear_services.http.openapi import described

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from toolwear.store.journal import Kind
+from toolwear.store.log import JournalKind
 from toolwear.words import Action, Basis, ChangeReason, Judged
 
 
@@ -50,7 +50,9 @@ class Assessment(BaseModel):
     machine: str | None
     ended_at: str | None
     received_at: str | None
+    operation: str | None = None
     tool_age_s: float | None = None
+    life_used: float | None = Field(None, description="The share of the fixed life that is used. Null with none.")
     model: str
     limit_um: float | None
     action: Action
@@ -58,6 +60,7 @@ class Assessment(BaseModel):
     basis: Basis | None = Field(None, description="What the advice rests on. Null with `no_advice`.")
     change_in_passes: int | None = Field(None, description="Passes until `change_now`: the number to plan by.")
     change_in_s: float | None = Field(None, description="The same in seconds of cutting.")
+    change_at: str | None = Field(None, description="The same by the clock, at the pace of the tool's last passes.")
     wear_um: Interval | None
     condition: Condition | None
     next_pass: NextPass | None
@@ -67,6 +70,7 @@ class Assessment(BaseModel):
     rise: Any = Field(None, description="How far signals and indicators have risen over the edge's own beginning.")
     loads: Any = Field(None, description="Each load's `percent` in this pass, and its taught limits `low` and `high`.")
     stale: bool = Field(False, description="True in a list while the row awaits a new model or new rules.")
+    machine_status: str | None = Field(None, description="In a list, while the machine is `silent` or `not_counting`.")
     explain: Any = Field(None, description="With `?explain=true`: what each member of the model said, and its weight.")
 
 
@@ -80,7 +84,11 @@ class Assessments(Paged):
 
 class EdgeReading(BaseModel):
     number: int = Field(alias="pass")
-    wear_um: float
+    entry: int = Field(description="By which a correction names it, in `replaces`.")
+    at: str
+    by: str | None
+    wear_um: float = Field(description="Of the worst flute.")
+    flutes_um: list[float]
     confirmed: bool
     doubted: bool
     estimate_um: float | None = Field(description="What the answer to that pass had said.")
@@ -88,6 +96,9 @@ class EdgeReading(BaseModel):
 
 class EdgeJudgement(BaseModel):
     number: int = Field(alias="pass")
+    entry: int
+    at: str
+    by: str | None
     judged: Judged
 
 
@@ -99,6 +110,7 @@ class EdgeItem(BaseModel):
     running: bool
     passes: int = Field(description="The number of its last pass.")
     tool_age_s: float | None
+    life_used: float | None
     started_at: str | None
     ended_at: str | None
     reason: ChangeReason | None
@@ -108,6 +120,9 @@ class EdgeItem(BaseModel):
         description="The first pass after which the advice was `change_now`, as it would be without corrected mistakes."
     )
     first_shadow_change_now: int | None
+    life_passes: int | None = Field(description="The passes that it lasted, if it was found worn out or broken.")
+    warned: bool = Field(description="A pass had been answered with `plan_change` or `change_now` by then.")
+    is_whole: bool = Field(description="False if it was put in used, or passes went uncounted.")
     readings: list[EdgeReading]
     judgements: list[EdgeJudgement]
 
@@ -117,8 +132,13 @@ class Edges(Paged):
 
 
 class JournalItem(BaseModel):
-    done_at: str
-    kind: Kind
+    done_at: str = Field(description="When it was posted.")
+    at: str = Field(description="When it happened.")
+    by: str | None
+    key: str | None = Field(description="Names the key that was used, without revealing it.")
+    entry: int = Field(description="Its number in the tool's log.")
+    corrects: int | None = Field(description="The entry that it takes back.")
+    kind: JournalKind
     process: str
     tool: str
     edge: int | None = Field(description="The edge and the pass are as they were numbered then.")

@@ -8,9 +8,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
+    Tag,
     ValidationInfo,
-    field_validator,
     model_validator,
 )
 
@@ -20,6 +21,7 @@ from toolwear.words import Action, ChangeReason, Judged
 
 LONGEST_CUT_S = 10_000_000
 MOST_LOADS = 32
+MOST_FLUTES = 1000
 
 
 def _name(text: str, info: ValidationInfo) -> str:
@@ -60,6 +62,18 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not
 Seconds = Annotated[float, Field(ge=0, le=LONGEST_CUT_S), BeforeValidator(_not_a_flag)]
 Load = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(_not_a_flag)]
 Time = Annotated[str, AfterValidator(_time)]
+Wear = (
+    Annotated[
+        Annotated[Amount, Tag("")] | Annotated[list[Amount], Field(max_length=MOST_FLUTES), Tag(" ")],
+        Discriminator(lambda value: " " if isinstance(value, list) else ""),
+    ]
+    | None
+)
+When = Annotated[
+    Time | None,
+    BeforeValidator(_blank_as_none),
+    Field(description="When it happened, in RFC 3339. Left out, now.", json_schema_extra={"format": "date-time"}),
+]
 
 
 class Strict(BaseModel):
@@ -70,11 +84,23 @@ class Strict(BaseModel):
 
 class ToolBody(BaseModel):
     process: Name
+    tool: Name
+    edge: Count | None = None
+
+
+class Write(Strict):
+    """What every call that changes a tool has."""
+
+    process: MaybeName = Field(None, description="Left out, the tool's process in the tool list.")
     tool: Name = Field(description="Unique within the process, across all machines.")
+    by: MaybeName = Field(None, description="Who did it. The journal keeps it.")
+
+
+class EdgeWrite(Write):
     edge: Count | None = Field(None, description="Which life of the tool. Left out, the current one.")
 
 
-class PassBody(ToolBody, Strict):
+class PassBody(EdgeWrite):
     number: Count | None = Field(
         None, alias="pass", description="Counted from 1 on a new edge, recorded or not. Left out, the server counts."
     )
@@ -113,16 +139,13 @@ class PassBody(ToolBody, Strict):
         return self
 
 
-class MeasurementBody(ToolBody, Strict):
+class MeasurementBody(EdgeWrite):
     number: CountFromZero | None = Field(None, alias="pass", description="Left out, the edge's last. 0 is before any.")
-    wear_um: list[Amount] | None = Field(None, description="One reading, or one a flute. Null withdraws it.")
+    wear_um: Wear = Field(None, description="One reading, or a list with one a flute. Null withdraws it.")
     judged: Judged | None = Field(None, description="In place of `wear_um`: how the edge looked. Null withdraws it.")
     confirm: bool = Field(False, description="The reading is right, however far below the estimate it lies.")
-
-    @field_validator("wear_um", mode="before", json_schema_input_type=Amount | list[Amount] | None)
-    @classmethod
-    def _as_flutes(cls, value: Any) -> Any:
-        return value if value is None or isinstance(value, list) else [value]
+    replaces: Count | None = Field(None, description="The `entry` of the reading or judgement that this corrects.")
+    at: When = None
 
     @model_validator(mode="after")
     def _require_one_kind(self) -> Self:
@@ -138,33 +161,46 @@ class MeasurementBody(ToolBody, Strict):
         return self.judged is not None or "wear_um" not in self.model_fields_set
 
 
-class ChangeBody(ToolBody, Strict):
+class ChangeBody(EdgeWrite):
     reason: ChangeReason
     after_pass: Count | None = Field(None, description="For a change that is posted late: the old edge's last pass.")
     id: MaybeName = Field(None, description="Unique among the tool's changes. The same again does nothing.")
+    at: When = None
 
 
-class GapBody(Strict):
-    process: Name
-    tool: Name
+class GapBody(Write):
     id: MaybeName = Field(None, description="Unique among the tool's gaps. The same again does nothing.")
-    missed_s: Amount | None = Field(None, description="How long nothing was heard from the machine.")
+    missed_s: Amount | None = Field(None, description="The most seconds that the tool may have cut unseen.")
+    at: When = None
 
 
-class RenameBody(Strict):
-    process: Name
-    tool: Name
+class CountBody(Write):
+    """The running edge has cut so much in all."""
+
+    passes: CountFromZero | None = None
+    cut_s: Annotated[Amount, Field(le=1e9)] | None = None
+    life_used: Annotated[Amount, Field(le=10)] | None = Field(None, description="As a share of its life: 0.4 for 40%.")
+    id: MaybeName = Field(None, description="Unique among the tool's counts. The same again does nothing.")
+    at: When = None
+
+    @model_validator(mode="after")
+    def _require_one_amount(self) -> Self:
+        if sum(each is not None for each in (self.passes, self.cut_s, self.life_used)) != 1:
+            raise InputError("Say how much the edge has cut in one way: passes, cut_s or life_used.", "passes")
+        return self
+
+
+class RenameBody(Write):
     to: Name = Field(description="The new name, which no other tool of the process may have.")
+    moved: bool = Field(False, description="The cutter went to another pocket or machine, whose last edge has ended.")
 
 
-class EdgeQuery(Strict):
-    process: Name
-    tool: Name
+class EdgeQuery(Write):
     edge: Count = Field(description="The edge that the change ended.")
     after_pass: Count | None = Field(None, description="If given, it is undone only if the edge ends at this pass.")
 
 
-class VoidQuery(ToolBody, Strict):
+class VoidQuery(EdgeWrite):
     number: Count | None = Field(None, alias="pass")
     id: MaybeName = Field(None, description="The pass's id, in place of `edge` and `pass`.")
 
@@ -200,6 +236,9 @@ class ToolsQuery(ToolFilters):
     machine: MaybeName = None
     search: MaybeName = Field(None, description="A part of the machine's or the tool's name, in any letter case.")
     action: Annotated[Action | None, BeforeValidator(_blank_as_none)] = None
+    due_within_s: Annotated[Amount | None, BeforeValidator(_blank_as_none)] = Field(
+        None, description="Only the tools that will be due within so many seconds by the clock, if they keep working."
+    )
     order: Literal["name", "urgency"] = "name"
 
 

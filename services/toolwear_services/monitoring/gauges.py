@@ -60,8 +60,9 @@ class Gauges(Collector):
 
 def of_store(store: Store) -> list[Sample]:
     """Read for each scrape, so that no gauge is calmer than the last reply."""
-    running, past_limit = _by_process(recent.running(store.database)), recent.cutting_past_limit(store.database)
-    ended = {each.process: each for each in recent.ended(store.database)}
+    rules = {name: edition.todays_process for name, edition in registry.editions(store).items()}
+    running, past_limit = _by_process(recent.running(store.database)), recent.cutting_past_limit(store.database, rules)
+    ended = {each.process: each for each in recent.ended(store.database, rules)}
     waiting, oldest_at = outbox.backlog(store.database)
     samples: list[Sample] = [("webhook_waiting", {}, waiting)]
     samples.append(("webhook_oldest_waiting_seconds", {}, time.time() - oldest_at if oldest_at else 0))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from toolwear.store.summaries import Reading
+from toolwear.store.summaries import Inspection
 
 HEADROOM = 1.15
 """The top of the chart over the highest thing in it, which leaves room for the limit's label."""
@@ -47,7 +47,7 @@ class Chart:
 
 
 def chart_of(
-    answered: Sequence[Estimate], projected: Sequence[Estimate], readings: Sequence[Reading], limit_um: float
+    answered: Sequence[Estimate], projected: Sequence[Estimate], readings: Sequence[Inspection], limit_um: float
 ) -> Chart:
     """The projection is cut off at the top, since its far end would squeeze all that has happened."""
     box, measured = Box(), [(each.number, each.wear_um) for each in readings]

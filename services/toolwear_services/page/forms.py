@@ -29,13 +29,11 @@ def judge(entry: FormEntry) -> Notice:
             for each, state in ((view.successor, "the latest"), (view.edge, "which was taken out"))
         ]
         raise entry.question(f"Which edge is {judged}?", choices)
-    if judged in ("worn", "broken") and "undoing" not in entry.fields:
-        number = max(number, view.edge.last_noted)  # No earlier look may outweigh it by naming a later pass.
     before = view.judgements.get(number)
     if judged is None and before is None:
         return Notice("note", f"Nothing changed: there is no judgement {after_pass(number)} any more.")
     calls.measure(entry.runtime, bodies.validate(MeasurementBody, view.name | {"pass": number, "judged": judged}))
-    undo = {"pass": number, "judged": before.judged if before else "", "edge_settled": True, "undoing": True}
+    undo = {"pass": number, "judged": before.judged if before else "", "edge_settled": True}
     done = f"Saved: edge {view.edge.edge} was {judged}" if judged else "The judgement is withdrawn"
     return Notice("done", f"{done} {after_pass(number)}.", [entry.button("Undo", entry.path, **undo)])
 

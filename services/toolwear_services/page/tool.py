@@ -10,12 +10,11 @@ import sqlalchemy as sa
 from fastapi import Request, Response
 
 from toolwear.errors import BundleError
-from toolwear.events import Judgement
 from toolwear.process import Process
 from toolwear.store import edges, floor, registry, rules, summaries
 from toolwear.store.edges import Edge
 from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
-from toolwear.store.summaries import Reading
+from toolwear.store.summaries import Inspection
 from toolwear_services import calls
 from toolwear_services.http.schemas import ToolBody
 from toolwear_services.page.chart import Chart, chart_of
@@ -34,8 +33,8 @@ class EdgeView:
     last: Edge | None
     """The tool's last edge with passes."""
     process: Process
-    readings: Mapping[int, Reading]
-    judgements: Mapping[int, Judgement]
+    readings: Mapping[int, Inspection]
+    judgements: Mapping[int, Inspection]
     """Both by pass."""
 
     @property
@@ -60,7 +59,8 @@ def view_of(runtime: Runtime, name: ToolBody) -> EdgeView:
         raise UnknownEdgeError(
             f"{name.process} has no record of {name.tool}, edge {edge.edge}. Search the list for it."
         )
-    readings, judgements = summaries.looks_of(database, edge)
+    summary = summaries.of_edge(database, edge)
+    readings, judgements = summary.readings, summary.judgements
     return EdgeView(
         edge, last, process, {each.number: each for each in readings}, {each.number: each for each in judgements}
     )
@@ -83,7 +83,7 @@ def tool_page(
         labels = calls.serving_labels(runtime, name.process)
     view = view_of(runtime, name)
     now = assessment_of(view.edge, labels) if view.edge.assessment else NOT_STARTED
-    looks: list[Reading | Judgement] = [*view.readings.values(), *view.judgements.values()]
+    looks: list[Inspection] = [*view.readings.values(), *view.judgements.values()]
     return render(
         request,
         "tool.html",

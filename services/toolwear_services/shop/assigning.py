@@ -8,6 +8,7 @@ from toolwear.store import registry, rules, tool_list
 from toolwear.store.registry import UNASSIGNED
 from toolwear_services import calls
 from toolwear_services.http.schemas import ChangeBody, Name
+from toolwear_services.ledger import Author
 from toolwear_services.runtime import Runtime
 
 
@@ -47,8 +48,12 @@ def carry_out(runtime: Runtime, plan: Plan, *, by: str | None, key: str | None) 
         if not each.before or tool_list.process_of(database, each.tool) == each.after:
             continue
         if each.keeps_history:
-            calls.move_tool(runtime, each.before, each.tool, each.after, each.tool, (by, key))  # type: ignore[attr-defined]
+            calls.move_tool(runtime, each.before, each.tool, each.after, each.tool, Author(by, key))
         else:
-            calls.change_tool(runtime, ChangeBody(process=each.before, tool=each.tool, reason="other"))
+            calls.change_tool(
+                runtime,
+                ChangeBody.model_validate({"process": each.before, "tool": each.tool, "reason": "other", "by": by}),
+                key,
+            )
             with database.writing() as connection:
                 tool_list.put(connection, {each.tool: each.after}, by=by, key=key)

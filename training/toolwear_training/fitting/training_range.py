@@ -1,15 +1,15 @@
 """What training's passes are usually like, and a life without the ages, records and readings that serving doubts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
-from toolwear.assessment.ages import StatedAges, check_age
-from toolwear.assessment.readings import is_far_below
+from toolwear.assessment.ages import PACE_FACTOR
+from toolwear.assessment.readings import Readings, after_reading
 from toolwear.assessment.watch import has_unusual_length
-from toolwear.events import Observation
+from toolwear.events import Measurement, Observation
 from toolwear.features.profile import SAMPLES
 from toolwear.models.training_range import TrainingRange
 from toolwear.process import Process
@@ -29,33 +29,33 @@ def fit_training_range(process: Process, lives: Sequence[Life]) -> TrainingRange
 def sound_life(process: Process, life: Life, usual: TrainingRange | None = None) -> Life:
     """Without doubted ages, records of an unusual length, and readings that the edge's others contradict."""
     usual = usual or fit_training_range(process, [life])
-    observations, excerpts, ages = [], [], StatedAges()
+    observations, excerpts, believed = [], [], (0, 0.0)
     for observation, excerpt in zip(life.observations, life.excerpts, strict=True):
-        ages = check_age(ages, observation.pass_, usual.cut_s, None)
-        if ages.doubt and observation.pass_.tool_age_s is not None:
-            observation = replace(observation, pass_=replace(observation.pass_, tool_age_s=None))
+        if (age_s := observation.pass_.tool_age_s) is not None:
+            if _is_likely((age_s - believed[1]) / max(observation.number - believed[0], 1), usual):
+                believed = observation.number, age_s
+            elif (observation.number, age_s) != (1, 0):  # Some controls state the age with which a pass began.
+                observation = replace(observation, pass_=replace(observation.pass_, tool_age_s=None))
         if SAMPLES in observation.features and has_unusual_length(observation.features[SAMPLES], usual):
             faults = dict.fromkeys(process.channels, "unusual_length")
             observation, excerpt = Observation(observation.pass_, faults=faults), None
         observations.append(observation)
         excerpts.append(excerpt)
-    wear_um = _sound_readings(life, process.limit_um)
+    wear_um = _believed_readings(life, process.limit_um)
     return replace(life, observations=tuple(observations), excerpts=tuple(excerpts), wear_um=wear_um)
 
 
-def _sound_readings(life: Life, limit_um: float) -> dict[int, float]:
-    """Wear doesn't fall far. Where it seems to, the reading that the others bear out less goes."""
-    numbers, kept = sorted(life.wear_um), dict(life.wear_um)
-    wear_um = [life.wear_um[number] for number in numbers]
-    for at, (high_um, low_um) in enumerate(pairwise(wear_um)):
-        if not is_far_below(low_um, high_um, limit_um):
-            continue
-        if at + 2 < len(wear_um):
-            is_peak = is_far_below(wear_um[at + 2], high_um, limit_um)
-        else:
-            is_peak = at > 0 and low_um >= wear_um[at - 1]
-        kept.pop(numbers[at if is_peak else at + 1], None)
-    return kept
+def _is_likely(cut_s: float, usual: TrainingRange) -> bool:
+    short_s, long_s = usual.cut_s or (0.0, math.inf)
+    return cut_s > 0 and short_s / PACE_FACTOR <= cut_s <= long_s * PACE_FACTOR
+
+
+def _believed_readings(life: Life, limit_um: float) -> dict[int, float]:
+    """By the same rule as the fold."""
+    readings = Readings()
+    for number, wear_um in sorted(life.wear_um.items()):
+        readings = after_reading(readings, Measurement(number, wear_um), limit_um)
+    return {number: wear_um for number, wear_um in life.wear_um.items() if number not in readings.disbelieved}
 
 
 def _usual_cuts_s(lives: Sequence[Life]) -> list[float]:

@@ -1,8 +1,7 @@
-"""Who goes first among a gateway's threads. Other gateways may still overtake them, which the store notices."""
+"""The locks among a gateway's threads. Other gateways may still overtake them, which the store notices."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -17,23 +16,22 @@ GIVE_WAY_FOR_S = 0.02
 """At each pause. It is enough for a call, and leaves long work a fifth of the time however many calls there are."""
 
 
-class Turns:
-    """The calls for one tool run one at a time. Long work does too, and pauses for the calls of other tools.
+class ToolLocks:
+    """The calls for one tool run one at a time. Long work pauses for the calls of other tools.
 
     Python runs one thread at a time, and hands over only every 5 ms. A call lets go at each of its dozen queries, so
     beside a thread that never pauses it would take ten times as long.
     """
 
     def __init__(self) -> None:
-        self._locks: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
-        self._long_work = threading.Lock()
+        self._locks: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._in_a_hurry: set[int] = set()
         self._changed = threading.Condition()
 
-    def take(self, process: str, tool: str, attempt: Callable[[], Result]) -> Result:
-        """Run `attempt` in the tool's turn, and again if another gateway overtakes it."""
+    def run(self, tool: str, attempt: Callable[[], Result]) -> Result:
+        """Run `attempt` under the lock of the tool's name, and again if another gateway overtakes it."""
         with self._changed:
-            lock = self._locks.setdefault((process, tool), threading.Lock())
+            lock = self._locks.setdefault(tool, threading.Lock())
         if not lock.acquire(timeout=PATIENCE_S):
             raise OvertakenError
         try:
@@ -48,17 +46,11 @@ class Turns:
             self._hurry(False)
             lock.release()
 
-    @contextmanager
-    def at_length(self) -> Iterator[None]:
-        """For work that takes long, and calls `give_way` every few milliseconds."""
-        self._hurry(False)
-        with self._long_work:
-            yield
-
     def give_way(self) -> None:
+        """Long work calls this every few milliseconds, and waits for the calls that are not long work."""
+        self._hurry(False)
         with self._changed:
-            if threading.get_ident() not in self._in_a_hurry:
-                self._changed.wait_for(lambda: not self._in_a_hurry, GIVE_WAY_FOR_S)
+            self._changed.wait_for(lambda: not self._in_a_hurry, GIVE_WAY_FOR_S)
 
     def _hurry(self, hurrying: bool) -> None:
         with self._changed:

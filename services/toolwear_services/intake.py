@@ -1,0 +1,143 @@
+"""Taking a pass: it is new, a repeat, or refused. A pass that may have been lost leaves a doubt on its tool."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import msgspec
+import sqlalchemy as sa
+
+from toolwear.assessment.graph import observe
+from toolwear.history.entries import Contradicted, Cut, Place, Withdrawn
+from toolwear.store import log, placing
+from toolwear.store.assessing import Assessor
+from toolwear.store.edges import Edge
+from toolwear.store.errors import ConflictError
+from toolwear.store.placing import Arrival, Repeat
+from toolwear.words import is_calmer
+from toolwear_services.http.bodies import Upload
+from toolwear_services.ledger import Author, Draft, Ledger
+from toolwear_services.monitoring.metrics import count_pass
+
+_ARCHIVISTS = ThreadPoolExecutor(8, "archive")
+_COUNT_DOUBTED = "count_doubted"
+
+
+@dataclass(frozen=True)
+class Taken:
+    """The reply to a pass."""
+
+    is_new: bool
+    answer: str
+    """As JSON."""
+    action_now: str | None = None
+    """Of the tool's running edge, where the answer is calmer."""
+
+
+def take_pass(
+    ledger: Ledger, by: Assessor, arrival: Arrival, upload: Upload | None, author: Author, *, explain: bool = False
+) -> Taken:
+    digest = arrival.digest()
+
+    def attempt() -> Taken:
+        placed: tuple[Edge, Place] | Repeat | ConflictError
+        with ledger.drafting(arrival.process, arrival.pass_.tool, author) as (connection, draft):
+            try:
+                placed = placing.place_pass(connection, draft.tool, draft.current, arrival, digest)
+            except ConflictError as refusal:
+                placed = refusal
+            if isinstance(placed, tuple):
+                _settle_doubts(connection, draft, placed[0], arrival, digest)
+        if isinstance(placed, ConflictError):
+            _doubt(draft, arrival, f"A pass was refused, so the count may be too low. {placed}", digest)
+            ledger.commit(by, draft)
+            raise placed
+        if isinstance(placed, Repeat):
+            return _repeated(ledger, by, draft, arrival, placed)
+        return _added(ledger, by, draft, arrival, digest, placed, upload, explain)
+
+    return ledger.retried(arrival.pass_.tool, attempt)
+
+
+def _added(
+    ledger: Ledger,
+    by: Assessor,
+    draft: Draft,
+    arrival: Arrival,
+    digest: bytes,
+    placed: tuple[Edge, Place],
+    upload: Upload | None,
+    explain: bool,
+) -> Taken:
+    has_samples = arrival.signals is not None and arrival.signals.size > 0
+    key, archiving = _archive(ledger, placed[0], digest, upload if has_samples else None)
+    observation = observe(by.graph, by.model, arrival.pass_, arrival.signals)
+    cut = Cut(observation, digest, arrival.extras, key, arrival.sample_rate_hz)
+    draft.add(placed[1], cut, "pass_posted" if draft.author.by else None, at=arrival.at, call_id=arrival.call_id)
+    assessed = ledger.assess(by, draft, explain=explain)
+    if archiving:
+        archiving.result()
+    ledger.save(assessed)
+    given = assessed.postings[-1].record
+    assert given
+    count_pass(arrival.process, given["action"], assessed.state(given["edge"]).watch.faults)
+    return Taken(True, msgspec.json.encode(given).decode(), _more_urgent(assessed.current, given["action"]))
+
+
+def _repeated(ledger: Ledger, by: Assessor, draft: Draft, arrival: Arrival, repeat: Repeat) -> Taken:
+    """A pass that only counts looks like any other, so it gets the stored answer only while that hides nothing."""
+    stored, current = msgspec.json.decode(repeat.answer), draft.current
+    if not repeat.is_sure:
+        _doubt(
+            draft,
+            arrival,
+            f"A pass came that equals pass {stored['pass']} of edge {stored['edge']}, and was not counted again. If "
+            "ids or pass numbers have come round, post any tool change, and send ended_at with each pass.",
+        )
+        current = ledger.commit(by, draft).current or current
+    action_now = _more_urgent(current, stored["action"])
+    is_bare = not (arrival.is_unique() or arrival.pass_.indicators or arrival.pass_.loads)
+    hides = current.running and (_is_count_doubted(current) or (action_now and not arrival.call_id))
+    return Taken(False, current.assessment if not repeat.is_sure or (is_bare and hides) else repeat.answer, action_now)
+
+
+def _doubt(draft: Draft, arrival: Arrival, message: str, digest: bytes | None = None) -> None:
+    current, detail = draft.current, {"detail": message, "sent_pass": arrival.pass_.number or None}
+    doubt = Contradicted(_COUNT_DOUBTED, f"{message} Then set the count, or inspect the edge.", digest)
+    named = {"edge": current.edge, "number": current.last_pass}
+    draft.add(current.tally.here, doubt, "pass_doubted", detail, call_id=arrival.call_id, **named)  # type: ignore[arg-type]
+
+
+def _settle_doubts(connection: sa.Connection, draft: Draft, edge: Edge, arrival: Arrival, digest: bytes) -> None:
+    """Drafts the doubts that a new pass raises, and withdraws those that it ends."""
+    current, tool = draft.current, draft.tool
+    if not current.tally.recent_at and (to := log.renamed_to(connection, tool.process, tool.name)):
+        message = (
+            f"{tool.name} was renamed to {to[1]} in {to[0]}, which has its earlier passes. If this is the same tool, "
+            "void these passes and send them there. If it is another, set its count, or inspect it."
+        )
+        draft.add(edge.tally.here, Contradicted("passes_missing", message))
+    is_superseded = edge.ended_at is not None and not edge.so_far.ending
+    if is_superseded and current.running and arrival.pass_.number > edge.last_pass:
+        message = f"Passes still come for edge {edge.edge}, so edge {current.edge} may be mistyped."
+        draft.add(current.tally.here, Contradicted("edge_doubted", f"{message} If it is, void its passes."))
+    if current.tally.refused_on >= current.edge - 1:
+        for refusal in log.latest_refusals(connection, tool):
+            if isinstance(refusal.content, Contradicted) and refusal.content.digest == digest:
+                draft.add(refusal.place, Withdrawn(), corrects=refusal.seq)
+
+
+def _is_count_doubted(edge: Edge) -> bool:
+    return edge.so_far.doubt == _COUNT_DOUBTED
+
+
+def _more_urgent(current: Edge | None, action: str) -> str | None:
+    return current.action if current and current.running and is_calmer(action, than=current.action) else None
+
+
+def _archive(ledger: Ledger, edge: Edge, digest: bytes, upload: Upload | None) -> tuple[str | None, Future | None]:
+    """Starts the write, which overlaps with the arithmetic. A retry has the same key, and adds no file."""
+    if upload is None:
+        return None, None
+    key = f"signals/{quote(edge.process, safe='')}/{digest[:1].hex()}/{digest.hex()}-{edge.edge}{upload.suffix}"
+    return key, _ARCHIVISTS.submit(ledger.store.archive.put, key, upload.data)
