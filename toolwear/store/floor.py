@@ -62,7 +62,8 @@ def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, fl
 
 def loads(database: Database, edge: Edge, most: int) -> dict[int, dict[str, Any]]:
     """By pass, the `loads` in the answers to the edge's last passes."""
-    query = sa.select(passes.c.number, passes.c.answer).where(of_edge(passes)).order_by(passes.c.number.desc())
+    query = sa.select(passes.c.number, events.c.record.label("answer")).select_from(with_entry(passes))
+    query = query.where(of_edge(passes)).order_by(passes.c.number.desc())
     with database.reading() as connection:
         rows = connection.execute(query.limit(most), edge.name).all()
     return {number: msgspec.json.decode(answer).get("loads", {}) for number, answer in reversed(rows)}
