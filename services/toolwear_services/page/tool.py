@@ -18,6 +18,7 @@ from toolwear.store.summaries import Inspection
 from toolwear_services import calls
 from toolwear_services.http.schemas import ToolBody
 from toolwear_services.page.chart import Chart, chart_of
+from toolwear_services.page.load_chart import SHOWN_PASSES, load_charts
 from toolwear_services.page.render import Notice, address, render
 from toolwear_services.runtime import Runtime
 
@@ -95,6 +96,7 @@ def tool_page(
         now=now,
         looks=sorted(looks, key=lambda look: -look.number),
         chart=_chart(runtime, view, ahead=view.edge.running and not now["stale"]),
+        load_charts=load_charts(floor.loads(runtime.store.database, view.edge, SHOWN_PASSES)),
         message=message,
         typed=typed,
         process_names=registry.editions(runtime.store) if request.state.is_admin else (),
