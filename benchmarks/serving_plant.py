@@ -1,5 +1,6 @@
 """The rows of benchmarks/serving.py for what a plant has many of: small passes, processes, edges and history."""
 
+import base64
 import dataclasses
 import io
 import itertools
@@ -18,7 +19,7 @@ from benchmarks.serving_load import Caller, calls_a_second, compared, counts, ge
 from tests.service import rig
 from toolwear.datasets.simulator import simulate_tool
 from toolwear.models.bundle import pack, unpack
-from toolwear.store import registry, tables
+from toolwear.store import rebuild, registry, tables
 
 PROCESSES = 200
 LONG_EDGE_PASSES = 20_000
@@ -79,7 +80,7 @@ def new_rules(folder, bundles):
         # Ten edges of 50 passes each, from a third of their life to its end.
         for tool, life in enumerate(50 / np.linspace(1 / 3, 1, 10)):
             Caller(server, posts(hole(f"R{tool}", number, life) for number in range(1, 51))).times_ms(50, warm_up=0)
-    _copy_tools(plant, RUNNING_EDGES // 10 - 1)
+    rig.copy_tools(plant, RUNNING_EDGES // 10 - 1)
     with plant.serve() as server, plant.store() as store:
         _await_first_drift_check(server)
         other = Caller(server, holes())
@@ -108,7 +109,7 @@ def history(folder, bundles):
         with plant.serve() as server:
             for edge in range(1, ended_edges + 2):
                 Caller(server, posts(hole("D", number) | {"edge": edge} for number in range(1, 21))).times_ms(20, 0)
-        _copy_tools(plant, copies)
+        rig.copy_tools(plant, copies)
     with large.serve() as full, small.serve() as empty:
         for server in (full, empty):
             _await_first_drift_check(server)
@@ -216,32 +217,25 @@ def _while(condition, caller, pause_s=0.05):
 
 
 def _lengthen(plant, length):
-    """Repeats the one stored pass, with the indicators of a life of that length."""
-    with plant.store() as store, store.database.writing() as connection:
-        first = connection.execute(sa.select(tables.passes)).mappings().one()
-        observation, rows = json.loads(first["observation"]), []
-        for number in range(2, length + 1):
-            observation["pass_"] |= {"number": number, "indicators": rig.drilled(number, length)[0]}
-            changed = {"number": number, "digest": os.urandom(16), "observation": json.dumps(observation).encode()}
-            rows.append({**first, **changed, "id": number, "received_at": first["received_at"] + 1e-6 * number})
-        connection.execute(tables.passes.insert(), rows)
-        connection.execute(tables.edges.update().values(last_pass=length, latest_pass=length, state=b""))
-
-
-def _copy_tools(plant, copies):
-    """Copies every tool so many times, as TOOL/1 and so on, onto 500 machines."""
-    numbers = f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})"
-    with plant.store() as store, store.database.writing() as connection:
-        connection.exec_driver_sql("PRAGMA cache_size=-1000000")
-        for table in (tables.edges, tables.passes):
-            step = connection.exec_driver_sql(f"SELECT max(id) FROM {table}").scalar()
-            changed = {"tool": "tool || '/' || n", "machine": "'m' || (n % 500)", "digest": "randomblob(16)"}
-            changed["id"] = f"id + n * {step}"
-            values = ", ".join(changed.get(column.name, column.name) for column in table.columns)
-            originals = f"SELECT * FROM {table} WHERE id <= {step}"
-            rows = f"{numbers} SELECT {values} FROM copies CROSS JOIN ({originals})"
-            connection.exec_driver_sql(f"INSERT INTO {table} ({', '.join(table.c.keys())}) {rows}")
-    os.sync()
+    """Repeats the one stored pass, with the indicators of a life of that length. The edge is left with no state."""
+    with plant.store() as store:
+        with store.database.writing() as connection:
+            first = connection.execute(sa.select(tables.events)).mappings().one()
+            cut, rows = json.loads(first["payload"]), []
+            for number in range(2, length + 1):
+                cut["observation"]["pass_"] |= {"number": number, "indicators": rig.drilled(number, length)[0]}
+                cut["digest"] = base64.b64encode(os.urandom(16)).decode()
+                changed = dict.fromkeys(("id", "seq", "count", "number"), number) | {
+                    "payload": json.dumps(cut).encode()
+                }
+                rows.append({**first, **changed, "posted_at": first["posted_at"] + 1e-6 * number})
+            connection.execute(tables.events.insert(), rows)
+            connection.execute(tables.tools.update().values(revision=length))
+        rebuild.drop_caches(store)
+        rebuild.build_missing_caches(store)
+        with store.database.writing() as connection:
+            connection.execute(tables.edges.update().values(state=b""))
+            connection.execute(tables.checkpoints.delete())
 
 
 def _cpu_s(server):

@@ -28,7 +28,7 @@ from toolwear.events import Observation
 from toolwear.models.bundle import Bundle, pack
 from toolwear.passes import Pass
 from toolwear.process_file import process_from
-from toolwear.store import open_store, registry
+from toolwear.store import open_store, registry, tables
 from toolwear.store.archive import open_archive
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
@@ -89,6 +89,24 @@ def drilling_bundle(**overrides):
 def counted_bundle(name, **keys):
     """A process that has a fixed life, and no model."""
     return pack(Bundle(name, process_from(keys, "the rig")))
+
+
+def copy_tools(plant, copies, machines=500):
+    """Copies every tool of a SQLite plant so many times, as TOOL/1 and so on, onto so many machines in turn."""
+    numbers = f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})"
+    with plant.store() as store, store.database.writing() as connection:
+        connection.exec_driver_sql("PRAGMA cache_size=-1000000")
+        tools = connection.exec_driver_sql("SELECT max(id) FROM tools").scalar()
+        for name in ("tools", "events", "edges", "passes", "inspections", "checkpoints"):
+            columns = tables.metadata.tables[name].c.keys()
+            changed = dict.fromkeys(("tool", "name"), f"{'name' if name == 'tools' else 'tool'} || '/' || n")
+            changed |= {"id": f"id + n * {tools}" if name == "tools" else "NULL", "tool_id": f"tool_id + n * {tools}"}
+            changed |= {"machine": f"'m' || (n % {machines})", "digest": "randomblob(16)"}
+            values = ", ".join(changed.get(column, f'"{column}"') for column in columns)
+            originals = f"SELECT * FROM {name} WHERE {'id' if name == 'tools' else 'tool_id'} <= {tools}"
+            rows = f"{numbers} SELECT {values} FROM copies CROSS JOIN ({originals})"
+            connection.exec_driver_sql(f"INSERT INTO {name} ({', '.join(map(repr, columns))}) {rows}")
+    os.sync()
 
 
 class Plant:
