@@ -53,8 +53,8 @@ def wear_table(process, lives, trained):
         "… `age_only`, width": shown(age_only["width_um"], ".0f"),
         "**Severe F1**": f"**{shown(served['severe_f1'], '.2f')}** ({f1})",
         "… `age_only`, F1": shown(age_only["severe_f1"], ".2f"),
-        "Life used by the advice": shown(served["life_used"], ".0%"),
-        "… and passes past the limit, in all": shown(served["overrun_passes"], "d"),
+        "Life used, and passes cut past it": life_used(served),
+        "… by a count tuned to the same risk": life_used(baselines.get("fixed_count", {})),
         "Next pass, MAE in µm": shown(served["next_mae_um"], ".2f"),
         "… `same_as_now`": shown(baselines["same_as_now"]["next_mae_um"], ".2f"),
         "Weight of the members that read sensors": shown(
@@ -143,6 +143,10 @@ def trees_mae_um(process, lives):
             errors_um.append(np.abs(forest.predict(test[:, columns]) - test[:, 0]))
         found.append(np.concatenate(errors_um).mean())
     return found
+
+
+def life_used(figures):
+    return f"{shown(figures.get('life_used'), '.0%')}, {shown(figures.get('overrun_passes'), '.0f')}"
 
 
 def middle_reading(life):

@@ -15,6 +15,7 @@ from typing import Any
 import yaml
 
 from toolwear.cli.assess import print_assessments
+from toolwear.cli.tables import text_table
 from toolwear.client import Client
 from toolwear.collect.following import collecting
 from toolwear.collect.loads import indicator_names
@@ -69,7 +70,10 @@ def run_demo(arguments: argparse.Namespace) -> None:
     with _serving(workspace, port) as server, Client(url) as client:
         for name, options in trained.items():
             print(f"\n{name} (simulated), the last answer for each tool:", flush=True)
-            print_assessments(_play(client, name, options), as_json=False)
+            answers = _play(client, name, options)
+            print_assessments(answers, as_json=False)
+            print("\nWhat the published methods say of the same passes, each alone (?explain=true):")
+            print(_methods_table(answers), flush=True)
         with _following_lathe(workspace, url):
             print(f"\n{_LATHE}, from its control through the collector. Its tools have a fixed life:", flush=True)
             print_assessments(_lathe_tools(client), as_json=False)
@@ -92,7 +96,7 @@ def _train(workspace: Path) -> dict[str, dict[str, Any]]:
     create_workspace(workspace, simulated=True)
     simulated = read_params(workspace)["simulated"]
     for name in simulated:
-        # Scoring the published methods takes longer than all the rest, and has no effect on what is served.
+        # Scoring the candidates takes longer than all the rest, and has no effect on what is served.
         list_process(workspace, name, candidates=[])
     dvc(workspace, "repro")
     return simulated
@@ -125,12 +129,25 @@ def _serving(workspace: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
 def _play(client: Client, name: str, options: dict[str, Any]) -> list[dict[str, Any]]:
     channels, answers = simulated_process(name).channels, []
     for index, stop_um in enumerate(_STOP_AT_UM, _FIRST_TOOL):
-        for each in simulate_tool(name, index, samples=options.get("samples"), passes=options.get("passes")):
-            answer = client.send_pass(name, signals=dict(zip(channels, each.signals, strict=True)), **vars(each.pass_))
-            if each.true_wear_um > stop_um:
-                break
-        answers.append(answer)
+        made = list(simulate_tool(name, index, samples=options.get("samples"), passes=options.get("passes")))
+        last = next((each for each in made if each.true_wear_um > stop_um), made[-1])
+        for each in made[: last.pass_.number]:
+            signals = dict(zip(channels, each.signals, strict=True))
+            answer = client.send_pass(name, signals=signals, explain=each is last, **vars(each.pass_))
+        answers.append(answer | {"true_wear_um": last.true_wear_um})
     return answers
+
+
+def _methods_table(answers: list[dict[str, Any]]) -> str:
+    def called(said: dict[str, Any]) -> str:
+        return f"{said['label']} {said['probabilities'][said['label']]:.0%}"
+
+    rows = []
+    for answer in answers:
+        methods, true_um = answer["explain"]["methods"], round(answer["true_wear_um"])
+        classes = map(called, [*methods["classifiers"].values(), methods["forecast"]])
+        rows.append((answer["tool"], true_um, round(methods["rnn"]["wear_um"]), *classes))
+    return text_table(("tool", "true µm", "RNN µm", *methods["classifiers"], "forecast of the next pass"), rows)
 
 
 @contextlib.contextmanager
