@@ -12,7 +12,7 @@ from toolwear.assessment.graph import local_graph, observe, states_after
 from toolwear.datasets.dataset import Dataset
 from toolwear.drift.check import check
 from toolwear.drift.reference import WINDOW_PASSES, Reference
-from toolwear.drift.window import Window, is_past_limit
+from toolwear.drift.window import MOST_EARLIER_PASSES, Window, is_past_limit
 from toolwear.events import Observation
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.model import Model
@@ -20,8 +20,6 @@ from toolwear.process import Process
 
 STRIDE_PASSES = 5
 """Between the windows that are searched for episodes. A shift that counts lasts for many more."""
-MOST_EARLIER_PASSES = 2000
-"""In which an episode's latest edges are looked for."""
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from toolwear.models.matrix import FeatureMatrix
 from toolwear.models.screen import screened
 from toolwear.process import Process
 
-LATEST_EDGES = 3
-"""So many are looked at for short lives."""
+LATEST_EDGES, MOST_EARLIER_PASSES = 3, 2000
+"""So many edges are looked at for short lives, within so many of a machine's latest passes."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from toolwear.drift.real_error import Checked
 from toolwear.drift.reference import WINDOW_PASSES
-from toolwear.drift.window import Window, is_past_limit
+from toolwear.drift.window import LATEST_EDGES, MOST_EARLIER_PASSES, Window, is_past_limit
 from toolwear.process import Process
 from toolwear.store import summaries
 from toolwear.store.database import Database
@@ -100,12 +100,19 @@ def machines(database: Database, process: str) -> dict[str, int]:
 
 
 def window(database: Database, name: str, process: Process, machine: str | None) -> Window:
-    """The latest passes of a machine, or of all. The machine of passes that name none is the empty text."""
-    query = STORED_PASSES.add_columns(*events.c["action", "estimate_um"]).where(passes.c.process == name)
+    """The latest passes of a machine, or of all. The machine of passes that name none is the empty text.
+
+    Before them comes one pass of each of the latest edges: its first past the limit, or else its last.
+    """
+    query = STORED_PASSES.add_columns(passes.c.id, *events.c["action", "estimate_um"])
+    query = query.where(passes.c.process == name).order_by(passes.c.received_at.desc())
     if machine is not None:
         query = query.where(passes.c.machine == machine)
     with database.reading() as connection:
-        rows = connection.execute(query.order_by(passes.c.received_at.desc()).limit(WINDOW_PASSES)).all()
+        rows = list(connection.execute(query.limit(WINDOW_PASSES)))
+        if process.severe_above_um is not None and any(row.estimate_um for row in rows):
+            ends = set(connection.scalars(_ends_of_edges(query, process.severe_above_um))) - {row.id for row in rows}
+            rows += connection.execute(query.where(passes.c.id.in_(ends)))
     observations, past_limit = [], set()
     for row in reversed(rows):
         observation = served_pass(row, process).observation
@@ -114,6 +121,15 @@ def window(database: Database, name: str, process: Process, machine: str | None)
         if is_past_limit(row.action, row.estimate_um, process.severe_above_um):
             past_limit.add((edge, observation.number))
     return Window(observations, machine or None, past_limit)
+
+
+def _ends_of_edges(latest_first: sa.Select, limit_um: float) -> sa.Select:
+    columns = *passes.c["id", "tool", "edge", "received_at"], events.c.estimate_um
+    latest = latest_first.with_only_columns(*columns).limit(MOST_EARLIER_PASSES).subquery()
+    first_past_limit = sa.func.min(sa.case((latest.c.estimate_um > limit_um, latest.c.id)))
+    ends = sa.select(sa.func.coalesce(first_past_limit, sa.func.max(latest.c.id))).group_by(*latest.c["tool", "edge"])
+    # Some of them are still too young to tell.
+    return ends.order_by(sa.func.max(latest.c.received_at).desc()).limit(2 * LATEST_EDGES)
 
 
 def checked_answers(database: Database, process: str, version: str, machine: str | None) -> list[Checked]:
