@@ -52,6 +52,13 @@ def posted(database: Database) -> dict[str, list[str]]:
     return found
 
 
+def counted_since(database: Database) -> dict[str, float]:
+    """When the first pass of each tool came."""
+    query = sa.select(edges.c.tool, sa.func.min(edges.c.started_at)).where(edges.c.started_at.is_not(None))
+    with database.reading() as connection:
+        return dict(connection.execute(query.group_by(edges.c.tool)).tuples().all())
+
+
 def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:
     """List each tool under a process. Its history is not touched."""
     author = {"changed_at": time.time(), "changed_by": by, "key": key}

@@ -9,9 +9,10 @@ from toolwear.errors import InputError
 from toolwear_services.http import bodies, guard
 from toolwear_services.http.openapi import described
 from toolwear_services.http.processes import AuthorQuery
-from toolwear_services.http.schemas import Strict
-from toolwear_services.shop import assigning, tool_table
+from toolwear_services.http.schemas import MaybeName, Strict
+from toolwear_services.shop import assigning, change_log, tool_table
 from toolwear_services.shop.assigning import Plan
+from toolwear_services.shop.change_log import ChangeLog
 
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 _FORMATS = {
@@ -39,6 +40,10 @@ class ToolListQuery(UploadQuery):
     same_cutters: bool = Field(False, description="Every tool that changes its process takes its history along.")
 
 
+class ChangeLogQuery(UploadQuery):
+    process: MaybeName = Field(None, description="For rows that name none. Left out, the tool list has it.")
+
+
 @router.get("/tool-list", summary="Download the tool list", responses={200: {"content": _TABLE}})
 async def get_tool_list(request: Request, query: Annotated[FormatQuery, Query()]) -> Response:
     """A row for each tool, with the life and the costs of its process, and one for each operation that has a life."""
@@ -59,6 +64,19 @@ async def put_tool_list(request: Request, query: Annotated[ToolListQuery, Query(
         if not query.preview:
             assigning.carry_out(runtime, plan, by=query.by, key=request.state.key)
         return plan
+
+    return await runtime.write(work)
+
+
+@router.post("/past-lives", **described("Bring in a shop's own log of changes", {200: ChangeLog}), openapi_extra=_UPLOAD)
+async def post_past_lives(request: Request, query: Annotated[ChangeLogQuery, Query()]) -> ChangeLog:
+    """Each row becomes an ended edge that training learns from. The same row again adds none. It needs an admin key."""
+    runtime, data = request.app.state.runtime, await _table(request)
+
+    def work() -> ChangeLog:
+        log = change_log.read(runtime.store, data, query.process)
+        log.added = None if query.preview else change_log.bring_in(runtime, log, by=query.by, key=request.state.key)
+        return log
 
     return await runtime.write(work)
 

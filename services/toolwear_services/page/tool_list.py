@@ -17,8 +17,9 @@ from toolwear_services.page.admin import AdminForm
 from toolwear_services.page.processes import process_page
 from toolwear_services.page.render import Notice, render
 from toolwear_services.page.tool import tool_page
-from toolwear_services.shop import assigning, tool_table
+from toolwear_services.shop import assigning, change_log, tool_table
 from toolwear_services.shop.assigning import NewRules, Plan
+from toolwear_services.shop.change_log import ChangeLog
 
 router = APIRouter()
 
@@ -43,6 +44,21 @@ async def upload_tool_list(request: Request) -> Response:
         assigning.carry_out(runtime, plan, **form.author)
         done = f"Saved: {counted(len(plan.tools), 'tool')} and {counted(len(plan.processes), 'process')}."
         return _list_page(form, Notice("done", done))
+
+    return await admin.post(request, act, _list_page)
+
+
+@router.post("/past-lives")
+async def upload_past_lives(request: Request) -> Response:
+    runtime = request.app.state.runtime
+
+    def act(form: AdminForm) -> Response:
+        if "plan" not in form.fields:
+            return render(request, "tool_list.html", log=change_log.read(runtime.store, form.file))
+        log = _carried(form, ChangeLog)
+        added = change_log.bring_in(runtime, log, **form.author)
+        done = f"Saved: {counted(added, 'past edge')}. {len(log.lives) - added} were known already."
+        return _list_page(form, Notice("done", f"{done} The next training learns from them."))
 
     return await admin.post(request, act, _list_page)
 
