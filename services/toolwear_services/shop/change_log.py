@@ -10,7 +10,7 @@ from toolwear.errors import InputError
 from toolwear.formats.tables import read_table
 from toolwear.passes import Pass, read_age, read_pass_number, read_time
 from toolwear.store import Store, registry, tool_list
-from toolwear.store.log import Author
+from toolwear_services.ledger import Author
 from toolwear.store.registry import UNASSIGNED
 from toolwear.text.names import key, listing, quoted
 from toolwear.text.times import is_day_first, parse_moment
