@@ -58,9 +58,9 @@ def test_a_model_is_promoted_and_rolled_back_once(shop, name):
 @pytest.mark.parametrize(
     "call",
     [
-        *("PUT /v1/processes/p", "PATCH /v1/processes/p", "PUT /v1/tool-list"),
+        *("PUT /v1/processes/p", "PATCH /v1/processes/p", "PUT /v1/tool-list", "POST /v1/past-lives"),
         *("POST /v1/promotions", "DELETE /v1/promotions?model=p:1"),
-        *("POST /process/rules", "POST /process/model", "POST /tool-list", "POST /tool/life"),
+        *("POST /process/rules", "POST /process/model", "POST /tool-list", "POST /past-lives", "POST /tool/life"),
     ],
 )
 def test_only_an_admin_key_changes_anything(shop, call):

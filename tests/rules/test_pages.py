@@ -105,3 +105,31 @@ def test_a_pocket_gets_another_kind_of_cutter_in_one_step(page, shop, name):
     press(page, "It is another cutter")
     said(page, "done", "counts from zero")
     assert shop.client.tools(name) == [] and rules_of(shop, f"{name}-tap") == {"life_passes": 50}
+
+
+@pytest.mark.parametrize("own_life", [True, False])
+def test_a_tool_with_no_life_stands_out_and_gets_one_in_one_step(page, shop, name, own_life):
+    shop.client.set_rules(f"{name}-drills", {"life_passes": 4})
+    cut(shop, name, None, 3)
+    open_tool(page, name, "unassigned")
+    expect(page.locator("#needs-life")).to_contain_text("needs a life")
+    type_in(page, *(("Life, passes", "4") if own_life else ("Process", f"{name}-drills")))
+    press(page, "Give it this life")
+    said(page, "done", "keeps what it has cut")
+    expect(page.locator("#needs-life")).to_have_count(0)
+    answer = cut(shop, name, None)
+    assert (answer["process"], answer["action"]) == (name if own_life else f"{name}-drills", "change_now")
+
+
+def test_a_log_of_changes_is_previewed_and_saved(page, shop, name):
+    upload(shop, f"tool,process\n{name}/T3,{name}")
+    log = f"Date,Machine,Tool,Pieces,Reason\n2026-05-11,{name},T3,118,worn\n2026-05-12,{name},T4,9,worn"
+    page.goto("/tool-list")
+    page.get_by_label("The log of changes").set_input_files({"name": "a", "mimeType": "", "buffer": log.encode()})
+    page.locator("form[action='/past-lives']").get_by_role("button").click()
+    expect(page.locator("#preview")).to_contain_text("118 worn")
+    expect(page.locator("#preview")).to_contain_text(f"line 3: {name}/T4 is in no process")
+    assert shop.client.edges(name) == []
+    press(page, "Save these edges")
+    said(page, "done", "1 past edge")
+    assert [each["passes"] for each in shop.client.edges(name)] == [118]

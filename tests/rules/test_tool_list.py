@@ -111,3 +111,24 @@ def test_a_pocket_with_another_kind_of_cutter_leaves_its_old_edge_behind(shop, n
 def test_an_old_table_takes_no_tool_back_to_unassigned(shop, name):
     upload(shop, f"tool,process,life_passes\n{name},{name},10")
     assert upload(shop, f"tool,process,life_passes\n{name},unassigned,") == NO_CHANGE
+
+
+def test_a_tool_that_leaves_unassigned_takes_its_history_along(shop, name):
+    first, second = f"{name}/T1", f"{name}/T2"
+    for tool in (first, second):
+        assert cut(shop, tool, None, 2, operation="O1")["process"] == "unassigned"
+    upload(shop, f"tool,process,operation,life_passes\n{first},{name},,20\n{first},{name},O1,8\n{second},unassigned,,4")
+    assert cut(shop, first, None, operation="O2")["life_used"] == pytest.approx(2 / 8 + 1 / 20)
+    answer = cut(shop, second, None, operation="O1")
+    assert (answer["process"], answer["pass"], answer["life_used"]) == (second, 3, 0.75)
+    assert shop.client.tools("unassigned", search=name) == []
+
+
+def test_the_same_cutters_keep_their_counts_when_processes_are_merged(shop, name):
+    upload(shop, f"tool,process,life_passes\n{name},{name},10")
+    cut(shop, name, None, 3)
+    shop.http.post("/v1/past-lives", content=f"date,tool,pieces\n2026-05-11,{name},9").raise_for_status()
+    upload(shop, f"tool,process,life_passes\n{name},{name}-all,20", same_cutters=True)
+    assert cut(shop, name, None)["life_used"] == pytest.approx(4 / 20)
+    assert sorted(each["passes"] for each in shop.client.edges(f"{name}-all")) == [4, 9]
+    assert rows_of(shop, name) == [(name, f"{name}-all")]
