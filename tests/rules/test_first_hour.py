@@ -1,4 +1,4 @@
-"""docs/first-hour.md as it is written, with a simulated lathe behind the reference MTConnect agent."""
+"""docs/first-hour.md as it is written, with a simulated lathe."""
 
 import json
 import re
@@ -12,12 +12,13 @@ import pytest
 from tests.collect import shop
 from tests.service import rig
 from tests.test_manual import ROOT, run_in_shell, shell_blocks, without_serving
+from toolwear.collect.simulated import SimulatedAgent
 
 PAGE = ROOT / "docs/first-hour.md"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-def test_two_commands_and_a_table_give_advice(tmp_path, machines):
+def test_two_commands_and_a_table_give_advice(tmp_path):
     serve, collect, upload, read = shell_blocks(PAGE)
     values = shop.shift(3)
     passes = shop.cuts_of(shop.found_in(values))
@@ -25,9 +26,9 @@ def test_two_commands_and_a_table_give_advice(tmp_path, machines):
     shutil.rmtree(plant.folder)
     run_in_shell(without_serving(serve), tmp_path)
 
-    with plant.serve() as server, shop.ReferenceAgent(machines, tmp_path / "agent") as agent:
-        agent.send(shop.log_of(values).splitlines(keepends=True))
-        words = shlex.split(re.sub(r"http://\S+", agent.url, collect))
+    with plant.serve() as server, SimulatedAgent(["lathe"]) as agent:
+        agent.report("lathe", values)
+        words = shlex.split(re.sub(r"http://\S+", f"{agent.url}/lathe", collect))
         options = ["--url", server.url, "--metrics-port", "0"]
         with subprocess.Popen([sys.executable, "-m", *words, *options], cwd=tmp_path) as collector:
             try:
