@@ -126,7 +126,7 @@ def test_a_log_of_changes_is_previewed_and_saved(page, shop, name):
     log = f"Date,Machine,Tool,Pieces,Reason\n2026-05-11,{name},T3,118,worn\n2026-05-12,{name},T4,9,worn"
     page.goto("/tool-list")
     page.get_by_label("The log of changes").set_input_files({"name": "a", "mimeType": "", "buffer": log.encode()})
-    page.locator("form[action='/past-lives']").get_by_role("button").click()
+    page.locator("form[action='/past-lives'] button").click()
     expect(page.locator("#preview")).to_contain_text("118 worn")
     expect(page.locator("#preview")).to_contain_text(f"line 3: {name}/T4 is in no process")
     assert shop.client.edges(name) == []

@@ -58,6 +58,12 @@ def test_the_medium_threshold_follows_the_limit_unless_it_was_given(store):
     assert rules.change(store, "drill", {"severe_above_um": 240}).medium_above_um == 50
 
 
+def test_a_medium_threshold_that_the_file_states_holds_under_its_new_limit(store):
+    for limit_um in (300, 240):
+        file = Process(severe_above_um=limit_um, medium_above_um=100)
+        assert rules.apply_file(store, "drill", file) == file
+
+
 def test_changes_at_the_same_time_all_hold(store):
     rules.replace(store, "drill", {})
     with ThreadPoolExecutor(4) as threads:

@@ -11,7 +11,7 @@ from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.models.model import open_model
 from toolwear.passes import Pass
-from toolwear.store import edges, registry
+from toolwear.store import edges, registry, rules
 from toolwear.store.assessing import under_new_rules
 from toolwear.store.placing import Arrival
 from toolwear_services.assessors import Assessor
@@ -56,7 +56,7 @@ def test_models_and_rules_change_under_a_running_tool(new_plant, drilling_bundle
         assert essence(post(server, hole("D1", 10))) == folded(drilling_bundle, range(1, 11))
 
         strict = dataclasses.replace(unpack(drilling_bundle).process, severe_above_um=110)
-        registry.set_process(store, "drilling", strict)
+        rules.apply_file(store, "drilling", strict)
         assert now() == folded(drilling_bundle, range(1, 11), process=strict)
         assert now()["action"] == "change_now"
 
@@ -88,14 +88,14 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
             with store.database.reading() as connection:
                 return edges.assessors_in_use(connection, name)[name]
 
-        registry.set_process(store, name, process)
+        rules.apply_file(store, name, process)
         rig.until(lambda: labels() == {registry.serving(store, name).label}, "every edge to be folded anew")
     assert [essence(each) for each in plain_server.http.get(f"/v1/tools?process={name}").json()["items"]] == expected
 
 
 def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tmp_path):
     def assessor(life_passes):
-        registry.set_process(store, "turning", dataclasses.replace(process, life_passes=life_passes))
+        rules.apply_file(store, "turning", dataclasses.replace(process, life_passes=life_passes))
         edition = registry.serving(store, "turning")
         model = registry.load_model(store.archive, edition)
         return Assessor(edition.label, model, local_graph(model))

@@ -272,7 +272,7 @@ def has_bundle(version: str) -> bool:
 def bundle_bytes(archive: Archive, version: str) -> bytes:
     if not has_bundle(version):
         return pack(untrained(version.rpartition(":")[0], Process()))
-    remedy = "Restore it from a backup, run `dvc repro` to register it again, or promote another model."
+    remedy = "Restore it from a backup, run `dvc repro --force` to register it again, or promote another model."
     data = archive.get(bundle_key(version))
     if data is None:
         raise _unusable(version, f"is missing from the archive. {remedy}")

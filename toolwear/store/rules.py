@@ -135,7 +135,10 @@ def apply_file(store: Store, name: str, process: Process) -> Process:
     with registry.changing(store.database) as connection:
         row = connection.execute(sa.select(processes).where(processes.c.name == name)).one()
         before, applied = from_json(row.rules), from_json(row.file_rules) if row.file_rules else Process()
-        after = changed(name, process.under_rules_of(before), differences(applied, process))
+        changes = differences(applied, process)
+        if "severe_above_um" in changes:  # The file may state a medium threshold that is a third of its old limit.
+            changes["medium_above_um"] = process.medium_above_um
+        after = changed(name, process.under_rules_of(before), changes)
         _put(connection, name, before, after, by=FILE, key=None)
         connection.execute(processes.update().where(processes.c.name == name).values(file_rules=as_json(process)))
     return after

@@ -4,6 +4,7 @@ A tool belongs where an admin last put it. One that nobody has put anywhere belo
 which lists the tools that callers post with a process of their own. Any other belongs to `unassigned`.
 """
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,10 @@ from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.process_tables import processes, tool_list
 from toolwear.store.registry import UNASSIGNED
-from toolwear.store.tables import edges
+from toolwear.store.tables import POSITION, edges, events, tools
+
+_ONLY_HISTORY = re.compile(r" \((past lives|until \d{4}-[-\d, ]+)\)$")
+"""Ends the names under which past lives are logged, and the history of a pocket that another cutter has moved into."""
 
 
 def _served(table: sa.Table) -> sa.ColumnElement[bool]:
@@ -38,7 +42,7 @@ def everything(database: Database) -> dict[str, list[str]]:
     query = sa.select(*tool_list.c["tool", "process"]).where(_served(tool_list)).order_by(tool_list.c.id)
     with database.reading() as connection:
         listed = {tool: [process] for tool, process in connection.execute(query)}
-    return posted(database) | listed
+    return {tool: names for tool, names in (posted(database) | listed).items() if not _ONLY_HISTORY.search(tool)}
 
 
 def posted(database: Database) -> dict[str, list[str]]:
@@ -53,10 +57,12 @@ def posted(database: Database) -> dict[str, list[str]]:
 
 
 def counted_since(database: Database) -> dict[str, float]:
-    """When the first pass of each tool came."""
-    query = sa.select(edges.c.tool, sa.func.min(edges.c.started_at)).where(edges.c.started_at.is_not(None))
+    """When the log of each tool begins."""
+    first = sa.select(events.c.at).where(events.c.tool_id == tools.c.id).order_by(*events.c[POSITION]).limit(1)
+    began_at = first.scalar_subquery()
     with database.reading() as connection:
-        return dict(connection.execute(query.group_by(edges.c.tool)).tuples().all())
+        rows = connection.execute(sa.select(tools.c.name, began_at).order_by(began_at.desc()))
+        return {name: at for name, at in rows if at is not None}
 
 
 def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:

@@ -68,7 +68,9 @@ async def put_tool_list(request: Request, query: Annotated[ToolListQuery, Query(
     return await runtime.write(work)
 
 
-@router.post("/past-lives", **described("Bring in a shop's own log of changes", {200: ChangeLog}), openapi_extra=_UPLOAD)
+@router.post(
+    "/past-lives", **described("Bring in a shop's own log of changes", {200: ChangeLog}), openapi_extra=_UPLOAD
+)
 async def post_past_lives(request: Request, query: Annotated[ChangeLogQuery, Query()]) -> ChangeLog:
     """Each row becomes an ended edge that training learns from. The same row again adds none. It needs an admin key."""
     runtime, data = request.app.state.runtime, await _table(request)

@@ -44,16 +44,14 @@ def carry_out(runtime: Runtime, plan: Plan, *, by: str | None, key: str | None) 
     with registry.changing(database) as connection:
         rules.write(connection, {each.process: each.after for each in plan.processes}, by=by, key=key)
         tool_list.put(connection, {each.tool: each.after for each in plan.tools if not each.before}, by=by, key=key)
+    has_cut = tool_list.posted(database) if plan.tools else {}
     for each in plan.tools:
-        if not each.before or tool_list.process_of(database, each.tool) == each.after:
-            continue
-        if each.keeps_history:
-            calls.move_tool(runtime, each.before, each.tool, each.after, each.tool, Author(by, key))
-        else:
-            calls.change_tool(
-                runtime,
-                ChangeBody.model_validate({"process": each.before, "tool": each.tool, "reason": "other", "by": by}),
-                key,
-            )
+        if each.before and each.keeps_history:
+            past = each.tool + calls.PAST_LIVES
+            for name in (past, each.tool) if each.before in has_cut.get(past, ()) else (each.tool,):
+                calls.move_tool(runtime, each.before, name, each.after, name, Author(by, key))
+        elif each.before:
+            change = {"process": each.before, "tool": each.tool, "reason": "other", "by": by}
+            calls.change_tool(runtime, ChangeBody.model_validate(change), key)
             with database.writing() as connection:
                 tool_list.put(connection, {each.tool: each.after}, by=by, key=key)

@@ -10,13 +10,13 @@ from toolwear.errors import InputError
 from toolwear.formats.tables import read_table
 from toolwear.passes import Pass, read_age, read_pass_number, read_time
 from toolwear.store import Store, registry, tool_list
-from toolwear_services.ledger import Author
 from toolwear.store.registry import UNASSIGNED
 from toolwear.text.names import key, listing, quoted
 from toolwear.text.times import is_day_first, parse_moment
 from toolwear.words import ChangeReason
 from toolwear_services import calls
 from toolwear_services.http.schemas import Amount, Count, MaybeName, Name, Time
+from toolwear_services.ledger import Author
 from toolwear_services.runtime import Runtime
 from toolwear_services.shop.cells import Cells, each_row, name_in, number_in
 
