@@ -269,6 +269,13 @@ class Client:
         """Change only these rules. None resets one."""
         return self._call("PATCH", _path_of(process), json={**rules, "by": by})
 
+    def start_trial(self, process: str, *, by: str | None = None) -> dict[str, Any]:
+        """The next few edges run past the fixed life, and stop for inspections."""
+        return self._call("POST", "/v1/trials", json={"process": process, "by": by})
+
+    def end_trial(self, process: str, *, by: str | None = None) -> dict[str, Any]:
+        return self._call("DELETE", "/v1/trials", params={"process": process, "by": by or ""})
+
     def upload_tool_list(
         self, file: str | Path, *, preview: bool = False, same_cutters: bool = False, by: str | None = None
     ) -> dict[str, Any]:

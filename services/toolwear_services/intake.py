@@ -8,12 +8,13 @@ import msgspec
 import sqlalchemy as sa
 
 from toolwear.assessment.graph import observe
-from toolwear.history.entries import Contradicted, Cut, Place, Withdrawn
-from toolwear.store import log, placing
-from toolwear.store.assessing import Assessor
+from toolwear.history.entries import Contradicted, Cut, Place, Tried, Withdrawn
+from toolwear.store import log, placing, trials
+from toolwear.store.assessing import Assessed, Assessor
 from toolwear.store.edges import Edge
 from toolwear.store.errors import ConflictError
 from toolwear.store.placing import Arrival, Repeat
+from toolwear.store.summaries import EXAMPLE_PREFIX
 from toolwear.words import is_calmer
 from toolwear_services.http.bodies import Upload
 from toolwear_services.ledger import Author, Draft, Ledger
@@ -75,13 +76,32 @@ def _added(
     cut = Cut(observation, digest, arrival.extras, key, arrival.sample_rate_hz)
     draft.add(placed[1], cut, "pass_posted" if draft.author.by else None, at=arrival.at, call_id=arrival.call_id)
     assessed = ledger.assess(by, draft, explain=explain)
+    place = len(draft.postings) - 1
+    if (edge := _joining_a_trial(ledger, draft, assessed)) is not None:
+        draft.add(edge.tally.here, Tried(True), "trial_changed", {"on": True}, edge=edge.edge, number=edge.last_pass)
+        assessed = ledger.assess(by, draft, explain=explain)
     if archiving:
         archiving.result()
     ledger.save(assessed)
-    given = assessed.postings[-1].record
+    given = assessed.postings[place].record
     assert given
     count_pass(arrival.process, given["action"], assessed.state(given["edge"]).watch.faults)
     return Taken(True, msgspec.json.encode(given).decode(), _more_urgent(assessed.current, given["action"]))
+
+
+def _joining_a_trial(ledger: Ledger, draft: Draft, assessed: Assessed) -> Edge | None:
+    """The tool's edge, if it has just got a place in a trial.
+
+    Edges join as they near their change, so that no place waits on a tool that is seldom used. One that was told to
+    change before this pass stays out, and so does one whose age is in doubt.
+    """
+    edge = assessed.current
+    if edge is None or (edge.edge, "change_now") == (draft.current.edge, draft.current.action):
+        return None
+    state = assessed.state(edge.edge)
+    is_near = state.planned_at is not None or state.due_at is not None
+    is_fit = state.is_whole and not (state.trial or state.judgement or edge.tool.startswith(EXAMPLE_PREFIX))
+    return edge if is_near and is_fit and trials.enrol(ledger.store.database, **edge.key) else None
 
 
 def _repeated(ledger: Ledger, by: Assessor, draft: Draft, arrival: Arrival, repeat: Repeat) -> Taken:

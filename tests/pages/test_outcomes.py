@@ -4,7 +4,7 @@ import dataclasses
 
 import pytest
 
-from toolwear.history.advised import Advised
+from toolwear.history.advised import Advised, Work
 from toolwear.history.entries import Told
 from toolwear.process import Process
 from toolwear.store.summaries import EdgeSummary, Inspection
@@ -18,7 +18,8 @@ UNKNOWN = dict.fromkeys(["process", "tool", "edge", "machine", "tool_age_s", "st
 def edge(passes, called=None, reason="scheduled", basis="wear", read=(), judged=(), **more):
     shadow = "continue" if more.pop("shadowed", False) else None
     last = Told("change_now" if called else more.get("action", "continue"), basis, shadow)
-    advised = Advised(last, called, called, more.pop("first_shadow_change_now", None), called)
+    work = {"": Work(None, None, passes, more.get("tool_age_s"))}
+    advised = Advised(last, called, called, more.pop("first_shadow_change_now", None), called, work)
     facts = {"passes": passes, "advised": advised, "reason": reason, "running": reason is None}
     looks = {"readings": tuple(read), "judgements": tuple(Inspection(at, at, judged=word) for at, word in judged)}
     return EdgeSummary(**UNKNOWN | facts | looks | more)
@@ -30,8 +31,8 @@ def reading(number, wear_um, estimate_um=None, doubted=False):
     return Inspection(number, None if doubted else number, flutes_um=(wear_um,), **answered)
 
 
-def figures(*edges, process=PROCESS):
-    return figures_of([outcome_of(each, process) for each in edges])
+def figures(*edges, process=PROCESS, baseline=None):
+    return figures_of([outcome_of(each, process, baseline or process, {}) for each in edges])
 
 
 CASES = {
@@ -99,6 +100,23 @@ CASES = {
 def test_the_figures_of_one_edge(summary, expected):
     found = figures(summary)
     assert {name: found[name] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("life", "summary", "saved"),
+    [
+        (145, edge(145, 145, basis="fixed_life"), 0.45),
+        (145, edge(190, 190, basis="fixed_life"), 0.45),
+        (90, edge(90, 90, basis="fixed_life"), -0.1),
+        (100, edge(175, 175, basis="fixed_life", on_trial=True), 0.75),
+    ],
+    ids=["a longer life", "and no more than it allowed", "a shorter one", "a trial"],
+)
+def test_an_edge_is_measured_against_the_life_that_the_shop_started_with(life, summary, saved):
+    assert (
+        figures(summary, process=dataclasses.replace(PROCESS, life_passes=life), baseline=PROCESS)["edges_saved"]
+        == saved
+    )
 
 
 def test_a_life_in_seconds_is_compared_in_seconds():

@@ -13,7 +13,7 @@ from tests.pages.floor import count, drill
 from tests.service import rig
 from toolwear.cli.main import main
 from toolwear.models.bundle import pack
-from toolwear.store import registry
+from toolwear.store import baselines, registry
 from toolwear.store.tables import edges
 
 PROCESS, ODD_MACHINE, ODD_TOOL = "turning", "=1+1", "{=A1}"
@@ -146,7 +146,7 @@ def test_a_model_is_credited_with_the_life_that_it_allowed_and_charged_for_a_bre
     assert "a loss of 391.00" in found["verdict"]
 
 
-def test_a_later_fixed_life_or_cost_changes_no_past_saving(floor, monkeypatch, capsys):
+def test_a_later_fixed_life_cost_or_reset_changes_no_past_saving(floor, monkeypatch, capsys):
     def change_rules(**rules):
         with floor.plant.store() as store:
             process = registry.serving(store, "spotting").todays_process
@@ -169,6 +169,8 @@ def test_a_later_fixed_life_or_cost_changes_no_past_saving(floor, monkeypatch, c
     change_rules(life_passes=4, edge_cost=100)
     floor.client.change_tool("spotting", "B", "scheduled")
     assert saved() == (2 / 8, 5)
+    with floor.plant.store() as store:
+        baselines.reset(store.database, "spotting", by=None, key=None)
     drill(floor, "C", range(1, 6), process="spotting")
     floor.client.change_tool("spotting", "C", "scheduled")
     assert saved() == (2 / 8 + 1 / 4, 5 + 25)

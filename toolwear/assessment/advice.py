@@ -13,10 +13,11 @@ from toolwear.assessment.outlook import LOW, MEDIAN, Outlook
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.reasons import REASONS, Reason
 from toolwear.assessment.state import EdgeState
+from toolwear.assessment.trials import CAP
 from toolwear.assessment.watch import lasting_rise
 from toolwear.models.model import Model
 from toolwear.process import Process
-from toolwear.text.names import listing
+from toolwear.text.names import counted, listing
 from toolwear.words import Action, Basis
 
 LEAST_UNKNOWN = 0.25
@@ -116,6 +117,10 @@ def _timing(model: Model, state: EdgeState, wear: Outlook | None, nearest: Bound
     elif state.due_at is not None:
         said = f"A change was called for after pass {state.due_at}"
         yield Reason("change_pending", f"{said}. Only a reading or a judgement clears it.")
+    elif state.check_asked_at is not None:
+        yield Reason("trial_check", "The edge is on trial. Inspect it before its next pass: is it good, or worn?")
+    elif state.planned_at is not None and passes and nearest and nearest.code == "trial_unanswered":
+        yield Reason("limit_near", f"The edge is on trial: leave it in. Inspect it in {counted(passes - 1, 'pass')}.")
     elif state.planned_at is not None:
         when = "soon" if passes is None else "after the next pass" if passes == 1 else f"in about {passes} passes"
         yield Reason("limit_near", f"The change is due {when}.")
@@ -140,6 +145,10 @@ def _reached(model: Model, state: EdgeState, wear: Outlook | None, bound: Bound)
             return f"The edge would pass its {fixed} {within}." if bound.passes_left or bound.left_s else used_up
         case "extension_used":
             return f"The edge may run {process.extend_percent:g}% past its {fixed}, and has done so."
+        case "trial_unanswered":
+            return "The edge is on trial, and has cut on without its inspection. Change it, or judge it good to go on."
+        case "trial_done":
+            return f"The edge has come through its trial, which ends at {CAP:.0%} of the {fixed}."
         case "rise_limit" if rise := lasting_rise(model, state.watch):
             said = f"{rise.load} has stayed {rise.percent:.0f}% above the edge's beginning"
             return f"{said}, and {process.rise_limit_percent:g}% is accepted."

@@ -9,6 +9,7 @@ from toolwear.assessment.outlook import Outlook
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.readings import is_run_in, passes_to_limit
 from toolwear.assessment.state import EdgeState
+from toolwear.assessment.trials import CAP, next_check
 from toolwear.assessment.watch import lasting_rise
 from toolwear.models.model import Model
 from toolwear.process import Process
@@ -44,7 +45,9 @@ def bounds_of(
     """
     process, reading = model.process, state.readings.last
     readings_count = basis != "wear" and reading and not is_run_in(reading, process.limit_um)
-    if basis == "fixed_life":
+    if state.trial and (of_trial := _trial_bound(model, state)):
+        found = [of_trial, _learned_bound(model, state, wear, None) if basis == "wear" else None]
+    elif basis == "fixed_life":
         found = [fixed_bound(process, state)]
     else:
         learned = _learned_bound(model, state, wear, None if readings_count else within) if basis else None
@@ -60,6 +63,31 @@ def fixed_bound(process: Process, state: EdgeState, *, up_to: float = 1.0, code:
     next_cut_s = state.pass_.next_cut_s if state.pass_ else None
     left = left_of_fixed_life(process, state.usage, state.number, next_cut_s=next_cut_s, up_to=up_to)
     return Bound(code, left.passes, left.seconds) if left else None
+
+
+def passes_to_check(model: Model, state: EdgeState) -> int | None:
+    """Until the next inspection of an edge on trial. None if it has had its last.
+
+    Until the fixed life, a model of lives that advises asks for one wherever it would have called for the change.
+    """
+    process = model.process
+    # With a horizon, an inspection comes so many passes before its check, and stands for it.
+    share = next_check(state.survived_share * (1 + (process.horizon_passes - 1) / max(state.looked_at, 1)))
+    check, cap = (fixed_bound(process, state, up_to=up_to) for up_to in (share or CAP, CAP))
+    was_just_seen = state.looked_at >= state.number
+    if not (share and check and cap) or (was_just_seen and not change_in_passes(process, cap)):
+        return None
+    learned = _learned_bound(model, state, None, None) if share <= 1 and policy_of(model).basis == "lives" else None
+    return max(min(change_in_passes(process, each) for each in (check, learned) if each), int(was_just_seen))
+
+
+def _trial_bound(model: Model, state: EdgeState) -> Bound | None:
+    """The change is due one pass after an inspection that is not answered, and at the cap after the last one."""
+    passes = passes_to_check(model, state)
+    if passes is None:
+        return fixed_bound(model.process, state, up_to=CAP, code="trial_done")
+    is_overdue = state.check_asked_at is not None and state.number > state.check_asked_at
+    return Bound("trial_unanswered", 0 if is_overdue else passes + model.process.horizon_passes)
 
 
 def readings_bound(process: Process, state: EdgeState) -> Bound | None:

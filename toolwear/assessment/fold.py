@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from toolwear.assessment import fixed_life, load_limits, readings, tracking
 from toolwear.assessment.advice import advise
-from toolwear.assessment.bounds import basis_of, bounds_of, change_in_passes, notice_passes
+from toolwear.assessment.bounds import basis_of, bounds_of, change_in_passes, notice_passes, passes_to_check
 from toolwear.assessment.lives import LifeState, survived
 from toolwear.assessment.outlook import LOW
 from toolwear.assessment.state import Awaited, EdgeState, outlook
@@ -110,7 +110,7 @@ def holds_under_new_rules(model: Model, state: EdgeState) -> bool:
 
 def with_new_holds(model: Model, state: EdgeState) -> EdgeState:
     """From the edge as it stands, without the advice that earlier passes had called for."""
-    return _with_holds(model, replace(state, planned_at=None, due_at=None))
+    return _with_holds(model, replace(state, planned_at=None, due_at=None, check_asked_at=None))
 
 
 def _awaiting(model: Model, state: EdgeState, event: Inspection) -> EdgeState:
@@ -225,6 +225,8 @@ def _with_holds(model: Model, state: EdgeState) -> EdgeState:
     """Advice doesn't fall back because one pass looks a little better: only an inspection or a count takes it back."""
     if state.due_at is not None:
         return state
+    if state.trial and state.check_asked_at is None and passes_to_check(model, state) == 0:
+        state = replace(state, check_asked_at=state.number)
     process = model.process
     change_in = _change_in(model, state, _longest_notice(model, state) if state.planned_at is None else 0)
     if change_in == 0:

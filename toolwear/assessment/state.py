@@ -76,6 +76,8 @@ class EdgeState(Struct, frozen=True):
     """What the sensors alone said at that inspection, and the most that they have said since."""
 
     trial: bool = False
+    check_asked_at: int | None = None
+    """The pass after which the trial asked for an inspection that has not come."""
     planned_at: int | None = None
     due_at: int | None = None
     """The passes from which `plan_change` and `change_now` hold."""

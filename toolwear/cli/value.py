@@ -19,6 +19,8 @@ MACHINES_ABREAST = 5
 def value_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", metavar="DATE", help="the first day, as 2027-01-31; default: the first record")
     parser.add_argument("--until", metavar="DATE", help="the last day; default: today")
+    parser.add_argument("--machine", metavar="NAME", help="only the edges that last cut on it")
+    parser.add_argument("--by", choices=["cost", "edges"], default="cost", help="rank by cost, or by edges a week")
     parser.add_argument("--xlsx", type=Path, metavar="FILE", help="also write a workbook, with a row for each edge")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -28,7 +30,7 @@ def run_value(arguments: argparse.Namespace) -> None:
     from toolwear.value.report import read_period, value_report
 
     period = read_period(arguments.since, arguments.until)
-    report = value_report(open_store(), period)
+    report = value_report(open_store(), period, machine=arguments.machine, by=arguments.by)
     if arguments.xlsx:
         from toolwear.value.workbook import workbook_of
 
@@ -44,15 +46,17 @@ def _text(report: "Report") -> str:
     from toolwear.value.report import NO_MACHINE
 
     if not report.processes:
-        return f"{report.period}, no edge was cut."
-    blocks = [f"{report.period}."]
+        return f"{report.scope}, no edge was cut."
+    blocks = [f"{report.scope}."]
     for each in report.processes:
         columns = [("All", each.figures), *((name or NO_MACHINE, figures) for name, figures in each.machines.items())]
-        blocks.append(f"{each.title}\n{each.verdict}")
+        blocks.append(f"{each.title}\n{each.edges_a_week:g} edges a week. {each.verdict}")
         for start in range(0, len(columns), MACHINES_ABREAST):
             blocks.append(_table(each.figures, columns[start : start + MACHINES_ABREAST]))
     if len(report.processes) > 1:
         blocks += [report.total_title, _table(report.total, [("All", report.total)])]
+    if report.worth_a_trial:
+        blocks.append(f"Most worth a trial of a longer life: {', '.join(report.worth_a_trial)}.")
     blocks.append("\n".join(textwrap.fill(f"- {note}", LINE_WIDTH, subsequent_indent="  ") for note in METHOD))
     return "\n\n".join(blocks)
 

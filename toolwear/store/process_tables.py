@@ -64,3 +64,30 @@ models = sa.Table(
     sa.Column("verdict", sa.Text, nullable=False),
     sa.Index("models_by_process", "process"),
 )
+
+trials = sa.Table(
+    "trials",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Column("started_by", sa.Text),
+    sa.Column("key", sa.Text),
+    # Set only where an admin ended it.
+    sa.Column("ended_at", sa.Double),
+    sa.Column("ended_by", sa.Text),
+    # The edges that have a place in it, as JSON pairs of tool and edge. Each tool's log has the rest.
+    sa.Column("edges", sa.Text, nullable=False),
+    sa.Index("trials_by_process", "process", "id"),
+)
+
+# From each of these times on, a process's value is measured against the fixed life that it had then.
+baseline_resets = sa.Table(
+    "baseline_resets",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("changed_at", sa.Double, nullable=False),
+    sa.Column("changed_by", sa.Text),
+    sa.Column("key", sa.Text),
+)

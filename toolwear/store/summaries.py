@@ -20,6 +20,8 @@ from toolwear.store.tables import POSITION, edges, events, inspections, passes, 
 from toolwear.words import JUDGED, Judged
 
 ROWS_AT_ONCE = 1000
+EXAMPLE_PREFIX = "example/"
+"""Of the tools in the examples of /docs, which anybody may try."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class EdgeSummary:
     @property
     def work(self) -> tuple[Work, ...]:
         return tuple(self.advised.work.values())
+
+    @property
+    def is_example(self) -> bool:
+        return self.tool.startswith(EXAMPLE_PREFIX)
 
     def evidence(self) -> tuple[dict[int, float], dict[int, Judged]]:
         """The readings and the judgements that count, by pass. The reason of the change may be one of them."""

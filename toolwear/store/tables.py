@@ -102,6 +102,7 @@ edges = sa.Table(
     sa.Index("edges_by_name", "process", "tool", "edge", unique=True),
     sa.Index("edges_by_tool", "tool", "id"),
     sa.Index("edges_by_end", "ended_at"),
+    sa.Index("edges_by_process_and_end", "process", "ended_at"),
 )
 
 

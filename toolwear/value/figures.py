@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from toolwear.store.summaries import Inspection
-from toolwear.value.outcomes import FixedLifeTrial, Outcome, ShadowEffect
+from toolwear.value.outcomes import AgainstBaseline, Outcome, ShadowEffect
 
 Figures = dict[str, float | None]
 """By name. What the records don't show is None."""
@@ -38,8 +38,8 @@ def _count(of: Callable[[Outcome], int]) -> Callable[[Sequence[Outcome]], int]:
     return lambda outcomes: sum(map(of, outcomes))
 
 
-def _on_trial(of: Callable[[FixedLifeTrial], float]) -> Callable[[Sequence[Outcome]], float | None]:
-    return _total(lambda each: of(each.trial) if each.trial else None)
+def _against_baseline(of: Callable[[AgainstBaseline], float]) -> Callable[[Sequence[Outcome]], float | None]:
+    return _total(lambda each: of(each.against) if each.against else None)
 
 
 def _in_shadow(of: Callable[[ShadowEffect], int]) -> Callable[[Sequence[Outcome]], float | None]:
@@ -56,7 +56,7 @@ def _mean_life_passes(outcomes: Sequence[Outcome]) -> float | None:
 
 
 def _life_percent(outcomes: Sequence[Outcome]) -> float | None:
-    return _mean(100 * each.trial.fixed_lives for each in outcomes if each.trial)
+    return _mean(100 * each.against.fixed_lives for each in outcomes if each.against)
 
 
 def _estimated(outcomes: Sequence[Outcome]) -> list[Inspection]:
@@ -85,13 +85,13 @@ def _failure_spend(outcome: Outcome) -> float | None:
 
 def _saving(outcome: Outcome) -> float | None:
     """NaN, which spoils every sum that it is in, where the advice added a failure whose cost is not given."""
-    process, trial = outcome.process, outcome.trial
-    if trial is None or process.edge_cost is None:
+    process, against = outcome.process, outcome.against
+    if against is None or process.edge_cost is None:
         return None
-    gained = trial.edges_saved * process.edge_cost
-    if not trial.failures_added:
+    gained = against.edges_saved * process.edge_cost
+    if not against.failures_added:
         return gained
-    return math.nan if process.failure_cost is None else gained - trial.failures_added * process.failure_cost
+    return math.nan if process.failure_cost is None else gained - against.failures_added * process.failure_cost
 
 
 SECTIONS = {
@@ -99,7 +99,7 @@ SECTIONS = {
         Figure("edges", "Edges used", _count(lambda each: not each.edge.running)),
         Figure("running", "Edges still running", _count(lambda each: each.edge.running)),
         Figure("mean_life_passes", "Mean life, passes", _mean_life_passes, 1),
-        Figure("life_percent", "Life, % of fixed life", _life_percent, 1),
+        Figure("life_percent", "Life, % of the starting life", _life_percent, 1),
     ),
     "Change now": (
         Figure("followed", "Advice followed", _count(lambda each: each.advice == "followed")),
@@ -121,10 +121,10 @@ SECTIONS = {
         Figure("bias_um", "Mean estimate less reading, µm", lambda outcomes: _mean(_errors_um(outcomes)), 1),
         Figure("coverage_percent", "Within the 90% interval, %", _coverage_percent),
     ),
-    "Against the fixed life": (
-        Figure("edges_saved", "Edges saved by the advice", _on_trial(lambda trial: trial.edges_saved), 2),
-        Figure("failures_added", "Failures added by the advice", _on_trial(lambda trial: trial.failures_added)),
-        Figure("unchecked", "Longer lives that nobody checked", _on_trial(lambda trial: trial.unchecked)),
+    "Against the starting life": (
+        Figure("edges_saved", "Edges saved by the advice", _against_baseline(lambda each: each.edges_saved), 2),
+        Figure("failures_added", "Failures added by the advice", _against_baseline(lambda each: each.failures_added)),
+        Figure("unchecked", "Longer lives that nobody checked", _against_baseline(lambda each: each.unchecked)),
     ),
     "Money": (
         Figure("edge_spend", "Spent on edges", _total(_edge_spend), 2),
@@ -145,12 +145,13 @@ METHOD = (
     "ignored, its failures and its readings.",
     "A failure is a breakage, or a pass that a reading or a judgement shows to be past the limit. "
     "Failures that nobody recorded are not counted.",
-    "The advice is credited with life past the fixed life only as far as a model allowed it, and only up to a "
-    "failure. It is charged for each sound edge that was taken out early on its word, and for each failure that it "
-    "allowed past the fixed life.",
+    "The starting life is the first fixed life that a process was given, or the one that it had when an admin last "
+    "reset it. The advice is credited with life past that as far as a longer fixed life, a trial or a model allowed "
+    "it, and only up to a failure. It is charged for each sound edge that was taken out sooner on its word, and for "
+    "each failure that it allowed past the starting life.",
     "Nothing is credited for failures that an early change may have prevented, since no record shows them.",
-    "The fixed life, the limit and the costs are those that held when the edge was taken out. A cost that was given "
-    "only later counts for earlier edges too. Days are in UTC.",
+    "The starting life, the limit and the costs are those that held when the edge was taken out. A cost that was given "
+    "only later counts for earlier edges too. Days are in UTC. The example tools of /docs are left out.",
 )
 
 

@@ -2,33 +2,39 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from toolwear.process import Process
-from toolwear.store.former_rules import Former
-from toolwear.store.summaries import EdgeSummary
+from toolwear.store.rules import Change
 
 
-def rules_in_force(edge: EdgeSummary, former: Sequence[Former], today: Process) -> Process:
-    """Those under which the edge was taken out, with two exceptions. `former` is oldest first.
+@dataclass(frozen=True)
+class RulesOverTime:
+    """Of one process. Times are seconds since 1970."""
 
-    If the fixed life changed while the edge ran, the longest counts, which credits the advice least. A cost that was
-    not given then is the first that was given afterwards.
-    """
-    started_at, ended_at = edge.started_at or 0.0, edge.ended_at or math.inf
-    meanwhile = [each.process for each in former if started_at < each.until <= ended_at]
-    since = [*(each.process for each in former if each.until > ended_at), today]
-    if not meanwhile and len(since) == 1:
-        return today
-    at_end = since[0]
-    return replace(
-        at_end,
-        life_passes=max((each.life_passes for each in (*meanwhile, at_end) if each.life_passes), default=None),
-        life_s=max((each.life_s for each in (*meanwhile, at_end) if each.life_s), default=None),
-        edge_cost=_first_given(each.edge_cost for each in since),
-        failure_cost=_first_given(each.failure_cost for each in since),
-        simulated=today.simulated,
-    )
+    changes: Sequence[Change]
+    today: Process
+    resets: Sequence[float] = ()
+
+    def in_force(self, at: float = math.inf) -> Process:
+        """A cost that was not given then is the first that was given afterwards."""
+        since = self._since(at)
+        return replace(
+            since[0],
+            edge_cost=_first_given(each.edge_cost for each in since),
+            failure_cost=_first_given(each.failure_cost for each in since),
+            simulated=self.today.simulated,
+        )
+
+    def baseline(self, at: float = math.inf) -> Process:
+        """The first life that the process and each operation was given, since the last reset before that time."""
+        since = self._since(max((each for each in self.resets if each <= at), default=-math.inf))
+        first = next((each for each in since if each.life_passes or each.life_s), since[0])
+        operations = {name: life for each in reversed(since) for name, life in each.operations.items()}
+        return replace(first, operations=operations)
+
+    def _since(self, at: float) -> list[Process]:
+        return [*(each.before for each in self.changes if each.before and each.at > at), self.today]
 
 
 def _first_given(costs: Iterable[float | None]) -> float | None:

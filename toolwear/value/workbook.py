@@ -34,11 +34,13 @@ _EDGE_COLUMNS: dict[str, Callable[[Outcome], Any]] = {
     "Failures": lambda each: each.failures,
     "Fixed life, passes": lambda each: each.process.life_passes,
     "Fixed life, seconds": lambda each: each.process.life_s,
+    "Starting life, passes": lambda each: each.against and each.against.baseline.life_passes,
+    "Starting life, seconds": lambda each: each.against and each.against.baseline.life_s,
     "Edge cost": lambda each: each.process.edge_cost,
     "Failure cost": lambda each: each.process.failure_cost,
-    "Fixed lives": lambda each: each.trial and each.trial.fixed_lives,
-    "Edges saved": lambda each: each.trial and each.trial.edges_saved,
-    "Failures added": lambda each: each.trial and each.trial.failures_added,
+    "Fixed lives": lambda each: each.against and each.against.fixed_lives,
+    "Edges saved": lambda each: each.against and each.against.edges_saved,
+    "Failures added": lambda each: each.against and each.against.failures_added,
     "Shadow's change now, pass": lambda each: each.edge.advised.first_shadow_change_now,
 }
 
@@ -53,7 +55,7 @@ def workbook_of(report: Report) -> bytes:
         with xlsxwriter.Workbook(stream, _OPTIONS) as book:
             _add_sheet(book, "Value", ["Process", "Machine", *headings], _value_rows(report))
             _add_sheet(book, "Edges", list(_EDGE_COLUMNS), map(_edge_row, outcomes))
-            _add_sheet(book, "Notes", [str(report.period)], ([text] for text in (*verdicts, *METHOD)), TEXT_WIDTH)
+            _add_sheet(book, "Notes", [report.scope], ([text] for text in (*verdicts, *METHOD)), TEXT_WIDTH)
         return stream.getvalue()
 
 

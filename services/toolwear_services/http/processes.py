@@ -16,12 +16,14 @@ from toolwear.store import registry, rules, summaries
 from toolwear.store.errors import ConflictError
 from toolwear.store.lists import Page
 from toolwear.text.times import as_time
+from toolwear.value.evidence import LifeEvidence, life_evidence
 from toolwear.words import Basis
 from toolwear_services.http import bodies, guard
 from toolwear_services.http.listing import listed
 from toolwear_services.http.openapi import described
 from toolwear_services.http.replies import Paged
 from toolwear_services.http.schemas import MaybeName, Name, Paging, Strict
+from toolwear_services.http.trials import TrialItem, trial_item
 from toolwear_services.runtime import Runtime
 
 router = APIRouter(prefix="/v1")
@@ -49,6 +51,7 @@ class ProcessItem(BaseModel):
     simulated: bool
     rules: dict[str, Any] = Field(description="Those in force, as PUT takes them.")
     proposal: dict[str, Any] | None = Field(description="The rules to PATCH, for a better fixed life.")
+    trial: TrialItem | None = Field(description="The latest trial of a longer life.")
 
 
 class Processes(Paged):
@@ -221,22 +224,26 @@ def _reply(runtime: Runtime, name: str, status: int = 200) -> Response:
     return Response(msgspec.json.encode(describe_process(runtime, name)), status, media_type="application/json")
 
 
-def describe_process(runtime: Runtime, name: str) -> dict[str, Any]:
+def describe_process(runtime: Runtime, name: str, evidence: LifeEvidence | None = None) -> dict[str, Any]:
     by = runtime.assessors.of(name)
     model, say = by.model, policy_of(by.model)
+    evidence = evidence or life_evidence(runtime.store.database, name, model)
+    proposal, needs = evidence.proposal, _current_needs(runtime, name, say.needs[bool(say.proposal) :])
+    changes = proposal.changes if proposal else {}
     return {
         "process": name,
         "model": model.version,
         "trained": say.learned is not None,
         "basis": say.basis,
         "why": f"{by.refusal} An earlier model serves in its place." if by.refusal else say.why,
-        "proposed_life": say.proposed_life,
-        "needs": [by.refusal] if by.refusal else _current_needs(runtime, name, say.needs),
+        "proposed_life": {key: life for key, life in changes.items() if key != "operations"} or None,
+        "needs": [by.refusal] if by.refusal else [proposal.message, *needs] if proposal else needs,
         "limit_um": model.process.severe_above_um,
         **dataclasses.asdict(model.process),
         "risk": say.risk,
         "rules": rules.rules_of(model.process),
-        "proposal": say.proposed_life,
+        "proposal": changes or None,
+        "trial": trial_item(evidence.trial),
     }
 
 

@@ -1,7 +1,7 @@
 """The gateway's routers, and the calls that take a large body."""
 
 from toolwear_services import settings
-from toolwear_services.http import api, machines, services, tool_list
+from toolwear_services.http import api, machines, services, tool_list, trials
 from toolwear_services.monitoring import routes as monitoring
 from toolwear_services.page import routes as page
 from toolwear_services.shop.cells import LARGEST_FILE_BYTES
@@ -11,6 +11,7 @@ ROUTERS = [
     machines.router,
     services.router,
     tool_list.router,
+    trials.router,
     monitoring.router,
     page.router,
 ]

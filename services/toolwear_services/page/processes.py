@@ -8,11 +8,13 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from natsort import natsorted
 
+from toolwear.assessment import trials
 from toolwear.assessment.policy import policy_of
 from toolwear.errors import BundleError, InputError
 from toolwear.process import RULES, Process
 from toolwear.store import edges, floor, registry, rules
 from toolwear.store.registry import UNASSIGNED, Edition
+from toolwear.value.evidence import lately_judged, life_evidence
 from toolwear.words import Basis
 from toolwear_services import calls
 from toolwear_services.http.processes import change_item, describe_process, roll_back
@@ -36,8 +38,9 @@ async def processes(request: Request, search: MaybeName = None, page: Count = 1)
 
     def work() -> Response:
         editions, counts = registry.editions(runtime.store), floor.by_process_and_action(runtime.store.database)
+        judged = lately_judged(runtime.store.database)
         rows = [
-            (name, *_basis_and_need(runtime, editions[name], healths.get(name)))
+            (name, *_basis_and_need(runtime, editions[name], healths.get(name), judged.get(name)))
             for name in _in_order(tuple(editions))
             if (search or "").casefold() in name.casefold() and (name != UNASSIGNED or name in counts)
         ]
@@ -102,13 +105,16 @@ def process_page(
     """`typed` is put back into the form of the rules."""
     runtime = request.app.state.runtime
     model, database = runtime.assessors.of(name).model, runtime.store.database
+    evidence = life_evidence(database, name, model)
     return render(
         request,
         "process.html",
         status,
         name=name,
         process=model.process,
-        described=describe_process(runtime, name),
+        described=describe_process(runtime, name, evidence),
+        evidence=evidence,
+        TRIAL=trials,
         versions=registry.versions(runtime.store, name)[::-1],
         model=model.version,
         can_roll_back=len(registry.served(runtime.store, name)) > 1,
@@ -128,7 +134,7 @@ def _refused(form: AdminForm, message: Notice, status: int) -> Response:
     return process_page(form.request, form.name("process"), status, message=message, typed=form.fields)
 
 
-def _basis_and_need(runtime: Runtime, edition: Edition, health: Any) -> tuple[Basis | None, str | None]:
+def _basis_and_need(runtime: Runtime, edition: Edition, health: Any, mark: object) -> tuple[Basis | None, str | None]:
     """What advises, and what most needs an engineer, if anything does."""
     try:
         assessor = runtime.assessors.of_edition(edition)
@@ -139,9 +145,16 @@ def _basis_and_need(runtime: Runtime, edition: Edition, health: Any) -> tuple[Ba
         "Its model can't be loaded": assessor.refusal,
         "Needs a life": policy.basis is None,
         "Its signals have drifted": health and health.verdict.status == "drifting",
-        "Another life is proposed": policy.proposed_life,
+        "Another life is proposed": (mark or policy.proposal) and _has_proposal(runtime, edition, mark),
     }
     return policy.basis, next((need for need, holds in needs.items() if holds), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_proposal(runtime: Runtime, edition: Edition, mark: object) -> bool:
+    """It is worked out anew when the rules, the model or the `lately_judged` mark change."""
+    model = runtime.assessors.of_edition(edition).model
+    return life_evidence(runtime.store.database, edition.process, model).proposal is not None
 
 
 def _texts(process: Process) -> dict[str, str]:

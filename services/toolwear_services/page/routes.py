@@ -10,26 +10,23 @@ from natsort import natsorted
 from pydantic import BaseModel, BeforeValidator
 
 from toolwear.store import floor, registry, rules
-from toolwear.value import figures
-from toolwear.value.report import NO_MACHINE, Period, last_days, read_period, value_report
 from toolwear.words import Action
 from toolwear_services import calls
 from toolwear_services.http.schemas import Count, CountFromZero, MaybeName, Name, ToolBody
-from toolwear_services.page import forms, processes, sign_in, tool_list
+from toolwear_services.page import forms, processes, sign_in, tool_list, trials, value
 from toolwear_services.page.render import TEMPLATES, address, render
 from toolwear_services.page.tool import assessment_of, tool_page
 
 ROWS = 100
 REFRESHING = "X-Refreshing"
 """The header by which a page that is open asks only for the parts that it replaces."""
-VALUE_DAYS = 30
-HEADLINES = ("edges", "life_percent", "followed", "ignored", "breakages", "saving")
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 router = APIRouter(include_in_schema=False)
 router.include_router(forms.router)
 router.include_router(processes.router)
 router.include_router(tool_list.router)
+router.include_router(trials.router)
+router.include_router(value.router)
 router.include_router(sign_in.router)
 
 
@@ -90,33 +87,6 @@ async def tool(
     return await request.app.state.runtime.read(lambda: tool_page(request, name, typed=typed))
 
 
-@router.get("/value")
-async def value(request: Request, since: str | None = None, until: str | None = None) -> Response:
-    runtime, period = request.app.state.runtime, _period(since, until)
-    words: dict[str, Any] = {
-        "HEADLINES": [figure for figure in figures.FIGURES if figure.name in HEADLINES],
-        "METHOD": figures.METHOD,
-        "NO_MACHINE": NO_MACHINE,
-        "known_sections": figures.known_sections,
-    }
-    return await runtime.read(
-        lambda: render(request, "value.html", report=value_report(runtime.store, period), **words)
-    )
-
-
-@router.get("/value.xlsx")
-async def value_workbook(request: Request, since: str | None = None, until: str | None = None) -> Response:
-    runtime, period = request.app.state.runtime, _period(since, until)
-
-    def work() -> Response:
-        from toolwear.value.workbook import workbook_of
-
-        headers = {"Content-Disposition": 'attachment; filename="toolwear-value.xlsx"'}
-        return Response(workbook_of(value_report(runtime.store, period)), headers=headers, media_type=XLSX)
-
-    return await runtime.read(work)
-
-
 @router.get("/worker.js")
 async def worker() -> Response:
     return FileResponse(TEMPLATES / "worker.js", media_type="text/javascript")
@@ -145,8 +115,3 @@ def _list_page(request: Request, template: str, query: RemovedQuery, rows: Seque
 def _in_order(names: frozenset[str]) -> tuple[str, ...]:
     """Sorting 500 machines takes longer than finding them, and they seldom change."""
     return tuple(natsorted(names))
-
-
-def _period(since: str | None, until: str | None) -> Period:
-    """A date that is sent empty leaves that end open."""
-    return last_days(VALUE_DAYS) if since is None and until is None else read_period(since, until)
