@@ -13,7 +13,7 @@ from tests.pages.floor import count, drill
 from tests.service import rig
 from toolwear.cli.main import main
 from toolwear.models.bundle import pack
-from toolwear.store import baselines, registry
+from toolwear.store import baselines, registry, rules
 from toolwear.store.tables import edges
 
 PROCESS, ODD_MACHINE, ODD_TOOL = "turning", "=1+1", "{=A1}"
@@ -106,12 +106,12 @@ def test_the_page_holds_the_same(month, page):
     )
 
 
-def drilling_against_a_fixed_life(floor, name, **rules):
+def drilling_against_a_fixed_life(floor, name, **keys):
     """The floor's model, under other rules. Its four held-out edges count thrice, so that it can prove itself."""
     with floor.plant.store() as store:
         bundle = registry.serving_model(store, "drilling").bundle
     evidence = dataclasses.replace(bundle.evidence, edges=3 * bundle.evidence.edges)
-    process = dataclasses.replace(bundle.process, **COSTS, **rules)
+    process = dataclasses.replace(bundle.process, **COSTS, **keys)
     floor.plant.register(name, pack(dataclasses.replace(bundle, name=name, process=process, evidence=evidence)))
 
 
@@ -147,10 +147,9 @@ def test_a_model_is_credited_with_the_life_that_it_allowed_and_charged_for_a_bre
 
 
 def test_a_later_fixed_life_cost_or_reset_changes_no_past_saving(floor, monkeypatch, capsys):
-    def change_rules(**rules):
+    def change_rules(**changes):
         with floor.plant.store() as store:
-            process = registry.serving(store, "spotting").todays_process
-            registry.set_process(store, "spotting", dataclasses.replace(process, **rules))
+            rules.change(store, "spotting", changes)
 
     def saved():
         found = of_process("spotting", value(floor, monkeypatch, capsys, "--json"))
