@@ -30,7 +30,7 @@ def test_a_tool_with_no_loads_has_no_chart_of_them(page, floor, tool):
 def test_the_next_edge_is_drawn_within_the_limits_that_the_last_one_taught(page, floor, tool):
     for number in range(1, 4):
         floor.client.send_pass("counted", tool, number, cut_s=30, loads={"Sload": 20})
-    floor.client.change_tool("counted", tool)
+    floor.client.change_tool("counted", tool, reason="worn")
     floor.client.send_pass("counted", tool, 1, cut_s=30, loads={"Sload": 2})
     open_tool(page, tool, "counted")
     expect(page.locator("#now")).to_contain_text("Underload since pass 1")
