@@ -20,6 +20,7 @@ def ten_passes(tool="T", **seen):
     [
         ({"judged": {10: "worn"}}, End(9, ended=True)),
         ({"judged": {4: "good", 7: "broken", 10: "worn"}}, End(6, ended=True)),
+        ({"judged": {7: "good", 10: "worn"}}, End(9, ended=True, earliest=7)),
         ({"judged": {10: "good"}}, End(10, ended=False, seen_good=True)),
         ({}, End(10, ended=False)),
         ({"wear_um": {4: 200, 8: 400}}, End(6, ended=True)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from toolwear.assessment.trials import CHECK_STEP
 from toolwear.events import Observation
 from toolwear.history.outcome import Outcome, outcome
 from toolwear.process import Process
@@ -43,7 +44,7 @@ class End:
     seen_good: bool = False
     """It is censored, and somebody saw that it was still within its life."""
     earliest: int | None = None
-    """Of an edge that was found worn only when its count was up: its life may have been as short as this."""
+    """Of an edge that was found worn only at a planned stop: its life may have been as short as this."""
 
     @property
     def known(self) -> bool:
@@ -84,6 +85,9 @@ def _outcome(process: Process, life: Life) -> Outcome:
 
 def _end_of(known: Outcome, trust_silence: bool) -> End:
     if known.ended:
-        return End(known.passes, ended=True)
+        # As on trial: it was inspected at short steps, and may have worn out at any time since the last.
+        is_watched = known.found_at == known.passes + 1 and known.passes / (1 + 2 * CHECK_STEP) <= known.sound_at
+        is_unsure = is_watched and known.sound_at < known.passes and not known.broken
+        return End(known.passes, ended=True, earliest=known.sound_at if is_unsure else None)
     lasted = known.passes if trust_silence else known.sound_at
     return End(lasted, ended=False, seen_good=0 < known.sound_at == lasted)
