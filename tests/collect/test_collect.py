@@ -61,8 +61,8 @@ def test_dead_machines_and_a_refused_tool_stall_no_other_and_nothing_is_lost(tmp
             collector.machines = {"lathe": machines["lathe"] | {"processes": {1: "rough", 3: "finish", 5: "groove"}}}
             collector.start()
             until(lambda: len(client.passes("finish")) == 5, "the passes that waited")
-            for tool in client.tools():
-                assert "passes_missing" in [reason["code"] for reason in tool["reasons"]]
+            gaps = {each["tool"] for each in client.journal() if each["kind"] == "gap_reported"}
+            assert gaps == {"lathe/T1", "lathe/T3", "lathe/T5"}
             collector.process.terminate()
             assert collector.process.wait(30) == 0
 
@@ -77,8 +77,8 @@ def test_a_pass_that_is_read_again_counts_once_and_another_at_the_same_time_is_a
         for number, values in enumerate([first, first, set_back]):
             (drop / f"{number}.log").write_text(log_of(values))
         with Collector(tmp_path, machines, server.url):
-            until(lambda: [each["kind"] for each in client.journal("rough")] == ["gap_reported"], "one gap")
-        (tool,) = client.tools()
+            until(lambda: [each["kind"] for each in client.journal("rough")].count("gap_reported") == 1, "one gap")
+        (tool,) = client.tools("rough")
     assert (tool["pass"], tool["action"]) == (1, "inspect")
 
 
@@ -89,8 +89,8 @@ def test_a_tool_that_may_have_been_in_use_asks_for_one_look_and_is_still_counted
     machines = {"old": entry, "new": entry | {"assume_new": True}}
     plant = plant_with(tmp_path / "plant", long={"life_passes": 90}, short={"life_passes": 3})
     with plant.serve() as server, Client(server.url) as client, Collector(tmp_path, machines, server.url) as collector:
-        until(lambda: [each["pass"] for each in client.tools()] == [3] * 4, "every pass")
-        actions = {each["tool"]: each["action"] for each in client.tools()}
+        until(lambda: [each["pass"] for each in client.tools()] == [3] * 6, "every pass")
+        actions = {each["tool"]: each["action"] for each in client.tools() if each["process"] != "unassigned"}
         assert actions == {"old/T1": "inspect", "new/T1": "continue", "old/T3": "change_now", "new/T3": "change_now"}
         assert collector.metric("toolwear_collector_gaps_total") == {"old": 0, "new": 0}
         assert client.judge("long", "old/T1", "good")["action"] == "continue"

@@ -176,7 +176,14 @@ def test_a_tool_word_may_be_stated_to_name_the_next_tool():
 
 @pytest.mark.parametrize(
     ("numbers", "is_doubted"),
-    [("101 100", True), ("101 303 313", True), ("101 102 103", False), ("2201 2202 2200", False), ("1 11 10", False)],
+    [
+        ("101 100", True),
+        ("101 202", True),
+        ("303 313", True),
+        ("101 102 103", False),
+        ("2201 2202 2200", False),
+        ("1 11 10", False),
+    ],
 )
 def test_tool_numbers_that_hold_an_offset_are_doubted_unless_the_user_has_stated_them(numbers, is_doubted):
     moments = [at(10 * n, tool=number, execution="ACTIVE") for n, number in enumerate(numbers.split())]
@@ -189,7 +196,7 @@ def test_time_under_an_unknown_value_is_a_gap_and_neither_running_nor_rest():
     values = begun + at(50, execution="READY")
     _, unknown, gap = found_in(values, items_of(values))
     assert (unknown, gap.name, gap.missed_s) == (Unknown("execution", "execution", "LÄUFT"), "T3", 30)
-    assert "execution is 'LÄUFT'" in doubt(values)
+    assert "execution is 'LÄUFT'" in doubt(values) == doubt(begun)
     assert (counted(values, running="läuft"), doubt(values, running="läuft")) == ([("T3", 10), ("T3", 30)], None)
 
 

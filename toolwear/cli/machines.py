@@ -42,7 +42,8 @@ _ROLE_HELP = {
     "feed": "the actual feed rate",
     "speed": "the spindle's actual speed",
 }
-_ENTRY_OPTIONS = (*ROLES, *MEANINGS, "control", "tool_word", "loads", "rate_hz", "node", "security", "assume_new")
+_SETTINGS = ("control", "tool_word", "loads", "rate_hz", "node", "security", "assume_new", "silent_after_s")
+_ENTRY_OPTIONS = (*ROLES, *MEANINGS, *_SETTINGS)
 """The options that are keys of machines.yaml too."""
 
 
@@ -195,6 +196,7 @@ def collect_arguments(parser: argparse.ArgumentParser) -> None:
     one = parser.add_argument_group("with an address", "That is an MTConnect device, opc.tcp://HOST:PORT or a folder.")
     one.add_argument("--name", help="the machine's name (default: from the address)")
     one.add_argument("--assume-new", action="store_const", const=True, help="every tool starts with a new edge")
+    one.add_argument("--silent-after-s", metavar="N", help="default: 600, or 3600 for a folder")
     one.add_argument("--out", type=Path, metavar="DIR", help="with --probe: write a process for each tool number")
     one.add_argument("--node", help="of an OPC UA server with several machines: this one's")
     one.add_argument("--security", metavar="POLICY,MODE,CERT,KEY", help="for an OPC UA server that asks for it")
@@ -275,7 +277,7 @@ def _probe(machine: Machine, out: Path | None) -> None:
         counted = "" if found.parts is None else f" The control counted {found.parts:g}."
         _say(f"Check these against the parts that were made.{counted}")
     else:
-        _say("It holds 0 passes. If a part has been cut, check the items.")
+        _say("It holds 0 passes. If a part has been cut, check the items. Of OPC UA, only the present is probed.")
     _print_doubts(found, dated=True)
     if processes:
         _say(f"Give each process in {out} its fixed life, and `toolwear add` it.")

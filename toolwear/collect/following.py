@@ -42,10 +42,11 @@ class Follower:
         self.up = False
         self.started_at = time.time()
         self.heard_at: float | None = None
-        self.doubt: str | None = None
-        """Why its tools may not be counted, though its source answers."""
         self.counts: Counter[str] = Counter()
         self._complaint = ""
+        self._item_problem: str | None = None
+        """Why nothing can be read of a source that answers."""
+        self._doubt: str | None = None
 
     @property
     def is_silent(self) -> bool:
@@ -53,12 +54,14 @@ class Follower:
 
     def report(self, refusal: str | None) -> dict[str, Any] | None:
         """For the server. None until the source has been tried. `refusal` is the server's, of one of its passes."""
-        if (self.is_silent or not (self.up or self.heard_at)) and (self.up or not self.doubt):
-            if not (self._complaint or self.is_silent):
-                return None
+        if self._item_problem:
+            status, detail = "not_counting", self._item_problem
+        elif self.is_silent or (self._complaint and not self.heard_at):
             status, detail = "silent", self._complaint or "Nothing usable comes from it."
+        elif not (self.up or self.heard_at):
+            return None
         else:
-            status, detail = ("not_counting", cause) if (cause := self.doubt or refusal) else ("ok", "")
+            status, detail = ("not_counting", cause) if (cause := self._doubt or refusal) else ("ok", "")
         return {
             "machine": self.machine.name,
             "status": status,
@@ -75,7 +78,7 @@ class Follower:
             except Exception as error:  # Whatever a machine sends, it is tried again.
                 wait_s = min(2 * wait_s if wait_s and not self.up else self.machine.poll_s / 2, _LONGEST_RETRY_S)
                 complaint = f"{self.machine.shown_address}: {error}"
-                self.up, self.doubt = False, complaint if isinstance(error, ItemError) else None
+                self.up, self._item_problem = False, complaint if isinstance(error, ItemError) else None
                 if not stop.is_set() and complaint != self._complaint:
                     self._complaint, expected = complaint, isinstance(error, ToolwearError | OSError)
                     log.warning("%s, %s", self.machine.name, complaint, exc_info=not expected)
@@ -117,7 +120,9 @@ class Follower:
             log.info("%s: following %s.", self.machine.name, self.machine.shown_address)
         self.up, self._complaint = True, ""
         if not batch.items:
+            self._item_problem = batch.problem or self._item_problem
             return []
+        self._item_problem = None
         jumps = state.clock_jumps
         findings = cut(state, batch.values, batch.items) if batch.values else []
         self.counts["clock_jump"] += state.clock_jumps - jumps
@@ -128,9 +133,9 @@ class Follower:
         if heard:
             self.heard_at = time.time()
         doubts = [explained(each) for each in findings if isinstance(each, Unknown)] + [doubt_of(state, batch.items)]
-        for doubt in dict.fromkeys(doubts).keys() - {None, self.doubt}:
+        for doubt in dict.fromkeys(doubts).keys() - {None, self._doubt}:
             log.warning("%s: %s", self.machine.name, doubt)
-        self.doubt = doubts[-1]
+        self._doubt = doubts[-1]
         listed = self.machine.processes
         self.counts["unassigned"] += sum(isinstance(each, FoundPass) and each.tool not in listed for each in findings)
         return [message for finding in findings for message in messages_of(finding, self.machine, batch.label)]

@@ -61,3 +61,5 @@ class Batch:
     caught_up: bool = True
     label: str = ""
     """Makes the ids of these passes unique where their times may not."""
+    problem: str | None = None
+    """Why there are no items, though something has come."""

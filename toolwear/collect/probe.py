@@ -21,7 +21,6 @@ from toolwear.collect.sources.umati import LISTED_ASSET
 from toolwear.collect.values import ENDED, Asset, Finding, FoundPass, Unknown, Value
 from toolwear.errors import InputError
 
-_LOOK_FOR_S = 30
 _SETTLE_S = 0.05
 """A probe posts nothing, so a file that is half written can do no harm."""
 
@@ -46,11 +45,13 @@ class Count:
 def count(read: Callable[[Choice], Iterable[Batch]], choice: Choice) -> Count:
     """Reads once more as a Fanuc lathe, if the tool numbers turn out to hold offsets and no control is stated."""
     state, findings, items = MachineState(), [], None
+    problem = "it holds no recording that can be read. Put one there first."
     for batch in read(choice):
+        problem = batch.problem or problem
         if items := batch.items or items:
             findings += cut(state, batch.values, items)
     if items is None:
-        raise InputError("it holds no recording that can be read. Put one there first.")
+        raise InputError(problem)
     if any(isinstance(each, Unknown) and each.role == "tool" for each in findings):
         return count(read, replace(choice, control="fanuc-lathe"))
     in_spindle, doubt = state.held.get("tool"), doubt_of(state, items)
@@ -59,10 +60,10 @@ def count(read: Callable[[Choice], Iterable[Batch]], choice: Choice) -> Count:
     return Count(items, findings, list(state.magazine.assets.values()), in_spindle, parts, doubt)
 
 
-def probe(machine: Machine) -> Count:
+def probe(machine: Machine, look_for_s: float = 30) -> Count:
     def read(choice: Choice) -> Iterable[Batch]:
         quick = replace(machine, choice=choice, poll_s=_SETTLE_S, settle_s=_SETTLE_S)
-        give_up_at = time.monotonic() + _LOOK_FOR_S
+        give_up_at = time.monotonic() + look_for_s
         with contextlib.closing(quick.batches({})) as batches:
             for batch in batches:
                 yield batch

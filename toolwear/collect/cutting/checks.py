@@ -2,7 +2,7 @@
 
 from toolwear.collect.controls.items import Items
 from toolwear.collect.controls.makers import MEANINGS
-from toolwear.collect.cutting.state import MachineState
+from toolwear.collect.cutting.state import MachineState, unknown_words
 from toolwear.collect.values import SECOND_US, Unknown
 from toolwear.text.names import listing, quoted
 
@@ -16,7 +16,7 @@ LONGEST_FIRST_PASS_US = 1800 * SECOND_US
 def doubt_of(machine: MachineState, items: Items) -> str | None:
     """Why the machine's tools may not be counted, and what to do. None if nothing shows that."""
     for state, path in zip([machine, *machine.other_paths], items.paths, strict=False):
-        for role, word in state.unknown.items():
+        for role, word in (state.unknown | unknown_words(state, path)).items():
             return explained(Unknown(role, path.roles[role], word))
         progress, tool = state.progress, path.roles["tool"]
         if progress.without_tool_us > LONGEST_WITHOUT_TOOL_US:
@@ -42,5 +42,6 @@ def explained(first: Unknown, *others: Unknown) -> str:
     keys = listing(f"`{key}`" for key, role in MEANINGS.items() if role in [each.role for each in (first, *others)])
     return (
         f"{shown}, with no known meaning. Name the `control` (fanuc-lathe, fanuc-mill, sinumerik or haas), or list "
-        f"each value under one of {keys}. These are keys of machines.yaml, and options such as --control."
+        f"each value under one of {keys}. If it is the wrong item, name another as `{first.role}`, or none. These "
+        "are keys of machines.yaml, and options such as --control."
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from toolwear.collect.controls.items import VITAL_ROLES, Items
 from toolwear.collect.controls.words import as_word, station_of, tool_loaded_by, tool_number
 from toolwear.collect.cutting import gaps, magazine
-from toolwear.collect.cutting.state import MachineState, differ, is_running, tool_in_cut
+from toolwear.collect.cutting.state import MachineState, differ, is_running, tool_in_cut, unknown_words
 from toolwear.collect.cutting.timer import Timer
 from toolwear.collect.cutting.visits import SHORTEST_VISIT_US, add_cutting, end_visit
 from toolwear.collect.loads import Spread, as_load
@@ -153,9 +153,8 @@ def _note_unknown(state: MachineState, items: Items) -> Iterator[Finding]:
     """Time under a value with no known meaning is neither running nor rest. It becomes a gap."""
     outage = gaps.begin_outage(state, items)
     outage.unheard = outage.lost = True
-    for role in ("execution", "mode"):
-        word = state.held.get(role)
-        if word and not items.control.meaning(role, word) and state.unknown.get(role) != word:
+    for role, word in unknown_words(state, items).items():
+        if state.unknown.get(role) != word:
             state.unknown[role] = word
             yield Unknown(role, items.roles[role], word)
 
@@ -164,7 +163,8 @@ def _take(state: MachineState, role: str, word: str | None, items: Items) -> Ite
     if role == "tool":
         yield from _take_tool_word(state, word and tool_number(word), items)
     elif role == "block":
-        if word and (named := tool_loaded_by(word)) is not None:
+        is_new, state.held[role] = word != state.held.get(role), word
+        if word and is_new and (named := tool_loaded_by(word)) is not None:
             loaded, state.next_tool, state.shows_tool_changes = named or state.next_tool, None, True
             yield from _hold(state, "tool", loaded or state.last_known.get("tool"), items)
     else:
@@ -181,7 +181,7 @@ def _take_tool_word(state: MachineState, word: str | None, items: Items) -> Iter
         # A tool that waited when the next is called has been loaded, though its M6 was not seen.
         loaded = state.next_tool if differ(state.next_tool, word) else before
         state.next_tool, word = None if word == loaded else word, loaded or ""
-    elif "tool" not in state.unknown and not _is_tool_word_known(items) and _is_other_offset(state, before, word):
+    elif "tool" not in state.unknown and not _is_tool_word_known(items) and _look_like_t_words(state, before, word):
         yield Unknown("tool", items.roles["tool"], state.unknown.setdefault("tool", str(word)))
     yield from _hold(state, "tool", word, items)
 
@@ -190,13 +190,13 @@ def _is_tool_word_known(items: Items) -> bool:
     return items.tool_word_is_stated or items.control.tool_word == "station"
 
 
-def _is_other_offset(state: MachineState, before: str | None, word: str | None) -> bool:
-    """Whether two tool numbers in a row look like one station: 101 and 100, or 303 and 313 beside a 101."""
-    if not (before and word and before != word and len(before) > 2 and before[:-2] == word[:-2]):
-        return False
-    numbers = (before, word, *state.magazine.tools)
-    paired = {number for number in numbers if number.isdecimal() and number[:-2].zfill(2) == number[-2:]}
-    return (word.endswith("00") and bool(paired)) or len(paired) > 1
+def _look_like_t_words(state: MachineState, before: str | None, word: str | None) -> bool:
+    """Whether the tool numbers look like stations with offsets: 101 and 202; 101, then 100; or 303, then 313."""
+    numbers = {each for each in (before, word, *state.magazine.tools) if each and each.isdecimal() and each != "0"}
+    paired = {number for number in numbers if number[:-2].zfill(2) == number[-2:]}
+    if before and word and before != word and before[:-2] == word[:-2] != "":
+        return bool(paired) and (word.endswith("00") or len(paired) > 1 or word[-1] == before[-1] == word[-3])
+    return len(paired) > 1 and paired == numbers
 
 
 def _hold(state: MachineState, role: str, word: str | None, items: Items) -> Iterator[Finding]:

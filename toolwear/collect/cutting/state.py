@@ -113,6 +113,12 @@ def is_running(state: MachineState, items: Items) -> bool | None:
     return None if None in meanings else True
 
 
+def unknown_words(state: MachineState, items: Items) -> dict[str, str]:
+    """By role, the present values that leave it open whether a program runs."""
+    held = ((role, state.held.get(role)) for role in ("execution", "mode") if is_running(state, items) is None)
+    return {role: word for role, word in held if word and not items.control.meaning(role, word)}
+
+
 def tool_in_cut(state: MachineState, items: Items) -> str | None:
     tool = state.held.get("tool")
     return tool if tool and tool != "0" and is_running(state, items) else None

@@ -83,11 +83,12 @@ def _is_pass(visit: Visit, witness: Witness, items: Items, *, part_has_pass: boo
 def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding]:
     number, time_us = visit.tool, visit.ended_us
     life = visit.life.quantile(0.5) if visit.life.duration_us else None
-    tool, findings = magazine.identify(state.magazine, number, visit.sister, visit.asset, time_us)
+    before_us = time_us - visit.cut_us  # A change that this pass shows was made before it.
+    tool, findings = magazine.identify(state.magazine, number, visit.sister, visit.asset, before_us)
     is_first, used = tool.is_newcomer and not tool.has_cut, magazine.earlier_use(tool, life)
     age_unknown = magazine.is_age_unknown(tool, life)
     yield from findings
-    yield from magazine.take_life(number, tool, life, time_us)
+    yield from magazine.take_life(number, tool, life, before_us)
     magazine.note_pass(tool, visit.program, visit.cut_us)
     visit = _joined(state.remainders.pop(number, None), visit)
     yield FoundPass(

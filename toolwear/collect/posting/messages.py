@@ -20,23 +20,26 @@ def messages_of(finding: Finding, machine: Machine, label: str) -> Iterator[Queu
     when, number, tool = time_text(finding.time_us), finding.tool, f"{machine.name}/{finding.name}"[:200]
 
     def message(kind: str, **body: Any) -> Queued:
-        body = {"id": f"{when} {label}".strip(), **body}
+        body = {"id": f"{when} {label}".strip(), "ended_at" if kind == "pass" else "at": when, **body}
         return Queued(machine.name, number, machine.processes.get(number, ""), tool, kind, body)
 
     if isinstance(finding, FoundPass):
-        if finding.is_first or finding.used_before:
-            yield message("first_seen" if finding.is_first else "count", **finding.used_before)
+        if finding.is_first:
+            yield message("first_seen")
         yield message(
             "pass",
             cut_s=finding.cut_s,
             machine=machine.name,
-            ended_at=when,
             operation=finding.program,
             settings={"program": program_setting(finding.program)},
             indicators=finding.indicators,
             loads=dict(list(finding.loads.items())[:_MOST_LOADS]) or None,
             control_life=finding.control_life or None,
         )
+        if finding.used_before:  # After the pass, whose length lets the server turn seconds into passes.
+            this_pass = {"passes": 1, "cut_s": finding.cut_s}
+            in_all = {unit: used + this_pass[unit] for unit, used in finding.used_before.items()}
+            yield message("first_count" if finding.is_first else "count", **in_all)
         if finding.age_unknown:
             yield message("assumed_new" if machine.assume_new else "earlier_use")
     elif isinstance(finding, ToolChange):

@@ -79,38 +79,38 @@ class Poster:
 
     def _send(self, message: Queued) -> None:
         process, tool, kind, body = message.process or None, message.tool, message.kind, message.body
-        is_sound = self._queue.posted_process(tool) == message.process or self._begin(message)
+        if self._queue.posted_process(tool) != message.process:
+            self._begin(message)
         if kind == "pass":
             self._send_pass(message)
         elif kind == "change":
             self._client.change_tool(process, tool, **body)
-        elif kind == "count" or (kind == "first_seen" and is_sound and body.keys() != {"id"}):
-            self._client.set_count(process, tool, **body)
-        elif kind in ("gap", "earlier_use") or (kind == "assumed_new" and self._queue.is_distrusted(message.machine)):
+        elif kind in ("gap", "earlier_use"):
             self._client.report_gap(process, tool, **body)
+        elif kind in ("first_count", "assumed_new") and self._queue.is_distrusted(message.machine):
+            self._client.report_gap(process, tool, id=body["id"], at=body["at"])
+        elif kind in ("first_count", "count"):
+            self._client.set_count(process, tool, **body)
 
-    def _begin(self, message: Queued) -> bool:
-        """Before a tool's first message to a process. False, after a gap, unless the server's count follows on.
+    def _begin(self, message: Queued) -> None:
+        """Before a tool's first message to a process: a gap, unless the server's count there is the tool's own.
 
-        It doesn't if the tool has cut under another process, or if the server knows a tool that this collector sees
-        for the first time: then its state file was lost.
+        It is not if the tool has cut under another process. Nor is it if the server knows a tool that is seen here for
+        the first time, since the state file was then lost.
         """
         process, tool, is_first = message.process or None, message.tool, message.kind == "first_seen"
-        is_sound = self._queue.posted_process(tool) is None
-        if is_sound and is_first:
-            is_sound = not self._client.edges(tool=tool)
-        elif is_sound:  # A state file of format 1 has not noted its processes.
-            is_sound = bool(process and self._client.edges(process, tool=tool))
+        is_known = bool(self._client.edges(process, tool=tool))  # It fails if there is no such process.
+        if is_first:
+            is_sound = not (is_known or (process and self._client.edges(tool=tool)))
+        else:  # A state file of format 1 has not noted its processes.
+            is_sound = bool(process and is_known) and self._queue.posted_process(tool) is None
         if not is_sound:
             if is_first:
                 self._queue.distrust(message.machine)
             self._client.report_gap(process, tool, id=f"{message.body['id']} resumed")
             cause = "the state file is new, and the server knows it" if is_first else "its process has changed"
             log.warning("%s: its count may be too low, since %s. Set the count on its page.", tool, cause)
-        elif process:
-            self._client.edges(process, tool=tool)  # A process that the server refuses is not noted.
         self._queue.note_posted(tool, message.process)
-        return is_sound
 
     def _send_pass(self, message: Queued) -> None:
         process, tool, body = message.process or None, message.tool, message.body

@@ -30,6 +30,7 @@ create table if not exists queue (
 create table if not exists posted (tool text primary key, process text not null);
 create table if not exists distrusted (machine text primary key);
 """
+_FROM_FORMAT_1 = "replace into posted select tool, process from queue;"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Queued:
     """Empty where the server's tool list decides."""
     tool: str
     kind: str
-    """pass, change, gap, count or first_seen; or, of a tool's unknown past, earlier_use or assumed_new."""
+    """pass, change, gap or count. A new tool has first_seen, and then first_count, earlier_use or assumed_new."""
     body: Mapping[str, Any]
 
 
@@ -56,9 +57,9 @@ class Queue:
             self._db = sqlite3.connect(path, timeout=_WAIT_FOR_LOCK_S, check_same_thread=False)
             # The system drops this lock when a process dies, so none is ever stale.
             self._db.executescript("pragma locking_mode = exclusive; pragma journal_mode = wal")
-            if self._db.execute("pragma user_version").fetchone()[0] > _FORMAT:
+            if (found := self._db.execute("pragma user_version").fetchone()[0]) > _FORMAT:
                 raise InputError(f"{path} is from a newer toolwear. Upgrade this one.")
-            self._db.executescript(f"{_TABLES} pragma user_version = {_FORMAT}")
+            self._db.executescript(f"{_TABLES} {_FROM_FORMAT_1 * (found == 1)} pragma user_version = {_FORMAT}")
         except (OSError, sqlite3.Error) as error:
             if "locked" in str(error):
                 raise InputError(f"Another collector is using {path}. Stop it: one follows all the machines.") from None

@@ -160,7 +160,7 @@ class Folder:
         log.warning("%s: a file is left out. %s", self.machine.name, error)
         marks = self.files_read.note(file)
         if not self.last:
-            return Batch(None, caught_up=False)
+            return Batch(None, caught_up=False, problem=str(error))
         is_recording = Path(file.name).suffix.lower() == Path(self.last["name"]).suffix.lower()
         return Batch(self.items, [Value(None, LOST)] if is_recording else [], marks, False, self._label())
 
