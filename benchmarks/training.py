@@ -4,6 +4,7 @@ python benchmarks/training.py processes DATASET [--counts 1 12]   a plant of tha
 python benchmarks/training.py serving DATASET                     until its model serves, and until its report is done
 python benchmarks/training.py growth [passes tools signals]       simulated datasets of growing size
 python benchmarks/training.py export [--edges 1000 4000]          simulated edges that a server was sent
+python benchmarks/training.py shop [--processes 750]              `toolwear retrain` on a simulated year of counts
 """
 
 import argparse

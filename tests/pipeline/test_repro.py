@@ -1,6 +1,7 @@
 """`dvc repro` as a user runs it, with real DVC, git and Prefect."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ import shutil
 import pytest
 
 from tests.pipeline.shop import (
+    PROGRAMS,
     QUICK,
     ask,
     commit,
@@ -110,7 +112,8 @@ def test_experiments_touch_nothing_that_serves_and_an_older_commit_says_what_doe
     store = {"TOOLWEAR_DATABASE_URL": f"sqlite:///{tmp_path}/store/db", "TOOLWEAR_ARCHIVE_URL": f"{tmp_path}/store"}
 
     def dvc(*arguments):
-        return run(workspace, "dvc", *arguments, **store)
+        # DVC's queue looks for `dvc` on PATH.
+        return run(workspace, "dvc", *arguments, **store, PATH=f"{PROGRAMS}{os.pathsep}{os.defpath}")
 
     def registered():
         with Plant(workspace, {}, **store).store() as shared:
