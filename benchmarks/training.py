@@ -3,36 +3,41 @@
 python benchmarks/training.py processes DATASET [--counts 1 12]   a plant of that many copies of a small process
 python benchmarks/training.py serving DATASET                     until its model serves, and until its report is done
 python benchmarks/training.py growth [passes tools signals]       simulated datasets of growing size
-python benchmarks/training.py export [--edges 1000 4000]          simulated edges that a server was sent
-python benchmarks/training.py shop [--processes 750]              `toolwear retrain` on a simulated year of counts
+python benchmarks/training.py export [--tools 750]                the export of one process with a simulated year
+python benchmarks/training.py shop [--tools 750]                  `toolwear retrain` on a simulated year of counts
 """
 
 import argparse
 import contextlib
 import dataclasses
-import functools
+import math
 import re
 import resource
 import shutil
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
+from random import Random
 
 import psutil
+import sqlalchemy as sa
 
-from tests.pipeline.shop import PROGRAMS, drill, run, write_drilling
+from tests.pipeline.shop import PROGRAMS, run
 from tests.service.rig import Plant
 from toolwear.client import Client
 from toolwear.datasets.simulator import simulate
 from toolwear.process import write_process
 from toolwear.process_file import read_process
-from toolwear_training.pipeline.export import export_served
+from toolwear.store import open_store, rules, tables
+from toolwear_training.pipeline.template import create_workspace
 from toolwear_training.pipeline.workspace import list_process
 
 HEADER = "| `dvc repro` | Seconds | Against the first | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|"
 BASE = {"tools": 8, "passes": 18, "samples": 4000}
+EDGES_A_YEAR, PASSES_AN_EDGE = 40, 66
+TIMES = ("received_at", "posted_at")
 GROWN = {
     "passes": ("10× the passes a tool", {"passes": 180}),
     "tools": ("10× the tools", {"tools": 80}),
@@ -49,10 +54,11 @@ class Cost:
     serves_after_s: float | None
 
 
-def repro(workspace):
+def repro(workspace, program="dvc", *arguments):
     with tempfile.TemporaryDirectory() as scratch, (log := Path(scratch, "log")).open("w") as output:
         start_s, start_cpu_s, peak, serves_after_s = time.perf_counter(), children_cpu_s(), 0, None
-        dvc = psutil.Popen([PROGRAMS / "dvc", "repro"], cwd=workspace, stdout=output, stderr=output)
+        command = [PROGRAMS / program, *(arguments or ["repro"])]
+        dvc = psutil.Popen(command, cwd=workspace, stdout=output, stderr=output)
         while dvc.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(map(resident_bytes, [dvc, *dvc.children(recursive=True)])))
@@ -137,46 +143,70 @@ def growth(arguments):
                 show(f"… {case}", repro(workspace), first)
 
 
-def send_edge(client, seed):
-    rows = drill(f"T{seed}", 20, seed)[:3]
-    for row in rows:
-        client.send_pass("holes", **vars(row.pass_))
-    client.measure("holes", rows[-1].pass_.tool, rows[-1].wear_um)
+def fill_store(workspace, names):
+    """A year of one simulated tool goes through a server. Its rows are then copied to each (process, tool) named."""
+    random = Random(0)
+    with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+        for _ in range(EDGES_A_YEAR):
+            for number in range(1, round(random.lognormvariate(math.log(PASSES_AN_EDGE), 0.15)) + 1):
+                operation, cut_s = random.choice([("O1048", 20), ("O1040", 45)])
+                client.send_pass(*names[0], number, operation=operation, cut_s=cut_s, machine="lathe-1")
+            client.change_tool(*names[0], random.choice(["broken", "scheduled"]))
+    with closing(open_store(workspace)) as store, store.database.writing() as connection:
+        first = connection.execute(tables.tools.select()).one()._asdict()
+        for tool_id, (process, tool) in enumerate(names[1:], first["id"] + 1):
+            connection.execute(tables.tools.insert(), first | {"id": tool_id, "process": process, "name": tool})
+            own = {"tool_id": tool_id, "process": process, "tool": tool, "record": None}
+            for table in (tables.events, tables.edges, tables.passes):
+                columns = [column for column in table.c if column.name != "id"]
+                values = [sa.literal(own[each.name]) if each.name in own else each for each in columns]
+                # No two passes come at the same instant.
+                values = [v + tool_id * 1000 if c.name in TIMES else v for c, v in zip(columns, values, strict=True)]
+                rows = sa.select(*values).where(table.c.process == names[0][0], table.c.tool_id == first["id"])
+                connection.execute(table.insert().from_select(columns, rows))
+        print(f"{connection.scalar(sa.select(sa.func.count()).select_from(tables.passes)):,} simulated passes")
+
+
+def shop(arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        create_workspace(workspace := Path(folder))
+        names = [(f"tool-{index}", "T") for index in range(arguments.tools)]
+        with closing(open_store(workspace)) as store:
+            for name, _ in names:
+                rules.replace(store, name, {"life_passes": 100})
+        fill_store(workspace, names)
+        print(HEADER.replace("dvc repro", "toolwear retrain"))
+        show(f"{len(names)} counted processes", repro(workspace, "toolwear", "retrain"))
+        show("… nothing new", repro(workspace, "toolwear", "retrain"))
 
 
 def export(arguments):
-    print(
-        "| Export of simulated edges of 3 passes | Seconds | Against the first | Again, unchanged |\n|---|--:|--:|--:|"
-    )
+    script = "from pathlib import Path; from toolwear.store import open_store; "
+    script += "from toolwear_training.pipeline.export import export_served; "
+    script += "export_served(open_store(), 'lathe', Path('data/lathe'), Path('data/lathe.served'))"
     with tempfile.TemporaryDirectory() as folder:
-        run(workspace := Path(folder), "toolwear", "init", ".")
-        dataset = write_drilling(workspace / "data/holes", [])
-        run(workspace, "toolwear", "add", dataset)
-        plant, sent, first_s = Plant(workspace, {}), 0, None
-        for count in arguments.edges:
-            with plant.serve() as server, Client(server.url) as client, ThreadPoolExecutor(2) as senders:
-                sent += len(list(senders.map(functools.partial(send_edge, client), range(sent, count))))
-            seconds = []
-            with plant.store() as store:
-                for _ in range(2):
-                    start_s = time.perf_counter()
-                    export_served(store, "holes", dataset, workspace / f"data/{count}.served")
-                    seconds.append(time.perf_counter() - start_s)
-            first_s = first_s or seconds[0]
-            print(f"| {count:,} | {seconds[0]:.2f} | {seconds[0] / first_s:.1f}× | {seconds[1]:.2f} |", flush=True)
+        create_workspace(workspace := Path(folder))
+        (workspace / "data/lathe").mkdir()
+        (workspace / "data/lathe/process.yaml").write_text("life_passes: 100\n")
+        run(workspace, "toolwear", "add", "data/lathe")
+        fill_store(workspace, [("lathe", f"T{index}") for index in range(arguments.tools)])
+        print(HEADER.replace("`dvc repro`", "Export"))
+        for case in ("The first", "Again"):
+            show(case, repro(workspace, "python", "-c", script))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     choices = parser.add_subparsers(required=True)
-    cases = {case: choices.add_parser(case.__name__) for case in (processes, serving, growth, export)}
+    cases = {case: choices.add_parser(case.__name__) for case in (processes, serving, growth, shop, export)}
     for case, options in cases.items():
         options.set_defaults(case=case)
     for case in (processes, serving):
         cases[case].add_argument("dataset", type=Path, metavar="DATASET")
     cases[processes].add_argument("--counts", nargs="+", type=int, default=[1, 12])
     cases[growth].add_argument("grown", nargs="*", help=", ".join(GROWN))
-    cases[export].add_argument("--edges", nargs="+", type=int, default=[1000, 4000])
+    for case in (shop, export):
+        cases[case].add_argument("--tools", type=int, default=750)
     arguments = parser.parse_args()
     arguments.case(arguments)
 

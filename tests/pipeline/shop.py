@@ -22,7 +22,7 @@ from toolwear_training.pipeline import stages
 from toolwear_training.pipeline.register import register_process
 
 PROGRAMS = Path(sys.executable).parent
-QUICK = {"served": ["age_only", "linear"], "candidates": []}
+QUICK = {"served": ["age_only", "linear"], "candidates": [], "explained": None}
 """Params that train in a second or two."""
 CALLERS_OWN = re.compile(r"(TOOLWEAR|PREFECT|DASK|GIT)_.*|DVC_(ROOT|STAGE)|.*_proxy", re.IGNORECASE)
 

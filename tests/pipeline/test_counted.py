@@ -1,6 +1,7 @@
 """Counted processes that were made in the server, with no folder."""
 
 import csv
+import json
 from contextlib import closing
 
 import pytest
@@ -69,6 +70,19 @@ def test_one_stage_trains_those_with_new_edges_and_the_gate_decides(shop, tmp_pa
     assert retrain(tmp_path) == []
     assert serving(tmp_path, NAMES[1]).version == rolled_back_to
     assert len(list(tmp_path.glob(f"{COUNTED_EDGES}/*.json"))) == 1
+
+
+def test_an_edge_is_exported_as_its_passes_by_operation_and_machine(shop, tmp_path):
+    for number, operation in enumerate(["O1", "O2", "O1"], 1):
+        shop.send_pass(NAMES[1], "T", number, operation=operation, machine="lathe", cut_s=10 * number)
+    shop.change_tool(NAMES[1], "T", "broken")
+    with closing(open_store(tmp_path)) as store:
+        rules.change(store, NAMES[1], {"life_passes": 6})
+        export_counted(store, NAMES, tmp_path / COUNTED_EDGES)
+    (exported,) = (json.loads(file.read_text()) for file in tmp_path.glob(f"{COUNTED_EDGES}/*.json"))
+    assert exported["process"]["life_passes"] == 6
+    work = [["O1", "lathe", 2, 40], ["O2", "lathe", 1, 20]]
+    assert exported["edges"] == [{"name": "T#1", "work": work, "wear_um": {}, "judged": {"3": "broken"}}]
 
 
 def test_a_broken_one_holds_up_no_other(shop, tmp_path, flows):

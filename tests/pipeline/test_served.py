@@ -17,6 +17,7 @@ from toolwear.client import Client
 from toolwear.datasets.check import checked_dataset
 from toolwear.datasets.dataset import Row, read_dataset, write_passes
 from toolwear.datasets.simulator import simulate_tool
+from toolwear.events import Observation
 from toolwear.formats.signal_files import read_signals
 from toolwear.models.bundle import pack, untrained
 from toolwear.passes import Pass
@@ -187,7 +188,8 @@ def test_an_export_holds_one_edge_at_a_time(lathe, monkeypatch):
     def peak_bytes(edges):
         def served_edges(*_):
             for edge in range(edges):
-                passes = (ServedPass(Pass("T", number), edge + number / 1000, None, None) for number in range(1, 201))
+                cuts = (Observation(Pass("T", number), {}, {}) for number in range(1, 201))
+                passes = (ServedPass(cut, edge + cut.number / 1000, None, None) for cut in cuts)
                 yield ServedEdge("T", edge, False, tuple(passes), {}, {})
 
         monkeypatch.setattr(export, "served_edges", served_edges)

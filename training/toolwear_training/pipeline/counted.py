@@ -8,7 +8,7 @@ import csv
 import functools
 import io
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,11 +18,12 @@ import msgspec
 
 from toolwear.errors import ToolwearError
 from toolwear.events import Observation
+from toolwear.history.advised import Work
 from toolwear.models.bundle import Bundle, pack, unpack
 from toolwear.passes import Pass
 from toolwear.process import Process
-from toolwear.store import Store, open_store, registry
-from toolwear.store.measured import served_edges
+from toolwear.store import Store, open_store, registry, summaries
+from toolwear.store.measured import learnable
 from toolwear.text.values import spreadsheet_text
 from toolwear.words import Judged
 from toolwear_training.life import Life
@@ -41,8 +42,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class _Edge:
     name: str
-    work: Sequence[tuple[str | None, str | None, int, float | None]]
-    """For each operation and machine: the passes, and their seconds of cutting."""
+    work: Sequence[Work]
     wear_um: dict[int, float]
     judged: dict[int, Judged]
 
@@ -54,23 +54,17 @@ class _Export:
 
 
 def export_counted(store: Store, names: Sequence[str], folder: Path) -> None:
-    """Writes the files of these processes, and deletes those of processes that are no longer served."""
+    """Writes the files of these processes, and deletes those of processes no longer served. It reads no pass."""
     editions = registry.editions(store)
     files = {name: folder / f"{quote(name, safe='')}.json" for name in editions}
     for file in set(folder.glob("*.json")) - set(files.values()):
         file.unlink()
-    for name in names:
-        process = editions[name].todays_process
-        if (edges := list(_edges(store, name, process))) or files[name].exists():
-            write_whole(files[name], msgspec.json.encode(_Export(process, edges)))
-
-
-def _edges(store: Store, name: str, process: Process) -> Iterator[_Edge]:
-    for edge in served_edges(store, name, process):
-        if not edge.running or edge.wear_um or edge.judged:
-            last = edge.passes[-1].pass_
-            work = [(last.operation, last.machine, last.number, last.tool_age_s)]
-            yield _Edge(f"{edge.tool}#{edge.edge}", work, dict(edge.wear_um), dict(edge.judged))
+    edges: dict[str, list[_Edge]] = {name: [] for name in names}
+    for edge in summaries.of_edges(store.database):
+        if edge.process in edges and (not edge.running or edge.readings or edge.judgements):
+            edges[edge.process].append(_Edge(f"{edge.tool}#{edge.edge}", edge.work, *learnable(edge)))
+    for name in (name for name in names if edges[name] or files[name].exists()):
+        write_whole(files[name], msgspec.json.encode(_Export(editions[name].todays_process, edges[name])))
 
 
 def train_counted_processes(workspace: Path, names_listed: Iterable[str], report: Path) -> None:
@@ -120,9 +114,9 @@ def _read(file: Path) -> tuple[Process, list[Life]]:
     export, lives = msgspec.json.decode(file.read_bytes(), type=_Export), []
     for edge in export.edges:
         number, age_s, passes = 0, 0.0, []
-        for operation, machine, count, cut_s in edge.work:
-            number, age_s = number + count, age_s + (cut_s or 0)
-            passes.append(Pass(edge.name, number, tool_age_s=age_s or None, machine=machine, operation=operation))
+        for work in edge.work:
+            number, age_s = number + work.passes, age_s + (work.cut_s or 0)
+            passes.append(Pass(edge.name, number, {}, {}, age_s or None, work.machine, operation=work.operation))
         observations = tuple(Observation(each, {}, {}) for each in passes)
         lives.append(Life(edge.name, observations, edge.wear_um, (None,) * len(passes), edge.judged))
     return export.process, lives
