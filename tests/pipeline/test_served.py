@@ -273,7 +273,7 @@ def test_after_a_new_setting_the_edges_that_carried_it_are_exported_and_no_other
 
 
 def test_a_change_is_a_judgement_unless_it_only_followed_the_advice(lathe):
-    lathe.cut("early", 3, "worn")
+    lathe.cut("early", 1, "worn")
     lathe.cut("advised", 6, "worn")
     lathe.cut("overdue", 12, "worn")
     lathe.cut("snapped", 5, "broken")
@@ -285,7 +285,7 @@ def test_a_change_is_a_judgement_unless_it_only_followed_the_advice(lathe):
         lathe.client.change_tool(lathe.name, tool, "worn")
     assert lathe.export() > lathe.export() == 0
     assert {tool: (len(life.observations), life.judged) for tool, life in lathe.lives().items()} == {
-        "early#1": (3, {3: "worn"}),
+        "early#1": (1, {1: "worn"}),
         "advised#1": (6, {}),
         "overdue#1": (12, {12: "worn"}),
         "snapped#1": (5, {5: "broken"}),
@@ -293,7 +293,7 @@ def test_a_change_is_a_judgement_unless_it_only_followed_the_advice(lathe):
         "seen-worn#1": (5, {5: "worn"}),
         "seen-good#1": (5, {5: "good"}),
     }
-    assert lathe.lives()["early#1"].observations[-1].pass_.tool_age_s == 90
+    assert lathe.lives()["retired#1"].observations[-1].pass_.tool_age_s == 120
 
 
 def test_what_is_taken_back_after_an_export_leaves_it(lathe):
