@@ -150,7 +150,7 @@ def _scaled(process: Process, factor: float, operations: Collection[str]) -> dic
     """The lives that change, rounded down. An operation with no life of its own has the process's."""
 
     def scaled(life: Mapping[str, float | None]) -> dict[str, float]:
-        return {name: max(math.floor(factor * value + 1e-9), 1) for name, value in life.items() if value}
+        return {name: math.floor(factor * value + 1e-9) or value for name, value in life.items() if value}
 
     changes: dict[str, Any] = {}
     if any(name not in process.operations for name in operations):

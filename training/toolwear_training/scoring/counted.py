@@ -31,7 +31,8 @@ def train_counted(name: str, process: Process, lives: Sequence[Life], data_hash:
     ends = ends_of(process, lives)
     # The edges that ended are dealt out first, so that every fold has its part of them.
     known = sorted((life for life in lives if ends[life.tool].known), key=lambda life: not ends[life.tool].ended)
-    model, unseen_by = None, [None] * FOLDS
+    model: LifeModel | None = None
+    unseen_by: list[LifeModel | None] = [None] * FOLDS
     if sum(end.ended for end in ends.values()) >= LEAST_ENDED:
         records = records_of(known)
         others = ([each for at, each in enumerate(records) if at % FOLDS != fold] for fold in range(FOLDS))
