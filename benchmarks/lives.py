@@ -55,9 +55,9 @@ def life_table(trained):
         "Coverage of its 90% interval": f"{served['remaining_coverage']:.0%}",
         "Advises": NAMES[policy_of(Model("", trained.process, trained.bundle)).rule].removeprefix("the "),
         "Life used, passes past it": used(served),
-        "Tools that ended before their change": str(ended_early(trained)),
         "… by the best count": used(baselines["fixed_count"]),
         "… by the model without sensors": used(baselines.get("age_only", served)),
+        "Tools that ended before their change": str(ended_early(trained)),
         "False changes; by the best count": "; ".join(
             f"{each['false_changes']:.0f}" for each in (served, baselines["fixed_count"])
         ),
