@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from toolwear.errors import BundleError, TooLargeError, ToolwearError
 from toolwear.formats.signal_files import EXPANDED_BYTES
-from toolwear.store import Store, jobs, registry, retention
+from toolwear.store import Store, edges, jobs, registry, retention
 from toolwear.store.errors import UnavailableError
 from toolwear_services import notify, settings
 from toolwear_services.assessors import Assessors
@@ -40,6 +40,7 @@ class Runtime:
         """For the page, which is drawn on the event loop and so can't wait for the database."""
         self.ledger = Ledger(store)
         self._carry_over = CarryOver(self.ledger, self.assessors, self.background.stopping)
+        self._up_to_date_under: object = None
         self._services = {f"{link.name} service": link.check for link in links if link.remote}
         pings = {"database": store.database.ping, "archive": store.archive.ping, **self._services}
         self._probes = {part: Probe(part, ping) for part, ping in pings.items()}
@@ -94,7 +95,12 @@ class Runtime:
 
     def carry_over(self, process: str | None = None) -> None:
         """Bring the running edges of one process, or of all, to its model and rules, as far as the time allows."""
-        self._carry_over.wait_briefly(process)
+        if not self.is_up_to_date():
+            self._carry_over.wait_briefly(process)
+
+    def is_up_to_date(self) -> bool:
+        """Whether upkeep last found no outdated edge, and nothing has changed since. Lists then look at no process."""
+        return self._up_to_date_under is registry.editions(self.store)
 
     def repeat_after_carry_over(self, name: str, job: Callable[[], object], *, every_s: float) -> None:
         """For a job that is less urgent than the advice. It waits for outdated edges, for one more pause at most."""
@@ -121,7 +127,13 @@ class Runtime:
         self.job_troubles = [run.trouble for run in jobs.latest(self.store.database).values() if run.trouble]
 
     def _keep_up(self) -> None:
-        self._carry_over.finish()
+        editions = registry.editions(self.store)
+        with self.store.database.reading() as connection:
+            in_use = edges.assessors_in_use(connection, None)
+        is_behind = any(in_use[name] - {edition.label} for name, edition in editions.items())
+        self._up_to_date_under = None if is_behind else editions
+        if is_behind:
+            self._carry_over.finish()
         self._sweep(until=time.monotonic() + UPKEEP_EVERY_S)
 
     def _sweep(self, until: float) -> None:

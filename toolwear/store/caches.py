@@ -19,6 +19,10 @@ Announce = Callable[[sa.Connection, str, str | None], None]
 
 _LAST: Position = (END, END, END, END)
 _INSERTS = {passes: passes.insert(), inspections: inspections.insert()}
+_RENAMES = [
+    table.update().filter_by(process=sa.bindparam("old_process"), tool=sa.bindparam("old_tool")) for table in _INSERTS
+]
+_RENAME_EDGE = tables.edges.update().filter_by(id=sa.bindparam("edge_id"))
 
 
 def save(connection: sa.Connection, assessed: Assessed, announce: Announce, *, rebuilding: bool = False) -> None:
@@ -60,13 +64,13 @@ def rename(
     """Give a tool another name or process. The edge that runs is assessed anew later, unless only its name changes."""
     log.revise(connection, tool, [posting], process=process, name=name)
     named = {"process": process, "tool": name}
-    for table in (passes, inspections):
-        connection.execute(table.update().filter_by(process=tool.process, tool=tool.name).values(named))
+    for statement in _RENAMES:
+        prepared.write(connection, statement, named | {"old_process": tool.process, "old_tool": tool.name})
     keeps_advice = process == tool.process and not posting.entry.place.series
     for edge in edges.of_tool(connection, tool.process, tool.name):
         assessment = msgspec.json.encode(msgspec.json.decode(edge.assessment) | named).decode()
         row = named | {"assessment": assessment, "assessed_by": edge.assessed_by if keeps_advice else ""}
-        connection.execute(tables.edges.update().filter_by(id=edge.id), row)
+        prepared.write(connection, _RENAME_EDGE, row | {"edge_id": edge.id})
         if edge.running:  # Under a new name it is new to the webhook, whose last word on that name may be calmer.
             announce(connection, assessment, None)
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.tables import outbox
 
+_RENAME = outbox.update().filter_by(process=sa.bindparam("of_process"), tool=sa.bindparam("of_tool"))
 _earlier = outbox.alias("earlier")
 _IS_FIRST_OF_ITS_TOOL = ~sa.exists().where(
     _earlier.c.process == outbox.c.process, _earlier.c.tool == outbox.c.tool, _earlier.c.id < outbox.c.id
@@ -61,7 +63,7 @@ def remove(database: Database, message: Message) -> None:
 
 def rename(connection: sa.Connection, process: str, tool: str, to: str) -> None:
     """So that the tool's later messages still wait for these."""
-    connection.execute(outbox.update().filter_by(process=process, tool=tool).values(tool=to))
+    prepared.write(connection, _RENAME, {"of_process": process, "of_tool": tool, "tool": to})
 
 
 def backlog(database: Database) -> tuple[int, float | None]:

@@ -38,6 +38,7 @@ _PROCESS = prepared.Query(
     )
 )
 _REVISION = prepared.Query(sa.select(registry_revision))
+_RAISE_REVISION = registry_revision.update().values(revision=registry_revision.c.revision + 1)
 _ADD_PROCESS, _ADD_MODEL, _ADD_CHANGE = processes.insert(), models.insert(), rule_changes.insert()
 _SERVED = sa.not_(processes.c.removed)
 _ALL_SERVING: WeakKeyDictionary[sa.Engine, tuple[int, dict[str, "Edition"]]] = WeakKeyDictionary()
@@ -128,8 +129,13 @@ def add_counted(connection: sa.Connection, new: Mapping[str, Process], *, by: st
 def changing(database: Database) -> Iterator[sa.Connection]:
     """The transaction of every change to a process. They take turns, also across gateways, so none undoes another."""
     with database.writing() as connection:
-        connection.execute(registry_revision.update().values(revision=registry_revision.c.revision + 1))
+        raise_revision(connection)
         yield connection
+
+
+def raise_revision(connection: sa.Connection) -> None:
+    """Tell every gateway to read the processes anew, and to look for edges that are outdated."""
+    prepared.write(connection, _RAISE_REVISION, {})
 
 
 def note_change(
@@ -308,7 +314,7 @@ def _process(connection: sa.Connection, name: str, *, removed_too: bool = False)
 
 
 def as_json(process: Process) -> str:
-    return json.dumps(dataclasses.asdict(process))
+    return json.dumps(vars(process))
 
 
 def from_json(rules: str) -> Process:

@@ -6,14 +6,14 @@ which lists the tools that callers post with a process of their own. Any other b
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import sqlalchemy as sa
 
 from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.process_tables import processes, tool_list
-from toolwear.store.registry import UNASSIGNED
+from toolwear.store.registry import UNASSIGNED, raise_revision
 from toolwear.store.tables import POSITION, edges, events, tools
 
 _ONLY_HISTORY = re.compile(r" \((past lives|until \d{4}-[-\d, ]+)\)$")
@@ -29,6 +29,7 @@ def _newest(table: sa.Table) -> sa.ScalarSelect:
     return found.order_by(table.c.id.desc()).limit(1).scalar_subquery()
 
 
+_ADD = tool_list.insert()
 _PROCESS = prepared.Query(sa.select(sa.func.coalesce(_newest(tool_list), _newest(edges)).label("process")))
 
 
@@ -68,11 +69,6 @@ def counted_since(database: Database) -> dict[str, float]:
 def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:
     """List each tool under a process. Its history is not touched."""
     author = {"changed_at": time.time(), "changed_by": by, "key": key}
-    if listed:
-        connection.execute(tool_list.insert(), [{"tool": tool, "process": to} | author for tool, to in listed.items()])
-
-
-def history(database: Database, tool: str) -> Sequence[sa.Row]:
-    """Who put a tool into which process, and when, oldest first."""
-    with database.reading() as connection:
-        return connection.execute(sa.select(tool_list).where(tool_list.c.tool == tool).order_by(tool_list.c.id)).all()
+    raise_revision(connection)  # An edge that has moved with its tool must be assessed anew.
+    for tool, process in listed.items():
+        prepared.write(connection, _ADD, {"tool": tool, "process": process} | author)

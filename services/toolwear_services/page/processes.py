@@ -190,6 +190,8 @@ def _in_order(names: tuple[str, ...]) -> list[str]:
 
 
 def has_stale_edges(runtime: Runtime, process: str | None, serving_labels: Mapping[str, str]) -> bool:
+    if runtime.is_up_to_date():
+        return False
     with runtime.store.database.reading() as connection:
         in_use = edges.assessors_in_use(connection, process)
     return any(edges.is_stale(each, label) for name, label in serving_labels.items() for each in in_use[name])
