@@ -48,7 +48,7 @@ def running_s(folder):
 
 def collect(server, name, folder):
     """With no setting but the address, and that the first edges are new."""
-    machine = machine_from(name, {"folder": str(folder), "settle_s": 0.05, "assume_new": True}, Path())
+    machine = machine_from(name, {"folder": str(folder), "settle_s": 0.05, "poll_s": 0.05, "assume_new": True}, Path())
     with (
         contextlib.closing(Queue(server.plant.folder / f"{name}.db")) as queue,
         collecting([machine], queue, server.url),
@@ -77,14 +77,28 @@ def life_used_of_tool_1(server, client, folder):
     return answer["life_used"], expected
 
 
-def mill_answers(server, client, folder):
-    """Each pass's answer as it was given, and each tool's seconds by the server and by the logs."""
+def mill_answers(server, client, folder, name, *, settled):
+    """Each pass's answer as it was given, and each tool's seconds by the server and by the logs.
+
+    The days are not consecutive. With `settled`, somebody confirms the counts that are asked for before a day's work.
+    """
     logged = Counter()
     for (tool, _, _), seconds in running_s(folder).items():
-        logged[f"mill/T{tool}"] += seconds
-    upload(server, client, [f"{tool},mill-{tool[5:]},,{MILL_LIFE_PASSES}," for tool in logged])
-    collect(server, "mill", folder)
-    edges = client.edges(machine="mill")
+        logged[f"{name}/T{tool}"] += seconds
+    upload(server, client, [f"{tool},mill-{tool.partition('/')[2]},,{MILL_LIFE_PASSES}," for tool in logged])
+    (drop := server.plant.folder / name).mkdir()
+    for path in sorted(folder.iterdir()):
+        text = gzip.decompress(path.read_bytes()).decode()
+        first_run = text.rindex("\n", 0, text.index("|execution|ACTIVE")) + 1
+        (drop / f"{path.name}.1").write_text(text[:first_run])
+        if settled:
+            collect(server, name, drop)
+            for each in client.tools(machine=name):
+                if "passes_missing" in [reason["code"] for reason in each["reasons"]]:
+                    client.set_count(None, each["tool"], life_used=each["life_used"])
+        (drop / f"{path.name}.2").write_text(text[first_run:])
+    collect(server, name, drop)
+    edges = client.edges(machine=name)
     answers = [answer for edge in edges for answer in client.passes(edge["process"], edge["tool"])]
     return answers, {edge["tool"]: (edge["tool_age_s"], logged[edge["tool"]]) for edge in edges}
 
@@ -116,12 +130,12 @@ def main():
         found, expected = life_used_of_tool_1(server, client, lathe)
         print(f"Lathe, tool 1: life_used is {found:.4f}, and {expected:.4f} by the logs.", flush=True)
 
-        answers, seconds = mill_answers(server, client, mill)
-        inspected = sum(answer["action"] == "inspect" for answer in answers)
-        print(f"Mill: {inspected} of {len(answers)} answers were inspect.")
-        print(Counter((a["tool"], r["message"]) for a in answers if a["action"] == "inspect" for r in a["reasons"]))
-        lowest = min(counted_s / logged_s for counted_s, logged_s in seconds.values())
-        print(f"The lowest age is {lowest:.1%} of the tool's running time in the logs.", flush=True)
+        for name, settled in (("mill-left-alone", False), ("mill-settled", True)):
+            answers, seconds = mill_answers(server, client, mill, name, settled=settled)
+            asked = [{reason["code"] for reason in each["reasons"]} for each in answers if each["action"] == "inspect"]
+            for_gaps, short_s = sum("passes_missing" in each for each in asked), max(b - a for a, b in seconds.values())
+            print(f"{name}: {len(asked)} of {len(answers)} answers were inspect, {for_gaps} of them for a gap.")
+            print(f"  No age is more than {short_s:.0f} s below the tool's running time in the logs.", flush=True)
 
         pairs = change_times(server, client, lathe)
     verdicts = Counter(verdict(*pair) for pair in pairs)

@@ -107,7 +107,7 @@ def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding
     if used is None:
         yield Missed(number, tool.name, time_us, None, before_first_pass=True)
     if missed_s := state.magazine.missed_s.pop(number, None):
-        yield Missed(number, tool.name, time_us - 1, round(missed_s, 3))
+        yield Missed(number, tool.name, time_us + 1, round(missed_s, 3))  # After the pass, and with another id.
     state.progress, state.part_has_pass = Progress(), True
     state.longest_pass_us = max(state.longest_pass_us, visit.cut_us)
     state.unknown = {role: word for role, word in state.unknown.items() if role == "tool"}
