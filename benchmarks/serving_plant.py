@@ -19,7 +19,7 @@ from benchmarks.serving_load import Caller, calls_a_second, compared, counts, ge
 from tests.service import rig
 from toolwear.datasets.simulator import simulate_tool
 from toolwear.models.bundle import pack, unpack
-from toolwear.store import rebuild, registry, tables
+from toolwear.store import rebuild, registry, rules, tables
 
 PROCESSES = 200
 LONG_EDGE_PASSES = 20_000
@@ -85,7 +85,7 @@ def new_rules(folder, bundles):
         _await_first_drift_check(server)
         other = Caller(server, holes())
         alone_ms, what = median(other.times_ms(50)), f"on {RUNNING_EDGES:,} running edges of 50 passes"
-        registry.set_process(store, "drilling", dataclasses.replace(bundle.process, severe_above_um=280))
+        rules.change(store, "drilling", {"severe_above_um": 280})
         yield from _carried_over(f"A new limit {what}", server, store, other, alone_ms)
         registry.register(store, "drilling", pack(dataclasses.replace(bundle, data_hash="new")), serve=True)
         yield from _carried_over(f"A new model {what}", server, store, other, alone_ms)

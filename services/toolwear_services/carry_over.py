@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from toolwear.errors import BundleError
 from toolwear.store import caches, edges, registry
-from toolwear.store.assessing import Assessed, assess, under_new_rules
+from toolwear.store.assessing import Assessed, carried_over
 from toolwear.store.edges import Edge
 from toolwear.store.errors import OvertakenError, UnavailableError, UnknownProcessError
 from toolwear.store.log import Tool, revising
@@ -29,7 +29,6 @@ REPLAN_EVERY_S = 2
 class _Due(NamedTuple):
     """An edge to assess, in the order of the work."""
 
-    is_provisional: bool
     urgency: int
     edge_id: int
     assessed_by: str
@@ -79,7 +78,7 @@ class CarryOver:
     def _due(self, assessors: dict[str, Assessor]) -> set[_Due]:
         with self._ledger.store.database.reading() as connection:
             return {
-                _Due(not edges.is_stale(row.assessed_by, by.label), row.urgency, row.id, row.assessed_by, by.label)
+                _Due(row.urgency, row.id, row.assessed_by, by.label)
                 for name, by in assessors.items()
                 for row in edges.outdated(connection, name, by.label)
             }
@@ -121,8 +120,7 @@ class CarryOver:
         give_way = self._ledger.locks.give_way
         give_way()
         try:
-            quickly = under_new_rules(by, edge) if edges.is_stale(edge.assessed_by, by.label) else None
-            return quickly or assess(self._ledger.store.database, by, tool, edge, pause=give_way)
+            return carried_over(self._ledger.store.database, by, tool, edge, give_way)
         except (UnavailableError, BundleError):  # Every other edge would fail too.
             raise
         except Exception:  # noqa: BLE001

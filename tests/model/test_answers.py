@@ -7,11 +7,11 @@ import pytest
 
 from tests.model.playing import answers, changed, codes, milled, observed
 from toolwear.assessment.answer import answer
-from toolwear.assessment.fold import holds_under_new_rules
-from toolwear.assessment.graph import advance, local_graph, states_after
+from toolwear.assessment.fold import with_new_holds
+from toolwear.assessment.graph import advance, local_graph, states_after, states_without_holds
 from toolwear.assessment.reasons import REASONS
 from toolwear.assessment.risk import risk_in_force
-from toolwear.assessment.state import dump_state, load_state
+from toolwear.assessment.state import EdgeState, dump_state, load_state
 from toolwear.datasets.simulator import Chipping, DeadSensor, HarderMaterial
 from toolwear.events import Measurement
 from toolwear.models.bundle import pack, untrained
@@ -87,12 +87,15 @@ def test_one_pass_at_a_time_through_stored_states_equals_one_batch(model):
 
 
 def test_a_state_that_is_kept_under_new_rules_is_the_one_that_a_new_fold_gives(milling_bundle, model):
-    events, kept = observed(model, milled(9, passes=30)), []
+    events = observed(model, milled(9, passes=30))
     for rules in ({"severe_above_um": 220}, {"severe_above_um": 600}, {"risk": 0.02}, {"life_passes": 9}):
         ruled = open_model(milling_bundle, replace(model.process, **rules))
         old, new = (states_after(local_graph(each), each, None, events) for each in (model, ruled))
-        kept += [pair for pair in zip(old, new, strict=True) if holds_under_new_rules(ruled, pair[0])]
-    assert len(kept) > 10 and all(dump_state(old) == dump_state(new) for old, new in kept)
+        assert [dump_state(with_new_holds(ruled, each)) for each in old] == [
+            dump_state(with_new_holds(ruled, each)) for each in new
+        ]
+        last = states_without_holds(local_graph(ruled), ruled, EdgeState(), events)[-1]
+        assert dump_state(last) == dump_state(with_new_holds(ruled, new[-1]))
 
 
 def test_cutting_a_tool_short_changes_no_earlier_answer(model):

@@ -9,10 +9,8 @@ from tests.service.calls import essence, folded, hole, post
 from toolwear.assessment.graph import local_graph
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import pack, unpack
-from toolwear.models.model import open_model
 from toolwear.passes import Pass
 from toolwear.store import edges, registry, rules
-from toolwear.store.assessing import under_new_rules
 from toolwear.store.placing import Arrival
 from toolwear_services.assessors import Assessor
 from toolwear_services.carry_over import CarryOver
@@ -72,17 +70,6 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
     expected = [folded(renamed, range(1, length + 1), process=process) for length in lengths]
 
     with plain_server.plant.store() as store:
-        model = open_model(renamed, process)
-        by = Assessor(f"{model.version}+new", model, local_graph(model))
-        with store.database.reading() as connection:
-            before = [edges.find(connection, name, f"{length:02}", 1) for length in lengths]
-        quick = [under_new_rules(by, edge) for edge in before]
-        assert quick[0].assessed_by == by.label
-        if limit_um < bundle.process.limit_um:
-            assert [essence(json.loads(edge.assessment)) for edge in quick] == expected
-            assert quick[-1].assessed_by == by.label + edges.PROVISIONAL
-        else:
-            assert (before[-1].action, quick[-1]) == ("change_now", None)
 
         def labels():
             with store.database.reading() as connection:

@@ -28,6 +28,8 @@ class Ages(Struct, frozen=True):
     """About the latest age that was too low."""
     is_unreliable: bool = False
     """More than one age was too low."""
+    sum_s: float | None = 0.0
+    """Of all stated ages, as long as each could be the length of one cut."""
     before_doubt: "Ages | None" = None
     """Kept for one pass, in case the age was a slip."""
 
@@ -56,12 +58,17 @@ def check_age(ages: Ages, pass_: Pass, usual_cut_s: tuple[float, float] | None, 
         ages = earlier
     pace_s, least_s = _pace_s(ages, number, stated_s), _least_cut_s(usual_cut_s, recorded_s)
     is_sound = pace_s >= 0 if pass_.cut_s is not None else pace_s > 0 and pace_s >= least_s
+    could_be_cut = usual_cut_s and ages.sum_s is not None and stated_s <= PACE_FACTOR * usual_cut_s[1]
+    sum_s = (ages.sum_s or 0.0) + stated_s if could_be_cut else None
     if is_sound and not ages.is_unreliable:
-        return Ages(number, stated_s, ages.lost_s, ages.doubt)
+        return Ages(number, stated_s, ages.lost_s, ages.doubt, sum_s=sum_s)
 
     step_s, passes = stated_s - ages.stated_s, max(number - ages.number, 1)
     added_s = max(stated_s if step_s < 0 else step_s, passes * (ages.cut_s or (usual_cut_s or (0.0,))[0]))
-    counted = replace(ages, number=number, stated_s=stated_s, lost_s=ages.lost_s + added_s - step_s, before_doubt=None)
+    lost_s = ages.lost_s + added_s - step_s
+    if sum_s:  # Ages that are too low may be each cut's own length.
+        lost_s = max(lost_s, sum_s - stated_s)
+    counted = replace(ages, number=number, stated_s=stated_s, lost_s=lost_s, sum_s=sum_s, before_doubt=None)
     if is_sound:
         return counted
     doubt = AgeDoubt(number, _fault(ages, stated_s, pace_s, least_s))

@@ -22,8 +22,6 @@ from toolwear.words import is_calmer
 
 MOST_PASSES_AHEAD = 5
 """A reading may overtake a few passes that wait in a queue. Beyond that, its number is more likely mistyped."""
-FAR_NOTICES = 2
-"""The time to the change wavers from pass to pass, but by less than this factor."""
 
 
 def after_pass(
@@ -94,18 +92,6 @@ def as_of_now(model: Model, state: EdgeState, *, before: int | None = None) -> E
         else:
             state = _with_holds(model, _moved_to(model, state, each.number))
     return replace(state, awaited=tuple(waiting)) if state.awaited else state
-
-
-def holds_under_new_rules(model: Model, state: EdgeState) -> bool:
-    """Whether a state that the same bundle gave under other rules can be kept, which spares folding the edge anew.
-
-    An edge that only cut one operation, and is far from its change even under the new rules, was no nearer earlier.
-    """
-    was_held = state.planned_at is not None or state.due_at is not None
-    if was_held or not state.only_passes or len(state.usage.of_tool) > 1 or model.process.rise_limit_percent:
-        return False
-    change_in = _change_in(model, state, FAR_NOTICES * (_longest_notice(model, state) + 1))
-    return change_in is None or change_in > FAR_NOTICES * (notice_passes(model.process, state.number, change_in) + 1)
 
 
 def with_new_holds(model: Model, state: EdgeState) -> EdgeState:

@@ -90,6 +90,15 @@ def states_after(graph: Graph, model: Model, state: EdgeState | None, events: Se
     return states[1:]
 
 
+def states_without_holds(graph: Graph, model: Model, state: EdgeState, passes: Sequence[Event]) -> list[EdgeState]:
+    """As `states_after`, a third quicker: only the last pass is asked whether it calls for a change."""
+    if state.is_held or state.trial or not passes:
+        return states_after(graph, model, state, passes)
+    # The fold asks that of no edge that is due already.
+    *earlier, last = states_after(graph, model, structs.replace(state, due_at=0), passes)
+    return [*earlier, fold.with_new_holds(model, last)]
+
+
 def _states_of_batch(graph: Graph, model: Model, state: EdgeState, events: Sequence[Event]) -> list[EdgeState]:
     names = names_of(model)
     matrix = matrix_of([event for event in events if isinstance(event, Observation)], names.every)
@@ -128,7 +137,7 @@ def _used(
             aged_s = pass_.tool_age_s and pass_.tool_age_s + used.extra.cut_s
             pass_ = replace(pass_, number=max(pass_.number + round(used.extra.passes), 1), tool_age_s=aged_s)
         passes.append(pass_)
-    return usages, replace(matrix, passes=passes)
+    return usages, FeatureMatrix(passes, matrix.names, matrix.values, matrix.faults)
 
 
 def _sensed(

@@ -22,7 +22,7 @@ from toolwear.models.model import Model
 from toolwear.models.settings import unfamiliar
 from toolwear.passes import Pass
 
-LAYOUT = 20
+LAYOUT = 30
 """Raise it when the state's fields or their meaning change. A stored state of another layout is folded anew."""
 UNFAMILIAR_DUTY = 1.5
 """Times the longest of training."""
@@ -81,6 +81,10 @@ class EdgeState(Struct, frozen=True):
     planned_at: int | None = None
     due_at: int | None = None
     """The passes from which `plan_change` and `change_now` hold."""
+
+    @property
+    def is_held(self) -> bool:
+        return self.planned_at is not None or self.due_at is not None
 
     @property
     def passes_cut(self) -> int:

@@ -1,8 +1,6 @@
 """What an edge was told on its way, and what it cut. The value report and training read this beside its outcome."""
 
 from collections.abc import Mapping
-from itertools import pairwise
-from statistics import fmean, quantiles
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -10,9 +8,6 @@ from msgspec.structs import replace
 from toolwear.history.entries import Told
 from toolwear.history.resolve import Tally
 from toolwear.passes import Pass
-
-BREAK_FACTOR = 10
-"""A wait this many times as long as a long usual one is a break, and no part of a tool's pace."""
 
 
 class Work(Struct, frozen=True, array_like=True):
@@ -63,10 +58,10 @@ def after_inspection(advised: Advised, before: Tally, told: Told) -> Advised:
 
 
 def seconds_a_pass(tally: Tally) -> float | None:
-    """By the clock, from one of the tool's recent passes to the next, without breaks. None until it has cut three."""
+    """By the clock: the lower quartile of the tool's recent paces. None until it has cut three passes.
+
+    So breaks count for nothing, and the time errs early. Each pace spans two passes, as a tool may come twice a part.
+    """
     times = sorted(tally.recent_at)
-    waits = [later - earlier for earlier, later in pairwise(times)]
-    if len(waits) < 2:
-        return None
-    usual_s = min(waits) if len(waits) < 4 else quantiles(waits, method="inclusive")[-1]
-    return fmean(wait for wait in waits if wait <= BREAK_FACTOR * usual_s)
+    paces_s = sorted((later - earlier) / 2 for earlier, later in zip(times, times[2:], strict=False))
+    return paces_s[(len(paces_s) - 1) // 4] if paces_s else None

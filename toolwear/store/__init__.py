@@ -18,7 +18,7 @@ class Store:
     archive: Archive
 
     def close(self) -> None:
-        self.database.engine.dispose()
+        self.database.close()
 
 
 def open_store(workspace: str | Path = ".") -> Store:

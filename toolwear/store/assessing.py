@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -11,7 +12,7 @@ from msgspec import structs
 from toolwear.assessment import fold
 from toolwear.assessment.advice import advise, shadow_advice
 from toolwear.assessment.answer import answer
-from toolwear.assessment.graph import Graph, fit_to, next_edge, states_after
+from toolwear.assessment.graph import Graph, fit_to, next_edge, states_after, states_without_holds
 from toolwear.assessment.state import EdgeState, dump_state, outlook
 from toolwear.events import Inspection, Measurement, Observation
 from toolwear.history import advised as advice_given
@@ -30,6 +31,7 @@ from toolwear.words import is_calmer
 LONGEST_WAIT_S = 10 * 365 * 86_400
 """A change that is farther off has no time by the clock."""
 
+_LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _NEVER = (END, 0, 0, 0)
 
 Assessment = dict[str, Any]
@@ -92,12 +94,14 @@ def assess(
     edge: Edge,
     postings: Sequence[Posting] = (),
     *,
+    as_it_stands: bool = False,
     explain: bool = False,
     pause: Callable[[], None] = lambda: None,
 ) -> Assessed:
     """The tool as it is with these entries added. `pause` is called between the batches of a long fold.
 
     `edge` is the tool's current one. It may be an ended one if the entries can't affect a later edge.
+    `as_it_stands` leaves out the advice that earlier passes would have held, where that is quicker.
     """
     new, last = [posting.entry for posting in postings], edge.tally.position
     affected = [(*entry.place, entry.corrects or entry.seq) for entry in new if entry.place.series]
@@ -118,7 +122,7 @@ def assess(
         resolved = [each for each in resolved if each.tally.edge <= edge.edge]
         replaced = [each for each in replaced if each.edge <= edge.edge]
 
-    folding = _Folding(by, tool, {posting.entry.seq: posting for posting in postings}, explain, pause)
+    folding = _Folding(by, tool, {posting.entry.seq: posting for posting in postings}, as_it_stands, explain, pause)
     folded: list[FoldedEdge] = []
     opening = replace(start, state=fit_to(by.model, start.state)) if start.is_opening else start
     for at, each in enumerate(resolved):
@@ -131,21 +135,35 @@ def assess(
     return Assessed(tool, by.label, list(folding.postings.values()), start, end, kept, replaced, is_appended)
 
 
-def under_new_rules(by: Assessor, edge: Edge) -> Edge | None:
-    """The edge assessed from its stored state, at a tenth of the cost of a fold. None if that won't do.
+def carried_over(
+    database: Database, by: Assessor, tool: Tool, edge: Edge, pause: Callable[[], None]
+) -> Edge | Assessed:
+    """A running edge under a new model or new rules, by the quickest way that takes back no advice that is held.
 
-    Where a fold may find that an earlier pass calls for more, the label is provisional, and nothing is calmed.
+    Nobody was told what its earlier passes would have called for, so it is enough to judge the edge as it stands.
     """
+    if (row := _under_new_rules(by, edge)) and not _takes_back(edge, row):
+        return row
+    assessed = assess(database, by, tool, edge, as_it_stands=row is None, pause=pause)
+    if row is None and _takes_back(edge, assessed.row(edge.edge)):
+        return assess(database, by, tool, edge, pause=pause)
+    return assessed
+
+
+def _takes_back(old: Edge, new: Edge) -> bool:
+    return old.so_far.is_held and (not new.so_far.is_held or is_calmer(new.action, than=old.action))
+
+
+def _under_new_rules(by: Assessor, edge: Edge) -> Edge | None:
+    """From its stored state, at a tenth of the cost of a fold. None if another model or the rules have shaped that."""
     state = checkpoints.kept_state(edge.state) if edge.assessed_by.startswith(f"{by.model.version}+") else None
-    if state is None or state.awaited or state.usage.extra_share:
+    if state is None or not state.only_passes or len(state.usage.of_tool) > 1:
         return None
-    is_exact = fold.holds_under_new_rules(by.model, state)
-    now = _named(edge, edge.tally, answer(by.model, state if is_exact else fold.with_new_holds(by.model, state)))
-    if not is_exact and is_calmer(now["action"], than=edge.action):
-        return None
-    progress = msgspec.msgpack.encode(structs.replace(edge.so_far, life_used=now["life_used"]))
-    label = by.label if is_exact else by.label + edges.PROVISIONAL
-    return replace(edge, assessed_by=label, progress=progress, **_listed(by.model, edge.tally, now))
+    state = fold.with_new_holds(by.model, state)
+    now, due_in_s = _named(edge, edge.tally, answer(by.model, state))
+    progress = msgspec.msgpack.encode(structs.replace(edge.so_far, life_used=now["life_used"], is_held=state.is_held))
+    kept = {"assessed_by": by.label, "progress": progress, "state": dump_state(state), "due_in_s": due_in_s}
+    return structs.replace(edge, **kept, **edges.listed(by.model.process, now))
 
 
 @dataclass(frozen=True)
@@ -154,6 +172,7 @@ class _Folding:
     tool: Tool
     postings: dict[int, Posting]
     """The new entries by `seq`. That of a pass gains its answer."""
+    as_it_stands: bool
     explain: bool
     pause: Callable[[], None]
 
@@ -169,11 +188,15 @@ class _Folding:
         model, steps, tally = self.by.model, resolved.steps, resolved.tally
         name, cuts, states = Edge(self.tool.process, self.tool.name, tally.edge), checkpoints.due(steps), [start.state]
         for first, last in pairwise([0, *cuts, len(steps)]):
-            states += states_after(self.by.graph, model, states[-1], [step.event for step in steps[first:last]])
+            events = [step.event for step in steps[first:last]]
+            if self.as_it_stands and not tally.correction_seq and all(isinstance(each, Observation) for each in events):
+                states += states_without_holds(self.by.graph, model, states[-1], events)
+            else:
+                states += states_after(self.by.graph, model, states[-1], events)
             if len(cuts) > 2:
                 self.pause()
         final = fold.as_of_now(model, states[-1])
-        now = _named(name, tally, answer(model, final))
+        now, due_in_s = _named(name, tally, answer(model, final))
 
         advised, made = start.progress.advised, [] if is_first or start.position == _NEVER else [start]
         for at, step in enumerate(steps):
@@ -197,6 +220,7 @@ class _Folding:
             start.progress.opening,
             Ending(change.position, change.content.is_timed) if change else None,  # type: ignore[union-attr]
             now["life_used"],
+            final.is_held,
             final.is_whole,
             final.trial,
             final.doubt.code if final.doubt else None,
@@ -220,7 +244,8 @@ class _Folding:
             assessed_by=self.by.label,
             progress=msgspec.msgpack.encode(progress),
             state=dump_state(states[-1]) if is_current else b"",
-            **_listed(model, tally, now),
+            due_in_s=due_in_s,
+            **edges.listed(model.process, now),
         )
         return FoldedEdge(resolved, row, final, made)
 
@@ -231,7 +256,7 @@ class _Folding:
         if given is None or self.explain:
             own = {"call_id": entry.call_id, "received_at": entry.posted_at, "machine": step.event.pass_.machine}
             tally = structs.replace(before, recent_at=(*before.recent_at, entry.at), **own)
-            given = _named(name, tally, answer(self.by.model, state, explain=self.explain))
+            given = _named(name, tally, answer(self.by.model, state, explain=self.explain))[0]
         self.postings[entry.seq] = replace(self.postings[entry.seq], edge=name.edge, number=given["pass"], record=given)
         return self._told(step, Told(given["action"], given["basis"], (given["shadow"] or {}).get("action")))
 
@@ -296,21 +321,12 @@ def _is_past(model: Model, reading: Measurement | None) -> bool:
     return bool(reading and reading.wear_um > model.process.limit_um)
 
 
-def _named(edge: Edge, tally: Tally, given: Assessment) -> Assessment:
-    """With the edge's name, its last pass's id, and the times by the clock."""
-    due_in_s = _due_in_s(tally, given)
-    change_at = None if due_in_s is None or not tally.recent_at else max(tally.recent_at) + due_in_s
+def _named(edge: Edge, tally: Tally, given: Assessment) -> tuple[Assessment, float | None]:
+    """With the edge's name, its last pass's id and the times; and the seconds until the change by the clock."""
+    passes, change_at = given["change_in_passes"], None
+    pace_s = seconds_a_pass(tally) if passes else 0.0
+    due_in_s = None if passes is None or pace_s is None or passes * pace_s > LONGEST_WAIT_S else passes * pace_s
+    if due_in_s is not None and tally.recent_at:
+        change_at = as_time(min(max(tally.recent_at) + due_in_s, _LAST_TIME))
     named = edge.key | ({"id": tally.call_id} if tally.call_id else {}) | {"received_at": as_time(tally.received_at)}
-    return named | given | {"machine": tally.machine, "change_at": as_time(change_at)}
-
-
-def _due_in_s(tally: Tally, given: Assessment) -> float | None:
-    passes = given["change_in_passes"]
-    if not passes:
-        return passes
-    pace_s = seconds_a_pass(tally)
-    return None if pace_s is None or passes * pace_s > LONGEST_WAIT_S else passes * pace_s
-
-
-def _listed(model: Model, tally: Tally, now: Assessment) -> dict[str, Any]:
-    return edges.listed(model.process, now) | {"due_in_s": _due_in_s(tally, now)}
+    return named | given | {"machine": tally.machine, "change_at": change_at}, due_in_s

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 from sqlalchemy import exc
@@ -18,7 +19,6 @@ from toolwear.store.process_tables import processes
 PATIENCE_S = 3
 POSTGRESQL_CONNECTIONS = 8
 """Eight gateways, two more during a rollout and the retraining worker then fit in PostgreSQL's default of 100."""
-POOL = {"pool_timeout": PATIENCE_S, "pool_use_lifo": True}
 REVISION = max(file.name[:4] for file in Path(__file__).parent.glob("migrations/versions/0*.py"))
 """The last of the migrations. Alembic, which is slow to import, is needed only by a database that is behind it."""
 MIGRATION_LOCK = 0x746F6F6C
@@ -28,23 +28,40 @@ MIGRATION_LOCK = 0x746F6F6C
 class Database:
     engine: sa.Engine
     _writer: threading.Lock = field(default_factory=threading.Lock)
+    _kept: WeakKeyDictionary[object, sa.Connection] = field(default_factory=WeakKeyDictionary)
+    """On SQLite, each thread keeps a connection to read by, and all share one to write by. Taking one from the pool
+    and giving it back costs as much as a pass's queries do."""
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """Each statement sees what is committed when it starts."""
-        with _reached(), self.engine.connect() as connection:
-            # The sqlite3 module begins no transaction for a read. On PostgreSQL one would cost two round trips.
-            yield (
-                connection
-                if self.engine.name == "sqlite"
-                else connection.execution_options(isolation_level="AUTOCOMMIT")
-            )
+        with _reached():
+            if self.engine.name == "sqlite":  # The sqlite3 module begins no transaction for a read.
+                yield self._connection_of(threading.current_thread())
+            else:
+                with self.engine.connect() as connection:  # A transaction would cost two round trips.
+                    yield connection.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, durable when the block ends."""
-        with self._turn(), _reached(), self.engine.begin() as connection:
-            yield connection
+        if self.engine.name != "sqlite":
+            with _reached(), self.engine.begin() as connection:
+                yield connection
+            return
+        # SQLite has one writer. It makes the others sleep and poll, where a lock hands over at once.
+        if not self._writer.acquire(timeout=PATIENCE_S):
+            raise UnavailableError("The database is busy with another write. Try again.")
+        try:
+            with _reached(), (connection := self._connection_of(self.engine)).begin():
+                yield connection
+        finally:
+            self._writer.release()
+
+    def close(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].close()
+        self.engine.dispose()
 
     def is_current(self) -> bool:
         with self.reading() as connection:
@@ -59,18 +76,11 @@ class Database:
         with self.writing() as connection:
             connection.execute(processes.delete().where(sa.false()))
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """SQLite has one writer. It makes the others sleep and poll, where a lock hands over at once."""
-        if self.engine.name != "sqlite":
-            yield
-            return
-        if not self._writer.acquire(timeout=PATIENCE_S):
-            raise UnavailableError("The database is busy with another write. Try again.")
-        try:
-            yield
-        finally:
-            self._writer.release()
+    def _connection_of(self, owner: object) -> sa.Connection:
+        connection = self._kept.get(owner)
+        if connection is None or connection.invalidated:
+            connection = self._kept[owner] = self.engine.connect()
+        return connection
 
 
 def open_database(place: str | Path) -> Database:
@@ -85,11 +95,18 @@ def open_database(place: str | Path) -> Database:
 def connect(place: str | Path) -> Database:
     url = sa.URL.create("sqlite", database=str(place)) if isinstance(place, Path) else _parse(place)
     if url.drivername == "sqlite":
-        engine = sa.create_engine(url, connect_args={"timeout": PATIENCE_S}, pool_size=12, max_overflow=8, **POOL)
+        engine = sa.create_engine(
+            url, connect_args={"timeout": PATIENCE_S, "check_same_thread": False}, poolclass=sa.NullPool
+        )
         sa.event.listen(engine, "connect", _tune_sqlite)
     else:
         patience = {"connect_timeout": PATIENCE_S, "tcp_user_timeout": 5000, "keepalives_idle": 5}
-        pool = {"pool_size": POSTGRESQL_CONNECTIONS, "max_overflow": 0, **POOL}
+        pool = {
+            "pool_size": POSTGRESQL_CONNECTIONS,
+            "max_overflow": 0,
+            "pool_timeout": PATIENCE_S,
+            "pool_use_lifo": True,
+        }
         engine = sa.create_engine(url, connect_args=patience | {"client_encoding": "utf8"}, **pool)
         sa.event.listen(engine, "connect", _tune_postgresql)
     return Database(engine)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -21,9 +20,6 @@ from toolwear.words import ACTIONS
 
 RANKS_AN_ACTION = 1_000_000
 """An edge's urgency is its action's place in ACTIONS times this, plus its rank among the edges with that action."""
-
-PROVISIONAL = "~"
-"""After a label: the assessment is under those rules, but the edge has yet to be folded anew."""
 
 BREAKAGES = ("judged_broken", "edge_broken", "tool_missing")
 
@@ -45,6 +41,7 @@ class Progress(msgspec.Struct, frozen=True):
     ending: Ending | None = None
     # The rest is taken from the fold, which an ended edge doesn't keep.
     life_used: float | None = None
+    is_held: bool = False
     is_whole: bool = True
     on_trial: bool = False
     doubt: str | None = None
@@ -56,10 +53,10 @@ class Progress(msgspec.Struct, frozen=True):
 
 
 PROGRESS = msgspec.msgpack.Decoder(Progress)
+_decoded = lru_cache(maxsize=64)(PROGRESS.decode)
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(msgspec.Struct, frozen=True):
     """A row of `tables.edges`. One that is not stored yet has no id. Times are seconds since 1970."""
 
     process: str
@@ -89,9 +86,9 @@ class Edge:
     progress: bytes = msgspec.msgpack.encode(Progress())
     state: bytes = b""
 
-    @cached_property
+    @property
     def so_far(self) -> Progress:
-        return PROGRESS.decode(self.progress)
+        return _decoded(self.progress)
 
     @property
     def tally(self) -> Tally:
@@ -108,7 +105,7 @@ class Edge:
         return {"process": self.process, "tool": self.tool, "edge": self.edge}
 
 
-_FIELDS = tuple(field.name for field in fields(Edge))
+_FIELDS = Edge.__struct_fields__
 _ROW = sa.select(*edges.c[_FIELDS])
 _BY_NUMBER = prepared.Query(_ROW.where(of_edge(edges)))
 _OF_TOOL = _ROW.where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
@@ -195,7 +192,7 @@ def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str
 
 def is_stale(assessed_by: str, label: str | None) -> bool:
     """Whether an edge's assessment is by another model, or under other rules, than those of this label."""
-    return assessed_by.removesuffix(PROVISIONAL) != label
+    return assessed_by != label
 
 
 def outdated(connection: sa.Connection, process: str, label: str) -> Sequence[sa.Row]:
@@ -208,9 +205,12 @@ def outdated(connection: sa.Connection, process: str, label: str) -> Sequence[sa
 
 def save(connection: sa.Connection, tool_id: int, read: Edge | None, edge: Edge) -> None:
     """Put `edge` in place of the row that was read, if there was one."""
-    row = {name: getattr(edge, name) for name in _FIELDS if name not in ("id", "tool_id")}
+    row = msgspec.structs.asdict(edge) | {"id": read and read.id, "tool_id": tool_id}
     if read is None or read.id is None:
-        prepared.write(connection, _INSERT, row | {"tool_id": tool_id})
+        del row["id"]
+        prepared.write(connection, _INSERT, row)
+        return
     # SQLite rewrites every index of a column that is set, whether or not its value changes.
-    elif changed := {name: value for name, value in row.items() if value != getattr(read, name)}:
+    was = msgspec.structs.asdict(read)
+    if changed := {name: value for name, value in row.items() if value != was[name]}:
         prepared.write(connection, _UPDATE, changed | {"row_id": read.id})

@@ -97,4 +97,4 @@ def clock_seconds(cell: object, unit: str | None) -> float | None:
 
 def as_time(seconds: float | None) -> str | None:
     """RFC 3339, from seconds since 1970."""
-    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return None if seconds is None else datetime.fromtimestamp(seconds // 1, UTC).isoformat().replace("+00:00", "Z")
