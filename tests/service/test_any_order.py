@@ -226,7 +226,8 @@ def check(shift, store, reply):
 
     learned = [each for each in served_edges(store, PROCESS, process) if each.tool == shift.tool]
     valued = [
-        outcome_of(each, process) for each in summaries.of_edges(store.database, process=PROCESS, tool=shift.tool)
+        outcome_of(each, process, process, {})
+        for each in summaries.of_edges(store.database, process=PROCESS, tool=shift.tool)
     ]
     for edge, row, training, value in zip(edges, rows, learned, valued, strict=True):
         found_at = found_worn_at(edge) or (len(edge) if edge[-1].change == "broken" else None)

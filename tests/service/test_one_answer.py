@@ -57,7 +57,10 @@ class Cutter:
     def valued(self):
         with self.server.plant.store() as store:
             process = registry.serving_model(store, self.name[0]).process
-            return [outcome_of(edge, process) for edge in summaries.of_edges(store.database, process=self.name[0])]
+            return [
+                outcome_of(edge, process, process, {})
+                for edge in summaries.of_edges(store.database, process=self.name[0])
+            ]
 
 
 @pytest.fixture
