@@ -104,6 +104,7 @@ def test_a_pocket_gets_another_kind_of_cutter_in_one_step(page, shop, name):
     type_in(page, "Life, passes", "50")
     press(page, "It is another cutter")
     said(page, "done", "counts from zero")
+    expect(page.locator("#history")).to_contain_text(f"Put {name} into the process")
     assert shop.client.tools(name) == [] and rules_of(shop, f"{name}-tap") == {"life_passes": 50}
 
 

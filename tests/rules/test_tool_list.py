@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 
 from tests.rules.calls import cut, rules_of, upload
+from tests.service import rig
 
 NO_CHANGE = {"processes": [], "tools": [], "ignored_columns": []}
 
@@ -132,3 +133,14 @@ def test_the_same_cutters_keep_their_counts_when_processes_are_merged(shop, name
     assert cut(shop, name, None)["life_used"] == pytest.approx(4 / 20)
     assert sorted(each["passes"] for each in shop.client.edges(f"{name}-all")) == [4, 9]
     assert rows_of(shop, name) == [(name, f"{name}-all")]
+
+
+def test_a_move_past_lives_and_the_pages_work_on_postgresql(postgres, tmp_path):
+    with rig.Plant(tmp_path, {}, TOOLWEAR_DATABASE_URL=postgres.new_database()).serve() as shop:
+        cut(shop, "T1", None, 2)
+        upload(shop, "tool,process,life_passes\nT1,drill,10\nT2,tap,")
+        assert cut(shop, "T1", None)["life_used"] == pytest.approx(0.3)
+        assert shop.http.post("/v1/past-lives", content="date,tool,pieces\n2026-05-11,T1,9").json()["added"] == 1
+        assert shop.http.get("/v1/tool-list").text.splitlines()[1:] == ["T1,drill,,10,,,", "T2,tap,,,,,"]
+        assert "Put T1 into the process" in shop.http.get("/process?process=drill").text
+        assert "1 needs something" in shop.http.get("/processes").text

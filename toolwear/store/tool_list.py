@@ -6,7 +6,7 @@ which lists the tools that callers post with a process of their own. Any other b
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
@@ -72,3 +72,10 @@ def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None,
     raise_revision(connection)  # An edge that has moved with its tool must be assessed anew.
     for tool, process in listed.items():
         prepared.write(connection, _ADD, {"tool": tool, "process": process} | author)
+
+
+def history(database: Database, process: str, last: int) -> Sequence[sa.Row]:
+    """Who put which tool into a process, and when: the `last` so many, the latest first."""
+    query = sa.select(tool_list).where(tool_list.c.process == process).order_by(tool_list.c.id.desc()).limit(last)
+    with database.reading() as connection:
+        return connection.execute(query).all()

@@ -12,8 +12,10 @@ from toolwear.assessment import trials
 from toolwear.assessment.policy import policy_of
 from toolwear.errors import BundleError, InputError
 from toolwear.process import RULES, Process
-from toolwear.store import edges, floor, registry, rules
+from toolwear.store import edges, floor, registry, rules, tool_list
+from toolwear.store.database import Database
 from toolwear.store.registry import UNASSIGNED, Edition
+from toolwear.text.times import as_time
 from toolwear.value.evidence import lately_judged, life_evidence
 from toolwear.words import Basis
 from toolwear_services import calls
@@ -124,10 +126,19 @@ def process_page(
         operations=natsorted({*model.process.operations, *rules.operations_seen(database, name)}),
         shown=_texts(model.process),
         typed=typed,
-        history=[(each, change_item(each)) for each in reversed(rules.history(database, name, LAST_CHANGES))],
+        history=_history(database, name),
         message=message,
         source=address("/process", process=name),
     )
+
+
+def _history(database: Database, name: str) -> list[dict[str, Any]]:
+    """The latest changes of rules and of tools, the newest first."""
+    changes = [(each.at, change_item(each)) for each in rules.history(database, name, LAST_CHANGES)]
+    for row in tool_list.history(database, name, LAST_CHANGES):
+        item = {"at": as_time(row.changed_at), "by": row.changed_by, "key": row.key, "tool": row.tool}
+        changes.append((row.changed_at, item))
+    return [item for _, item in sorted(changes, key=lambda change: change[0], reverse=True)]
 
 
 def _refused(form: AdminForm, message: Notice, status: int) -> Response:
