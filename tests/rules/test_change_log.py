@@ -1,11 +1,13 @@
 """A shop's own log of changes, as past lives."""
 
+import math
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from tests.rules.calls import cut, upload
+from toolwear.store import summaries
 
 LOG = Path(__file__).with_name("change-log.csv")
 
@@ -22,6 +24,9 @@ def test_a_log_becomes_lives_and_twice_is_once(shop, name):
         (47, "broken", "2026-05-14"),
         (120, "scheduled", "2026-05-18"),
     ]
+    with shop.plant.store() as store:
+        outcomes = [each.outcome(math.inf) for each in summaries.of_edges(store.database, name)][1:]
+    assert [each.found_at for each in outcomes] == [118, 131, 47, None] and outcomes[-1].passes == 120
     answer = cut(shop, "lathe-1/T3", None)
     assert (answer["edge"], answer["pass"]) == (1, 3)
     assert [row["tool"] for row in shop.client.tool_list() if row["process"] == name] == ["lathe-1/T3"]

@@ -166,12 +166,6 @@ def last_registered(store: Store, name: str) -> str | None:
         return connection.scalar(sa.select(processes.c.last_registered).where(processes.c.name == name))
 
 
-def set_process(store: Store, name: str, process: Process) -> None:
-    from toolwear.store.rules import apply_file
-
-    apply_file(store, name, process)
-
-
 def remove(store: Store, name: str) -> None:
     """Stop serving a process. Its models, passes and readings stay."""
     if name == UNASSIGNED:

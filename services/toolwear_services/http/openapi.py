@@ -62,7 +62,7 @@ async def get_document(request: Request) -> Response:
 def described(summary: str, replies: Mapping[int, type[BaseModel]], body: type[BaseModel] | None = None) -> dict:
     """The arguments of a route's decorator."""
     usual = next(iter(replies))
-    words = {200: "A repeat: the stored answer.", usual: "Done."}
+    words = {200: "A repeat: the stored answer." if body is PassBody else "It was there already.", usual: "Done."}
     responses: dict[int, dict[str, Any]] = {
         status: {"model": model, "description": words[status]} for status, model in replies.items()
     }
