@@ -6,11 +6,13 @@ from scipy import stats
 
 from tests.lives.edges import edge, serving, trained_on
 from tests.model.playing import answers
+from tests.service import rig
 from toolwear.assessment.policy import policy_of
 from toolwear.assessment.risk import risk_in_force
 from toolwear.models.lives import RISKS
 from toolwear.process import Process, write_process
 from toolwear.process_file import read_process
+from toolwear.store import registry, rules
 
 LAW = stats.lognorm(0.2, scale=50)
 
@@ -53,3 +55,12 @@ def test_the_cheapest_risk_is_that_of_age_replacement_by_simulation(failure_cost
 
 def test_the_model_of_wear_keeps_its_own_default():
     assert risk_in_force(Process(), by_wear=True) == 0.2
+
+
+@pytest.mark.parametrize(("written", "in_force"), [(None, 0.05), (0.2, 0.2)])
+def test_the_risk_that_an_earlier_version_stored_holds_until_the_file_shows_whose_it_was(tmp_path, written, in_force):
+    with rig.Plant(tmp_path, {}).store() as store:
+        rules.apply_file(store, "drill", Process(risk=0.2, life_passes=20))
+        assert policy_of(registry.serving_model(store, "drill")).risk == 0.2
+        rules.apply_file(store, "drill", Process(risk=written, life_passes=20))
+        assert policy_of(registry.serving_model(store, "drill")).risk == in_force

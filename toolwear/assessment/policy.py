@@ -104,43 +104,43 @@ def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequ
     """The fixed life is the incumbent, and a model must prove itself."""
     if not rules:
         return Policy("fixed_life", None, "The fixed life advises, since no model has been trained yet.")
-    trials = {rule: against_fixed_life(process, edges, rule) for rule in rules}
-    rule = next((rule for rule in rules if trials[rule].proves_itself), rules[0])
-    trial, name = trials[rule], NAMES[rule]
+    results = {rule: against_fixed_life(process, edges, rule) for rule in rules}
+    rule = next((rule for rule in rules if results[rule].proves_itself), rules[0])
+    result, name = results[rule], NAMES[rule]
     if process.shadow:
-        verdict = "has beaten it" if trial.proves_itself else "has not beaten it"
-        why = f"The fixed life advises, since `shadow` is set. {name.capitalize()} {verdict}{_figures(trial)}."
-        return Policy("fixed_life", rule, why, ("Remove `shadow` to let it advise.",) if trial.proves_itself else ())
-    if trial.proves_itself:
-        why = f"{name.capitalize()} advises, since it beat the fixed life by more than chance would{_figures(trial)}."
+        verdict = "has beaten it" if result.proves_itself else "has not beaten it"
+        why = f"The fixed life advises, since `shadow` is set. {name.capitalize()} {verdict}{_figures(result)}."
+        return Policy("fixed_life", rule, why, ("Remove `shadow` to let it advise.",) if result.proves_itself else ())
+    if result.proves_itself:
+        why = f"{name.capitalize()} advises, since it beat the fixed life by more than chance would{_figures(result)}."
         return Policy(_BASES[rule], rule, why)
     why = f"The fixed life advises, since {name} has not beaten it"
-    if not trial.edges:
+    if not result.edges:
         return Policy("fixed_life", rule, f"{why}.", ("Train again, to try the model against the fixed life.",))
-    if trial.overruns_more:
-        need = _lower_risk(process, edges, rule) or _more_data(trial)
-        return Policy("fixed_life", rule, f"{why} at no more overruns{_figures(trial)}.", (need,))
-    return Policy("fixed_life", rule, f"{why} by more than chance would{_figures(trial)}.", (_more_data(trial),))
+    if result.overruns_more:
+        need = _lower_risk(process, edges, rule) or _more_data(result)
+        return Policy("fixed_life", rule, f"{why} at no more overruns{_figures(result)}.", (need,))
+    return Policy("fixed_life", rule, f"{why} by more than chance would{_figures(result)}.", (_more_data(result),))
 
 
 def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
     """With no incumbent something must advise, so it is whatever did better, and the reason says how sure that is."""
-    trials = {rule: _against(process, edges, rule, "count") for rule in rules}
-    rule = next((rule for rule in rules if trials[rule].gain >= 0), None)
+    results = {rule: _against(process, edges, rule, "count") for rule in rules}
+    rule = next((rule for rule in rules if results[rule].gain >= 0), None)
     if rule is None:
-        trial = trials[rules[0]]
-        why = f"The best count advises. {_WEIGHED} {NAMES[rules[0]]} did worse{_figures(trial)}."
-        return Policy("lives", "count", why, (_more_data(trial),))
-    trial, why = trials[rule], f"{NAMES[rule].capitalize()} advises"
-    if trial.proves_itself:
+        result = results[rules[0]]
+        why = f"The best count advises. {_WEIGHED} {NAMES[rules[0]]} did worse{_figures(result)}."
+        return Policy("lives", "count", why, (_more_data(result),))
+    result, why = results[rule], f"{NAMES[rule].capitalize()} advises"
+    if result.proves_itself:
         return Policy(
-            _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(trial)}."
+            _BASES[rule], rule, f"{why}, since it beat the best count by more than chance would{_figures(result)}."
         )
-    if trial.edges:
-        why += f". {_WEIGHED} it did no worse than the best count, but it has not proved itself{_figures(trial)}."
+    if result.edges:
+        why += f". {_WEIGHED} it did no worse than the best count, but it has not proved itself{_figures(result)}."
     else:
         why += ", since there is no fixed life. It has not been tried against a count."
-    return Policy(_BASES[rule], rule, why, (_more_data(trial),))
+    return Policy(_BASES[rule], rule, why, (_more_data(result),))
 
 
 def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:
@@ -171,22 +171,22 @@ def _lower_risk(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> str
     return None
 
 
-def _more_data(trial: Comparison) -> str:
-    if trial.ended < LEAST_ENDED_TO_PROVE:
+def _more_data(result: Comparison) -> str:
+    if result.ended < LEAST_ENDED_TO_PROVE:
         return f"A model can prove itself once {LEAST_ENDED_TO_PROVE} edges have ended worn, broken or past the limit."
-    if trial.ended < trial.edges / 2:
+    if result.ended < result.edges / 2:
         return "A retired edge can't show that it would have lasted longer. A trial runs a few on until they are worn."
     return "More edges that are judged or measured when they are changed would tell which rule is better."
 
 
-def _figures(trial: Comparison) -> str:
-    if not trial.edges:
+def _figures(result: Comparison) -> str:
+    if not result.edges:
         return ""
-    own, rival = trial.own, trial.rival
+    own, rival = result.own, result.rival
     used = f"it used {own.life_used:.0%} of life against {rival.life_used:.0%}"
-    if not trial.ended:
-        return f": on {trial.edges} held-out edges, none of which ended, {used}"
+    if not result.ended:
+        return f": on {result.edges} held-out edges, none of which ended, {used}"
     overran = f"overran {own.overruns} of them against {rival.overruns}"
     if own.overruns <= rival.overruns and own.overrun_passes > rival.overrun_passes:
         overran += f", but by {own.overrun_passes} passes in all against {rival.overrun_passes}"
-    return f": on the {trial.ended} of {trial.edges} held-out edges that ended, {used}, and {overran}"
+    return f": on the {result.ended} of {result.edges} held-out edges that ended, {used}, and {overran}"

@@ -95,28 +95,33 @@ def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[OuterFo
 def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Sequence[OuterFold]) -> Scores:
     """`folds` have been `played` under this process."""
     model = Model("trained", process, bundle)
-    say = policy_of(model)
-    folds = [_under_the_say(fold, model) for fold in folds]
+    policy = policy_of(model)
+    folds = [_under_the_policy(fold, model) for fold in folds]
     predictions = _joined(lives, [fold.served for fold in folds]) if folds else predictions_of(model, lives)
     figures = served_figures(process, lives, predictions)
     curve = _advice_curve(model, lives, folds)
     baselines = _baselines(process, lives, folds, predictions) if folds else {}
     for row in curve:
-        if row["policy"] in ("fixed_count", "fixed_life") and row["risk"] in (say.risk, None):
+        if row["policy"] in ("fixed_count", "fixed_life") and row["risk"] in (policy.risk, None):
             baselines[row["policy"]] = {key: row[key] for key in ("life_used", "overrun_passes", "false_changes")}
     metrics = {
         "simulated": process.simulated,
         "tools": len(lives),
         "measured_passes": int(predictions["measured_um"].count()),
         "tools_past_limit": len(lives_of(process, lives)),
-        "say": {"basis": say.basis, "why": say.why, "needs": list(say.needs), "proposed_life": say.proposed_life},
+        "say": {
+            "basis": policy.basis,
+            "why": policy.why,
+            "needs": list(policy.needs),
+            "proposed_life": policy.proposed_life,
+        },
         "served": figures if folds else dict.fromkeys(figures),
         "baselines": baselines,
     }
     return Scores(predictions, metrics, pd.DataFrame(curve, columns=list(risks.COLUMNS)), folds)
 
 
-def _under_the_say(fold: OuterFold, trained: Model) -> OuterFold:
+def _under_the_policy(fold: OuterFold, trained: Model) -> OuterFold:
     """The fold's model advising by the rule that will serve. It is played again only if that changes the rule."""
     bundle = replace(fold.bundle, evidence=trained.bundle.evidence)
     before, after = (Model("held-out", trained.process, each) for each in (fold.bundle, bundle))
