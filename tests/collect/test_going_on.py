@@ -23,7 +23,8 @@ FIXTURES = Path(__file__).parent / "fixtures"
 def server(tmp_path_factory):
     """Each test has machines of its own."""
     lives = {"life_passes": 50}
-    with plant_with(tmp_path_factory.mktemp("plant"), rough=lives, finish=lives).serve() as server:
+    processes = {"rough": lives, "finish": lives, "loaded": lives | {"indicators": ["Yload_max"]}}
+    with plant_with(tmp_path_factory.mktemp("plant"), **processes).serve() as server:
         yield server
 
 
@@ -81,6 +82,23 @@ def test_after_a_lost_state_file_no_tool_is_taken_for_new(collect):
 def test_a_tool_that_gets_another_process_in_the_file_is_flagged_there(before, after, collect):
     collect(f"to-{after}", parts(0, 3), 3, assume_new=True, processes=before)
     assert is_flagged(collect(f"to-{after}", parts(3, 4), 1, assume_new=True, processes={"3": after})[after, "T3"])
+
+
+def test_a_process_that_moves_from_the_file_to_the_tool_list_goes_on_counting(collect, client, tmp_path):
+    collect("listed-later", parts(0, 3), 3, assume_new=True, processes={"3": "loaded"})
+    (table := tmp_path / "tools.csv").write_text("tool,process\nlisted-later/T3,loaded\n")
+    client.upload_tool_list(table)
+    answer = collect("listed-later", parts(3, 4, load=2**32 - 1), 1, assume_new=True)["loaded", "T3"]
+    assert (answer["pass"], is_flagged(answer)) == (4, False)
+
+
+def test_another_kind_of_source_for_the_same_machine_begins_with_a_gap(collect, server, client, tmp_path):
+    collect("rewired", log_of(shift(1)), 3, assume_new=True)
+    with SimulatedAgent(["lathe"]) as agent, contextlib.closing(Queue(tmp_path / "queue.db")) as queue:
+        agent.report("lathe", at(5000, Tool_number="3", execution="READY"))
+        with collecting([machine_from("rewired", {"mtconnect": agent.url}, tmp_path)], queue, server.url):
+            gaps = until(lambda: [each for each in client.journal(tool="rewired/T3") if "gap" in each["kind"]], "a gap")
+    assert gaps[-1]["detail"]["missed_s"] == pytest.approx(5000 - 83)
 
 
 def test_the_tools_of_a_renamed_machine_are_not_taken_for_new(collect):

@@ -5,11 +5,11 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from toolwear.client import Client, ServiceError
-from toolwear.collect.controls.items import ItemError
+from toolwear.collect.controls.items import ItemError, Items
 from toolwear.collect.cutting.checks import doubt_of, explained
 from toolwear.collect.cutting.passes import cut
 from toolwear.collect.cutting.state import MachineState, is_available, is_running
@@ -88,22 +88,17 @@ class Follower:
         # Marks of another kind of source mean nothing to this one.
         prefix = f"{self.machine.source}:"
         marks = {name.removeprefix(prefix): mark for name, mark in stored.items() if name.startswith(prefix)}
-        is_new_source = stored.get("source", self.machine.source if marks else None) != self.machine.source
-        unsaved: dict[str, Any] = {"source": self.machine.source}
-        saved_at = time.monotonic()
+        unsaved: dict[str, Any] = {}
+        saved_at, checked = time.monotonic(), None
         with contextlib.closing(self.machine.batches(marks)) as batches:
             for batch in batches:
-                if batch.items:
-                    if is_new_source:
-                        cut(state, [Value(None, LOST)], batch.items)
-                    # The same tools under other names are not new.
-                    naming = [batch.items.roles["tool"], batch.items.control.tool_word]
-                    if stored.setdefault("naming", naming) != naming:
-                        self._queue.distrust(self.machine.name)
-                    unsaved, stored["naming"], is_new_source = unsaved | {"naming": naming}, naming, False
+                if batch.items and batch.items is not checked:
+                    checked = batch.items
+                    unsaved |= self._check_settings(state, checked, stored | unsaved)
                 messages = self._take(state, batch)
-                news = {prefix + name: mark for name, mark in batch.marks.items() if stored.get(prefix + name) != mark}
-                unsaved |= news
+                unsaved |= {
+                    prefix + name: mark for name, mark in batch.marks.items() if stored.get(prefix + name) != mark
+                }
                 # A file may be deleted once it has been read, and an OPC UA server keeps nothing.
                 urgent = batch.values and self.machine.source != "mtconnect"
                 due = unsaved and (stop.is_set() or time.monotonic() - saved_at > _SAVE_EVERY_S)
@@ -114,6 +109,16 @@ class Follower:
                     self.counts.update(message.kind for message in messages)
                 if stop.is_set():
                     return
+
+    def _check_settings(self, state: MachineState, items: Items, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Allows for what has been edited since the state was stored. Returns the marks of the present settings."""
+        source, naming = self.machine.source, [items.roles["tool"], items.control.tool_word]
+        last_source = stored.get("source") or next(iter(stored), source).partition(":")[0]
+        if last_source != source:  # Nothing shows what happened between the two.
+            cut(state, [Value(None, LOST)], items)
+        if stored.get("naming", naming) != naming:  # The same tools under other names are not new.
+            self._queue.distrust(self.machine.name)
+        return {"source": source, "naming": naming}
 
     def _take(self, state: MachineState, batch: Batch) -> list[Queued]:
         if not self.up:

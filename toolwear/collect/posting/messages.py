@@ -10,7 +10,8 @@ from toolwear.errors import InputError
 from toolwear.passes import read_setting
 
 _MOST_LOADS = 32
-"""The server takes no more."""
+_LARGEST = 1e6
+"""Of a load or a count. A larger one is a control's mark for no value, and the server would refuse the message."""
 
 
 def messages_of(finding: Finding, machine: Machine, label: str) -> Iterator[Queued]:
@@ -33,10 +34,12 @@ def messages_of(finding: Finding, machine: Machine, label: str) -> Iterator[Queu
             operation=finding.program,
             settings={"program": program_setting(finding.program)},
             indicators=finding.indicators,
-            loads=dict(list(finding.loads.items())[:_MOST_LOADS]) or None,
+            loads=dict([each for each in finding.loads.items() if each[1] < _LARGEST][:_MOST_LOADS]) or None,
             control_life=finding.control_life or None,
         )
-        if finding.used_before:  # After the pass, whose length lets the server turn seconds into passes.
+        if max(finding.used_before.values(), default=0) >= _LARGEST:
+            yield message("earlier_use")
+        elif finding.used_before:  # After the pass, whose length lets the server turn seconds into passes.
             this_pass = {"passes": 1, "cut_s": finding.cut_s}
             in_all = {unit: used + this_pass[unit] for unit, used in finding.used_before.items()}
             yield message("first_count" if finding.is_first else "count", **in_all)

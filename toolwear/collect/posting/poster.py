@@ -99,11 +99,13 @@ class Poster:
         the first time, since the state file was then lost.
         """
         process, tool, is_first = message.process or None, message.tool, message.kind == "first_seen"
-        is_known = bool(self._client.edges(process, tool=tool))  # It fails if there is no such process.
+        edges = self._client.edges(process, tool=tool)  # It fails if there is no such process.
         if is_first:
-            is_sound = not (is_known or (process and self._client.edges(tool=tool)))
+            is_sound = not (edges or (process and self._client.edges(tool=tool)))
+        elif (before := self._queue.posted_process(tool)) is not None:
+            is_sound = (before or self._listed_process(tool)) == (process or self._listed_process(tool))
         else:  # A state file of format 1 has not noted its processes.
-            is_sound = bool(process and is_known) and self._queue.posted_process(tool) is None
+            is_sound = (process or self._listed_process(tool)) in [each["process"] for each in edges]
         if not is_sound:
             if is_first:
                 self._queue.distrust(message.machine)
@@ -123,7 +125,7 @@ class Poster:
                 self._client.report_gap(process, tool, id=body["id"], missed_s=body["cut_s"])
             elif error.status == HTTPStatus.UNPROCESSABLE_ENTITY and (lacking := self._lacking(message)):
                 # No later setting can give this pass a load that wasn't followed, and it must still be counted.
-                self._say(f"{tool}: {process} lists {', '.join(lacking)}, which no load here gives.")
+                self._say(f"{tool}: its process lists {', '.join(lacking)}, which no load here gives.")
                 self._send_pass(
                     replace(message, body={**body, "indicators": body["indicators"] | dict.fromkeys(lacking)})
                 )
@@ -131,8 +133,12 @@ class Poster:
                 raise
 
     def _lacking(self, message: Queued) -> list[str]:
-        listed = (each["indicators"] for each in self._client.processes() if each["process"] == message.process)
+        process = message.process or self._listed_process(message.tool)
+        listed = (each["indicators"] for each in self._client.processes() if each["process"] == process)
         return [name for name in next(listed, ()) if name not in message.body["indicators"]]
+
+    def _listed_process(self, tool: str) -> str:
+        return next((row["process"] for row in self._client.tool_list() if row["tool"] == tool), "unassigned")
 
     def _say(self, complaint: str) -> None:
         if complaint not in self._said:
