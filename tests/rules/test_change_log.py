@@ -25,7 +25,7 @@ def test_a_log_becomes_lives_and_twice_is_once(shop, name):
         (120, "scheduled", "2026-05-18"),
     ]
     with shop.plant.store() as store:
-        outcomes = [each.outcome(math.inf) for each in summaries.of_edges(store.database, name)][1:]
+        outcomes = [each.outcome(math.inf) for each in summaries.of_edges(store.database, process=name)][1:]
     assert [each.found_at for each in outcomes] == [118, 131, 47, None] and outcomes[-1].passes == 120
     answer = cut(shop, "lathe-1/T3", None)
     assert (answer["edge"], answer["pass"]) == (1, 3)
