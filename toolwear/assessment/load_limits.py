@@ -118,7 +118,7 @@ def after_pass(limits: Limits, pass_: Pass) -> Limits:
         since = earlier.since if earlier and goes_on else pass_.number
         breach = Breach(since, farthest, sides[farthest], loads[farthest])
     bands = {name: _after(band, values[name], sides.get(name, 0), teach=not alarmed) for name, band in bands.items()}
-    kept = dict([*(place.bands | bands).items()][-MOST_LOADS:])
+    kept = dict([*{**place.bands, **bands}.items()][-MOST_LOADS:])
     return Limits((*others, replace(place, bands=kept)), loads, breach, age_s)
 
 
