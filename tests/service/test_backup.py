@@ -6,6 +6,7 @@ import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,9 @@ from tests.service import rig
 from tests.service.calls import change, counted, cut, post
 from toolwear.cli.main import main
 from toolwear.errors import InputError
+from toolwear.process import Process
 from toolwear.store import backup, jobs, registry, rules
+from toolwear.store.measured import served_edges
 
 
 def listed(server, path, **query):
@@ -54,7 +57,10 @@ def test_the_second_backup_under_load_restores_with_a_gap_on_every_running_tool(
 
         def load():
             for number in itertools.takewhile(lambda _: not done.wait(0.05), itertools.count()):
-                post(server, cut(f"busy-{number // 10}", number % 10 + 1))
+                post(server, cut(tool := f"busy-{number // 3}", number % 3 + 1))
+                post(server, {"process": "demo-milling", "tool": tool, "judged": "good"}, 200, "/v1/measurements")
+                if number % 3 == 2:
+                    change(server, tool, "demo-milling")
 
         loading = threads.submit(load)
         try:
@@ -87,14 +93,16 @@ def test_the_second_backup_under_load_restores_with_a_gap_on_every_running_tool(
     with copy.serve() as restored, copy.store() as store:
         passes = listed(restored, "passes")
         assert all(each in passes for each in before) and all(each in served for each in passes)
-        kept = [each | {"action": None} for each in listed(restored, "edges", process="turning")]
-        assert kept == [each | {"action": None} for each in edges]
+        ended, running = edges
+        assert listed(restored, "edges", process="turning") == [
+            ended,
+            running | {"action": "inspect", "is_whole": False},
+        ]
         assert registry.serving(store, "turning").todays_process.life_passes == 33
         tools = listed(restored, "tools")
-        assert len(tools) > 1 and all("passes_missing" in str(each["reasons"]) for each in tools)
-        assert post(restored, counted("running", "next"))["action"] == "inspect"
-        with store.database.reading() as connection:
-            keys = connection.exec_driver_sql("SELECT signals FROM passes WHERE signals IS NOT NULL").scalars().all()
+        assert tools and all("passes_missing" in str(each["reasons"]) for each in tools)
+        assert [post(restored, counted(tool, "next"))["action"] for tool in ("running", "ended")] == ["inspect"] * 2
+        keys = [each.signals for edge in served_edges(store, "demo-milling", Process()) for each in edge.passes]
         assert keys and all(store.archive.get(key) for key in keys)
         assert jobs.latest(store.database)["backup"].status == "ok"
 
@@ -175,9 +183,17 @@ def test_a_backup_from_a_newer_toolwear_is_refused(tmp_path):
         backup.unpack(tmp_path / "newer.zip", tmp_path)
 
 
-def test_the_database_of_an_older_toolwear_is_backed_up_as_it_is(workspace, tmp_path):
-    """That toolwear may still be serving."""
-    with closing(sqlite3.connect(backup.DATABASE)) as database:
-        database.executescript("DROP TABLE job_runs; UPDATE alembic_version SET version_num = '0002'")
-        assert main(["backup", str(tmp_path / "plant.zip")]) == 0
+@pytest.mark.slow
+def test_the_store_of_0_2_0_is_backed_up_as_it_is_and_restored_with_gaps(tmp_path):
+    """A backup must not migrate it, since that version may still be serving."""
+    plant, copy = rig.Plant(tmp_path / "plant", {}), emptied(rig.Plant(tmp_path / "copy", {}))
+    with zipfile.ZipFile(Path(__file__).parent / "fixtures/corrected-store-2.zip") as fixture:
+        fixture.extractall(plant.folder / ".toolwear")
+    assert plant.run("backup", tmp_path / "plant.zip").returncode == 0
+    with closing(sqlite3.connect(plant.folder / backup.DATABASE)) as database:
         assert database.execute("SELECT * FROM alembic_version").fetchall() == [("0002",)]
+        running = {tool for (tool,) in database.execute("SELECT tool FROM edges WHERE running")}
+    assert copy.run("restore", tmp_path / "plant.zip").returncode == 0
+    with copy.serve() as server:
+        actions = {each["tool"]: each["action"] for each in listed(server, "tools")}
+    assert running and actions.keys() == running and set(actions.values()) <= {"inspect", "change_now"}

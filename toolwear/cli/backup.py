@@ -63,7 +63,7 @@ def run_restore(arguments: argparse.Namespace) -> None:
             path.rename(folder / path.name)
     os.sync()
     taken_at = datetime.fromtimestamp(manifest.taken_at, UTC)
-    print(f"Restored the backup of {taken_at:%Y-%m-%d %H:%M} UTC. Running tools with a gap: {gaps}.", file=sys.stderr)
+    print(f"Restored the backup of {taken_at:%Y-%m-%d %H:%M} UTC. Tools with a gap: {gaps}.", file=sys.stderr)
 
 
 def _require_place(variable: str, is_in_file: bool, elsewhere: str) -> None:
@@ -74,8 +74,11 @@ def _require_place(variable: str, is_in_file: bool, elsewhere: str) -> None:
 
 
 def _report_gaps(store: "Store") -> int:
-    """On every running tool. They have no length: besides passes, a change or a verdict of `broken` may be lost."""
-    from toolwear.store import lists
+    """On every tool, since even an edge that was new at the backup may have worked since.
+
+    The gaps have no length: besides passes, a change or a verdict of `broken` may be lost.
+    """
+    from toolwear.store import registry, tables
     from toolwear_services import calls
     from toolwear_services.http.schemas import GapBody
     from toolwear_services.inner import SERVICES
@@ -83,11 +86,13 @@ def _report_gaps(store: "Store") -> int:
     from toolwear_services.runtime import Runtime
 
     runtime = Runtime(store, [Link(service.name, step) for step, service in SERVICES.items()])
-    running = lists.running(store.database, {}, None, 10**9).items
-    for edge in running:
+    served = set(registry.names(store))
+    with store.database.reading() as connection:
+        tools = [(row.process, row.name) for row in connection.execute(tables.tools.select()) if row.process in served]
+    for process, tool in tools:
         try:
-            calls.report_gap(runtime, GapBody.model_validate({"process": edge.process, "tool": edge.tool}))
+            calls.report_gap(runtime, GapBody.model_validate({"process": process, "tool": tool, "by": "restore"}))
         except ToolwearError as error:
             remedy = "Nothing was restored. With --no-gaps it is, and every running tool must then be inspected."
-            raise ToolwearError(f"No gap can be reported on {edge.tool}. {error} {remedy}") from error
-    return len(running)
+            raise ToolwearError(f"No gap can be reported on {tool}. {error} {remedy}") from error
+    return len(tools)
