@@ -1,4 +1,4 @@
-"""docs/integration.md, run from top to bottom."""
+"""docs/integration.md, run from top to bottom, and the reference of HTTP against the product."""
 
 import json
 import os
@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 
 from tests.service import rig
-from toolwear_services.http import api, listing, openapi, replies
+from toolwear_services import gateway
+from toolwear_services.http import openapi, replies
 from toolwear_services.http.problems import KINDS
 
-PAGE = (Path(__file__).parents[2] / "docs/integration.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "integration.md").read_text()
+REFERENCE = "\n".join((DOCS / f"reference/{name}.md").read_text() for name in ("http", "rules", "services", "process"))
 
 
 def fits(shown, real):
@@ -43,16 +46,16 @@ def test_every_example_gives_the_reply_that_is_shown(tmp_path, milling_bundle):
 
 
 def test_every_call_and_field_is_documented():
-    calls = {route.path for route in (*api.router.routes, *listing.router.routes) if hasattr(route, "path")}
+    calls = [path.partition("{")[0] for path in openapi.document(gateway.app)["paths"]]
     fields = {
         field.alias or name
         for body in (*openapi.BODIES, replies.Assessment)
         for name, field in body.model_fields.items()
     }
-    assert len(calls) >= 9 and [path for path in calls if path not in PAGE] == []
-    assert [name for name in fields if f"`{name}`" not in PAGE] == []
+    assert len(calls) >= 9 and [path for path in calls if path not in REFERENCE] == []
+    assert [name for name in fields if f"`{name}`" not in REFERENCE] == []
 
 
 def test_every_problem_type_is_documented():
-    listed = re.findall(r"^\| `([a-z-]+)` \| (\d{3}) \|", PAGE, re.MULTILINE)
+    listed = re.findall(r"^\| `([a-z-]+)` \| (\d{3}) \|", REFERENCE, re.MULTILINE)
     assert listed == [(name, str(kind.status)) for name, kind in KINDS.items()]
