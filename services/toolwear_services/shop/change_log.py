@@ -38,8 +38,8 @@ class PastLife(BaseModel):
 
 class ChangeLog(BaseModel):
     lives: list[PastLife] = []
-    left_out: list[str] = Field([], description="Each row that is not brought in, and why.")
-    added: int | None = Field(None, description="How many of the lives were not known yet. Null in a preview.")
+    left_out: list[str] = Field(default=[], description="Each row that is not brought in, and why.")
+    added: int | None = Field(default=None, description="How many of the lives were not known yet. Null in a preview.")
 
 
 def read(store: Store, data: bytes, process: str | None = None) -> ChangeLog:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -103,14 +104,7 @@ def plan_of(store: Store, data: bytes, *, same_cutters: bool = False) -> Plan:
     served = {name: edition.todays_process for name, edition in registry.editions(store).items()}
     rows = _read(table, listed, {name.casefold(): name for name in served})
 
-    plan, wanted = Plan(ignored_columns=ignored), {}
-    for row in rows:
-        process = wanted.get(row.process) or served.get(row.process) or Process()
-        wanted[row.process] = _with_row(process, row)
-    for name, process in wanted.items():
-        old = served.get(name)
-        if (changes := rules.differences(old or Process(), process)) or (not old and name != UNASSIGNED):
-            plan.processes.append(NewRules(process=name, before=old and rules.differences(process, old), after=changes))
+    plan = Plan(processes=list(_new_rules(served, rows)), ignored_columns=ignored)
     # A row that still says `unassigned` takes no tool out of the process that it was given since the download.
     for tool, name in {row.tool: row.process for row in rows if row.tool and row.process != UNASSIGNED}.items():
         if name not in (now := listed.get(tool, [UNASSIGNED])):
@@ -143,6 +137,17 @@ def _read(table: Table, listed: dict[str, list[str]], taken: dict[str, str]) -> 
         return _Row(tool, process, operation, life, costs)
 
     return each_row(table, read)
+
+
+def _new_rules(served: dict[str, Process], rows: list[_Row]) -> Iterator[NewRules]:
+    wanted: dict[str, Process] = {}
+    for row in rows:
+        wanted[row.process] = _with_row(wanted.get(row.process) or served.get(row.process) or Process(), row)
+    for name, new in wanted.items():
+        if name not in served and name != UNASSIGNED:
+            yield NewRules(process=name, before=None, after=rules.differences(Process(), new))
+        elif changes := rules.differences(old := served.get(name, Process()), new):
+            yield NewRules(process=name, before=rules.differences(new, old), after=changes)
 
 
 def _with_row(process: Process, row: _Row) -> Process:
