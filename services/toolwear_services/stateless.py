@@ -18,7 +18,7 @@ from toolwear.models.model import Model
 from toolwear.models.steps import Recording, Tail
 from toolwear.passes import Pass, Signals, make_pass
 from toolwear_services.http.replies import Condition, Interval, NextPass
-from toolwear_services.http.schemas import MaybeName, Name, PassBody
+from toolwear_services.http.schemas import Name, PassBody
 
 MOST_EARLIER = 1000
 
@@ -26,7 +26,6 @@ MOST_EARLIER = 1000
 class Cut(PassBody):
     """A pass as for `/v1/passes`, but it needs no tool, number or id."""
 
-    process: MaybeName = None  # type: ignore[assignment]
     tool: Name = "unnamed"
     features: dict[str, FiniteFloat] | None = Field(None, description="From `featurize`, in place of `signals`.")
 

@@ -31,10 +31,12 @@ def test_classify_says_what_the_answer_to_the_same_passes_says_and_nothing_is_st
     forecast = call(plain_server, "forecast", passes[-1])
     assert plain_server.http.get("/v1/passes", params={"tool": tool}).json()["items"] == []
 
-    answered = [post(plain_server, each) for each in passes][-1]
+    answered = [post(plain_server, each, path=f"/v1/passes?explain={each is passes[-1]}") for each in passes][-1]
     for classified in (from_signals, from_features):
         assert {key: classified[key] for key in WEAR} == {key: answered[key] for key in WEAR}
-    assert "action" not in from_signals and from_signals["methods"].keys() == {"rnn", "classifiers", "forecast"}
+    assert "action" not in from_signals and from_signals["methods"] == answered["explain"]["methods"]
+    assert from_features["methods"]["classifiers"].keys() == from_signals["methods"]["classifiers"].keys() != set()
+    assert forecast["signal"] == pytest.approx(from_signals["methods"]["forecast"]["signal"], rel=1e-4)
     last, resultant = forecast["last_signal"], np.hypot(*milled()[5].signals)
     windows = np.lib.stride_tricks.sliding_window_view(resultant, len(last))
     assert np.abs(windows - last).max(axis=1).min() < 0.05 * np.mean(last)
