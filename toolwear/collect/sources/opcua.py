@@ -16,6 +16,7 @@ from typing import Any
 
 from asyncua import Client, Node, ua
 from asyncua.crypto import uacrypto
+from cryptography import x509
 
 from toolwear.collect.controls.items import VITAL_ROLES, Item, ItemError, Items, called, choose_items
 from toolwear.collect.machines import Batch, Machine
@@ -39,7 +40,6 @@ _OVERFLOW_BITS = 0x480
 _BY_SERVER_TIME = "@by server time"
 _POLICIES = {key(name): name for name in ("Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss")}
 _POLICIES |= {key(name): name for name in ("Basic256", "Basic128Rsa15")}
-_SUBJECT_ALTERNATIVE_NAME = "2.5.29.17"
 _MODES = {key(name): name for name in ("Sign", "SignAndEncrypt")}
 _NODE_ID = re.compile(r"(nsu?=[^;]+;)?[isgb]=.+")
 
@@ -160,13 +160,10 @@ class Session:
         try:
             policy, mode, certificate, *files = (part.strip() for part in security.split(","))
             policy, mode = _POLICIES[key(policy.rpartition("#")[2])], _MODES[key(mode)]
-            parts = (await uacrypto.load_certificate(certificate)).extensions
-            names = [
-                name for part in parts if part.oid.dotted_string == _SUBJECT_ALTERNATIVE_NAME for name in part.value
-            ]
-            uris = [name.value for name in names if type(name).__name__ == "UniformResourceIdentifier"]
-            self._client.application_uri = uris[0]
-        except (ValueError, LookupError, OSError) as error:
+            extensions = (await uacrypto.load_certificate(certificate)).extensions
+            names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+            self._client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
+        except (ValueError, LookupError, OSError, x509.ExtensionNotFound) as error:
             raise InputError(
                 f"its security can't be used ({error}). Write POLICY,MODE,CERTIFICATE,KEY. The policy is one of "
                 f"{listing(_POLICIES.values())}, the mode Sign or SignAndEncrypt, and the certificate must name a URI."
