@@ -1,4 +1,8 @@
-"""The manual against the product. The examples of docs/integration.md run in tests/service."""
+"""The manual against the product.
+
+Other pages of the guide run beside their subjects: first-hour.md in tests/rules, integration.md in tests/service,
+operations.md in tests/deploy, and the experiment of training.md in tests/pipeline.
+"""
 
 import json
 import os
@@ -12,11 +16,15 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from tests import reference
+from tests.collect import shop
 from tests.service import rig
 from toolwear.assessment.reasons import REASONS
-from toolwear.cli.main import COMMANDS, parse
+from toolwear.cli.main import parse
+from toolwear.collect.simulated import SimulatedAgent
 from toolwear.datasets.simulator import simulate_tool
 from toolwear.features.quality import FAULTS
+from toolwear_services.settings import PREFIX, Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -33,10 +41,21 @@ def test_every_command_in_a_shell_block_is_one_that_toolwear_takes():
     assert all(parse(shlex.split(command)).run for command in commands)
 
 
-def test_every_command_reason_and_fault_is_documented():
-    manual = "\n".join(page.read_text() for page in PAGES)
-    assert [name for name in COMMANDS if f"toolwear {name}" not in manual] == ["stage"]
-    assert [code for code in (*REASONS, *FAULTS) if f"| `{code}` |" not in manual] == []
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_a_generated_page_is_up_to_date(name):
+    written = (reference.FOLDER / name).read_text(encoding="utf-8")
+    assert written == reference.PAGES[name](), "Run: python -m tests.reference"
+
+
+def test_every_reason_fault_and_setting_is_documented():
+    reasons, server = ((reference.FOLDER / name).read_text() for name in ("reasons.md", "server.md"))
+    assert [code for code in (*REASONS, *FAULTS) if f"| `{code}` |" not in reasons] == []
+    assert [name for name in Settings.model_fields if f"`{PREFIX}{name.upper()}`" not in server] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"]({page.relative_to(ROOT)})" not in readme] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -62,12 +81,40 @@ def without_serving(block):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-def test_the_road_from_a_count_to_advice_runs_as_written(tmp_path):
-    _, set_up, post = shell_blocks(ROOT / "README.md")
-    run_in_shell(without_serving(set_up), tmp_path)
-    with rig.Plant(tmp_path / "plant", {}).serve() as server:
+def test_the_readme_gives_advice_from_an_empty_folder(tmp_path):
+    _, serve, collect, post, _ = shell_blocks(ROOT / "README.md")
+    assert serve == "toolwear serve\n" and collect in shell_blocks(ROOT / "docs/first-hour.md")
+    plant = rig.Plant(tmp_path / "plant", {})
+    shutil.rmtree(plant.folder)
+    plant.folder.mkdir()
+    with plant.serve() as server:
         given = json.loads(run_in_shell(post.replace(":3000", f":{server.port}"), tmp_path))
     assert (given["action"], given["basis"], given["change_in_passes"]) == ("continue", "fixed_life", 119)
+
+
+def test_the_readme_trains_with_the_commands_of_the_guide():
+    guide = [line.split("#")[0].strip() for line in shell_blocks(ROOT / "docs/training.md")[0].splitlines()]
+    readme = shell_blocks(ROOT / "README.md")[-1].splitlines()
+    assert readme == [line for line in guide if not line.startswith(("toolwear inspect", "toolwear check"))]
+
+
+@pytest.mark.slow
+def test_what_the_probe_prints_is_a_file_that_the_collector_follows(tmp_path):
+    probe, collect, _ = shell_blocks(ROOT / "docs/machines.md")
+    values = shop.shift(3)
+    passes = shop.cuts_of(shop.found_in(values))
+    with rig.Plant(tmp_path / "plant", {}).serve() as server, SimulatedAgent(["lathe"]) as agent:
+        agent.report("lathe", values)
+        (tmp_path / "machines.yaml").write_bytes(
+            run_in_shell(re.sub(r"http://\S+", f"{agent.url}/lathe", probe), tmp_path)
+        )
+        words = shlex.split(re.sub(r"http://\S+", server.url, collect))
+        with subprocess.Popen([sys.executable, "-m", *words, "--metrics-port", "0"], cwd=tmp_path) as collector:
+            try:
+                rig.until(lambda: len(server.http.get("/v1/passes").json()["items"]) == len(passes), "the passes")
+            finally:
+                collector.kill()
+        assert [each["machine"] for each in server.http.get("/v1/machines").json()["items"]] == ["lathe-3"]
 
 
 @pytest.mark.slow
