@@ -1,25 +1,49 @@
-"""What the shop-floor page and the report of value read. Nothing here writes."""
+"""What the shop-floor pages read. Nothing here writes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
+from toolwear.store import machines as machine_table
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
 from toolwear.store.lists import IS_SERVED, Filters, matching
-from toolwear.store.tables import edges, events, of_edge, passes, with_entry
+from toolwear.store.machines import MachineStatus
+from toolwear.store.tables import IN_JOURNAL, edges, events, of_edge, passes, with_entry
 
 _RUNNING = sa.and_(edges.c.running, IS_SERVED)
 # The second condition always holds. It draws SQLite to the index that has each edge's action, so that no row is read.
 _COUNTED = sa.and_(_RUNNING, edges.c.urgency >= 0)
+_LISTED = sa.select(*edges.c["assessment", "assessed_by", "received_at", "machine", "due_in_s"]).where(_RUNNING)
+_SHOWN_IN_JOURNAL = ("tool_changed", "change_undone", "count_set", "pass_voided", "tool_renamed")
 
 
 def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
-    query = sa.select(*edges.c["assessment", "assessed_by", "received_at"]).where(_RUNNING, *_wanted(filters))
-    return _rows(database, query.order_by(*edges.c["urgency", "process", "tool"]).offset(offset).limit(limit))
+    query = _LISTED.where(*_wanted(filters)).order_by(*edges.c["urgency", "process", "tool"])
+    return _rows(database, query.offset(offset).limit(limit))
+
+
+def due(database: Database, filters: Filters, within_s: float, offset: int, limit: int | None) -> Sequence[sa.Row]:
+    """By machine, the edges that are due so soon by the clock, and those near their change at an unknown pace."""
+    is_near = sa.and_(edges.c.due_in_s.is_(None), edges.c.action == "plan_change")
+    query = _LISTED.where(sa.or_(edges.c.due_in_s <= within_s, is_near), *_wanted(filters))
+    order = edges.c.machine, edges.c.due_in_s.nulls_last(), *edges.c["urgency", "process", "tool"]
+    return _rows(database, query.order_by(*order).offset(offset).limit(limit))
+
+
+def on_machine(database: Database, machine: str, limit: int) -> list[Edge]:
+    """Its running edges, the most urgent first."""
+    query = sa.select(*(edges.c[field.name] for field in fields(Edge))).where(_RUNNING, edges.c.machine == machine)
+    return [Edge(*row) for row in _rows(database, query.order_by(edges.c.urgency + 0).limit(limit))]
+
+
+def uncounted(database: Database) -> dict[str, MachineStatus]:
+    """The machines that are silent or not counting."""
+    return {name: each for name, each in machine_table.statuses(database).items() if each.status != "ok"}
 
 
 def removed(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
@@ -30,17 +54,21 @@ def removed(database: Database, filters: Filters, offset: int, limit: int) -> Se
 
 
 def by_action(database: Database, filters: Filters) -> dict[str, int]:
-    """How many running edges have each action."""
+    """How many running edges have each action. `continue` on a machine that is not counted is `uncounted`."""
     query = sa.select(edges.c.action, sa.func.count()).where(_COUNTED, *_wanted(filters)).group_by(edges.c.action)
-    return {row.action: row[1] for row in _rows(database, query)}
+    counts = {row.action: row[1] for row in _rows(database, query)}
+    if names := list(uncounted(database)):
+        for _, count in _rows(database, query.where(edges.c.action == "continue", edges.c.machine.in_(names))):
+            counts |= {"continue": max(counts.get("continue", 0) - count, 0), "uncounted": count}
+    return counts
 
 
 def by_process_and_action(database: Database) -> dict[str, dict[str, int]]:
-    key = edges.c["action", "process"]
-    counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for action, process, count in _rows(database, sa.select(*key, sa.func.count()).where(_COUNTED).group_by(*key)):
-        counts[process][action] = count
-    return counts
+    return _counts(database, edges.c.process, _COUNTED)
+
+
+def by_machine_and_action(database: Database, names: Sequence[str]) -> dict[str, dict[str, int]]:
+    return _counts(database, edges.c.machine, sa.and_(_RUNNING, edges.c.machine.in_(names)))
 
 
 def machines(database: Database) -> list[str]:
@@ -76,6 +104,22 @@ def received_at(database: Database, edge: Edge, number: int) -> float | None:
         return connection.scalar(query, edge.name)
 
 
+def journal(database: Database, edge: Edge, most: int) -> list[dict[str, Any]]:
+    """The latest changes, counts and corrections of the edge's tool, each with its detail."""
+    query = sa.select(*events.c["journal", "edge", "number", "posted_at", "posted_by", "record"])
+    query = query.where(IN_JOURNAL, events.c.tool_id == edge.tool_id, events.c.journal.in_(_SHOWN_IN_JOURNAL))
+    rows = _rows(database, query.order_by(events.c.seq.desc()).limit(most))
+    return [msgspec.json.decode(row.record) | row._asdict() for row in rows]
+
+
+def _counts(database: Database, column: sa.Column, wanted: sa.ColumnElement[bool]) -> dict[str, dict[str, int]]:
+    query = sa.select(edges.c.action, column, sa.func.count()).where(wanted).group_by(edges.c.action, column)
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for action, name, count in _rows(database, query):
+        counts[name][action] = count
+    return counts
+
+
 def _wanted(filters: Filters) -> list[sa.ColumnElement[bool]]:
     return [_filter(name, value) for name, value in filters.items() if value is not None]
 
@@ -83,8 +127,8 @@ def _wanted(filters: Filters) -> list[sa.ColumnElement[bool]]:
 def _filter(name: str, value: str) -> sa.ColumnElement[bool]:
     if name == "search":
         return matching(value)
-    if name == "machine":  # It has few edges, which its own index finds at once.
-        return edges.c.machine == value
+    if name in ("machine", "tool"):  # It has few edges, which its own index finds at once.
+        return edges.c[name] == value
     # As an expression a filter can't draw SQLite to its own index, after which it would sort every match.
     return edges.c[name] + "" == value
 

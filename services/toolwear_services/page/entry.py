@@ -1,22 +1,29 @@
 """A form as it was posted, and how the server asks back before it saves anything."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from toolwear.errors import InputError
-from toolwear.passes import read_pass_number
+from toolwear.passes import LAST_PASS
+from toolwear.store.edges import Edge
+from toolwear.store.summaries import Inspection
 from toolwear.text.names import quoted
-from toolwear_services.page.render import Button, Notice
-from toolwear_services.page.tool import EdgeView
+from toolwear_services import calls
+from toolwear_services.http import bodies
+from toolwear_services.http.schemas import MeasurementBody, ToolBody
+from toolwear_services.page.render import Button, Input, Notice
+from toolwear_services.page.tool import EdgeView, view_of
 from toolwear_services.runtime import Runtime
 
 Choice = tuple[str, Mapping[str, Any]]
 """A button's label, and the fields that settle the question that way."""
 
+_OF_THE_PAGE = ("process", "tool", "edge", "pinned", "machine")
 
-class AskBackError(Exception):
-    """Nothing was saved, since the entry could mean more than one thing or is hard to take back."""
+
+class NotSavedError(Exception):
+    """The form could mean more than one thing, is hard to take back, or was overtaken by somebody else."""
 
     def __init__(self, message: Notice) -> None:
         super().__init__(message.text)
@@ -24,30 +31,53 @@ class AskBackError(Exception):
 
 
 @dataclass(frozen=True)
-class FormEntry:
+class Form:
     runtime: Runtime
-    view: EdgeView
     path: str
     fields: Mapping[str, str]
+    key: str | None
+    views: Mapping[str, EdgeView]
+    """The edges that it names, by the ending of their fields' names. A tool's page has one, with no ending."""
 
-    def pass_number(self, field: str) -> int | None:
+    @property
+    def view(self) -> EdgeView:
+        return self.views[""]
+
+    def number(self, field: str) -> int | None:
         """None if the field is empty."""
         text = self.fields.get(field, "").strip()
-        try:
-            return read_pass_number(text) if text else None
-        except InputError:
-            raise InputError(f"{quoted(text)} is no pass number. Write a whole number, such as 12.", field) from None
+        if text and not (text.isdecimal() and len(text) <= len(str(LAST_PASS)) and int(text) <= LAST_PASS):
+            raise InputError(f"{quoted(text)} can't be used here. Write a whole number, such as 12.", field)
+        return int(text) if text else None
 
-    def needed_pass_number(self, field: str) -> int:
-        if (number := self.pass_number(field)) is None:
+    def needed_number(self, field: str) -> int:
+        if (number := self.number(field)) is None:
             raise InputError("The pass is missing. Write its number.", field)
         return number
 
-    def question(self, text: str, choices: Iterable[Choice]) -> AskBackError:
-        """Each choice posts the same form again, so the server keeps nothing between a question and its answer."""
-        buttons = [Button(label, self.path, {**self.fields, **settled}) for label, settled in choices]
-        return AskBackError(Notice("question", text, buttons))
+    def replaced(self, among: Mapping[int, Inspection]) -> Inspection:
+        """The reading or judgement that the form names by its entry in the log, if that still stands."""
+        if found := next((each for each in among.values() if each.entry == self.number("replaces")), None):
+            return found
+        raise NotSavedError(Notice("note", "Nothing changed: that entry has been corrected or withdrawn since."))
 
-    def button(self, label: str, path: str, **fields: Any) -> Button:
-        """One that posts another form of this edge."""
-        return Button(label, path, self.view.name | fields)
+    def body(self, kind: type[bodies.Body], of: Edge, **fields: Any) -> bodies.Body:
+        """That of an API call for this edge's tool."""
+        return bodies.validate(kind, {"process": of.process, "tool": of.tool, "by": self.fields.get("by")} | fields)
+
+    def inspect(self, edge: Edge, number: int, **fields: Any) -> EdgeView:
+        """Post a reading or a judgement. Returns the edge as it is then."""
+        body = self.body(MeasurementBody, edge, edge=edge.edge, **{"pass": number}, **fields)
+        calls.measure(self.runtime, body, self.key)
+        return view_of(self.runtime, ToolBody(**edge.key))
+
+    def question(self, text: str, choices: Iterable[Choice], inputs: Sequence[Input] = ()) -> NotSavedError:
+        """Each choice posts the same form again, so the server keeps nothing between a question and its answer."""
+        kept = {name: text for name, text in self.fields.items() if name not in {"by", *(each.name for each in inputs)}}
+        buttons = [Button(label, self.path, {**kept, **settled}) for label, settled in choices]
+        return NotSavedError(Notice("question", text, buttons, inputs))
+
+    def button(self, label: str, form: str, **fields: Any) -> Button:
+        """One that posts another form of the same page, for the same edges."""
+        named = {name: text for name, text in self.fields.items() if name.partition("-")[0] in _OF_THE_PAGE}
+        return Button(label, f"{self.path.rpartition('/')[0]}/{form}", named | fields)

@@ -1,153 +1,123 @@
-"""The forms of a tool's page. Each replies with that page and a message that says what was, or was not, done."""
+"""The forms of a tool's and a machine's page. Each replies with that page, and says what was or was not done."""
 
-from collections.abc import Callable
-from typing import Any, get_args
+from collections.abc import Callable, Mapping
 
 from fastapi import APIRouter, Request, Response
 
 from toolwear.errors import InputError
-from toolwear.store import floor
-from toolwear.text.names import counted
-from toolwear.words import ChangeReason
+from toolwear.passes import read_name
+from toolwear.store import edges, floor, tool_list
 from toolwear_services import calls
 from toolwear_services.http import bodies, problems
-from toolwear_services.http.schemas import ChangeBody, EdgeQuery, MeasurementBody, RenameBody, ToolBody, VoidQuery
-from toolwear_services.page import readings
-from toolwear_services.page.entry import AskBackError, FormEntry
+from toolwear_services.http.schemas import ChangeBody, RenameBody, ToolBody, VoidQuery
+from toolwear_services.page import changes, counts, readings
+from toolwear_services.page.entry import Form, NotSavedError
+from toolwear_services.page.machines import machine_page
 from toolwear_services.page.render import Notice, after_pass, ago
 from toolwear_services.page.tool import tool_page, view_of
 
-router = APIRouter(prefix="/tool")
+MOST_FIELDS = 2000
+"""A machine's forms have up to four for each tool."""
+
+router = APIRouter()
 
 
-def judge(entry: FormEntry) -> Notice:
-    """With no `judged`, the judgement is withdrawn."""
-    view, judged, number = entry.view, entry.fields.get("judged"), entry.needed_pass_number("pass")
-    if judged and view.successor and "edge_settled" not in entry.fields:
-        choices = [
-            (f"Edge {each.edge}, {state}", {"edge": each.edge, "pass": each.last_pass, "edge_settled": True})
-            for each, state in ((view.successor, "the latest"), (view.edge, "which was taken out"))
-        ]
-        raise entry.question(f"Which edge is {judged}?", choices)
-    before = view.judgements.get(number)
-    if judged is None and before is None:
-        return Notice("note", f"Nothing changed: there is no judgement {after_pass(number)} any more.")
-    calls.measure(entry.runtime, bodies.validate(MeasurementBody, view.name | {"pass": number, "judged": judged}))
-    undo = {"pass": number, "judged": before.judged if before else "", "edge_settled": True}
-    done = f"Saved: edge {view.edge.edge} was {judged}" if judged else "The judgement is withdrawn"
-    return Notice("done", f"{done} {after_pass(number)}.", [entry.button("Undo", entry.path, **undo)])
-
-
-def change(entry: FormEntry) -> Notice:
-    """Saves a reading that was typed too. Asking for the reason is also the confirmation."""
-    edge, late = entry.view.edge, entry.pass_number("after_pass")
-    if not edge.running and late is None:
-        unsaved = " The reading is not saved either." if "wear" in entry.fields else ""
-        state = f"was already taken out {ago(edge.ended_at)}" if edge.end_reason else "has not cut yet"
-        return Notice("note", f"Nothing changed: edge {edge.edge} {state}.{unsaved}")
-    if late is not None and not 0 < late <= edge.last_pass:
-        raise InputError(f"Edge {edge.edge} has passes 1 to {edge.last_pass}. Write the last that it really cut.")
-    reading = readings.settle(entry) if "wear" in entry.fields else None
-    # The answer holds for the pass that the question named. One that has come since was cut by the new edge.
-    number = late or entry.pass_number("asked_pass") or edge.last_pass
-    if "reason" not in entry.fields:
-        raise _which_reason(entry, number, reading)
-    saved = readings.save(entry, reading) if reading else Notice("done", "")
-    said = {"reason": entry.fields["reason"], "after_pass": number if number < edge.last_pass else late}
-    body = bodies.validate(ChangeBody, entry.view.name | said)
-    reply = calls.change_tool(entry.runtime, body)
-    if not reply["changed"]:
-        return Notice("note", f"{reply['detail']} {saved.text}")
-    text = f"Edge {edge.edge} is taken out after pass {number}: {body.reason}. {saved.text}"
-    return Notice(saved.kind, text, [entry.button("Undo the change", "/tool/undo-change", ends_at=number)])
-
-
-def _which_reason(entry: FormEntry, number: int, reading: readings.Settled | None) -> AskBackError:
-    edge = entry.view.edge
-    sentences = [f"Take out edge {edge.edge} of {edge.tool} after pass {number}?"]
-    if number < edge.last_pass:
-        sentences.append(f"The {counted(edge.last_pass - number, 'pass')} since will count for the next edge.")
-    if reading:
-        sentences.append(f"The reading, {reading}, is saved with it.")
-    sentences.append("Choose Worn or Broken only if you saw that it is.")
-    choices = [(reason.capitalize(), {"reason": reason, "asked_pass": number}) for reason in get_args(ChangeReason)]
-    return entry.question(" ".join(sentences), choices)
-
-
-def undo_change(entry: FormEntry) -> Notice:
-    """`ends_at` names the change that is meant, so that a second tap can't undo the next one too."""
-    edge, ends_at = entry.view.edge, entry.pass_number("ends_at")
-    if edge.end_reason and edge.last_pass and ends_at is None:
-        text = f"Undo the change of edge {edge.edge} after pass {edge.last_pass}?"
-        if entry.view.successor:
-            text += f" The tool has cut since. The passes of edge {edge.edge + 1} will continue edge {edge.edge}."
-        raise entry.question(text, [("Undo the change", {"ends_at": edge.last_pass})])
-    if edge.end_reason and ends_at not in (None, edge.last_pass):
-        return Notice("note", f"Nothing changed: edge {edge.edge} now ends after pass {edge.last_pass}.")
-    query = bodies.validate(EdgeQuery, entry.view.name | {"after_pass": ends_at})
-    return _outcome(calls.undo_change(entry.runtime, query))
-
-
-def void(entry: FormEntry) -> Notice:
-    edge, number = entry.view.edge, entry.needed_pass_number("voided_pass")
-    received_at = floor.received_at(entry.runtime.store.database, edge, number)
+def void(form: Form) -> Notice:
+    edge, number = form.view.edge, form.needed_number("voided_pass")
+    received_at = floor.received_at(form.runtime.store.database, edge, number)
     if received_at is None:
         raise InputError(f"Edge {edge.edge} has no pass {number}. Its last is {edge.last_pass}.")
     # Passes that the server numbers move up when one is voided, so the answer names the pass by its time too.
-    if entry.fields.get("received_at") != repr(received_at):
+    if form.fields.get("received_at") != repr(received_at):
         which = f"pass {number} of edge {edge.edge}, which came {ago(received_at)}"
         text = f"Void {which}? Only sending it again brings it back."
-        raise entry.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
-    calls.void_pass(entry.runtime, bodies.validate(VoidQuery, entry.view.name | {"pass": number}))
+        raise form.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
+    calls.void_pass(form.runtime, form.body(VoidQuery, edge, edge=edge.edge, **{"pass": number}), form.key)
     return Notice("done", f"Pass {number} is void, and counts for nothing.")
 
 
-def rename(entry: FormEntry) -> Notice:
-    edge = entry.view.edge
-    body = bodies.validate(RenameBody, {"process": edge.process, "tool": edge.tool, "to": entry.fields.get("new_tool")})
-    return _outcome(calls.rename_tool(entry.runtime, body))
+def rename(form: Form) -> Notice:
+    """With `moved_to`, the cutter has gone to another pocket. An edge that runs there is taken out first."""
+    to = form.fields.get("moved_to") or form.fields.get("new_tool")
+    body = form.body(RenameBody, form.view.edge, to=to, moved="moved_to" in form.fields)
+    if body.moved and body.to != body.tool:
+        _empty_pocket(form, body.to)
+    reply = calls.rename_tool(form.runtime, body, form.key)
+    if not reply["changed"]:
+        return Notice("note", reply["detail"])
+    return Notice("done", f"{body.tool} is now {body.to}, with all that it has cut.")
 
 
-FORMS: dict[str, Callable[[FormEntry], Notice]] = {
-    "reading": readings.enter,
-    "confirm": readings.confirm,
-    "withdraw": readings.withdraw,
-    "judgement": judge,
-    "change": change,
-    "undo-change": undo_change,
-    "void": void,
-    "rename": rename,
+def _empty_pocket(form: Form, name: str) -> None:
+    database = form.runtime.store.database
+    process = tool_list.process_of(database, name)
+    with database.reading() as connection:
+        _, there = edges.current(connection, process, name)
+    if there.running and form.number("edge_there") != there.edge:
+        text = f"{name} holds edge {there.edge}, {after_pass(there.last_pass)}. Did this cutter take its place?"
+        raise form.question(text, [("Yes: take that edge out", {"edge_there": there.edge})])
+    if there.running:
+        calls.change_tool(form.runtime, form.body(ChangeBody, there, edge=there.edge, reason="other"), form.key)
+
+
+FORMS: dict[str, Callable[[Form], Notice]] = {
+    "/tool/reading": readings.enter,
+    "/tool/correct": readings.correct,
+    "/tool/confirm": readings.confirm,
+    "/tool/withdraw": readings.withdraw,
+    "/tool/judgement": readings.judge,
+    "/tool/change": changes.change,
+    "/tool/undo-change": changes.undo_change,
+    "/tool/count": counts.set_counts,
+    "/tool/void": void,
+    "/tool/rename": rename,
+    "/machine/change": changes.change,
+    "/machine/undo-change": changes.undo_change,
+    "/machine/count": counts.set_counts,
 }
 
 
 async def post_form(request: Request) -> Response:
-    runtime, fields, path = request.app.state.runtime, await form_fields(request), request.url.path
-    act = FORMS[path.rpartition("/")[2]]
+    fields, path = await form_fields(request), request.url.path
 
-    def work() -> Response:
-        name, status = bodies.validate(ToolBody, fields), 200
-        try:
-            message = act(FormEntry(runtime, view_of(runtime, name), path, fields))
-        except AskBackError as question:
-            message = question.message
-        except InputError as error:
-            message, status = Notice("error", str(error)), problems.KINDS[problems.kind_of(error)].status
-        if act is rename and message.kind == "done":
-            name = bodies.validate(ToolBody, fields | {"tool": fields["new_tool"]})
-        return tool_page(request, name, status, message=message, typed={} if message.saved else fields)
+    def on_tool() -> Response:
+        name = bodies.validate(ToolBody, fields)
+        message, status = _answer(request, fields, {"": name})
+        if path == "/tool/rename" and message.saved:
+            name = bodies.validate(ToolBody, fields | {"tool": fields.get("moved_to") or fields["new_tool"]})
+        shown = name if "pinned" in fields else name.model_copy(update={"edge": None})
+        typed = {} if message.saved or "replaces" in fields else fields
+        return tool_page(request, shown, status, message=message, typed=typed)
 
-    return await runtime.write(work)
+    def on_machine() -> Response:
+        machine = read_name("machine", fields.get("machine", ""))
+        names = {
+            field.removeprefix("edge"): bodies.read_json(ToolBody, "application/json", text.encode())
+            for field, text in fields.items()
+            if field.startswith("edge-")
+        }
+        message, status = _answer(request, fields, names)
+        return machine_page(request, machine, status, message=message, typed={} if message.saved else fields)
+
+    return await request.app.state.runtime.write(on_tool if path.startswith("/tool/") else on_machine)
 
 
-for _name in FORMS:
-    router.add_api_route(f"/{_name}", post_form, methods=["POST"])
+for _path in FORMS:
+    router.add_api_route(_path, post_form, methods=["POST"])
 
 
-async def form_fields(request: Request) -> dict[str, Any]:
+async def form_fields(request: Request) -> dict[str, str]:
     """Without those that are empty."""
-    fields = bodies.read_form(request.headers.get("content-type", ""), await request.body())[0]
-    return {name: text for name, text in fields.items() if text.strip()}
+    async with request.form(max_files=0, max_fields=MOST_FIELDS) as posted:
+        return {name: text for name, text in posted.items() if isinstance(text, str) and text.strip()}
 
 
-def _outcome(reply: dict[str, Any]) -> Notice:
-    return Notice("done" if reply["changed"] else "note", reply["detail"])
+def _answer(request: Request, fields: Mapping[str, str], names: Mapping[str, ToolBody]) -> tuple[Notice, int]:
+    runtime, path = request.app.state.runtime, request.url.path
+    try:
+        views = {row: view_of(runtime, name) for row, name in names.items()}
+        return FORMS[path](Form(runtime, path, fields, request.state.key, views)), 200
+    except NotSavedError as not_saved:
+        return not_saved.message, 200
+    except InputError as error:
+        return Notice("error", str(error)), problems.KINDS[problems.kind_of(error)].status

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import re
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,11 @@ from toolwear.words import JUDGED
 from toolwear_services import settings
 
 TEMPLATES = Path(__file__).parent / "templates"
+REFRESHING = "X-Refreshing"
+"""The header by which a page that is open asks only for the parts that it replaces."""
+SAVE_ID = "X-Save-Id"
+"""Names a form that is posted. A page that got no reply sends it with each refresh, and is told if it was saved."""
+RECEIPTS_KEPT = 200
 
 # Each has its own sign and words, so that colour is never needed to tell them apart.
 ACTIONS = {
@@ -32,6 +38,7 @@ ACTIONS = {
     "no_advice": ("○", "No advice"),
     "continue": ("✓", "Continue"),
 }
+MACHINE_STATES = {"ok": "Counting", "silent": "Silent", "not_counting": "Not counting"}
 DRIFTS = {"drifting": "Drifting", "stable": "No drift", "too_few_passes": "Drift unknown"}
 BASES = {
     "fixed_life": "the fixed life",
@@ -50,16 +57,29 @@ class Button:
 
 
 @dataclass(frozen=True)
+class Input:
+    """A field that goes with a question's button."""
+
+    label: str
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Notice:
     """The reply to a form. Only `done` gets the green tick."""
 
     kind: Literal["done", "doubted", "note", "question", "error"]
     text: str
     buttons: Sequence[Button] = ()
+    inputs: Sequence[Input] = ()
 
     @property
     def saved(self) -> bool:
         return self.kind in ("done", "doubted")
+
+
+_receipts: deque[tuple[str, Notice]] = deque(maxlen=RECEIPTS_KEPT)
 
 
 def render(connection: HTTPConnection, template: str, status: int = 200, **values: Any) -> HTMLResponse:
@@ -68,6 +88,8 @@ def render(connection: HTTPConnection, template: str, status: int = 200, **value
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     values |= {right: getattr(connection.state, right, False) for right in ("may_write", "is_admin")}
+    if (save_id := connection.headers.get(SAVE_ID)) and values["may_write"]:
+        values["message"] = _receipt(save_id, values.get("message"))
     values["version"] = __version__
     values["signed_in"] = bool(settings.current().keys) and template != "sign_in.html"
     if "app" in connection.scope:  # A call that the guard refuses never gets that far.
@@ -82,6 +104,10 @@ def address(path: str, **query: Any) -> str:
 
 def after_pass(number: int) -> str:
     return f"after pass {number}" if number else "before the first pass"
+
+
+def by_whom(name: str | None) -> str:
+    return f" by {name}" if name else ""
 
 
 def duration(seconds: float, units: Sequence[tuple[str, int]] = (("h", 3600), ("min", 60))) -> str:
@@ -116,6 +142,13 @@ def rules_in_brief(process: Process) -> str:
     return " · ".join(rule for rule in rules if rule)
 
 
+def _receipt(save_id: str, message: Notice | None) -> Notice | None:
+    """Keeps the message of a form that was saved. A page with no message of its own gets that one."""
+    if message and message.saved:
+        _receipts.append((save_id, message))
+    return message or dict(_receipts.copy()).get(save_id)
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -126,7 +159,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {"ACTIONS": ACTIONS, "BASES": BASES, "DRIFTS": DRIFTS, "JUDGED": JUDGED, "address": address}
-    for phrase in (after_pass, ago, counted, duration, percent_change, rules_in_brief, with_code):
+    environment.globals["MACHINE_STATES"] = MACHINE_STATES
+    for phrase in (after_pass, ago, by_whom, counted, duration, percent_change, rules_in_brief, with_code):
         environment.filters[phrase.__name__] = phrase
     return environment
 
