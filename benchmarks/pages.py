@@ -8,25 +8,27 @@ import tempfile
 import time
 from pathlib import Path
 
-import sqlalchemy as sa
-
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from tests.pages.floor import drill
+from tests.pages.floor import drill, report
 from tests.service import rig
 from toolwear import Client
-from toolwear.store.tables import edges, passes
 from toolwear.text.names import counted
-from toolwear_services.page.routes import REFRESHING
+from toolwear_services.page.render import REFRESHING
 
 PLANTS = {100: 1, 10_000: 100}
 """Running edges, and processes. Each edge has `ENDED_EDGES` behind it."""
 ENDED_EDGES = 5
 TOOLS_A_MACHINE = 20
-REFRESHED = ("/", "/?machine=m3")
+REFRESHED = ("/", "/?machine=m3", "/tool?process=drilling&tool=T0")
 ADDRESSES = (
     "/",
     "/?search=nothing",
+    "/due",
+    "/due?hours=0",
+    "/due.csv",
+    "/machines",
+    "/machine?machine=m3",
     "/removed",
     "/removed?search=nothing",
     "/tool?process=drilling&tool=T0",
@@ -38,25 +40,10 @@ ADDRESSES = (
 
 
 def play(server):
-    with Client(server.url) as server.client:
-        for _ in range(ENDED_EDGES):
-            drill(server, "T0", [18, 19])
-            server.client.change_tool("drilling", "T0", "worn")
-        drill(server, "T0", [1, 2])
-
-
-def copy_tool(plant, tools):
-    with plant.store() as store, store.database.writing() as connection:
-        for table in (edges, passes):
-            columns = [column for column in table.c if column.name != "id"]
-            named = {name: sa.bindparam(f"new_{name}", type_=sa.Text) for name in ("tool", "machine")}
-            copies = sa.select(*(named.get(column.name, column) for column in columns)).where(
-                table.c.process == "drilling", table.c.tool == "T0"
-            )
-            names = [
-                {"new_tool": f"T{index}", "new_machine": f"m{index // TOOLS_A_MACHINE}"} for index in range(1, tools)
-            ]
-            connection.execute(table.insert().from_select(columns, copies), names)
+    for _ in range(ENDED_EDGES):
+        drill(server, "T0", [18, 19])
+        server.client.change_tool("drilling", "T0", "worn")
+    drill(server, "T0", [1, 2])
 
 
 def milliseconds(call, repeats):
@@ -78,9 +65,11 @@ def measure(bundle, tools, processes):
     others = {f"p{index}": rig.counted_bundle(f"p{index}", life_passes=100) for index in range(1, processes)}
     with tempfile.TemporaryDirectory() as folder:
         plant = rig.Plant(folder, {"drilling": bundle} | others)
-        with plant.serve() as server:
+        with plant.serve() as server, Client(server.url) as server.client:
             play(server)
-            copy_tool(plant, tools)
+            rig.copy_tools(plant, tools - 1, machines=tools // TOOLS_A_MACHINE)
+            for index in range(tools // TOOLS_A_MACHINE):
+                report(server, f"m{index}", "ok" if index else "silent")
             found = {f"`{address}`": page_ms(server, address) for address in ADDRESSES}
             found |= {f"A refresh of `{address}`": page_ms(server, address, {REFRESHING: "1"}) for address in REFRESHED}
         return found | {"`toolwear value`": milliseconds(lambda: plant.run("value").check_returncode(), repeats=2)}

@@ -13,7 +13,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.service import rig
-from toolwear_services.page.routes import REFRESHING
+from toolwear_services.page.render import REFRESHING
 
 TOOLS = [f"m{number // 30}/T{number % 30}" for number in range(750)]
 REPEATS = 40

@@ -85,6 +85,12 @@ def set_count(runtime: Runtime, body: CountBody, key: str | None = None) -> str:
     return _note(runtime, body, Counted(body.passes, body.cut_s, body.life_used), key)
 
 
+def count_as_new(runtime: Runtime, edge: Edge, number: int, author: Author) -> str:
+    """Say that by this pass the edge had cut only what is on record. What came later counts as it did."""
+    by, count = runtime.assessors.of(edge.process), Counted(passes=number)
+    return changes.note(runtime.ledger, by, edge.process, edge.tool, count, author, after_pass=number)
+
+
 def put_on_trial(runtime: Runtime, process: str, tool: str, on: bool, author: Author) -> str:
     return changes.note(runtime.ledger, runtime.assessors.of(process), process, tool, Tried(on), author)
 

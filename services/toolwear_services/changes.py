@@ -38,13 +38,14 @@ def note(
     *,
     at: float | None = None,
     call_id: str | None = None,
+    after_pass: int | None = None,
 ) -> str:
-    """On the tool's current edge, after the last pass that had ended by `at`. Returns its assessment as JSON."""
+    """On the tool's current edge, after `after_pass` or the last that had ended by `at`. Returns its assessment."""
     kind = _JOURNALED[type(content)]
 
     def attempt() -> str:
         with ledger.drafting(process, tool, author) as (connection, draft):
-            edge, number = draft.current, draft.current.last_pass
+            edge, number = draft.current, draft.current.last_pass if after_pass is None else after_pass
             if not (call_id and log.latest_in_journal(connection, draft.tool, kind, call_id=call_id)):
                 if at is not None:
                     cut = placing.pass_at(connection, draft.tool, at, edge=edge.edge)

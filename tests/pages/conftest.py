@@ -47,13 +47,23 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture(scope="package")
-def tablet(browser, floor):
+def new_tablet(browser, floor, **options):
     """It refreshes only when a test says so, since many tests need a page that is out of date."""
-    context = browser.new_context(base_url=floor.url, viewport=TABLET, service_workers="block")
+    context = browser.new_context(base_url=floor.url, viewport=TABLET, service_workers="block", **options)
     context.add_init_script(NO_REFRESH_BY_ITSELF)
     context.request.post("/sign-in", form={"key": KEY})
     return context.new_page()
+
+
+@pytest.fixture(scope="package")
+def tablet(browser, floor):
+    return new_tablet(browser, floor)
+
+
+@pytest.fixture(scope="package")
+def colleague(browser, floor):
+    """A second tablet, in another time zone."""
+    return new_tablet(browser, floor, timezone_id="Asia/Tokyo", locale="en-GB")
 
 
 @pytest.fixture

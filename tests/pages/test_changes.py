@@ -3,18 +3,27 @@
 import dataclasses
 import re
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import count, drill, edges, open_tool, press, readings, refresh, said, type_in
+from tests.pages.floor import (
+    CHANGE,
+    PHONE,
+    count,
+    drill,
+    edges,
+    judgements,
+    open_tool,
+    passes,
+    press,
+    readings,
+    refresh,
+    said,
+    type_in,
+)
 from tests.service import rig
-from toolwear.store import registry, tables
+from toolwear.store import registry, summaries, tables
 from toolwear.store.process_tables import processes
-
-CHANGE = "Change the tool…"
-
-
-def passes(floor, tool):
-    return {edge: (row["passes"], row["reason"]) for edge, row in edges(floor, tool).items()}
 
 
 def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
@@ -23,7 +32,7 @@ def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
     type_in(page, "Wear, µm", "8")
     for judged in ("Good", "Worn", "Broken"):
         press(page, judged)
-        assert edges(floor, tool)[1]["judgements"] == [{"pass": 5, "judged": judged.lower()}]
+        assert judgements(floor, tool) == {5: judged.lower()}
     expect(page.locator("#title .badge")).to_contain_text("Change now")
     expect(page.get_by_label("Wear, µm")).to_have_value("8")
     press(page, "Withdraw")
@@ -35,7 +44,7 @@ def test_a_tap_on_broken_follows_a_look_that_named_a_later_pass(page, floor, too
     floor.client.judge("counted", tool, "good", number=5)
     open_tool(page, tool, "counted")
     press(page, "Broken")
-    assert edges(floor, tool)[1]["judgements"] == [{"pass": 5, "judged": "broken"}]
+    assert judgements(floor, tool)[3] == "broken"
     assert count(floor, tool, (4, 5, 6))["action"] == "change_now"
 
 
@@ -46,7 +55,7 @@ def test_a_judgement_on_a_stale_page_asks_for_its_edge(page, floor, tool):
     count(floor, tool, range(1, 3))
     press(page, "Broken")
     press(page, "Edge 2, the latest")
-    assert [row["judgements"] for row in edges(floor, tool).values()] == [[], [{"pass": 2, "judged": "broken"}]]
+    assert [judgements(floor, tool, edge) for edge in (1, 2)] == [{}, {2: "broken"}]
 
 
 def test_a_change_is_confirmed_keeps_a_typed_reading_and_can_be_undone(page, floor, tool):
@@ -56,7 +65,7 @@ def test_a_change_is_confirmed_keeps_a_typed_reading_and_can_be_undone(page, flo
     press(page, CHANGE)
     said(page, "question", "120 µm after pass 8, is saved with it")
     assert passes(floor, tool) == {1: (8, None)}
-    press(page, "Scheduled")
+    press(page, "Not looked at")
     assert (passes(floor, tool), readings(floor, tool)) == ({1: (8, "scheduled")}, {8: 120})
     expect(page.locator("#title .badge")).to_contain_text("Taken out")
     press(page, "Undo the change")
@@ -72,18 +81,84 @@ def test_a_change_from_a_stale_page_says_that_nothing_changed(page, floor, tool)
     press(page, CHANGE)
     floor.client.change_tool("counted", tool, "worn")
     count(floor, tool, [1])
-    press(page, "Other")
+    press(page, "Not looked at")
     said(page, "note", "Nothing changed")
     assert passes(floor, tool) == {1: (3, "worn"), 2: (1, None)}
 
 
-def test_a_pass_that_comes_before_the_reason_is_chosen_counts_for_the_new_edge(page, floor, tool):
+@pytest.mark.parametrize(
+    ("answer", "expected"), [("The old edge", {1: (33, "worn")}), ("The new edge", {1: (3, "worn"), 2: (30, None)})]
+)
+def test_passes_that_come_while_the_question_is_open_are_asked_about(page, floor, tool, answer, expected):
     count(floor, tool, range(1, 4))
     open_tool(page, tool, "counted")
     press(page, CHANGE)
-    count(floor, tool, [4])
-    press(page, "Scheduled")
-    assert passes(floor, tool) == {1: (3, "scheduled"), 2: (1, None)}
+    count(floor, tool, range(4, 34))
+    press(page, "Worn out")
+    said(page, "question", "has cut 30 passes")
+    assert passes(floor, tool) == {1: (33, None)}
+    press(page, re.compile(answer))
+    assert (passes(floor, tool), judgements(floor, tool)) == (expected, {expected[1][0]: "worn"})
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason", "judged"),
+    [
+        ("Still good", "scheduled", "good"),
+        ("Worn out", "worn", "worn"),
+        ("Broken", "broken", "broken"),
+        ("Not looked at", "scheduled", None),
+    ],
+)
+def test_how_a_due_edge_looked_is_stored_as_a_judgement_and_undone_with_the_change(
+    page, floor, tool, answer, reason, judged
+):
+    assert count(floor, tool, range(1, 11))["action"] == "change_now"
+    open_tool(page, tool, "counted")
+    press(page, CHANGE)
+    press(page, answer)
+    assert (passes(floor, tool), judgements(floor, tool)) == ({1: (10, reason)}, {10: judged} if judged else {})
+    with floor.plant.store() as store:
+        (summary,) = summaries.of_edges(store.database, tool=tool)
+    assert summary.outcome(300).ended == (judged in ("worn", "broken"))
+    press(page, "Undo the change")
+    assert (passes(floor, tool), judgements(floor, tool)) == ({1: (10, None)}, {})
+
+
+def test_a_page_follows_its_tool_after_every_tap_and_a_new_edge_gains_the_judgement_buttons(page, floor, tool):
+    count(floor, tool, range(1, 4), tool)
+    page.goto(f"/?machine={tool}")
+    page.get_by_role("link", name=tool).click()
+    for button in ("Good", CHANGE, "Still good"):
+        press(page, button)
+    type_in(page, "It has cut", "0")
+    press(page, "Set the count")
+    expect(page.locator("#title")).to_contain_text("edge 2")
+    expect(page.get_by_role("button", name="Worn")).to_have_count(0)
+    count(floor, tool, [1])
+    refresh(page)
+    press(page, "Worn")
+    assert judgements(floor, tool, 2) == {1: "worn"}
+    floor.client.change_tool("counted", tool, "worn")
+    count(floor, tool, [1, 2])
+    refresh(page)
+    expect(page.locator("#title")).to_contain_text("edge 3 · pass 2")
+
+    open_tool(page, tool, "counted", edge=2)
+    press(page, "Withdraw")
+    refresh(page)
+    expect(page.locator("#title")).to_contain_text("edge 2 · pass 1")
+
+
+def test_on_a_phone_the_change_is_in_sight_and_the_advice_looks_like_no_button(page, floor, tool):
+    drill(floor, tool, range(1, 22))
+    page.set_viewport_size(PHONE)
+    open_tool(page, tool)
+    button, advice = page.get_by_role("button", name=CHANGE), page.locator("#title .badge")
+    expect(button).to_be_in_viewport(ratio=1)
+    expect(advice).to_be_in_viewport(ratio=1)
+    expect(advice).to_have_css("border-radius", "0px")
+    expect(advice).not_to_have_css("background-color", button.evaluate("it => getComputedStyle(it).backgroundColor"))
 
 
 def test_a_question_has_the_only_buttons_and_cancelling_it_keeps_what_was_typed(page, floor, tool):
@@ -102,22 +177,23 @@ def test_the_second_tap_of_a_glove_that_bounces_does_nothing(page, floor, tool):
     count(floor, tool, range(1, 4))
     open_tool(page, tool, "counted")
     press(page, CHANGE)
-    page.get_by_role("button", name="Broken").hover()
+    page.locator("#message").get_by_role("button", name="Broken").hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
-    press(page, "Other")
-    assert passes(floor, tool) == {1: (3, "other")}
+    press(page, "Not looked at")
+    assert passes(floor, tool) == {1: (3, "scheduled")}
 
 
 def test_two_changes_are_undone_in_turn_and_a_repeated_form_undoes_only_one(floor, tool):
     for _ in range(2):
         count(floor, tool, range(1, 4))
         floor.client.change_tool("counted", tool, "scheduled")
-    form = {"process": "counted", "tool": tool, "edge": 1, "ends_at": 3}
+    first, second = (each["entry"] for each in floor.client.journal("counted", tool))
+    form = {"process": "counted", "tool": tool, "edge": 1, "change": first}
     floor.http.post("/tool/undo-change", data=form)
     assert "Nothing changed" in floor.http.post("/tool/undo-change", data=form).text
     assert passes(floor, tool) == {1: (6, "scheduled")}
-    floor.http.post("/tool/undo-change", data=form | {"ends_at": 6})
+    floor.http.post("/tool/undo-change", data=form | {"change": second})
     assert passes(floor, tool) == {1: (6, None)}
 
 
@@ -131,8 +207,9 @@ def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
         connection.execute(tables.edges.update().filter_by(process="lost").values(assessed_by=label))
     open_tool(page, tool, "lost")
     press(page, CHANGE)
-    press(page, "Other")
-    assert passes(floor, tool) == {1: (3, "other")}
+    press(page, "Still good")
+    said(page, "done", "How it looked is not saved")
+    assert passes(floor, tool) == {1: (3, "scheduled")}
 
 
 def test_a_change_that_nobody_posted_brings_up_its_remedy(page, floor, tool):
@@ -143,7 +220,7 @@ def test_a_change_that_nobody_posted_brings_up_its_remedy(page, floor, tool):
     open_tool(page, tool)
     type_in(page, "It was changed after pass", "14")
     press(page, "Post it…")
-    press(page, "Scheduled")
+    press(page, "Not looked at")
     assert passes(floor, tool) == {1: (14, "scheduled"), 2: (4, None)}
 
 
@@ -154,7 +231,7 @@ def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool)
     type_in(page, "It was changed after pass", "5")
     press(page, "Post it…")
     said(page, "question", "2 passes since")
-    press(page, "Scheduled")
+    press(page, "Not looked at")
     assert passes(floor, tool) == {1: (5, "scheduled"), 2: (2, None)}
     open_tool(page, tool, "counted")
     page.get_by_text("Put a mistake right").click()
@@ -213,4 +290,24 @@ def test_saving_while_the_server_is_down_stays_on_the_page_and_loses_nothing(pag
     expect(page.locator("#unsaved")).to_be_visible()
     press(page, "Save")
     expect(page.locator("#unsaved")).to_be_hidden()
+    assert readings(floor, tool) == {8: 112}
+
+
+def test_a_save_shows_that_it_is_under_way_and_is_confirmed_even_if_its_reply_is_lost(page, floor, tool):
+    drill(floor, tool, range(1, 9))
+    open_tool(page, tool)
+    held = []
+    page.route("**/tool/reading", lambda route: held.append(route), times=1)
+    type_in(page, "Wear, µm", "112")
+    with page.expect_request("**/tool/reading"):
+        page.keyboard.press("Enter")
+    expect(page.locator("#saving")).to_be_in_viewport()
+    held[0].fetch()
+    held[0].abort()
+    expect(page.locator("#unsaved")).to_be_visible()
+    expect(page.locator("#saving")).to_be_hidden()
+    refresh(page)
+    said(page, "done", "112 µm after pass 8")
+    expect(page.locator("#unsaved")).to_be_hidden()
+    expect(page.get_by_label("Wear, µm")).to_have_value("")
     assert readings(floor, tool) == {8: 112}

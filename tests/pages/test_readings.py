@@ -1,10 +1,12 @@
 """Wear as it is typed at the machine. Nothing but what was meant may be saved with a green tick."""
 
-import re
-
 from playwright.sync_api import expect
 
-from tests.pages.floor import drill, edges, measure, open_tool, press, readings, refresh, said, type_in
+from tests.pages.floor import PHONE, drill, edges, measure, open_tool, press, readings, refresh, said, type_in
+
+
+def flutes(floor, tool):
+    return {each["pass"]: each["flutes_um"] for each in edges(floor, tool)[1]["readings"]}
 
 
 def test_a_reading_in_mm_is_asked_about_and_never_clears_change_now(page, floor, tool):
@@ -37,12 +39,51 @@ def test_flutes_that_are_saved_in_turn_keep_the_worst(page, floor, tool):
     drill(floor, tool, range(1, 9))
     open_tool(page, tool)
     measure(page, "110")
-    for text in ("130", "105"):
-        measure(page, text)
-        said(page, "question", "There is a reading after pass 8 already")
-        press(page, re.compile("Another flute"))
+    measure(page, "130")
+    said(page, "question", "110 µm after pass 8 was saved")
+    press(page, "Another flute of that reading")
+    drill(floor, tool, [9])
+    measure(page, "105")
+    press(page, "Another flute of that reading")
     said(page, "done", "130 µm")
-    assert readings(floor, tool) == {8: 130}
+    assert flutes(floor, tool) == {8: [110, 130, 105]}
+
+
+def test_flutes_are_typed_together_on_a_keypad_with_no_space(page, floor, tool):
+    drill(floor, tool, range(1, 15))
+    page.set_viewport_size(PHONE)
+    open_tool(page, tool)
+    type_in(page, "Wear, µm", "190")
+    page.get_by_role("button", name="+ Flute").click()
+    page.keyboard.type("210")
+    press(page, "Save")
+    assert flutes(floor, tool) == {14: [190, 210]}
+
+
+def test_a_correction_shows_every_flute_may_move_the_pass_and_can_be_left(page, floor, tool):
+    drill(floor, tool, range(1, 9))
+    floor.client.measure("drilling", tool, [100, 120], number=8)
+    open_tool(page, tool)
+    press(page, "Correct")
+    said(page, "question", "Correct 120 µm (the worst of 100, 120) after pass 8")
+    expect(page.get_by_label("Wear of each flute, µm")).to_have_value("100 120")
+    type_in(page, "Measured after pass", "70")
+    press(page, "Save the correction")
+    said(page, "question", "has no pass 70")
+    type_in(page, "Measured after pass", "7")
+    type_in(page, "Wear of each flute, µm", "100 110")
+    press(page, "Save the correction")
+    assert flutes(floor, tool) == {7: [100, 110]}
+    press(page, "Undo")
+    assert flutes(floor, tool) == {8: [100, 120]}
+
+    press(page, "Correct")
+    page.get_by_role("link", name="Cancel").click()
+    drill(floor, tool, range(9, 24))
+    refresh(page)
+    measure(page, "400")
+    press(page, "A new reading after pass 23")
+    assert flutes(floor, tool) == {8: [100, 120], 23: [400]}
 
 
 def test_a_correction_goes_to_the_pass_that_was_measured(page, floor, tool):
@@ -52,16 +93,10 @@ def test_a_correction_goes_to_the_pass_that_was_measured(page, floor, tool):
     drill(floor, tool, [9])
     refresh(page)
     measure(page, "115")
-    press(page, re.compile("It corrects 150 µm after pass 8"))
+    press(page, "A correction of that reading")
     assert readings(floor, tool) == {8: 115}
     press(page, "Undo")
     assert readings(floor, tool) == {8: 150}
-
-    page.get_by_role("link", name="Correct").click()
-    expect(page.get_by_label("After pass", exact=True)).to_have_value("8")
-    measure(page, "118")
-    said(page, "done", "in place of 150 µm")
-    assert readings(floor, tool) == {8: 118}
 
 
 def test_a_pass_that_comes_while_typing_or_was_never_cut_is_asked_about(page, floor, tool):
@@ -102,8 +137,9 @@ def test_the_starting_wear_of_a_new_insert_goes_to_the_new_edge(page, floor, too
     press(page, "New edge 2, as its starting wear")
     said(page, "done", "edge 2: 25 µm before the first pass")
 
-    open_tool(page, tool)
-    page.get_by_role("link", name="Enter the starting wear").click()
+    press(page, "Undo")
+    type_in(page, "Starting wear, µm", "25")
+    press(page, "Save the starting wear")
     expect(page.locator("#title")).to_contain_text("edge 2")
     expect(page.locator(".looks")).to_contain_text("25 µm")
     drill(floor, tool, [1])

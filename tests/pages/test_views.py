@@ -150,7 +150,7 @@ def test_every_control_is_large_enough_for_a_glove(page, cell):
     sizes = "all => all.map(each => each.getBoundingClientRect()).map(box => Math.min(box.width, box.height))"
     for size in (PHONE, TABLET):
         page.set_viewport_size(size)
-        for address in ("/?machine=cell", "/tool?process=drilling&tool=cell/z-worst"):
+        for address in ("/?machine=cell", "/tool?process=drilling&tool=cell/z-worst", "/machine?machine=cell"):
             page.goto(address)
             controls = page.locator(":is(button, input, select, summary, .button, nav a, .edges li):visible")
             assert min(controls.evaluate_all(sizes)) >= 56, address
@@ -159,7 +159,8 @@ def test_every_control_is_large_enough_for_a_glove(page, cell):
 def test_no_page_scrolls_sideways(page, cell):
     page.goto("/?machine=cell")
     tool = page.get_by_role("link", name=ODD_NAME).get_attribute("href")
-    for address in ("/", tool, "/removed", "/processes", "/process?process=drilling", "/value", "/nothing"):
+    lists = ("/", "/due?hours=168", "/machines", "/removed", "/processes")
+    for address in (*lists, tool, "/machine?machine=cell", "/process?process=drilling", "/value", "/nothing"):
         page.goto(address)
         for size in (PHONE, TABLET):
             page.set_viewport_size(size)
@@ -189,6 +190,16 @@ def test_a_removed_edge_is_found_and_opened_though_its_tool_runs_on(page, floor,
     page.locator(NAMES).click()
     expect(page.locator("#title .badge")).to_contain_text(re.compile("Taken out .* broken"))
     expect(page.get_by_role("link", name="Go to edge 2")).to_be_visible()
+
+
+def test_the_earlier_edges_of_a_tool_are_not_those_of_one_whose_name_begins_alike(page, floor, tool):
+    for name in (tool, f"{tool}0"):
+        count(floor, name, [1])
+        floor.client.change_tool("counted", name, "scheduled")
+        count(floor, name, [1])
+    open_tool(page, tool, "counted")
+    page.get_by_role("link", name="Earlier edges").click()
+    expect(page.locator(NAMES)).to_have_text([f"{tool}, edge 1"])
 
 
 def test_a_tool_shows_its_basis_its_rise_and_its_curve_ahead(page, floor, tool):
@@ -271,13 +282,25 @@ def test_a_key_that_only_reads_is_shown_no_forms(floor, cell):
     assert 'action="/tool/' in floor.http.get("/tool", params=query).text
     shown = floor.http.get("/tool", params=query, headers={"Authorization": f"Bearer {READ_KEY}"}).text
     assert "910 µm" in shown and 'action="/tool/' not in shown
+    wall = {"Authorization": f"Bearer {READ_KEY}"}
+    assert 'type="checkbox"' not in floor.http.get("/machine?machine=cell", headers=wall).text
+    assert floor.http.post("/machine/change", data={"machine": "cell"}, headers=wall).status_code == 403
 
 
 @pytest.mark.parametrize(
     "address",
     [
         *("/tool", "/tools", "/index.html", "/?page=x", "/?process=none", "/tool?process=drilling&tool=none"),
-        *("/tool/change", "/tool/reading", "/process", "/value?since=31.1.2027", "/v1/drift/report?process=none"),
+        *(
+            "/due?hours=-1",
+            "/due?hours=nan",
+            "/machine",
+            "/tool/change",
+            "/tool/reading",
+            "/process",
+            "/value?since=31.1.2027",
+            "/v1/drift/report?process=none",
+        ),
     ],
 )
 def test_a_wrong_address_gets_a_page_with_a_way_back(floor, address):

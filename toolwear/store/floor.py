@@ -112,6 +112,12 @@ def journal(database: Database, edge: Edge, most: int) -> list[dict[str, Any]]:
     return [msgspec.json.decode(row.record) | row._asdict() for row in rows]
 
 
+def gaps(database: Database, edge: Edge, up_to_pass: int) -> int:
+    """How many were reported on the edge by that pass."""
+    query = sa.select(sa.func.count()).select_from(events).where(IN_JOURNAL, events.c.number <= up_to_pass)
+    return _rows(database, query.filter_by(tool_id=edge.tool_id, journal="gap_reported", edge=edge.edge))[0][0]
+
+
 def _counts(database: Database, column: sa.Column, wanted: sa.ColumnElement[bool]) -> dict[str, dict[str, int]]:
     query = sa.select(edges.c.action, column, sa.func.count()).where(wanted).group_by(edges.c.action, column)
     counts: dict[str, dict[str, int]] = defaultdict(dict)

@@ -62,7 +62,7 @@ def undo_change(form: Form) -> Notice:
             with suppress(ConflictError):  # Somebody has corrected it since, and that stands.
                 form.inspect(edge, edge.last_pass, judged=form.fields.get(f"judged_before{row}"), replaces=entry)
         query = form.body(EdgeQuery, edge, edge=edge.edge, after_pass=edge.last_pass or None)
-        reply = calls.undo_change(form.runtime, query, form.key)
+        reply = calls.undo_change(form.runtime, query, form.author.key)
         said.append(reply["detail"])
         is_done |= reply["changed"]
     return Notice("done" if is_done else "note", "\n".join(said))
@@ -113,7 +113,7 @@ def _take_out(form: Form, view: EdgeView, late: int | None) -> tuple[str, dict[s
     edge, looked = view.edge, form.fields["looked"]
     reason = looked if looked in ("worn", "broken") else "other" if "retired" in form.fields else "scheduled"
     body = form.body(ChangeBody, edge, edge=edge.edge, reason=reason, after_pass=late)
-    reply = calls.change_tool(form.runtime, body, form.key)
+    reply = calls.change_tool(form.runtime, body, form.author.key)
     if not reply["changed"]:
         return reply["detail"], {}
     ended = view_of(form.runtime, ToolBody(**edge.key))

@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 
 from toolwear.errors import InputError
+from toolwear.store import floor
 from toolwear.store.edges import Edge
 from toolwear.text.names import counted
-from toolwear.text.times import as_time
 from toolwear_services import calls
 from toolwear_services.http.schemas import CountBody
 from toolwear_services.page.entry import Form
@@ -28,7 +28,7 @@ def set_counts(form: Form) -> Notice:
         if edge.end_reason:
             left.append(f"{name} has been taken out since, so it is left as it was.")
         elif count := typed[row]:
-            calls.set_count(form.runtime, count[0], form.key)
+            calls.set_count(form.runtime, count[0], form.author.key)
             done.append(f"{name} has cut {count[1]}.")
         elif "others" not in form.fields:
             continue
@@ -37,14 +37,18 @@ def set_counts(form: Form) -> Notice:
         elif form.fields["others"] == "good":
             form.inspect(edge, edge.last_pass, judged="good")
             done.append(f"{name} is judged good.")
-        elif count_of(edge).only_start_unknown:
-            # Set before the first pass, it leaves each pass and gap since to count by its own operation and length.
-            at = edge.tally.started_at and as_time(edge.tally.started_at - 1)
-            calls.set_count(form.runtime, form.body(CountBody, edge, passes=0, at=at), form.key)
+        elif (number := _first_seen_at(form, edge)) is not None:
+            calls.count_as_new(form.runtime, edge, number, form.author)
             done.append(f"{name} was new when counting began.")
         else:
             left.append(f"{name} was not watched for a while since it began. Type its count, or look at it.")
     return Notice("done" if done else "note", "\n".join([*done, *left]))
+
+
+def _first_seen_at(form: Form, edge: Edge) -> int | None:
+    """None if a second gap lies at the same place, since being new says nothing of that one."""
+    number = count_of(edge).first_seen_at
+    return number if number is not None and floor.gaps(form.runtime.store.database, edge, number) == 1 else None
 
 
 def _typed(form: Form, edge: Edge, amount: int | None) -> tuple[CountBody, str] | None:

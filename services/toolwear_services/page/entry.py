@@ -12,6 +12,7 @@ from toolwear.text.names import quoted
 from toolwear_services import calls
 from toolwear_services.http import bodies
 from toolwear_services.http.schemas import MeasurementBody, ToolBody
+from toolwear_services.ledger import Author
 from toolwear_services.page.render import Button, Input, Notice
 from toolwear_services.page.tool import EdgeView, view_of
 from toolwear_services.runtime import Runtime
@@ -35,7 +36,7 @@ class Form:
     runtime: Runtime
     path: str
     fields: Mapping[str, str]
-    key: str | None
+    author: Author
     views: Mapping[str, EdgeView]
     """The edges that it names, by the ending of their fields' names. A tool's page has one, with no ending."""
 
@@ -63,12 +64,12 @@ class Form:
 
     def body(self, kind: type[bodies.Body], of: Edge, **fields: Any) -> bodies.Body:
         """That of an API call for this edge's tool."""
-        return bodies.validate(kind, {"process": of.process, "tool": of.tool, "by": self.fields.get("by")} | fields)
+        return bodies.validate(kind, {"process": of.process, "tool": of.tool, "by": self.author.by} | fields)
 
     def inspect(self, edge: Edge, number: int, **fields: Any) -> EdgeView:
         """Post a reading or a judgement. Returns the edge as it is then."""
         body = self.body(MeasurementBody, edge, edge=edge.edge, **{"pass": number}, **fields)
-        calls.measure(self.runtime, body, self.key)
+        calls.measure(self.runtime, body, self.author.key)
         return view_of(self.runtime, ToolBody(**edge.key))
 
     def question(self, text: str, choices: Iterable[Choice], inputs: Sequence[Input] = ()) -> NotSavedError:

@@ -10,6 +10,7 @@ from toolwear.store import edges, floor, tool_list
 from toolwear_services import calls
 from toolwear_services.http import bodies, problems
 from toolwear_services.http.schemas import ChangeBody, RenameBody, ToolBody, VoidQuery
+from toolwear_services.ledger import Author
 from toolwear_services.page import changes, counts, readings
 from toolwear_services.page.entry import Form, NotSavedError
 from toolwear_services.page.machines import machine_page
@@ -32,7 +33,7 @@ def void(form: Form) -> Notice:
         which = f"pass {number} of edge {edge.edge}, which came {ago(received_at)}"
         text = f"Void {which}? Only sending it again brings it back."
         raise form.question(text, [(f"Void pass {number}", {"received_at": repr(received_at)})])
-    calls.void_pass(form.runtime, form.body(VoidQuery, edge, edge=edge.edge, **{"pass": number}), form.key)
+    calls.void_pass(form.runtime, form.body(VoidQuery, edge, edge=edge.edge, **{"pass": number}), form.author.key)
     return Notice("done", f"Pass {number} is void, and counts for nothing.")
 
 
@@ -42,7 +43,7 @@ def rename(form: Form) -> Notice:
     body = form.body(RenameBody, form.view.edge, to=to, moved="moved_to" in form.fields)
     if body.moved and body.to != body.tool:
         _empty_pocket(form, body.to)
-    reply = calls.rename_tool(form.runtime, body, form.key)
+    reply = calls.rename_tool(form.runtime, body, form.author.key)
     if not reply["changed"]:
         return Notice("note", reply["detail"])
     return Notice("done", f"{body.tool} is now {body.to}, with all that it has cut.")
@@ -57,7 +58,7 @@ def _empty_pocket(form: Form, name: str) -> None:
         text = f"{name} holds edge {there.edge}, {after_pass(there.last_pass)}. Did this cutter take its place?"
         raise form.question(text, [("Yes: take that edge out", {"edge_there": there.edge})])
     if there.running:
-        calls.change_tool(form.runtime, form.body(ChangeBody, there, edge=there.edge, reason="other"), form.key)
+        calls.change_tool(form.runtime, form.body(ChangeBody, there, edge=there.edge, reason="other"), form.author.key)
 
 
 FORMS: dict[str, Callable[[Form], Notice]] = {
@@ -116,7 +117,8 @@ def _answer(request: Request, fields: Mapping[str, str], names: Mapping[str, Too
     runtime, path = request.app.state.runtime, request.url.path
     try:
         views = {row: view_of(runtime, name) for row, name in names.items()}
-        return FORMS[path](Form(runtime, path, fields, request.state.key, views)), 200
+        author = Author(read_name("by", fields["by"]) if "by" in fields else None, request.state.key)
+        return FORMS[path](Form(runtime, path, fields, author, views)), 200
     except NotSavedError as not_saved:
         return not_saved.message, 200
     except InputError as error:

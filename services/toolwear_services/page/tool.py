@@ -59,8 +59,8 @@ class EdgeView:
 class EdgeCount:
     passes: int
     """With those that counts and gaps have added."""
-    only_start_unknown: bool = False
-    """All that is in doubt is what the edge had cut before it was first seen."""
+    first_seen_at: int | None = None
+    """If the doubt is about what a tool had cut before it was first seen: the pass that it follows, 0 or 1."""
 
 
 @router.get("/tool")
@@ -130,7 +130,8 @@ def count_of(edge: Edge) -> EdgeCount:
         state = load_state(edge.state)
     except msgspec.DecodeError:  # An edge that has ended keeps no state.
         return EdgeCount(edge.last_pass)
-    return EdgeCount(state.passes_cut, state.doubt is not None and state.doubt.number == 0)
+    doubt = state.doubt if edge.edge == 1 else None
+    return EdgeCount(state.passes_cut, doubt.number if doubt and doubt.number <= 1 else None)
 
 
 def change_entry(edge: Edge) -> int:
