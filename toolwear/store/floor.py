@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 import msgspec
@@ -37,7 +36,7 @@ def due(database: Database, filters: Filters, within_s: float, offset: int, limi
 
 def on_machine(database: Database, machine: str, limit: int) -> list[Edge]:
     """Its running edges, the most urgent first."""
-    query = sa.select(*(edges.c[field.name] for field in fields(Edge))).where(_RUNNING, edges.c.machine == machine)
+    query = sa.select(*edges.c[Edge.__struct_fields__]).where(_RUNNING, edges.c.machine == machine)
     return [Edge(*row) for row in _rows(database, query.order_by(edges.c.urgency + 0).limit(limit))]
 
 
