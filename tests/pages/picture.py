@@ -80,7 +80,7 @@ def bundles():
     return {
         "drilling": rig.drilling_bundle(served=["age_only", "linear"]),
         "tapping": rig.counted_bundle("tapping", life_passes=40, simulated=True),
-        "reaming": rig.counted_bundle("reaming", life_passes=10, edge_cost=20, simulated=True),
+        "reaming": rig.counted_bundle("reaming", life_passes=10, edge_cost=20),
     }
 
 

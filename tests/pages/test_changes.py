@@ -23,7 +23,7 @@ from tests.pages.floor import (
 )
 from tests.service import rig
 from toolwear.store import registry, summaries, tables
-from toolwear.store.process_tables import processes
+from toolwear.store.process_tables import models, processes
 
 
 def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
@@ -204,6 +204,7 @@ def test_a_tool_is_changed_while_its_model_cannot_be_loaded(page, floor, tool):
     with floor.plant.store() as store, registry.changing(store.database) as connection:
         label = dataclasses.replace(registry.serving(store, "lost"), version="lost:gone").label
         connection.execute(processes.update().filter_by(name="lost").values(serving="lost:gone"))
+        connection.execute(models.update().filter_by(process="lost").values(version="lost:gone"))
         connection.execute(tables.edges.update().filter_by(process="lost").values(assessed_by=label))
     open_tool(page, tool, "lost")
     press(page, CHANGE)
