@@ -15,7 +15,7 @@ from tests.service.test_trials import run_edge
 from toolwear import Client
 
 PICTURES = Path(__file__).parents[2] / "docs" / "pictures"
-WIDTH, COLOURS = 1000, 64
+WIDTH, COLOURS = 1000, 256
 TOOL_LIST = """tool,process,operation,life_passes
 lathe-2/T9,grooving,,80
 lathe-2/T9,grooving,O1048,25
@@ -51,7 +51,7 @@ def take(page, name, part=None, height=None):
     bottom = height or sum(page.locator("main").bounding_box()[side] for side in ("y", "height"))
     whole = {"full_page": True, "clip": {"x": 0, "y": 0, "width": WIDTH, "height": bottom}}
     png = target.screenshot() if part else page.screenshot(**whole)
-    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(COLOURS, Image.Quantize.MAXCOVERAGE)
+    picture = Image.open(io.BytesIO(png)).convert("RGB").quantize(COLOURS)
     picture.save(PICTURES / f"{name}.png", optimize=True)
 
 
@@ -64,7 +64,7 @@ def take_all(page):
     }
     for name, address in shown.items():
         page.goto(address)
-        take(page, name, height=1000 if name == "process" else None)
+        take(page, name, height=800 if name == "process" else None)
     take(page, "trial", "#trial")
     page.goto("/machine?machine=lathe-1")
     page.get_by_role("button", name="Tick all that are due").click()

@@ -11,7 +11,6 @@ from tests.pages.floor import (
     PHONE,
     count,
     drill,
-    edges,
     judgements,
     open_tool,
     passes,
