@@ -60,6 +60,7 @@ class Classified(BaseModel):
     wear_um: Interval
     condition: Condition
     next_pass: NextPass
+    faults: dict[str, str] = Field(description="The pass's bad channels, which the estimate does without.")
     methods: dict[str, Any] = Field(description="As `explain.methods`: the RNN, each classifier and the forecast.")
 
 
@@ -126,8 +127,8 @@ def classify(given: Given) -> Classified:
         seen.append(Observation(pass_, cut.features) if cut.features else observe(graph, model, pass_, recorded))
     if model.process.channels and recorded is None and not (given.body.features or given.body.indicators):
         raise InputError("The pass has neither signals nor features. Send one of them.", "signals")
-    methods = explain_methods(graph, model, seen, signals.get)
-    return Classified.model_validate(answer(model, advance(graph, model, None, seen)) | {"methods": methods})
+    more = {"faults": seen[-1].faults, "methods": explain_methods(graph, model, seen, signals.get)}
+    return Classified.model_validate(answer(model, advance(graph, model, None, seen)) | more)
 
 
 CALLS: dict[Callable[[Given], BaseModel], type[BaseModel]] = {

@@ -51,7 +51,8 @@ def test_a_file_gives_what_json_gives_and_a_dead_channel_is_named(plain_server):
     )
     assert uploaded.json() == call(plain_server, "featurize", body)
     dead = body | {"signals": {channel: [0] * 4000 for channel in body["signals"]}}
-    assert call(plain_server, "featurize", dead)["faults"] == dict.fromkeys(body["signals"], "dead")
+    for name in ("featurize", "classify"):
+        assert call(plain_server, name, dead)["faults"] == dict.fromkeys(body["signals"], "dead")
     assert "is dead" in post(plain_server, dead, 422, "/v1/forecast")["detail"]
 
 
