@@ -16,7 +16,9 @@ from tests.service import rig
 from toolwear_services.page.render import REFRESHING
 
 TOOLS = [f"m{number // 30}/T{number % 30}" for number in range(750)]
-REPEATS = 40
+REPEATS = 15
+ROUNDS = 3
+"""The least of them counts, since the check for drift falls into some. Its cost is in the figure for idling."""
 IDLE_S = 30
 
 
@@ -28,7 +30,8 @@ def measure(process_of):
         def timed(name, calls):
             began_s, began = sum(used.cpu_times()[:2]), time.perf_counter()
             replies = [reply.raise_for_status() for reply in calls]
-            figures[f"{name}, CPU ms"] = 1000 * (sum(used.cpu_times()[:2]) - began_s) / len(replies)
+            cpu_ms, label = 1000 * (sum(used.cpu_times()[:2]) - began_s) / len(replies), f"{name}, CPU ms"
+            figures[label] = min(cpu_ms, figures.get(label, cpu_ms))
             return time.perf_counter() - began
 
         def passes(name):
@@ -43,14 +46,16 @@ def measure(process_of):
         timed("A pass", passes("b"))
         process = process_of(TOOLS[0])
         pages = ("/", "/processes", f"/process?process={process}", f"/tool?process={process}&tool={TOOLS[0]}")
-        for address in (*pages, "/v1/tools", "/v1/tool-list", "/metrics"):
-            http.get(address)
+        for address in (*pages, "/v1/tools", "/v1/tool-list", "/metrics") * ROUNDS:
             timed(address.partition("?")[0], (http.get(address) for _ in range(REPEATS)))
-        timed("A tablet's refresh", (http.get("/?machine=m3", headers={REFRESHING: "1"}) for _ in range(REPEATS)))
+        for _ in range(ROUNDS):
+            timed("A tablet's refresh", (http.get("/?machine=m3", headers={REFRESHING: "1"}) for _ in range(REPEATS)))
         began_s = sum(used.cpu_times()[:2])
         time.sleep(IDLE_S)
         figures["Idle, % of a core"] = 100 * (sum(used.cpu_times()[:2]) - began_s) / IDLE_S
         figures["Memory, MB"] = used.memory_info().rss / 1e6
+        upload = (http.put("/v1/tool-list", content=table.replace("/T", "/N")) for _ in range(1))
+        figures["The upload of new tools, ms by the clock"] = 1000 * timed("The upload of new tools", upload)
     return figures
 
 
