@@ -100,14 +100,12 @@ def test_the_readme_trains_with_the_commands_of_the_guide():
 
 @pytest.mark.slow
 def test_what_the_probe_prints_is_a_file_that_the_collector_follows(tmp_path):
-    probe, collect, _ = shell_blocks(ROOT / "docs/machines.md")
+    probe, collect = shell_blocks(ROOT / "docs/machines.md")[1].splitlines()
     values = shop.shift(3)
     passes = shop.cuts_of(shop.found_in(values))
     with rig.Plant(tmp_path / "plant", {}).serve() as server, SimulatedAgent(["lathe"]) as agent:
         agent.report("lathe", values)
-        (tmp_path / "machines.yaml").write_bytes(
-            run_in_shell(re.sub(r"http://\S+", f"{agent.url}/lathe", probe), tmp_path)
-        )
+        run_in_shell(re.sub(r"http://\S+", f"{agent.url}/lathe", probe), tmp_path)
         words = shlex.split(re.sub(r"http://\S+", server.url, collect))
         with subprocess.Popen([sys.executable, "-m", *words, "--metrics-port", "0"], cwd=tmp_path) as collector:
             try:
