@@ -36,7 +36,7 @@ def shell_blocks(page):
 
 def test_every_command_in_a_shell_block_is_one_that_toolwear_takes():
     blocks = "\n".join(block for page in PAGES for block in shell_blocks(page))
-    commands = re.findall(r"^toolwear ([^#&\n]+)", blocks, re.MULTILINE)
+    commands = re.findall(r"^toolwear ([^#&>\n]+)", blocks, re.MULTILINE)
     assert len(commands) > 10
     assert all(parse(shlex.split(command)).run for command in commands)
 
