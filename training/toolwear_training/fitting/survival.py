@@ -121,7 +121,7 @@ def fit_regression(
     scale_doubt = math.sqrt(weights @ (np.log(scale) - log_scale) ** 2)
     # The coefficients' doubt grows with the scale, and the tail accounts for that already.
     covariance *= math.exp(2 * log_scale) / (weights @ scale**2)
-    return Regression(mean, covariance, math.exp(log_scale), math.hypot(TAIL_A_DOUBT * scale_doubt, skew))
+    return Regression(mean, covariance, math.exp(log_scale), max(TAIL_A_DOUBT * scale_doubt, skew))
 
 
 def interval_log_likelihood(low: Floats, high: Floats) -> Floats:
