@@ -18,7 +18,8 @@ from prefect.types.entrypoint import EntrypointType
 from toolwear.client import Client
 from toolwear.errors import InputError, ToolwearError
 from toolwear_training.pipeline.flows import PARENT_RUN, require_server
-from toolwear_training.pipeline.retraining import recorded, retrain, trainable
+from toolwear_training.pipeline.params import read_params
+from toolwear_training.pipeline.retraining import recorded, retrain
 
 _ON_DRIFT = "retrain/on-drift"
 
@@ -37,7 +38,7 @@ def retrain_processes(workspace: str, processes: list[str], url: str | None = No
     """With no processes, all of them. With `url`, only those whose inputs drift or whose error rises on that server."""
     logging.getLogger("toolwear_training").setLevel(logging.INFO)
     failures: list[str] = []
-    due = _drifting(url, processes or trainable(Path(workspace)), failures) if url else processes
+    due = _drifting(url, processes or list(read_params(Path(workspace))["processes"]), failures) if url else processes
     if due or not url:
         with recorded(Path(workspace)):
             retrain_now.fn(workspace, due)

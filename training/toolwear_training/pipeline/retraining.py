@@ -48,7 +48,8 @@ def retrain(workspace: Path, processes: Sequence[str]) -> None:
     failures = []
     with turn(workspace), closing(open_store(workspace)) as store:
         upgrade_workspace(workspace)
-        listed, names = read_params(workspace)["processes"], processes or trainable(workspace)
+        listed = read_params(workspace)["processes"]
+        names = [name for name in trainable(workspace) if name in processes or not processes]
         counted, targets = [name for name in names if name not in listed], []
         for name in (name for name in names if name in listed):
             try:
