@@ -143,8 +143,8 @@ def growth(arguments):
                 show(f"… {case}", repro(workspace), first)
 
 
-def fill_store(workspace, names):
-    """A year of one simulated tool goes through a server. Its rows are then copied to each (process, tool) named."""
+def fill_store(workspace, names, copied):
+    """A year of one simulated tool goes through a server. Its rows in `copied` go to each (process, tool) named."""
     random = Random(0)
     with Plant(workspace, {}).serve() as server, Client(server.url) as client:
         for _ in range(EDGES_A_YEAR):
@@ -157,14 +157,14 @@ def fill_store(workspace, names):
         for tool_id, (process, tool) in enumerate(names[1:], first["id"] + 1):
             connection.execute(tables.tools.insert(), first | {"id": tool_id, "process": process, "name": tool})
             own = {"tool_id": tool_id, "process": process, "tool": tool, "record": None}
-            for table in (tables.events, tables.edges, tables.passes):
+            for table in copied:
                 columns = [column for column in table.c if column.name != "id"]
                 values = [sa.literal(own[each.name]) if each.name in own else each for each in columns]
                 # No two passes come at the same instant.
                 values = [v + tool_id * 1000 if c.name in TIMES else v for c, v in zip(columns, values, strict=True)]
                 rows = sa.select(*values).where(table.c.process == names[0][0], table.c.tool_id == first["id"])
                 connection.execute(table.insert().from_select(columns, rows))
-        print(f"{connection.scalar(sa.select(sa.func.count()).select_from(tables.passes)):,} simulated passes")
+        print(f"{connection.scalar(sa.select(sa.func.sum(tables.edges.c.last_pass))):,} simulated passes")
 
 
 def shop(arguments):
@@ -174,7 +174,7 @@ def shop(arguments):
         with closing(open_store(workspace)) as store:
             for name, _ in names:
                 rules.replace(store, name, {"life_passes": 100})
-        fill_store(workspace, names)
+        fill_store(workspace, names, [tables.edges])  # Retraining reads no pass, and copying them takes minutes.
         print(HEADER.replace("dvc repro", "toolwear retrain"))
         show(f"{len(names)} counted processes", repro(workspace, "toolwear", "retrain"))
         show("… nothing new", repro(workspace, "toolwear", "retrain"))
@@ -189,7 +189,8 @@ def export(arguments):
         (workspace / "data/lathe").mkdir()
         (workspace / "data/lathe/process.yaml").write_text("life_passes: 100\n")
         run(workspace, "toolwear", "add", "data/lathe")
-        fill_store(workspace, [("lathe", f"T{index}") for index in range(arguments.tools)])
+        names = [("lathe", f"T{index}") for index in range(arguments.tools)]
+        fill_store(workspace, names, [tables.events, tables.edges, tables.passes])
         print(HEADER.replace("`dvc repro`", "Export"))
         for case in ("The first", "Again"):
             show(case, repro(workspace, "python", "-c", script))

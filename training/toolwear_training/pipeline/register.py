@@ -75,7 +75,8 @@ def try_process(workspace: Path, name: str) -> Registration:
     if not (noted and noted.version == new.version):
         serving = open_model(copy.read_bytes(), new.process)
         verdict = verdict_of(new.bundle, serving, functools.partial(_lives, workspace, name))
-        noted = Registration(new.version, f"The gate would say: {verdict.why}", noted and noted.serving, True)
+        served = noted.serving if noted else None
+        noted = Registration(new.version, f"The gate would say: {verdict.why}", served, experiment=True)
         _write(workspace, name, noted)
     return noted
 

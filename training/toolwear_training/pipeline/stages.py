@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -80,7 +81,7 @@ def report(workspace: Path, name: str) -> None:
     report_process(workspace, name)
 
 
-COMMANDS = {
+COMMANDS: dict[str, list[Callable[..., None]]] = {
     "prepare": [prepare],
     "simulate": [simulate],
     "fit": [fit],

@@ -53,7 +53,8 @@ class _Inputs:
         """Of all that is learned from. Of the rules, only whether there is a limit counts: wear needs one."""
         sensors = {key: value for key, value in vars(self.process).items() if key not in RULES}
         rows = [(r.pass_, r.wear_um, r.judged, r.recorded, r.file and file_hash(r.file)) for r in self.rows]
-        code, params = code_hash("toolwear", "toolwear_training"), self.params | {"candidates": []}
+        code = code_hash("toolwear", "toolwear_training")
+        params: dict[str, Any] = self.params | {"candidates": []}
         return value_hash(code, params, sensors, self.process.severe_above_um is None, rows)
 
 
@@ -84,8 +85,8 @@ def report_process(workspace: Path, name: str) -> None:
         if named and not candidates:
             candidates = _score_candidates(replace(inputs, process=bundle.process), run)
             _cache(inputs, "candidates", candidates_key, candidates)
-        heading = {"version": noted.version, "verdict": noted.verdict, "serves": noted.serves} if noted else {}
-        write_reports(folder, trained, candidates, **heading)
+        version, verdict, serves = (noted.version, noted.verdict, noted.serves) if noted else (None, None, None)
+        write_reports(folder, trained, candidates, version=version, verdict=verdict, serves=serves)
         mark_summary(workspace, name)
         figures = json.loads((folder / "summary.json").read_bytes())
         table = "".join(f"| {key} | {value} |\n" for key, value in figures.items())
