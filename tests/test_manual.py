@@ -1,7 +1,7 @@
 """The manual against the product.
 
 Other pages of the guide run beside their subjects: first-hour.md in tests/rules, integration.md in tests/service,
-operations.md in tests/deploy, and the experiment of training.md in tests/pipeline.
+the keys of operations.md in tests/deploy, and the experiment of training.md in tests/pipeline.
 """
 
 import json
@@ -113,6 +113,16 @@ def test_what_the_probe_prints_is_a_file_that_the_collector_follows(tmp_path):
             finally:
                 collector.kill()
         assert [each["machine"] for each in server.http.get("/v1/machines").json()["items"]] == ["lathe-3"]
+
+
+@pytest.mark.slow
+def test_a_backup_is_restored_as_written(tmp_path):
+    blocks = shell_blocks(ROOT / "docs/operations.md")
+    backup, restore = (each.replace("/var/backups/toolwear", str(tmp_path)) for each in blocks if ".zip" in each)
+    run_in_shell("toolwear init plant && mkdir restored", tmp_path)
+    run_in_shell(f"echo mine > notes.txt && {backup}", tmp_path / "plant")
+    run_in_shell(restore, tmp_path / "restored")
+    assert (tmp_path / "restored/notes.txt").read_text() == "mine\n"
 
 
 @pytest.mark.slow
