@@ -6,8 +6,9 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from toolwear.assessment import answer
+from toolwear.assessment import answer, fold
 from toolwear.assessment.methods import explain_methods
+from toolwear.assessment.state import load_state
 from toolwear.errors import BundleError, InputError
 from toolwear.events import Observation
 from toolwear.history.entries import (
@@ -157,6 +158,8 @@ def import_life(runtime: Runtime, process: str, life: Pass, reason: ChangeReason
 def projection(runtime: Runtime, edge: Edge) -> list[tuple[int, float, float, float]]:
     """The wear to come on a running edge: pass, low, estimate and high."""
     by = runtime.assessors.of(edge.process)
+    if edge.assessed_by == by.label:
+        return answer.projection(by.model, fold.as_of_now(by.model, load_state(edge.state)))
     with runtime.ledger.drafting(edge.process, edge.tool, Author()) as (_, draft):
         pass
     return answer.projection(by.model, runtime.ledger.assess(by, draft).state(edge.edge))

@@ -7,11 +7,10 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from toolwear.store import machines as machine_table
 from toolwear.store.database import Database
 from toolwear.store.edges import Edge
 from toolwear.store.lists import IS_SERVED, Filters, matching
-from toolwear.store.machines import MachineStatus
+from toolwear.store.machines import statuses
 from toolwear.store.tables import IN_JOURNAL, edges, events, of_edge, passes, with_entry
 
 _RUNNING = sa.and_(edges.c.running, IS_SERVED)
@@ -40,11 +39,6 @@ def on_machine(database: Database, machine: str, limit: int) -> list[Edge]:
     return [Edge(*row) for row in _rows(database, query.order_by(edges.c.urgency + 0).limit(limit))]
 
 
-def uncounted(database: Database) -> dict[str, MachineStatus]:
-    """The machines that are silent or not counting."""
-    return {name: each for name, each in machine_table.statuses(database).items() if each.status != "ok"}
-
-
 def removed(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
     """Edges that have ended, the latest first."""
     shown = edges.c["process", "tool", "edge", "machine", "last_pass", "action", "ended_at", "end_reason"]
@@ -54,10 +48,11 @@ def removed(database: Database, filters: Filters, offset: int, limit: int) -> Se
 
 def by_action(database: Database, filters: Filters) -> dict[str, int]:
     """How many running edges have each action. `continue` on a machine that is not counted is `uncounted`."""
-    query = sa.select(edges.c.action, sa.func.count()).where(_COUNTED, *_wanted(filters)).group_by(edges.c.action)
-    counts = {row.action: row[1] for row in _rows(database, query)}
-    if names := list(uncounted(database)):
-        for _, count in _rows(database, query.where(edges.c.action == "continue", edges.c.machine.in_(names))):
+    query = sa.select(edges.c.action, sa.func.count()).where(*_wanted(filters)).group_by(edges.c.action)
+    counts = {row.action: row[1] for row in _rows(database, query.where(_COUNTED))}
+    if names := list(statuses(database, filters.get("machine"), uncounted=True)):
+        unseen = query.where(_RUNNING, edges.c.machine.in_(names), edges.c.action == "continue")
+        for _, count in _rows(database, unseen):
             counts |= {"continue": max(counts.get("continue", 0) - count, 0), "uncounted": count}
     return counts
 

@@ -46,10 +46,15 @@ def report(database: Database, reports: Sequence[tuple[MachineStatus, float]]) -
                 connection.execute(machines.insert(), row)
 
 
-def statuses(database: Database) -> dict[str, MachineStatus]:
-    """By machine, as of now. A machine that no collector has reported is not among them."""
+def statuses(database: Database, machine: str | None = None, *, uncounted: bool = False) -> dict[str, MachineStatus]:
+    """Of one machine or all, as of now, or only of those that are not `ok`. One that was never reported has none."""
+    now, query = time.time(), sa.select(machines)
+    if machine is not None:
+        query = query.filter_by(machine=machine)
+    if uncounted:
+        query = query.where(sa.or_(machines.c.status != "ok", machines.c.expires_at <= now))
     with database.reading() as connection:
-        rows, now = connection.execute(sa.select(machines)).all(), time.time()
+        rows = connection.execute(query).all()
     return {
         row.machine: MachineStatus(row.machine, row.status, row.last_heard_at, row.detail)
         if now < row.expires_at

@@ -34,7 +34,8 @@ def change(form: Form) -> Notice:
     if form.fields.get("looked") not in LOOKED:
         raise _how_it_looked(form, running, late, reading)
 
-    ends, undo = dict.fromkeys(running, late) if late else _ends(form, running), {}
+    ends = dict.fromkeys(running, late) if late else _ends(form, running)
+    undo: dict[str, Any] = {}
     for row, view in running.items():
         text, taken_back_by = _take_out(form, view, ends[row])
         said.append(text)

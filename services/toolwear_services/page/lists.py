@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from natsort import natsorted
 from pydantic import BaseModel, BeforeValidator, Field
 
-from toolwear.store import floor, registry, rules
+from toolwear.store import floor, machines, registry, rules
 from toolwear.store.machines import MachineStatus
 from toolwear.words import Action
 from toolwear_services import calls
@@ -64,14 +64,15 @@ async def tools(request: Request, query: Annotated[RunningQuery, Query()]) -> Re
     def work() -> Response:
         runtime.carry_over(query.process)
         database, labels = runtime.store.database, calls.serving_labels(runtime, query.process)
-        uncounted, found = floor.uncounted(database), floor.most_urgent(database, query.filters, query.offset, ROWS + 1)
+        uncounted = machines.statuses(database, query.machine, uncounted=True)
+        found = floor.most_urgent(database, query.filters, query.offset, ROWS + 1)
         return _list_page(
             request,
             "tools.html",
             query,
             [(assessment_of(row, labels, uncounted), row.received_at) for row in found],
             counts=floor.by_action(database, query.filters | {"action": None}),
-            uncounted=_of_interest(uncounted, query),
+            uncounted=uncounted,
             some_stale=processes.has_stale_edges(runtime, query.process, labels),
         )
 
@@ -83,7 +84,7 @@ async def due(request: Request, query: Annotated[DueQuery, Query()]) -> Response
     runtime = request.app.state.runtime
 
     def work() -> Response:
-        uncounted = floor.uncounted(runtime.store.database)
+        uncounted = machines.statuses(runtime.store.database, query.machine, uncounted=True)
         rows = _due(runtime, query, uncounted, query.offset, ROWS + 1)
         return _list_page(
             request,
@@ -91,7 +92,7 @@ async def due(request: Request, query: Annotated[DueQuery, Query()]) -> Response
             query,
             rows,
             by_machine=itertools.groupby(rows[:ROWS], key=lambda now: now["machine"]),
-            uncounted=_of_interest(uncounted, query),
+            uncounted=uncounted,
             as_of=datetime.now(UTC).isoformat(timespec="seconds"),
         )
 
@@ -103,7 +104,7 @@ async def due_as_csv(request: Request, query: Annotated[DueQuery, Query()]) -> R
     runtime, columns = request.app.state.runtime, [(name,) for name in DUE_COLUMNS]
 
     def work() -> Response:
-        rows = _due(runtime, query, floor.uncounted(runtime.store.database), 0, None)
+        rows = _due(runtime, query, machines.statuses(runtime.store.database, query.machine, uncounted=True), 0, None)
         name = f"toolwear-due-within-{query.hours:g}h-of-{datetime.now(UTC):%Y-%m-%dT%H%MZ}.csv"
         text = csv_lists.header(columns) + csv_lists.rows(columns, rows)
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
@@ -131,10 +132,6 @@ def _due(
     found = floor.due(runtime.store.database, query.filters | {"hours": None}, 3600 * query.hours, offset, limit)
     labels = calls.serving_labels(runtime, query.process)
     return [assessment_of(row, labels, uncounted) for row in found]
-
-
-def _of_interest(uncounted: Mapping[str, MachineStatus], query: ListQuery) -> list[MachineStatus]:
-    return [uncounted[name] for name in sorted(uncounted) if query.machine in (None, name)]
 
 
 def _list_page(request: Request, template: str, query: ListQuery, rows: Sequence[Any], **values: Any) -> Response:

@@ -48,7 +48,8 @@ def machine_page(
     runtime = request.app.state.runtime
     runtime.carry_over()
     database, labels = runtime.store.database, calls.serving_labels(runtime, None)
-    found, uncounted = floor.on_machine(database, machine, MOST_TOOLS + 1), floor.uncounted(database)
+    found = floor.on_machine(database, machine, MOST_TOOLS + 1)
+    uncounted = machines.statuses(database, machine, uncounted=True)
     rows = [
         assessment_of(edge, labels, uncounted)
         | {"row": f"-{edge.id}", "named": msgspec.json.encode(edge.key).decode(), "count": count_of(edge)}
@@ -59,7 +60,7 @@ def machine_page(
         "machine.html",
         status,
         machine=machine,
-        state=machines.statuses(database).get(machine),
+        state=machines.statuses(database, machine).get(machine),
         rows=rows,
         more=len(found) > MOST_TOOLS,
         message=message,

@@ -13,7 +13,7 @@ from fastapi import APIRouter, Request, Response
 from toolwear.assessment.state import load_state
 from toolwear.errors import BundleError
 from toolwear.process import Process
-from toolwear.store import edges, floor, registry, rules, summaries
+from toolwear.store import edges, floor, machines, registry, rules, summaries
 from toolwear.store.edges import Edge
 from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
 from toolwear.store.machines import MachineStatus
@@ -148,7 +148,7 @@ def tool_page(
         runtime.carry_over(name.process)
         labels = calls.serving_labels(runtime, name.process)
     database, view = runtime.store.database, view_of(runtime, name)
-    edge, uncounted = view.edge, floor.uncounted(database)
+    edge, uncounted = view.edge, machines.statuses(database, uncounted=True)
     now = assessment_of(edge, labels, uncounted) if edge.assessment else NOT_STARTED
     with database.reading() as connection:
         changed = edge if edge.end_reason else edges.find(connection, edge.process, edge.tool, edge.edge - 1)
