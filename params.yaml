@@ -29,13 +29,13 @@ explained:
   forecaster: cnn
   forecast_classifier: svm_window
 
-# Members and forecasters that are scored for the report, each on its own.
+# Members and forecasters that are scored for the report, each on its own. Each network adds some seconds, so rnn, lstm,
+# gru_forecast and lstm_forecast are scored only if you name them.
 candidates:
-  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2,
-   rnn, gru, lstm, rnn_published,
+  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2, rnn_published,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
    forest_scattering, svm_scattering, xgboost_scattering, forest_window,
-   at_once, ann, cnn, gru_forecast, lstm_forecast]
+   at_once, ann, cnn]
 
 # `odds` is a member's weight before its held-out error is known, against 1 for one that names none.
 members:
