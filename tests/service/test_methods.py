@@ -3,6 +3,7 @@
 from tests.model.playing import milled
 from tests.model.test_methods import explained
 from tests.service import rig
+from toolwear.cli import demo
 from toolwear.models.model import open_model
 
 
@@ -30,3 +31,11 @@ def test_short_lives_are_drift_long_after_their_passes_have_left_the_window(clie
     assert drill(life=20, holes=21) == drill(life=9, holes=22) == []
     (found,) = drill(life=9, holes=22)
     assert found["observed"] < 0.6 * found["expected"]
+
+
+def test_the_demo_shows_the_network_the_classifiers_and_the_forecast(plain_client):
+    answers = demo._play(plain_client, "demo-milling", {"samples": 4000, "passes": 10})
+    heading, young, *_, worn = demo._methods_table(answers).splitlines()
+    assert all(word in heading for word in ("RNN", "forest", "svm", "xgboost", "forecast"))
+    assert ("severe" in young, "severe" in worn) == (False, True)
+    assert int(young.split()[2]) < 200 < int(worn.split()[2])
