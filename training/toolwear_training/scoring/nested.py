@@ -103,7 +103,7 @@ def train(
             tools=tuple(record.life.tool for record in taught),
             estimator=estimator,
             lives=life_model,
-            methods=estimator and scored_methods(process, sound, as_they_came, params, run),
+            methods=scored_methods(process, sound, as_they_came, params, run) if estimator else None,
         )
     bundle = replace(bundle, evidence=evidence_of(process, sound, folds))
     unread = of_unread_sensors(bundle.estimator, params["served"])
