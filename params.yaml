@@ -29,13 +29,12 @@ explained:
   forecaster: cnn
   forecast_classifier: svm_window
 
-# Members and forecasters that are scored for the report, each on its own. Each network adds some seconds, so rnn, lstm,
-# gru_forecast and lstm_forecast are scored only if you name them.
+# Members and forecasters that are scored for the report, each on its own. Those under `explained` are scored in
+# training. Each further network adds some seconds, and is scored if you name it: rnn_published, ann, cnn and so on.
 candidates:
-  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2, rnn_published,
+  [trees_by_age, linear, mixed, kernel, kernel_free, kernel_cwt, kernel_scattering, trees, inverse_2,
    forest_statistics, svm_statistics, xgboost_statistics, forest_cwt, svm_cwt, xgboost_cwt,
-   forest_scattering, svm_scattering, xgboost_scattering, forest_window,
-   at_once, ann, cnn]
+   forest_scattering, svm_scattering, xgboost_scattering, forest_window, at_once]
 
 # `odds` is a member's weight before its held-out error is known, against 1 for one that names none.
 members:
