@@ -16,6 +16,8 @@ from toolwear.store.log import JournalKind
 from toolwear.words import ChangeReason
 from toolwear_services.ledger import Author, Draft, Ledger
 
+SAME_CLOCK_S = 60
+"""A change that is timed so near to now may be timed by the server's clock, and not by that of the passes."""
 _JOURNALED: dict[type, JournalKind] = {Missed: "gap_reported", Counted: "count_set", Tried: "trial_changed"}
 
 
@@ -154,7 +156,7 @@ def _draft_change(connection: sa.Connection, draft: Draft, edge: Edge, after_pas
     series, count, _ = placing.place_after(connection, edge, after_pass)
     draft.add(
         Place(series, END if is_last else count, CHANGE),
-        Changed(posted.reason, is_timed=at is not None),
+        Changed(posted.reason, is_timed=at is not None and abs(at - draft.now) > SAME_CLOCK_S),
         "tool_changed",
         {"reason": posted.reason, "changed": True, "passes_moved": edge.last_pass - after_pass},
         edge=edge.edge,

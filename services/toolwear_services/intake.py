@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from toolwear.assessment.graph import observe
 from toolwear.history.entries import Contradicted, Cut, Place, Tried, Withdrawn
-from toolwear.store import log, placing, trials
+from toolwear.store import log, placing, tool_list, trials
 from toolwear.store.assessing import Assessed, Assessor
 from toolwear.store.edges import Edge
-from toolwear.store.errors import ConflictError
+from toolwear.store.errors import ConflictError, OvertakenError
 from toolwear.store.placing import Arrival, Repeat
 from toolwear.store.summaries import EXAMPLE_PREFIX
 from toolwear.words import is_calmer
@@ -132,6 +132,8 @@ def _settle_doubts(connection: sa.Connection, draft: Draft, edge: Edge, arrival:
     """Drafts the doubts that a new pass raises, and withdraws those that it ends."""
     current, tool = draft.current, draft.tool
     if not current.tally.recent_at and (to := log.renamed_to(connection, tool.process, tool.name)):
+        if arrival.is_by_tool_list and tool_list.listed_in(connection, tool.name) != tool.process:
+            raise OvertakenError  # The tool has just been put into another process, where a retry will find it.
         message = (
             f"{tool.name} was renamed to {to[1]} in {to[0]}, which has its earlier passes. If this is the same tool, "
             "void these passes and send them there. If it is another, set its count, or inspect it."

@@ -156,10 +156,11 @@ def test_passes_that_were_cut_before_a_change_go_to_the_old_edge(cutter, timed):
 
 
 @pytest.mark.parametrize("behind_s", [5 * 3600, 400 * DAY_S], ids=["a clock that is behind", "a recording"])
-def test_passes_whose_clock_is_behind_still_age_the_new_edge(cutter, behind_s):
+@pytest.mark.parametrize("timed_now", [False, True])
+def test_passes_whose_clock_is_behind_still_age_the_new_edge(cutter, behind_s, timed_now):
     tool = cutter(life_passes=20)
     tool.send_pass(ended_at=ago(behind_s))
-    tool.change_tool("scheduled")
+    tool.change_tool("scheduled", at=ago(0) if timed_now else None)
     time.sleep(0.5)
     assert tool.send_pass(ended_at=ago(behind_s - 0.3 if behind_s < DAY_S else behind_s - 60))["edge"] == 2
 

@@ -59,6 +59,8 @@ class Arrival:
     call_id: str | None = None
     extras: str | None = None
     sample_rate_hz: float | None = None
+    is_by_tool_list: bool = False
+    """It named no process."""
 
     @property
     def at(self) -> float | None:

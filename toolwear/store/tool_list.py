@@ -35,7 +35,11 @@ _PROCESS = prepared.Query(sa.select(sa.func.coalesce(_newest(tool_list), _newest
 
 def process_of(database: Database, tool: str) -> str:
     with database.reading() as connection:
-        return _PROCESS.first(connection, {"tool": tool}).process or UNASSIGNED
+        return listed_in(connection, tool)
+
+
+def listed_in(connection: sa.Connection, tool: str) -> str:
+    return _PROCESS.first(connection, {"tool": tool}).process or UNASSIGNED
 
 
 def everything(database: Database) -> dict[str, list[str]]:

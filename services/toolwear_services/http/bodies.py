@@ -106,7 +106,8 @@ def arrival_of(body: PassBody, upload: Upload | None, name: str, process: Proces
     )
     signals = _signals(body, upload, process, expanded_bytes)
     sample_rate_hz = None if signals is None else process.sample_rate_hz or body.sample_rate_hz
-    return Arrival(name, pass_, signals, body.edge, body.id, extras_of(pass_, **values), sample_rate_hz)
+    extras = extras_of(pass_, **values)
+    return Arrival(name, pass_, signals, body.edge, body.id, extras, sample_rate_hz, body.process is None)
 
 
 def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_bytes: int) -> Signals | None:
