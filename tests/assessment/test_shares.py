@@ -54,6 +54,13 @@ def test_a_count_in_any_unit_takes_the_place_of_what_was_counted(life, amount, a
     assert actions(given) == ["continue"] * 25 + ["plan_change"] * 4 + ["change_now"]
 
 
+@pytest.mark.parametrize("amount", [{"passes": 8}, {"cut_s": 1659}], ids=str)
+def test_a_count_that_confirms_the_record_of_several_operations_changes_nothing(amount):
+    events = [*cuts(("O1048", 5, 330), ("O7", 3, 3)), Count(8, **amount)]
+    given = answers(day_one(life_passes=100, operations=OPERATIONS), events)
+    assert [each["life_used"] for each in given[-2:]] == pytest.approx([0.655, 0.655])
+
+
 def test_a_caller_whose_own_numbers_include_the_count_is_not_counted_twice():
     events = [Observation(Pass("T", 5)), Count(5, passes=20), Observation(Pass("T", 21))]
     assert answers(day_one(life_passes=100), events)[-1]["life_used"] == 0.21

@@ -92,12 +92,10 @@ def with_gap(process: Process, usage: Usage, missed_s: float) -> Usage | None:
 
 
 def with_count(process: Process, usage: Usage, count: Count) -> Usage:
-    """The count takes the place of all that the edge had used. It is converted by the length of the latest cuts."""
-    cut_s = usage.cut_s(usage.operation)
-    rates = [
-        default if default.of_pass(1) else _rate_of(process, usage, usage.operation, default)
-        for default in _default_rates(process, usage)
-    ]
+    """The count takes the place of all that the edge had used. It is taken to be of the same mix of operations."""
+    cut = sum(usage.of_edge.values(), NO_WORK)
+    cut_s = cut.cut_s / cut.passes if cut.cut_s else usage.cut_s(usage.operation)
+    rates = [_mean_rate(process, usage, default, cut) for default in _default_rates(process, usage)]
     share_a_pass = max((rate.of_pass(cut_s) for rate in rates), default=0.0)
     if count.passes is not None:
         passes = float(count.passes)
@@ -135,6 +133,17 @@ def _rate_of(process: Process, usage: Usage, operation: str, default: _Rate) -> 
         return max(_rates(life), key=lambda rate: rate.of_pass(usage.cut_s(operation)))
     work = usage.of_edge.get(operation, NO_WORK)
     return _Rate(default.a_pass * work.ordinary_passes / work.passes, default.a_second) if work.passes else default
+
+
+def _mean_rate(process: Process, usage: Usage, default: _Rate, cut: Work) -> _Rate:
+    """Over all that the edge has cut. Before its first pass, that of the tool's last operation."""
+    if not cut.passes:
+        return _rate_of(process, usage, usage.operation, default)
+    rates = [(_rate_of(process, usage, operation, default), work) for operation, work in usage.of_edge.items()]
+    return _Rate(
+        sum(rate.a_pass * work.passes for rate, work in rates) / cut.passes,
+        sum(rate.a_second * work.cut_s for rate, work in rates) / cut.cut_s if cut.cut_s else default.a_second,
+    )
 
 
 def _used(process: Process, usage: Usage, default: _Rate, number: int) -> float:
