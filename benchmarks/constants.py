@@ -74,7 +74,7 @@ class Fold:
 
 def folds_of(folder):
     process, lives = load_lives([folder], ())
-    usual = fit_training_range(process, lives)
+    usual = fit_training_range(lives)
     records = [each for each in records_of([sound_life(process, life, usual) for life in lives]) if each.measured]
     return [Fold(process, *parts, fit_members(process, parts[0], QUICK)) for parts in splits(records, len(records))]
 

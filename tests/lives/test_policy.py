@@ -37,7 +37,7 @@ def first_change(model, life):
 def test_two_rules_are_compared_as_by_hand():
     trial = compare(0.2, [tried(10), tried(20), tried(10, ended=False)], np.array([8, 22, 15]), np.array([5, 10, 5]))
     assert (trial.own.life_used, trial.own.overruns, trial.own.overrun_passes) == (0.9, 1, 2)
-    assert (trial.rival.life_used, trial.rival.overruns) == (0.5, 0)
+    assert (trial.baseline.life_used, trial.baseline.overruns) == (0.5, 0)
     assert trial.gain == pytest.approx(((0.1 - 0.04) + (0.1 - 0.08) + (0.1 - 0)) / 3)
     assert trial.overruns_more
 

@@ -25,7 +25,7 @@ from toolwear.process import write_process
 from toolwear.process_file import process_from, read_process
 from toolwear.store import rules
 from toolwear.store.measured import ServedEdge, ServedPass
-from toolwear_training.pipeline import export, twins
+from toolwear_training.pipeline import duplicates, export
 from toolwear_training.pipeline.deployments import reason_to_retrain
 from toolwear_training.pipeline.export import export_served
 from toolwear_training.pipeline.loading import load_lives
@@ -396,7 +396,7 @@ def test_an_export_that_is_interrupted_at_any_write_loses_nothing(humming, monke
 
 def test_a_new_edge_is_compared_with_no_more_tools_in_a_large_dataset_than_in_a_small_one(holes, monkeypatch):
     compared = []
-    monkeypatch.setattr(twins, "same_edge", lambda *records: compared.append(records))
+    monkeypatch.setattr(duplicates, "same_edge", lambda *records: compared.append(records))
     write_drilling(holes.dataset, drills(40))
     holes.send([*drill("new", 2, 99), *drill("twin", 10, 0)[:2]])
     holes.export()

@@ -10,7 +10,7 @@ import pytest
 from tests.pipeline.shop import QUICK, run, set_params, started
 from tests.service.rig import until
 from toolwear.datasets.simulator import simulate
-from toolwear_training.pipeline.workspace import turn
+from toolwear_training.pipeline.workspace import locked
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def processes_in(workspace):
 def test_a_stage_waits_for_its_turn(workspace):
     log = workspace / "dvc.log"
     with ExitStack() as later:
-        with turn(workspace):
+        with locked(workspace):
             second = later.enter_context(started(workspace, "dvc", "repro", "prepare"))
             until(lambda: "Waiting until it ends" in log.read_text(), "the second run", 120)
             assert not (workspace / ".toolwear/stages/prepared").exists()

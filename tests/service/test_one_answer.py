@@ -10,7 +10,7 @@ from tests.service.calls import post
 from toolwear.store import registry, summaries
 from toolwear.store.measured import served_edges
 from toolwear.value.outcomes import outcome_of
-from toolwear_training.fitting.training_range import sound_life
+from toolwear_training.fitting.training_range import fit_training_range, sound_life
 from toolwear_training.life import End, Life, ends_of
 
 DAY_S = 86_400
@@ -46,10 +46,11 @@ class Cutter:
             process = registry.serving_model(store, self.name[0]).process
             served = list(served_edges(store, self.name[0], process))
         seen = [tuple(each.observation for each in edge.passes) for edge in served]
-        return process, [
-            sound_life(process, Life(str(edge.edge), cuts, edge.wear_um, (None,) * len(cuts), edge.judged))
+        lives = [
+            Life(str(edge.edge), cuts, edge.wear_um, (None,) * len(cuts), edge.judged)
             for edge, cuts in zip(served, seen, strict=True)
         ]
+        return process, [sound_life(process, life, fit_training_range([life])) for life in lives]
 
     def learned(self):
         return list(ends_of(*self.lives()).values())

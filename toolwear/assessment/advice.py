@@ -62,19 +62,19 @@ def advise(model: Model, state: EdgeState, wear: Outlook | None) -> Advice:
 
 def shadow_advice(model: Model, state: EdgeState, wear: Outlook | None) -> Advice | None:
     """What the model would say of the edge's life, while the fixed life advises in its place."""
-    process, say = model.process, policy_of(model)
-    if not (say.basis == "fixed_life" and say.learned and state.pass_):
+    process, policy = model.process, policy_of(model)
+    if not (policy.basis == "fixed_life" and policy.learned and state.pass_):
         return None
-    bounds = bounds_of(model, state, wear, say.learned)
+    bounds = bounds_of(model, state, wear, policy.learned)
     if not bounds:
         return None
     passes = change_in_passes(process, bounds[0])
     action: Action = "plan_change" if passes <= notice_passes(process, state.passes_cut, passes) else "continue"
-    return Advice(action if passes else "change_now", (), say.learned, passes, seconds_of(state, passes), bounds)
+    return Advice(action if passes else "change_now", (), policy.learned, passes, seconds_of(state, passes), bounds)
 
 
 def seconds_of(state: EdgeState, passes: int | None) -> float | None:
-    """Of cutting, in so many more passes. None where the edge has no age in seconds."""
+    """The seconds of cutting in so many more passes. None where the edge has no age in seconds."""
     cut_s = state.cut_s
     if passes is None or not (cut_s and state.pass_):
         return None

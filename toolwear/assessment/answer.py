@@ -99,7 +99,7 @@ def _remaining(model: Model, state: EdgeState, wear: Outlook | None, advice: Adv
 
 
 def _most_passes(state: EdgeState, advice: Advice) -> int | None:
-    """That the edge's judgement, its own readings and its load allow."""
+    """The most passes left that the edge's judgement, its own readings and its load allow."""
     if state.judgement:
         return 0
     return next((bound.passes_left for bound in advice.bounds if bound.code in _SEEN_BOUNDS), None)

@@ -34,14 +34,14 @@ class Comparison:
     edges: int
     ended: int
     own: Result
-    rival: Result
+    baseline: Result
     gain: float
     """The mean loss that the rule saves."""
     beyond_chance: bool
 
     @property
     def overruns_more(self) -> bool:
-        return self.own.overruns > self.rival.overruns or self.own.overrun_passes > self.rival.overrun_passes
+        return self.own.overruns > self.baseline.overruns or self.own.overrun_passes > self.baseline.overrun_passes
 
     @property
     def proves_itself(self) -> bool:
@@ -60,7 +60,7 @@ def fixed_stop(process: Process, cut_s: float | None, *, extended: bool = False)
     return max(left.passes - process.horizon_passes + 1, 1) if left else math.inf
 
 
-def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops: Floats) -> Comparison:
+def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, baseline_stops: Floats) -> Comparison:
     """By the pinball loss, `(risk * unused passes + (1 - risk) * passes past the life) / life`.
 
     That is the loss which a change at the risk's own quantile of life makes least. Of a retired edge only the passes
@@ -70,7 +70,7 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
     if not edges:
         return Comparison(0, 0, Result(0, 0, 0), Result(0, 0, 0), 0.0, beyond_chance=False)
     lasted, ended = np.array([edge.passes for edge in edges]), np.array([edge.ended for edge in edges])
-    both = np.array([stops, rival_stops])
+    both = np.array([stops, baseline_stops])
     unused, over = np.maximum(lasted - both, 0), np.maximum(both - lasted, 0) * ended
     life = np.maximum(lasted, 1)
     # One edge that broke at once must not outweigh all the others.
@@ -78,9 +78,9 @@ def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, rival_stops:
     gains = loss[1] - loss[0]
     scored = (ended if ended.any() else True) & (lasted > 0)
     used = (1 - unused / life) @ scored / max(scored.sum(), 1)
-    own, rival = (Result(float(used[at]), int(np.count_nonzero(over[at])), int(over[at].sum())) for at in range(2))
+    own, baseline = (Result(float(used[at]), int(np.count_nonzero(over[at])), int(over[at].sum())) for at in range(2))
     beyond_chance = ended.sum() >= LEAST_ENDED_TO_PROVE and gains.sum() > LEAST_Z * np.linalg.norm(gains)
-    return Comparison(len(edges), int(ended.sum()), own, rival, float(gains.mean()), bool(beyond_chance))
+    return Comparison(len(edges), int(ended.sum()), own, baseline, float(gains.mean()), bool(beyond_chance))
 
 
 def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:

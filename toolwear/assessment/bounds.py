@@ -39,7 +39,7 @@ def basis_of(model: Model, state: EdgeState) -> Basis | None:
 def bounds_of(
     model: Model, state: EdgeState, wear: Outlook | None, basis: Basis | None, within: int | None = None
 ) -> list[Bound]:
-    """Those that hold while this basis advises, the nearest first.
+    """The bounds that hold while this basis advises, the nearest first.
 
     A learned bound takes long to find, so it may be left out where it allows more than `within` passes.
     """
@@ -66,7 +66,7 @@ def fixed_bound(process: Process, state: EdgeState, *, up_to: float = 1.0, code:
 
 
 def passes_to_check(model: Model, state: EdgeState) -> int | None:
-    """Until the next inspection of an edge on trial. None if it has had its last.
+    """The passes until the next inspection of an edge on trial. None if it has had its last.
 
     Until the fixed life, a model of lives that advises asks for one wherever it would have called for the change.
     """
@@ -108,7 +108,7 @@ def _shortened(process: Process, state: EdgeState, bound: Bound) -> Bound | None
 
 
 def _rise_bound(model: Model, state: EdgeState) -> Bound | None:
-    """Along the edge's mean pace of rising. Only a load that is past the limit calls for the change."""
+    """Where the load reaches `rise_limit_percent` at its mean pace. Only a load past it calls for the change."""
     process, limit_percent = model.process, model.process.rise_limit_percent
     rise = lasting_rise(model, state.watch) if limit_percent else None
     if not (rise and limit_percent) or rise.percent < NEAR_RISE * limit_percent:

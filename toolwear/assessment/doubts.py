@@ -29,8 +29,8 @@ MOST_LOST_TO_CLIPPING = 0.75
 """A high load clips a sensor for the rest of every life, and training has seen that. Other faults are news."""
 DISAGREEING_FACTOR = 2.0
 """On sound edges the sensors alone seldom say twice the estimate."""
-RISE_SINCE_LOOK = 1.25
-"""A look answers the sensors until they say this much more."""
+RISE_SINCE_INSPECTION = 1.25
+"""After an inspection, `signals_disagree` waits until the wear by the sensors alone has risen by this factor."""
 LOW_PACE_FACTOR = 1.5
 """Single cuts are often short. Their mean is rarely this much below a short one."""
 OWN_CUTS_TO_JUDGE_BY = 3
@@ -113,7 +113,7 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
     if track.sunk_passes and state.number - track.sunk_passes >= state.looked_at:
         yield Reason("change_suspected", f"The signals show far less wear than they did. {WAS_IT_CHANGED}")
     most_um = max(
-        model.process.limit_um, RISE_SINCE_LOOK * state.seen_by_sensors_um, DISAGREEING_FACTOR * track.wear_um
+        model.process.limit_um, RISE_SINCE_INSPECTION * state.seen_by_sensors_um, DISAGREEING_FACTOR * track.wear_um
     )
     # Seconds can be too few by a steady factor, which no check of the age shows. A count of passes can't.
     if estimator.inputs.clock.in_seconds and state.most_by_sensors_um > most_um:
@@ -125,12 +125,12 @@ def _of_wear_model(model: Model, estimator: Estimator, state: EdgeState, track: 
         yield Reason("unfamiliar_signals", "The signals are far outside those of every training pass.")
 
 
-def _of_health_index(model: Model, gauge: HealthIndex, state: EdgeState) -> Iterator[Reason]:
-    """The model of lives earned its say with its sensors. A load of 0 would read as an edge that never wears."""
+def _of_health_index(model: Model, health_index: HealthIndex, state: EdgeState) -> Iterator[Reason]:
+    """`signal_lost` if the health index lacks too many features. A load of 0 would read as an edge with no wear."""
     risen = zip(names_of(model).loads, state.watch.loads.risen, strict=False)  # The teeth come last, with no rise.
     unsound = [*state.watch.faults, *(channel_of(name) for name, rise in risen if math.isnan(rise))]
-    lost = float(gauge.weights[derived_from(model.process, unsound, gauge.names)].sum())
-    yield from _of_loss(model, state, lost, gauge.names, gauge.weights)
+    lost = float(health_index.weights[derived_from(model.process, unsound, health_index.names)].sum())
+    yield from _of_loss(model, state, lost, health_index.names, health_index.weights)
 
 
 def _of_loss(model: Model, state: EdgeState, lost: float, names: Sequence[str], weights: Floats) -> Iterator[Reason]:

@@ -110,7 +110,7 @@ def _awaiting(model: Model, state: EdgeState, event: Inspection) -> EdgeState:
 
 
 def _overtaken(state: EdgeState) -> EdgeState:
-    """An inspection can't vouch for what was posted after it, since its pass number may be mistyped."""
+    """Marks the awaited readings as overtaken by a later event, since their pass numbers may be mistyped."""
     if not state.awaited:
         return state
     waiting = [dataclasses.replace(each.reading, overtaken=True) for each in state.awaited if each.reading]
@@ -118,7 +118,7 @@ def _overtaken(state: EdgeState) -> EdgeState:
 
 
 def _after_inspection(model: Model, state: EdgeState, event: Inspection) -> EdgeState:
-    """One that was overtaken counts only if it calms no advice."""
+    """Applies a judgement or a reading. One that was overtaken counts only if it makes the advice no less urgent."""
     moved = _moved_to(model, state, event.number)
     if isinstance(event, Judgement):
         judged = _after_judgement(model, moved, event)
@@ -208,7 +208,7 @@ def _inspected(model: Model, state: EdgeState, *, is_sound: bool) -> EdgeState:
 
 
 def _with_holds(model: Model, state: EdgeState) -> EdgeState:
-    """Advice doesn't fall back because one pass looks a little better: only an inspection or a count takes it back."""
+    """Latches `plan_change` and `change_now`. Only an inspection or a count clears them, never a better pass."""
     if state.due_at is not None:
         return state
     if state.trial and state.check_asked_at is None and passes_to_check(model, state) == 0:

@@ -1,4 +1,4 @@
-"""The way of one pass, written once. The gateway hands it services; scoring and `assess` hand it plain functions."""
+"""The inference graph of a pass. The gateway gives it services; scoring and `assess` give it plain functions."""
 
 import math
 from collections import deque

@@ -10,8 +10,8 @@ from toolwear.assessment.outlook import HIGH, LOW, MEDIAN, MOST_PASSES, Outlook
 from toolwear.assessment.policy import current_lives, policy_of
 from toolwear.assessment.recent import median_of
 from toolwear.features.baseline import Operation, median, settings_of
-from toolwear.models.clock import Age, count_age
-from toolwear.models.damage import LEAST_STEP, Damage, add_damage
+from toolwear.models.clock import LEAST_STEP, Age, count_age
+from toolwear.models.damage import Damage, add_damage
 from toolwear.models.health_index import Signs, rises_of
 from toolwear.models.lives import RISKS, LifeModel, Rule
 from toolwear.models.member import Floats
@@ -155,7 +155,7 @@ def feature_names(lives: LifeModel | None) -> tuple[str, ...]:
 
 
 def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pass], values: Floats) -> list[LifeState]:
-    """The state after each of these passes, with no look at the edge between them. Only the last can be advanced.
+    """The state after each of these passes, with no inspection between them. Only the last can be advanced.
 
     `values` has a row a pass and a column for each of `feature_names`, NaN where missing.
     """
@@ -166,12 +166,12 @@ def lived_through(lives: LifeModel, state: LifeState | None, passes: Sequence[Pa
     damage = add_damage(before, lives.regression.coefficients[1:], lives.terms(ages.settings, passes), steps)
     operations, window = (state.operations, state.window) if state else ((), _no_signs(lives))
     smooth = np.full((len(passes), len(Signs._fields)), np.nan)
-    if gauge := lives.gauge:
+    if health_index := lives.gauge:
         # A sensor that is dead reads 0, which would pass for a load that never rises.
-        values = np.where((values == 0) & (gauge.usual_baseline != 0), np.nan, values)
-        rises = rises_of(operations, gauge.window_passes, list(map(settings_of, passes)), ages.age, values)
+        values = np.where((values == 0) & (health_index.usual_baseline != 0), np.nan, values)
+        rises = rises_of(operations, health_index.window_passes, list(map(settings_of, passes)), ages.age, values)
         operations = rises.operations
-        smooth, window = _smoothed(window, np.concatenate(gauge.read(rises, ages.age), axis=1))
+        smooth, window = _smoothed(window, np.concatenate(health_index.read(rises, ages.age), axis=1))
     numbers = np.array([[pass_.number] for pass_ in passes])
     ends, chances = lives.lives_after(damage, numbers, survived_damage, Signs(*smooth.T[:, :, None]))
 

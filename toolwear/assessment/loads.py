@@ -145,7 +145,7 @@ def _after_batch(loads: Loads, names: tuple[str, ...], passes: Sequence[Pass], l
 def _unchanged(
     predecessor: Sequence[Operation], names: tuple[str, ...], pass_: Pass, level: Floats, is_load: np.ndarray
 ) -> tuple[Alarm, ...]:
-    """It is lifted if the loads return to where the last edge began."""
+    """An alarm if the loads go on where the last edge's ended. It is lifted if they return to where that began."""
     earlier = next((each for each in predecessor if same_operation(each.settings, settings_of(pass_))), None)
     if earlier is None or not (stays := goes_on(earlier, level, is_load)).any():
         return ()

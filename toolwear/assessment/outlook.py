@@ -18,7 +18,7 @@ MOST_PASSES = 1_000_000
 MOST_SPEED = 3.0
 """An edge is taken to wear at most so many times faster or slower than the curve."""
 SETTLING_DUTY = 0.2
-"""Early in a life the wear says little of an edge's speed. By this duty it has half the say."""
+"""Early in a life the wear says little of an edge's speed. By this duty it has half the weight."""
 LATE_BLINDNESS = 0.5
 """For an edge first seen late, rises miss the wear before then, but levels, about half the evidence, still show it."""
 STRANGE_WIDENING = 0.5

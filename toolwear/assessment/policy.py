@@ -101,7 +101,7 @@ def _decided(model: Model) -> Policy:
 
 
 def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
-    """The fixed life is the incumbent, and a model must prove itself."""
+    """The policy of a process with a fixed life. That advises until a model beats it in the backtest."""
     if not rules:
         return Policy("fixed_life", None, "The fixed life advises, since no model has been trained yet.")
     results = {rule: against_fixed_life(process, edges, rule) for rule in rules}
@@ -124,7 +124,7 @@ def _beside_fixed_life(process: Process, edges: Sequence[TriedEdge], rules: Sequ
 
 
 def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[Rule]) -> Policy:
-    """With no incumbent something must advise, so it is whatever did better, and the reason says how sure that is."""
+    """The policy of a process with no fixed life. A model or the best count advises: whichever did better."""
     results = {rule: _against(process, edges, rule, "count") for rule in rules}
     rule = next((rule for rule in rules if results[rule].gain >= 0), None)
     if rule is None:
@@ -152,11 +152,11 @@ def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule)
     return compare(risk, edges, np.minimum(_stops(process, edges, rule, risk), longest), fixed)
 
 
-def _against(process: Process, edges: Sequence[TriedEdge], rule: Rule, rival: Rule) -> Comparison:
+def _against(process: Process, edges: Sequence[TriedEdge], rule: Rule, baseline: Rule) -> Comparison:
     """Both at one risk, which is that of wear if it takes part."""
-    edges = [edge for edge in edges if rule in edge.stops and rival in edge.stops]
-    risk = risk_of_rule(process, edges, rival if rival == "wear" else rule)
-    return compare(risk, edges, _stops(process, edges, rule, risk), _stops(process, edges, rival, risk))
+    edges = [edge for edge in edges if rule in edge.stops and baseline in edge.stops]
+    risk = risk_of_rule(process, edges, baseline if baseline == "wear" else rule)
+    return compare(risk, edges, _stops(process, edges, rule, risk), _stops(process, edges, baseline, risk))
 
 
 def _stops(process: Process, edges: Sequence[TriedEdge], rule: Rule, risk: float) -> np.ndarray:
@@ -182,11 +182,11 @@ def _more_data(result: Comparison) -> str:
 def _figures(result: Comparison) -> str:
     if not result.edges:
         return ""
-    own, rival = result.own, result.rival
-    used = f"it used {own.life_used:.0%} of life against {rival.life_used:.0%}"
+    own, baseline = result.own, result.baseline
+    used = f"it used {own.life_used:.0%} of life against {baseline.life_used:.0%}"
     if not result.ended:
         return f": on {result.edges} held-out edges, none of which ended, {used}"
-    overran = f"overran {own.overruns} of them against {rival.overruns}"
-    if own.overruns <= rival.overruns and own.overrun_passes > rival.overrun_passes:
-        overran += f", but by {own.overrun_passes} passes in all against {rival.overrun_passes}"
+    overran = f"overran {own.overruns} of them against {baseline.overruns}"
+    if own.overruns <= baseline.overruns and own.overrun_passes > baseline.overrun_passes:
+        overran += f", but by {own.overrun_passes} passes in all against {baseline.overrun_passes}"
     return f": on the {result.ended} of {result.edges} held-out edges that ended, {used}, and {overran}"

@@ -106,7 +106,7 @@ class Proposal:
 
 
 def propose(process: Process, record: LifeRecord) -> Proposal | None:
-    """Each direction takes the reading of the evidence that speaks against a change."""
+    """A longer or a shorter life, or None. In both directions, doubtful evidence counts against the change."""
     current = record.current
     early, sound = sum(edge.early for edge in current), sorted(edge.sound for edge in current if edge.sound)
     if early < LEAST_EARLY and len(sound) < LEAST_SOUND:

@@ -74,7 +74,7 @@ def _contradicts(reading: Measurement, earlier: Measurement, limit_um: float) ->
 
 
 def passes_to_limit(readings: Sequence[Measurement], limit_um: float) -> float | None:
-    """After the last reading, along a straight line from an earlier one or, failing that, from an unworn edge.
+    """The passes from the last reading to the limit, on a line from an earlier reading or else from an unworn edge.
 
     None where there is no line: the wear doesn't grow, or all that is known is one reading of a usual run-in.
     """

@@ -155,7 +155,7 @@ def _early_tests(before: Floats, level: Floats, loads: np.ndarray) -> list[Test]
 
 
 def _in_half(flagged: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """And in at least two, since one alone may be a sensor's fault."""
+    """Whether half the columns `among` are flagged, and at least two: one alone may be a sensor's fault."""
     return np.add.reduce(flagged & among, axis=1) >= np.maximum(np.add.reduce(among, axis=1) / 2, 2)
 
 

@@ -87,7 +87,7 @@ def run_stage(arguments: argparse.Namespace) -> None:
     from toolwear_training.pipeline.flows import prepare_libraries
     from toolwear_training.pipeline.params import read_params
     from toolwear_training.pipeline.stages import COMMANDS
-    from toolwear_training.pipeline.workspace import turn
+    from toolwear_training.pipeline.workspace import locked
 
     workspace = Path()
     read_params(workspace)
@@ -95,7 +95,7 @@ def run_stage(arguments: argparse.Namespace) -> None:
     _exit_on_sigterm()
     threading.Thread(target=_stop_when_orphaned, args=(os.getppid(),), daemon=True).start()
     prepare_libraries(workspace)
-    with turn(workspace):
+    with locked(workspace):
         for step in COMMANDS[arguments.stage]:
             step(workspace, *arguments.process)
 

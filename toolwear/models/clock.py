@@ -11,8 +11,8 @@ from toolwear.models.member import Floats
 from toolwear.models.settings import SettingColumn, encode, standardised
 from toolwear.passes import Pass
 
-_LEAST_STEP = 1e-9
-"""A pass that adds no age still has settings to average."""
+LEAST_STEP = 1e-9
+"""A pass that adds no age counts as adding this much, so that it still has settings to average and a rate of damage."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def count_age(clock: Clock, since: Age | None, passes: Sequence[Pass]) -> Ages:
         gap = max(pass_.number - number, 1)
         given = pass_.tool_age_s if clock.in_seconds else pass_.number
         now = age + gap * pace if given is None else given
-        added = max(now - age, _LEAST_STEP)
+        added = max(now - age, LEAST_STEP)
         share_in_mean = gap / (number + gap + clock.prior_passes)
         share_in_memory = 1 - (1 - 1 / clock.memory_passes) ** gap
         pace += max(share_in_mean, share_in_memory) * (added / gap - pace)

@@ -15,8 +15,6 @@ PoolName = Literal["machine", "operation"]
 
 MEMORY_PASSES = 10
 """The passes to come are taken to do damage at the mean rate of about so many of the latest."""
-LEAST_STEP = 1e-9
-"""A pass that adds no age still has a rate."""
 
 
 @dataclass(frozen=True)

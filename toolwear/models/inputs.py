@@ -117,9 +117,6 @@ class Rows:
     """The share of relevance in features that a pass lacks."""
     strange: Floats
     """The share of relevance in features that are far outside training."""
-    age: Floats
-    age_a_pass: Floats
-    """Both as the clock counts: in seconds, or in passes."""
     unsupported_um: Floats
     """A doubt that held-out errors can't show, since no training tool was like this one. A 90% half-width."""
     level: Floats
@@ -176,8 +173,6 @@ def rows_of(inputs: Inputs, history: History | None, matrix: FeatureMatrix) -> t
         ),
         lost=(np.isnan(seen) * followed.relevance).sum(axis=1),
         strange=(((seen < followed.low) | (seen > followed.high)) * followed.relevance).sum(axis=1),
-        age=ages.age,
-        age_a_pass=ages.age_a_pass,
         unsupported_um=np.sqrt(sum(each**2 for each in doubts_um)),
         level=curve_level,
     )

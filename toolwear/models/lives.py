@@ -118,9 +118,10 @@ class LifeModel:
     longest_age: float
     """That a training edge reached within its life."""
     gauge: HealthIndex | None
+    """The health index, under the name that stored bundles have for it."""
     by_start: ByStart | None
     counts: tuple[Count, ...]
-    """The model's plain rival. The last holds at any settings."""
+    """The model's plain baseline. The last holds at any settings."""
     pools: tuple[Pool, ...] = ()
     prior_passes: np.ndarray | None = None
     """For each term: how many of an edge's own passes training's mean is worth, in the work that is still to come.

@@ -30,7 +30,7 @@ class Life:
 
     @property
     def last_pass(self) -> int:
-        """That was recorded, measured or judged."""
+        """The last pass that was recorded, measured or judged."""
         return max(self.observations[-1].number, *self.wear_um, *self.judged, 0)
 
 

@@ -1,6 +1,6 @@
 """From members' answers on tools that they never saw to weights and one distribution.
 
-Each choice is a weighted mean over its rivals: with few tools, picking one winner is noise.
+Each choice is a weighted mean over its candidates: with few tools, picking one winner is noise.
 """
 
 from collections.abc import Mapping, Sequence

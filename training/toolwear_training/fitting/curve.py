@@ -117,7 +117,7 @@ class _Sample:
 
 
 def fit_curve(records: Sequence[Record], ages: Sequence[Ages]) -> Curve:
-    """Settings get as much say as they earn on tools left out in turn. `ages` are those of each record's passes."""
+    """The settings' effects are shrunk by leave-one-tool-out error. `ages` are those of each record's passes."""
     sample = _sample(records, ages)
     settings, count = sample.settings, sample.settings.shape[1]
     first, second = np.triu_indices(count if count <= MOST_PAIRED_COLUMNS else 0, 1)

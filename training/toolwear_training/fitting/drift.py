@@ -190,7 +190,7 @@ def untried_threshold_of(
         threshold = t · √mean(m²)
 
     m is the median residual of each combination when it is held out, and t is the two-sided quantile of Student's t.
-    That miss is the same for every tool that runs there. Training's own windows don't show it: their tools have twins
+    That miss is the same for every tool that runs there. Training's own windows don't show it: other tools ran
     at the same settings, or the misses of several short-lived tools average out.
     """
     combinations = np.unique(combination)

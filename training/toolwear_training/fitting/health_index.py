@@ -74,19 +74,19 @@ def fit_health_index(edges: Sequence[AgedRecord], spans: Spans) -> HealthIndex |
     if len(samples) < LEAST_ENDED:
         return None
     usual_baseline = median(np.array([median(sample.rises.baseline) for sample in samples]))
-    ones, gauges = np.ones(len(names)), []
+    ones, candidates = np.ones(len(names)), []
     for power in POWERS if len(samples) >= LEAST_FOR_POWER else (USUAL_POWER,):
         every = HealthIndex(names, ones, ones, power, usual_baseline, USELESS_NOISE, 1.0, window)
-        if (gauge := _best_of(every, samples)) and (unseen := _held_out(every, samples)):
-            gauges.append(_with_noise(gauge, unseen))
-    gauges = [gauge for gauge in gauges if gauge.noise < USELESS_NOISE]
+        if (health_index := _best_of(every, samples)) and (unseen := _held_out(every, samples)):
+            candidates.append(_with_noise(health_index, unseen))
+    candidates = [each for each in candidates if each.noise < USELESS_NOISE]
     # At an equal noise, an index that rises more steeply at the end of life places that end better.
-    return min(gauges, key=lambda gauge: gauge.noise / gauge.power, default=None)
+    return min(candidates, key=lambda each: each.noise / each.power, default=None)
 
 
-def start_of(gauge: HealthIndex, edge: AgedRecord) -> float:
+def start_of(health_index: HealthIndex, edge: AgedRecord) -> float:
     """`Signs.start`, once the edge's baseline is settled. NaN if its sensors were never read."""
-    starts = gauge.read(_rises(edge, gauge.names, gauge.window_passes), edge.age).start
+    starts = health_index.read(_rises(edge, health_index.names, health_index.window_passes), edge.age).start
     return float(median(starts)[0])
 
 
@@ -133,20 +133,20 @@ def _held_out(every: HealthIndex, samples: Sequence[_Sample]) -> list[tuple[Floa
     """For each edge: an index that never saw it, and the expected one."""
     groups, unseen = min(INNER_GROUPS, len(samples)), []
     for group in range(groups):
-        if not (gauge := _best_of(every, [each for at, each in enumerate(samples) if at % groups != group])):
+        if not (health_index := _best_of(every, [each for at, each in enumerate(samples) if at % groups != group])):
             continue
         for sample in samples[group::groups]:
-            index = gauge.index(sample.rises.risen[:, places(every.names, gauge.names)])
+            index = health_index.index(sample.rises.risen[:, places(every.names, health_index.names)])
             if (present := np.isfinite(index)).any():
-                unseen.append((index[present], sample.expected(gauge.power)[present]))
+                unseen.append((index[present], sample.expected(health_index.power)[present]))
     return unseen
 
 
-def _with_noise(gauge: HealthIndex, unseen: Sequence[tuple[Floats, Floats]]) -> HealthIndex:
+def _with_noise(health_index: HealthIndex, unseen: Sequence[tuple[Floats, Floats]]) -> HealthIndex:
     """With the noise under which the errors on `unseen` edges are likeliest, if they are normal, times `CAUTION`."""
     fits = []
     for when_new in NOISES_WHEN_NEW:
-        shaped = replace(gauge, noise_when_new=when_new)
+        shaped = replace(health_index, noise_when_new=when_new)
         squares = [np.mean(((index - expected) / shaped.relative_noise(expected)) ** 2) for index, expected in unseen]
         noise = max(CAUTION * math.sqrt(np.mean(squares)), LEAST_NOISE)
         misfit = np.mean([np.log(noise * shaped.relative_noise(expected)).mean() for _, expected in unseen])

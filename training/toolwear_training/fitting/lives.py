@@ -10,8 +10,8 @@ from heapq import nlargest
 import numpy as np
 
 from toolwear.features.baseline import Settings, same_operation
-from toolwear.models.clock import Ages, Clock, count_age
-from toolwear.models.damage import LEAST_STEP, Pool, PoolName, level_of
+from toolwear.models.clock import LEAST_STEP, Ages, Clock, count_age
+from toolwear.models.damage import Pool, PoolName, level_of
 from toolwear.models.health_index import HealthIndex
 from toolwear.models.lives import RISKS, ByStart, Count, LifeModel, Regression
 from toolwear.models.member import Floats
@@ -85,7 +85,7 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
     even_spans = Spans(spans.low * np.exp(shift), spans.high * np.exp(shift))
 
     aged = [AgedRecord(record, counted.age) for record, counted, _ in edges]
-    gauge = fit_health_index(aged, spans)
+    health_index = fit_health_index(aged, spans)
     prior_passes = _prior_passes(work, [column.name for column in clock.settings], pools)
     steady = {column.name for column, prior in zip(clock.settings, prior_passes, strict=False) if prior < 1}
     firsts = [record.matrix.passes[0].settings for record in records]
@@ -94,8 +94,8 @@ def fit_lives(process: Process, records: Sequence[Record], ends: Mapping[str, En
         regression=regression,
         ended=ended,
         longest_age=float(spans.middle.max()),
-        gauge=gauge,
-        by_start=_by_start(gauge, aged, even_spans, mean_terms, fit, regression) if gauge else None,
+        gauge=health_index,
+        by_start=_by_start(health_index, aged, even_spans, mean_terms, fit, regression) if health_index else None,
         counts=_counts([{name: first[name] for name in first if name in steady} for first in firsts], spans),
         pools=pools,
         prior_passes=prior_passes,
@@ -181,13 +181,13 @@ def _span(clock: Clock, record: Record, ages: Ages, end: End) -> tuple[float, fl
 
 
 def _by_start(
-    gauge: HealthIndex, edges: Sequence[AgedRecord], spans: Spans, terms: Floats, fit: Fit, plain: Regression
+    health_index: HealthIndex, edges: Sequence[AgedRecord], spans: Spans, terms: Floats, fit: Fit, plain: Regression
 ) -> ByStart:
     """The regression again, with each edge's first loads as one more term.
 
     That term's effect has a prior mean, which is taken out of the lives before the fit and put back after it.
     """
-    starts = np.nan_to_num([start_of(gauge, edge) for edge in edges])
+    starts = np.nan_to_num([start_of(health_index, edge) for edge in edges])
     scale = max(float(starts.std()), LEAST_START_SCALE)
     term, usual_effect = starts / scale, USUAL_START_EFFECT * plain.scatter
     factor = np.exp(-usual_effect * term)

@@ -21,14 +21,13 @@ FARTHEST_PACE = 20.0
 """A tool whose median cut is this many times that of the others has its ages in another unit."""
 
 
-def fit_training_range(process: Process, lives: Sequence[Life]) -> TrainingRange:
+def fit_training_range(lives: Sequence[Life]) -> TrainingRange:
     samples = [each.features[SAMPLES] for life in lives for each in life.observations if SAMPLES in each.features]
     return TrainingRange(_range(_usual_cuts_s(lives)), _range(samples))
 
 
-def sound_life(process: Process, life: Life, usual: TrainingRange | None = None) -> Life:
+def sound_life(process: Process, life: Life, usual: TrainingRange) -> Life:
     """Without doubted ages, records of an unusual length, and readings that the edge's others contradict."""
-    usual = usual or fit_training_range(process, [life])
     observations, excerpts, believed = [], [], (0, 0.0)
     for observation, excerpt in zip(life.observations, life.excerpts, strict=True):
         if (age_s := observation.pass_.tool_age_s) is not None:

@@ -1,4 +1,4 @@
-"""Tools as seen by members that were fitted without them. All calibration learns from these."""
+"""Out-of-fold predictions, from which all calibration learns. A `Trial` here is not a tool-life trial."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -18,9 +18,9 @@ from toolwear_training.pipeline.workspace import (
     dataset_folder,
     dvc,
     list_process,
+    locked,
     pointer_of,
     state_folder,
-    turn,
     unlist_process,
 )
 
@@ -36,7 +36,7 @@ def add_dataset(workspace: Path, source: Path, name: str) -> Dataset:
     is_in_place = target.resolve() == source.resolve()
     if target.exists() and not is_in_place and not pointer_of(target).exists():
         raise InputError(f"{target} is not under DVC, and would be lost. Move it away, or choose another --name.")
-    with turn(workspace), closing(open_store(workspace)) as store:
+    with locked(workspace), closing(open_store(workspace)) as store:
         upgrade_workspace(workspace)
         if not is_in_place:
             _copy_over(target, dataset, state_folder(workspace))
@@ -52,7 +52,7 @@ def remove_process(workspace: Path, name: str) -> None:
     with closing(open_store(workspace)) as store:
         if name not in (known := sorted({*listed, *registry.names(store)})):
             raise InputError(f"There is no process {name!r} to remove. There are: {', '.join(known) or 'none'}.")
-        with turn(workspace):
+        with locked(workspace):
             unlist_process(workspace, name)
             registry.remove(store, name)
 

@@ -32,10 +32,10 @@ from toolwear.process_file import read_process
 from toolwear.store import Store, rules
 from toolwear.store.measured import ServedEdge, ServedPass, archived_signals, served_edges, times_received
 from toolwear.text.values import spreadsheet_text
+from toolwear_training.pipeline.duplicates import KnownEdge, KnownEdges, same_edge
 from toolwear_training.pipeline.files import value_hash, write_whole
 from toolwear_training.pipeline.loading import FILE_AT_EXPORT
 from toolwear_training.pipeline.served_signals import read_as_sampled, stated_rate_hz, write_signals
-from toolwear_training.pipeline.twins import KnownEdge, KnownEdges, same_edge
 
 Origins = dict[str, dict[int, float]]
 """By tool and pass: when it was received. Only an edge's latest counts. The first layout noted none."""
@@ -97,7 +97,7 @@ def _rows(
         stem = f"{edge.tool[:_LONGEST_STEM]}#{edge.edge}"
         # With no origin to say otherwise, an older edge of this name that doesn't differ is this one.
         is_namesake = stem in older and same_edge(served, known.records[stem], likely=stem not in origins)
-        if tool := stem if is_namesake else known.twin_of(served):
+        if tool := stem if is_namesake else known.duplicate_of(served):
             known.add(added := _lacking(edge, served, tool, known.records[tool], joined[tool], folder, process))
             joined[tool] |= {row.pass_.number: row for row in added}
         elif (signature := served.signature()) is None or signature not in replayed:

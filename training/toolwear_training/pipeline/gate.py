@@ -7,6 +7,7 @@ from statistics import covariance, fmean
 
 from toolwear.models.bundle import Bundle
 from toolwear.models.model import Model
+from toolwear.text.names import counted
 from toolwear_training.life import Life
 
 TOLERANCE = 0.05
@@ -44,7 +45,7 @@ class PairedErrors:
         return self.new_error <= self.serving_error * (1 + TOLERANCE) + (0 if self.of_wear else LIFE_SLACK)
 
     def __str__(self) -> str:
-        tools = f"{self.tools} tool{'' if self.tools == 1 else 's'} {self.kind}"
+        tools = f"{counted(self.tools, 'tool')} {self.kind}"
         if self.of_wear:
             return f"MAE {self.new_error:.1f} µm against {self.serving_error:.1f} µm on {tools}"
         return f"passes left off by {self.new_error:.0%} of life against {self.serving_error:.0%} on {tools}"

@@ -18,10 +18,10 @@ from toolwear_training.pipeline.workspace import (
     COUNTED_EDGES,
     dataset_folder,
     dvc,
+    locked,
     pointer_of,
     served_folder,
     stage_file,
-    turn,
 )
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def trainable(workspace: Path) -> list[str]:
 def retrain(workspace: Path, processes: Sequence[str]) -> None:
     """With no processes, all of them. One that fails holds up no other, and is named at the end."""
     failures = []
-    with turn(workspace), closing(open_store(workspace)) as store:
+    with locked(workspace), closing(open_store(workspace)) as store:
         upgrade_workspace(workspace)
         listed = read_params(workspace)["processes"]
         names = [name for name in trainable(workspace) if name in processes or not processes]

@@ -112,7 +112,7 @@ def data_hash(workspace: Path, name: str) -> str:
 
 
 @contextmanager
-def turn(workspace: Path) -> Iterator[None]:
+def locked(workspace: Path) -> Iterator[None]:
     """Waits until no other command or stage uses the workspace. The kernel's lock ends with its holder."""
     if os.environ.get(_HELD) == str(workspace.resolve()):
         yield

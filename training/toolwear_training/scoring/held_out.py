@@ -132,7 +132,7 @@ def _under_the_policy(fold: OuterFold, trained: Model) -> OuterFold:
 
 
 def _first_rule(bundle: Bundle) -> Rule:
-    """That advises before there is any evidence."""
+    """The rule that advises before there is any evidence."""
     return "wear" if bundle.estimator else "lives"
 
 

@@ -67,7 +67,7 @@ def train(
     """Models are fitted to the lives without what is doubted in them, and scored on the lives as they came."""
     if not params.get("served"):
         raise InputError("params.yaml: `served` must name at least one member.")
-    usual = fit_training_range(process, lives)
+    usual = fit_training_range(lives)
     sound = [sound_life(process, life, usual) for life in lives]
     records, ends = records_of(sound, sets_for(params)), ends_of(process, sound)
     measured, ended = sum(record.measured for record in records), sum(end.ended for end in ends.values())
@@ -91,7 +91,7 @@ def train(
                 process,
                 estimator=fit.estimator,
                 lives=fit_lives(process, training, ends),
-                usual=fit_training_range(process, [record.life for record in training]),
+                usual=fit_training_range([record.life for record in training]),
             )
             held_out = tuple(as_they_came[tool] for tool in tools)
             folds.append(played(OuterFold(blind_to_them, fit.age_only, fit.plain, held_out), process))

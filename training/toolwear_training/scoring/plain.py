@@ -9,7 +9,6 @@ from toolwear.models.clock import Clock, count_age
 from toolwear.models.inputs import log_age
 from toolwear.models.member import runner_on
 from toolwear.process import Process
-from toolwear_training.fitting.calibration import PLAIN_BASELINES
 from toolwear_training.fitting.clock import fit_clock
 from toolwear_training.fitting.members import median, power_law
 from toolwear_training.fitting.records import Record
@@ -21,8 +20,6 @@ def plain_estimates(process: Process, training: Sequence[Record], held_out: Sequ
 
     Each is the member of that name, on its own.
     """
-    if not held_out:
-        return pd.DataFrame(columns=["tool", "pass", "measured_um", *PLAIN_BASELINES])
     clock = fit_clock(process, training)
     known, unknown = _table(process, clock, training), _table(process, clock, held_out)
     estimates = {

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -18,6 +17,7 @@ from toolwear.assessment.policy import policy_of
 from toolwear.models.model import Model
 from toolwear.text.values import spreadsheet_text
 from toolwear.words import CONDITIONS
+from toolwear_training.fitting.records import spaced
 from toolwear_training.scoring.candidates import Candidates
 from toolwear_training.scoring.metrics import first_passes
 from toolwear_training.scoring.nested import Trained
@@ -54,7 +54,8 @@ def write_reports(
     reported.to_csv(folder / "predictions.csv", index=False, lineterminator="\n")
 
     by_tool = tables.by_tool(trained)
-    picture = _svg(plots.held_out, trained, _evenly(by_tool.index[by_tool["error"].notna()], MOST_PLOTTED_TOOLS))
+    plotted = spaced(by_tool.index[by_tool["error"].notna()].to_numpy(), MOST_PLOTTED_TOOLS).tolist()
+    picture = _svg(plots.held_out, trained, plotted)
     (folder / "held_out.svg").write_bytes(picture)
     page = _template().render(
         name=trained.bundle.name,
@@ -76,17 +77,17 @@ def write_reports(
 def _advice(trained: Trained, by_tool: pd.DataFrame) -> dict[str, Any]:
     """The sections of any trained model."""
     curve, lives = trained.advice_curve.dropna(subset="life_used"), trained.bundle.lives
-    say = policy_of(Model("trained", trained.process, trained.bundle))
+    policy = policy_of(Model("trained", trained.process, trained.bundle))
     scored_tools = int(by_tool["error"].count())
     return {
         "scored_tools": scored_tools,
         "plotted_tools": min(scored_tools, MOST_PLOTTED_TOOLS),
         "never_told": int((by_tool["ended"] & by_tool["stop"].isna()).sum()),
-        "model_advises": say.basis != "fixed_life" and say.rule != "count",
+        "model_advises": policy.basis != "fixed_life" and policy.rule != "count",
         "risks": tables.by_risk(curve),
-        "recommended": recommended_risk(curve, say.risk),
-        "todays_risk": say.risk,
-        "advice_plot": len(curve) and _inline(_svg(plots.advice, say.risk, curve)),
+        "recommended": recommended_risk(curve, policy.risk),
+        "todays_risk": policy.risk,
+        "advice_plot": len(curve) and _inline(_svg(plots.advice, policy.risk, curve)),
         "lives": lives and tables.facts_of(lives),
     }
 
@@ -114,11 +115,6 @@ def _wear(trained: Trained, candidates: Candidates) -> dict[str, Any]:
         "importances": {name: tables.largest(shares) for name, shares in importances.items() if shares.any()},
         "forecast_plot": examples and _inline(_svg(plots.forecasts, examples)),
     }
-
-
-def _evenly(tools: pd.Index, most: int) -> list[str]:
-    """In their order, with the first and the last."""
-    return list(tools[np.linspace(0, len(tools) - 1, min(most, len(tools))).round().astype(int)])
 
 
 def _svg(plot: Callable[..., Figure], *arguments: Any) -> bytes:

@@ -67,7 +67,7 @@ def by_tool(trained: Trained) -> pd.DataFrame:
 def by_risk(curve: pd.DataFrame) -> list[tuple[float, dict[str, Any], dict[str, Any]]]:
     """Each risk, with the model's figures and those of the count that is tuned to it."""
     served, count = (curve[curve["policy"] == each].to_dict("records") for each in ("served", "fixed_count"))
-    return [(own["risk"], own, rival) for own, rival in zip(served, count, strict=False)]
+    return [(own["risk"], own, baseline) for own, baseline in zip(served, count, strict=False)]
 
 
 def facts_of(lives: LifeModel) -> LifeFacts:
@@ -86,13 +86,13 @@ def facts_of(lives: LifeModel) -> LifeFacts:
     for change, coefficient in zip(pooled, coefficients[len(lives.clock.settings) :], strict=True):
         if abs(effect := math.expm1(coefficient)) >= 0.005:
             effects[change] = effect
-    gauge = lives.gauge
+    index = lives.gauge
     return LifeFacts(
         math.exp(level),
         "s" if lives.clock.in_seconds else "passes",
         lives.regression.scatter,
         effects,
-        list(zip(gauge.names, gauge.weights, _as_ratio(gauge.slopes), strict=True))[:MOST_FEATURES] if gauge else [],
+        list(zip(index.names, index.weights, _as_ratio(index.slopes), strict=True))[:MOST_FEATURES] if index else [],
     )
 
 

@@ -53,13 +53,13 @@ class KnownEdge:
         return hash((digest, len(self.passes), *values)) if digest or len(set(values)) >= _TELLING_VALUES else None
 
     def fingerprint(self, number: int) -> Hashable:
-        """Equal for twins at a pass that both hold. It is empty where nothing could show them to be twins."""
+        """Equal for duplicates at a pass that both hold. It is empty where nothing could show them to be duplicates."""
         indicators, digest = tuple(sorted(self.passes[number].indicators.items())), self.digest(number)
         return (indicators, digest) if indicators or digest else tuple(sorted(self.wear_um.items())[:2])
 
 
 class KnownEdges:
-    """The tools of the training data, in which a twin is found in the same time however many there are."""
+    """The tools of the training data, in which a duplicate is found in the same time however many there are."""
 
     def __init__(self, process: Process) -> None:
         self.records: dict[str, KnownEdge] = {}
@@ -89,7 +89,7 @@ class KnownEdges:
             if row.judged:
                 record.judged.add(number)
 
-    def twin_of(self, served: KnownEdge) -> str | None:
+    def duplicate_of(self, served: KnownEdge) -> str | None:
         return next((tool for tool in self._alike(served) if same_edge(served, self.records[tool])), None)
 
     def _alike(self, served: KnownEdge) -> Iterator[str]:
