@@ -303,10 +303,8 @@ class Client:
     def _inspect(
         self, process: str | None, tool: str, number: int | None, edge: int | None, seen: dict[str, Any]
     ) -> dict[str, Any]:
-        if number is None and not seen.keys() & {
-            "at",
-            "replaces",
-        }:  # It is looked up first, so that a retry can't land on a later pass.
+        # The pass is looked up first, so that a retry can't land on a later one.
+        if number is None and not seen.keys() & {"at", "replaces"}:
             running = [now for now in self.tools(process, tool=tool) if edge in (None, now["edge"])]
             number = running[0]["pass"] if running else None
         return self._post("/v1/measurements", self._named(process, tool, edge=edge, **{"pass": number}) | seen)

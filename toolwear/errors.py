@@ -1,4 +1,4 @@
-"""The errors that a user can cause and mend. Each message says where, what and what to do."""
+"""The errors that a user can cause and correct. Each message says where, what and what to do."""
 
 
 class ToolwearError(Exception):

@@ -32,7 +32,7 @@ class Judgement:
     posted_after: int | None = None
     """The edge's last pass when this was posted, if that was before pass `number`."""
     overtaken: bool = False
-    """Something that was posted later comes before it. Then it calms no advice, since `number` may be mistyped."""
+    """Something that was posted later comes before it. Then it relaxes no advice, as `number` may be mistyped."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class Measurement:
     number: int
     wear_um: float
     confirmed: bool = False
-    """Somebody stands by it, however far below the estimate it lies."""
+    """Somebody has confirmed it, so it counts however far below the estimate it lies."""
     posted_after: int | None = None
     """The edge's last pass when this was posted, if that was before pass `number`."""
     overtaken: bool = False
-    """Something that was posted later comes before it. Then it calms no advice, since `number` may be mistyped."""
+    """Something that was posted later comes before it. Then it relaxes no advice, as `number` may be mistyped."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def make_pass(
     known = {}
     for name in (*process.settings, *(["spindle_rpm"] if given["spindle_rpm"] is not None else [])):
         if name not in given:
-            hint = suggestion(name, (each for each in settings if each not in given)).replace("Did you mean", "Is it")
+            hint = suggestion(name, (each for each in settings if each not in given), "Is it")
             raise InputError(
                 f"The setting {name} is missing.{hint} This process needs {listing(process.settings)}.",
                 f"settings.{name}",

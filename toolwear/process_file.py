@@ -95,23 +95,23 @@ class ProcessKeys(Rules):
 
 
 def read_process(path: Path) -> Process:
-    return _require_sound(*examine_process(Path(path)))
+    return _require_valid(*examine_process(Path(path)))
 
 
 def process_from(mapping: Mapping[str, Any], where: str) -> Process:
     """The inverse of `dataclasses.asdict`, with every check of `process.yaml`. `where` begins each message."""
-    return _require_sound(*_examine(mapping, lambda location: where))
+    return _require_valid(*_examine(mapping, lambda location: where))
 
 
 def examine_process(path: Path) -> tuple[Process, list[str]]:
-    """The process as far as its sound keys go, and every problem of the file."""
+    """The process as far as its valid keys go, and every problem of the file."""
     file = read_yaml(path, if_missing="`toolwear new FOLDER` drafts one from exports.")
     if not file.values:
         raise InputError(f"{path} holds no keys. It needs lines such as `severe_above_um: 300` and `channels: [x]`.")
     return _examine(file.values, file.where)
 
 
-def _require_sound(process: Process, problems: list[str]) -> Process:
+def _require_valid(process: Process, problems: list[str]) -> Process:
     if problems:
         raise InputError("\n".join(problems))
     return process

@@ -9,7 +9,7 @@ import pytest
 from tests.collect.shop import at, cuts_of, found_in, log_of
 from toolwear.cli.main import main
 from toolwear.collect.controls.items import Choice, Item, ItemError, choose_items
-from toolwear.collect.cutting.checks import doubt_of
+from toolwear.collect.cutting.checks import counting_problem
 from toolwear.collect.cutting.passes import cut
 from toolwear.collect.cutting.state import MachineState
 from toolwear.collect.machines_file import machine_from
@@ -61,7 +61,7 @@ def counted(*moments, **keys):
 def doubt(*moments, **keys):
     values, state = [value for moment in moments for value in moment], MachineState()
     cut(state, values, items := items_of(values, **keys))
-    return doubt_of(state, items)
+    return counting_problem(state, items)
 
 
 @pytest.mark.parametrize("name", RIGHT)

@@ -19,7 +19,7 @@ from nptdms import ChannelObject, TdmsWriter
 
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats import signal_files
-from toolwear.formats.recording import sort_out
+from toolwear.formats.recording import classify_columns
 from toolwear.formats.signal_files import read_columns, read_recording, read_signals, signals_from
 from toolwear.process import Process
 
@@ -187,7 +187,7 @@ def test_one_channel_of_a_stereo_file_is_chosen_by_number_or_name():
 def test_ramps_are_channels_where_the_process_needs_them():
     ramps = np.arange(200.0).reshape(2, 100)
     np.testing.assert_array_equal(read_signals(npy(ramps), "pass", PROCESS), ramps)
-    assert len(sort_out(read_columns(npy(ramps), "pass")).channels) == 2
+    assert len(classify_columns(read_columns(npy(ramps), "pass")).channels) == 2
 
 
 def test_an_empty_first_channel_is_a_bad_signal_and_no_error():

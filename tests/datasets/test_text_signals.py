@@ -7,7 +7,7 @@ import pytest
 
 from toolwear.errors import InputError
 from toolwear.formats import delimited
-from toolwear.formats.recording import sort_out
+from toolwear.formats.recording import classify_columns
 from toolwear.formats.signal_files import read_columns, read_signals
 from toolwear.process import Process
 
@@ -29,7 +29,7 @@ def read(text, process=PROCESS):
 
 
 def recording(text):
-    return sort_out(read_columns(text.encode(), "pass.csv"))
+    return classify_columns(read_columns(text.encode(), "pass.csv"))
 
 
 def lvm(x_columns, names, units, steps, separator="\t"):
@@ -124,7 +124,7 @@ def test_a_spike_export_has_its_time_in_the_fifth_column():
     text = "#cal tension: 2,842223\n#lever arm: 48.2\n###\n"
     text += "Tension;Torsion;Bending moment X;Bending moment Y;Time;Temperature\n[N];[Nm];[Nm];[Nm];[s];[°C]\n"
     data = (text + body("10,5;0,25;{x};{y};{t};21,5", comma=True)).encode("cp1252")
-    found = sort_out(read_columns(data, "spike.txt"))
+    found = classify_columns(read_columns(data, "spike.txt"))
     assert [(each.name, each.unit) for each in found.channels][2:] == [
         ("Bending moment X", "Nm"),
         ("Bending moment Y", "Nm"),

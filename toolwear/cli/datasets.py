@@ -57,7 +57,7 @@ def run_new(arguments: argparse.Namespace) -> None:
         files = [row for row in rows if row.file]
         span = f", passes {files[0].pass_.number} to {files[-1].pass_.number}, numbered" if files else ""
         print(f"{tool}: {counted(len(files), 'file')}{span} {draft.numbering.get(tool, '')}".rstrip())
-        print(*_join_shown(rows), sep="", end="")
+        print(*_reading_lines(rows), sep="", end="")
     process = draft.process
     counts = f"{counted(len(tools), 'tool')}, {counted(len(draft.rows), 'pass')}"
     print(f"Drafted {folder}: {counts}, channels {listing(process.channels)}.")
@@ -73,7 +73,7 @@ def run_new(arguments: argparse.Namespace) -> None:
         print(f"{number}. {step}")
 
 
-def _join_shown(rows: list["Row"]) -> list[str]:
+def _reading_lines(rows: list["Row"]) -> list[str]:
     """A line for each reading of a tool, with the file that it was joined to."""
     lines = [
         f"  pass {row.pass_.number}: {row.judged if row.wear_um is None else f'{row.wear_um:g} µm'}, "
@@ -124,7 +124,7 @@ def run_check(arguments: argparse.Namespace) -> None:
     findings = check_dataset(arguments.dataset, find_faults)
     for note in findings.notes:
         print(f"Note: {note}", flush=True)
-    dataset = findings.require_sound()
+    dataset = findings.require_valid()
     rows, limit_um = dataset.rows, dataset.process.limit_um
     worn = {row.pass_.tool for row in rows if (row.wear_um or 0) > limit_um or row.judged in ("worn", "broken")}
     print(

@@ -1,4 +1,4 @@
-"""`toolwear demo`: the whole road on simulated tools and a simulated machine, in a workspace of its own."""
+"""`toolwear demo`: the whole workflow on simulated tools and a simulated machine, in a workspace of its own."""
 
 import argparse
 import contextlib
@@ -139,13 +139,13 @@ def _play(client: Client, name: str, options: dict[str, Any]) -> list[dict[str, 
 
 
 def _methods_table(answers: list[dict[str, Any]]) -> str:
-    def called(said: dict[str, Any]) -> str:
-        return f"{said['label']} {said['probabilities'][said['label']]:.0%}"
+    def label_and_chance(prediction: dict[str, Any]) -> str:
+        return f"{prediction['label']} {prediction['probabilities'][prediction['label']]:.0%}"
 
     rows = []
     for answer in answers:
         methods, true_um = answer["explain"]["methods"], round(answer["true_wear_um"])
-        classes = map(called, [*methods["classifiers"].values(), methods["forecast"]])
+        classes = map(label_and_chance, [*methods["classifiers"].values(), methods["forecast"]])
         rows.append((answer["tool"], true_um, round(methods["rnn"]["wear_um"]), *classes))
     return text_table(("tool", "true µm", "RNN µm", *methods["classifiers"], "forecast of the next pass"), rows)
 

@@ -64,7 +64,7 @@ def _draw(recording: "Recording", title: str, picture: Path) -> None:
 
     if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{picture} is no name for a picture. End it in .png, .svg or .pdf.")
-    channels = [each for each in recording.channels if len(each.values) == recording.samples]
+    channels = recording.full_channels
     signals, rate_hz = stack(channels), recording.sample_rate_hz
     cut, step = find_cut(signals), 1 / (rate_hz or 1)
     channels = channels[:_CHANNELS_DRAWN]

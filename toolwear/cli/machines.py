@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from toolwear.collect.controls.items import ROLES, Choice, Items, loads_named
 from toolwear.collect.controls.makers import CONTROLS, MEANINGS, STANDARD, TOOL_WORDS
-from toolwear.collect.cutting.checks import explained
+from toolwear.collect.cutting.checks import unknown_values_message
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.probe import Count, count, entry_text, name_of, probe
 from toolwear.collect.values import SECOND_US, Missed, ToolChange, Unknown, time_text
@@ -99,19 +99,19 @@ def run_split(arguments: argparse.Namespace) -> None:
         _print_items(found.items)
         _require_meanings(found)
     if not found.passes:
-        _say("No tool was in the cut while a program ran. Are those the right items?")
+        _note("No tool was in the cut while a program ran. Are those the right items?")
     elif arguments.json:
         _print_passes(found, dated=recording.dated)
     else:
         print(_summary(found))
-    _print_doubts(found, dated=recording.dated)
+    _print_warnings(found, dated=recording.dated)
     if arguments.out and found.passes:
         source = path.name.partition(".")[0][:80]
         with _writing(arguments.out):
             folders = write_datasets(arguments.out, found, source=source, dated=recording.dated)
-        _say(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.")
+        _note(f"Wrote {len(folders)} datasets in {arguments.out}. Give each its fixed life.")
         if any(each.age_unknown or each.used_before for each in found.passes):
-            _say("Each tool's first edge is counted from its first pass here, and may be older.")
+            _note("Each tool's first edge is counted from its first pass here, and may be older.")
 
 
 @contextlib.contextmanager
@@ -124,21 +124,21 @@ def _without_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _say(text: str) -> None:
+def _note(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
 def _require_meanings(found: Count) -> None:
     if unknown := list(dict.fromkeys(each for each in found.findings if isinstance(each, Unknown))):
-        raise InputError(explained(*unknown))
+        raise InputError(unknown_values_message(*unknown))
 
 
 def _print_items(items: Items) -> None:
     if items.control.name != STANDARD.name:
-        _say(f"control: {items.control.name}")
+        _note(f"control: {items.control.name}")
     for path in items.paths:
         for role, name in (*path.roles.items(), ("loads", ", ".join(path.loads) or "none")):
-            _say(f"{role}: {name}")
+            _note(f"{role}: {name}")
 
 
 def _print_passes(found: Count, *, dated: bool) -> None:
@@ -159,17 +159,17 @@ def _print_passes(found: Count, *, dated: bool) -> None:
         print(json.dumps(line))
 
 
-def _print_doubts(found: Count, *, dated: bool) -> None:
+def _print_warnings(found: Count, *, dated: bool) -> None:
     gaps = [each for each in found.findings if isinstance(each, Missed)]
     for time_us in dict.fromkeys(each.time_us for each in gaps if not each.before_first_pass):
         when = time_text(time_us) if dated else f"{time_us / SECOND_US:.0f} s"
-        _say(f"The recording has a gap before {when}. Passes may be missing there.")
+        _note(f"The recording has a gap before {when}. Passes may be missing there.")
     used = [each.name for each in found.passes if each.used_before]
     used += [each.name for each in gaps if each.before_first_pass]
     if used:
-        _say(f"Used before the recording began, so older than counted: {', '.join(used)}.")
+        _note(f"Used before the recording began, so older than counted: {', '.join(used)}.")
     if found.doubt:
-        _say(f"Passes may be missing at the end. {found.doubt}")
+        _note(f"Passes may be missing at the end. {found.doubt}")
 
 
 def _summary(found: Count) -> str:
@@ -253,12 +253,12 @@ def _serve_metrics(metrics: "Metrics", host: str, port: int | None) -> None:
 
     try:
         server = serve_metrics(metrics, host, _METRICS_PORT if port is None else port)
-        _say(f"Metrics are at http://{host}:{server.server_port}/metrics")
+        _note(f"Metrics are at http://{host}:{server.server_port}/metrics")
     except (OSError, OverflowError) as error:
         problem = f"No metrics can be served at {host} ({error}). Name a free port with --metrics-port."
         if port is not None:
             raise InputError(problem) from None
-        _say(problem)  # A port that nobody asked for is no reason to count no passes.
+        _note(problem)  # A port that nobody asked for is no reason to count no passes.
 
 
 def _probe(machine: Machine, out: Path | None) -> None:
@@ -273,14 +273,14 @@ def _probe(machine: Machine, out: Path | None) -> None:
     print(entry_text(machine, found.items, processes), end="", flush=True)
     if passes := found.passes:
         first, last = (time_text(choose(each.time_us for each in passes))[:19] for choose in (min, max))
-        _say(f"It holds {len(passes)} passes, which ended from {first}Z to {last}Z.\n{_summary(found)}")
+        _note(f"It holds {len(passes)} passes, which ended from {first}Z to {last}Z.\n{_summary(found)}")
         counted = "" if found.parts is None else f" The control counted {found.parts:g}."
-        _say(f"Check these against the parts that were made.{counted}")
+        _note(f"Check these against the parts that were made.{counted}")
     else:
-        _say("It holds 0 passes. If a part has been cut, check the items. Of OPC UA, only the present is probed.")
-    _print_doubts(found, dated=True)
+        _note("It holds 0 passes. If a part has been cut, check the items. Of OPC UA, only the present is probed.")
+    _print_warnings(found, dated=True)
     if processes:
-        _say(f"Give each process in {out} its fixed life, and `toolwear add` it.")
+        _note(f"Give each process in {out} its fixed life, and `toolwear add` it.")
 
 
 @contextlib.contextmanager

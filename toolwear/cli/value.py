@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from toolwear.value.report import Report
 
 LINE_WIDTH = 110
-MACHINES_ABREAST = 5
+MACHINES_PER_TABLE = 5
 
 
 def value_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +51,8 @@ def _text(report: "Report") -> str:
     for each in report.processes:
         columns = [("All", each.figures), *((name or NO_MACHINE, figures) for name, figures in each.machines.items())]
         blocks.append(f"{each.title}\n{each.edges_a_week:g} edges a week. {each.verdict}")
-        for start in range(0, len(columns), MACHINES_ABREAST):
-            blocks.append(_table(each.figures, columns[start : start + MACHINES_ABREAST]))
+        for start in range(0, len(columns), MACHINES_PER_TABLE):
+            blocks.append(_table(each.figures, columns[start : start + MACHINES_PER_TABLE]))
     if len(report.processes) > 1:
         blocks += [report.total_title, _table(report.total, [("All", report.total)])]
     if report.worth_a_trial:

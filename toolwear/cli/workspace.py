@@ -121,8 +121,8 @@ def _list_models(store: "Store", name: str | None, as_json: bool) -> None:
     rows = []
     for entry in registry.versions(store, name):
         registered_at = f"{datetime.fromtimestamp(entry.registered_at, UTC):%Y-%m-%dT%H:%M:%SZ}"
-        say = _say(store, entry.process) if entry.serving else {"basis": None, "why": None, "needs": []}
-        rows.append(dataclasses.asdict(entry) | {"registered_at": registered_at} | say)
+        in_force = _policy_fields(store, entry.process) if entry.serving else {"basis": None, "why": None, "needs": []}
+        rows.append(dataclasses.asdict(entry) | {"registered_at": registered_at} | in_force)
     if not rows:
         print("No model is registered. Run `dvc repro`.", file=sys.stderr)
     elif as_json:
@@ -134,25 +134,19 @@ def _list_models(store: "Store", name: str | None, as_json: bool) -> None:
             print(f"\n{row['process']} {advises}. {row['why']}", *row["needs"], sep="\n  ")
 
 
-def _say(store: "Store", name: str) -> dict[str, Any]:
+def _policy_fields(store: "Store", name: str) -> dict[str, Any]:
     """Which rule advises under today's process.yaml, why, and what data would change that."""
     from toolwear.assessment.policy import policy_of
     from toolwear.store import registry
 
     try:
-        say = policy_of(registry.serving_model(store, name))
+        in_force = policy_of(registry.serving_model(store, name))
     except BundleError as error:  # The list is where one looks for another model to promote.
         return {"basis": None, "why": str(error), "needs": []}
-    return {"basis": say.basis, "why": say.why, "needs": list(say.needs)}
+    return {"basis": in_force.basis, "why": in_force.why, "needs": list(in_force.needs)}
 
 
 def _cells(row: dict[str, Any]) -> list[object]:
     mae_um = None if row["mae_um"] is None else f"{row['mae_um']:.1f}"
-    return [
-        row["version"],
-        "yes" if row["serving"] else "no",
-        row["registered_at"],
-        row["tools"],
-        mae_um,
-        row["verdict"],
-    ]
+    serving = "yes" if row["serving"] else "no"
+    return [row["version"], serving, row["registered_at"], row["tools"], mae_um, row["verdict"]]

@@ -10,7 +10,7 @@ from typing import Any
 
 from toolwear.client import Client, ServiceError
 from toolwear.collect.controls.items import ItemError, Items
-from toolwear.collect.cutting.checks import doubt_of, explained
+from toolwear.collect.cutting.checks import counting_problem, unknown_values_message
 from toolwear.collect.cutting.passes import cut
 from toolwear.collect.cutting.state import MachineState, is_available, is_running
 from toolwear.collect.machines import Batch, Machine
@@ -21,13 +21,13 @@ from toolwear.collect.values import LOST, FoundPass, Unknown, Value
 from toolwear.errors import ToolwearError
 
 _SAVE_EVERY_S = 5
-"""Without a pass to store. What a crash undoes is read again, as far as the source still has it."""
+"""How often the state is saved while no pass comes. After a crash the rest is read again, if the source has it."""
 _LONGEST_RETRY_S = 5
 _STOP_WITHIN_S = 3
 _SILENT_AFTER_S = {"mtconnect": 600, "opcua": 600, "folder": 3600}
 _REPORT_EVERY_S = 2
 _REPORT_HOLDS_S = 60
-"""Then the server takes the collector for dead. A shorter `silent_after_s` shortens it, down to three reports."""
+"""After this the server takes the collector for dead. A shorter `silent_after_s` shortens it, down to three reports."""
 _REPORTS_A_CALL = 50
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ class Follower:
         self.started_at = time.time()
         self.heard_at: float | None = None
         self.counts: Counter[str] = Counter()
-        self._complaint = ""
+        self._last_error = ""
         self._item_problem: str | None = None
-        """Why nothing can be read of a source that answers."""
+        """Why nothing can be read from a source that answers."""
         self._doubt: str | None = None
 
     @property
@@ -56,8 +56,8 @@ class Follower:
         """For the server. None until the source has been tried. `refusal` is the server's, of one of its passes."""
         if self._item_problem:
             status, detail = "not_counting", self._item_problem
-        elif self.is_silent or (self._complaint and not self.heard_at):
-            status, detail = "silent", self._complaint or "Nothing usable comes from it."
+        elif self.is_silent or (self._last_error and not self.heard_at):
+            status, detail = "silent", self._last_error or "Nothing usable comes from it."
         elif not (self.up or self.heard_at):
             return None
         else:
@@ -77,11 +77,11 @@ class Follower:
                 self._follow(stop)
             except Exception as error:  # Whatever a machine sends, it is tried again.
                 wait_s = min(2 * wait_s if wait_s and not self.up else self.machine.poll_s / 2, _LONGEST_RETRY_S)
-                complaint = f"{self.machine.shown_address}: {error}"
-                self.up, self._item_problem = False, complaint if isinstance(error, ItemError) else None
-                if not stop.is_set() and complaint != self._complaint:
-                    self._complaint, expected = complaint, isinstance(error, ToolwearError | OSError)
-                    log.warning("%s, %s", self.machine.name, complaint, exc_info=not expected)
+                error_text = f"{self.machine.shown_address}: {error}"
+                self.up, self._item_problem = False, error_text if isinstance(error, ItemError) else None
+                if not stop.is_set() and error_text != self._last_error:
+                    self._last_error, expected = error_text, isinstance(error, ToolwearError | OSError)
+                    log.warning("%s, %s", self.machine.name, error_text, exc_info=not expected)
 
     def _follow(self, stop: threading.Event) -> None:
         state, stored = self._queue.load(self.machine.name)
@@ -123,7 +123,7 @@ class Follower:
     def _take(self, state: MachineState, batch: Batch) -> list[Queued]:
         if not self.up:
             log.info("%s: following %s.", self.machine.name, self.machine.shown_address)
-        self.up, self._complaint = True, ""
+        self.up, self._last_error = True, ""
         if not batch.items:
             self._item_problem = batch.problem or self._item_problem
             return []
@@ -137,7 +137,8 @@ class Follower:
             heard = is_available(state, batch.items) and bool(batch.values or not is_running(state, batch.items))
         if heard:
             self.heard_at = time.time()
-        doubts = [explained(each) for each in findings if isinstance(each, Unknown)] + [doubt_of(state, batch.items)]
+        unknown = [unknown_values_message(each) for each in findings if isinstance(each, Unknown)]
+        doubts = [*unknown, counting_problem(state, batch.items)]
         for doubt in dict.fromkeys(doubts).keys() - {None, self._doubt}:
             log.warning("%s: %s", self.machine.name, doubt)
         self._doubt = doubts[-1]

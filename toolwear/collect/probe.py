@@ -13,7 +13,7 @@ import yaml
 
 from toolwear.collect.controls.items import ROLES, Choice, Items
 from toolwear.collect.controls.makers import STANDARD
-from toolwear.collect.cutting.checks import doubt_of
+from toolwear.collect.cutting.checks import counting_problem
 from toolwear.collect.cutting.passes import cut
 from toolwear.collect.cutting.state import MachineState
 from toolwear.collect.machines import Batch, Machine
@@ -54,7 +54,7 @@ def count(read: Callable[[Choice], Iterable[Batch]], choice: Choice) -> Count:
         raise InputError(problem)
     if any(isinstance(each, Unknown) and each.role == "tool" for each in findings):
         return count(read, replace(choice, control="fanuc-lathe"))
-    in_spindle, doubt = state.held.get("tool"), doubt_of(state, items)
+    in_spindle, doubt = state.held.get("tool"), counting_problem(state, items)
     findings += cut(state, [Value(None, ENDED)], items)
     parts = state.parts_made if state.part_counts else None
     return Count(items, findings, list(state.magazine.assets.values()), in_spindle, parts, doubt)

@@ -13,7 +13,7 @@ from toolwear.datasets.dataset import TABLE_NAMES, Dataset, Row, find_file, find
 from toolwear.datasets.pass_table import PassTable, examine_table
 from toolwear.datasets.plausibility import plausibility_notes
 from toolwear.errors import InputError
-from toolwear.formats.recording import sort_out
+from toolwear.formats.recording import classify_columns
 from toolwear.formats.signal_files import choose_from, file_bytes, read_columns, stack
 from toolwear.passes import Signals
 from toolwear.process import Process
@@ -36,7 +36,7 @@ class CheckResult:
     notes: list[str]
     """What looks odd, but can be trained on."""
 
-    def require_sound(self) -> Dataset:
+    def require_valid(self) -> Dataset:
         if self.problems:
             count = counted(len(self.problems), "problem")
             raise InputError("\n".join([*self.problems, f"{self.dataset.folder} has {count}."]))
@@ -45,7 +45,7 @@ class CheckResult:
 
 def checked_dataset(folder: Path) -> Dataset:
     """The dataset, once every one of its files has been read. Otherwise an error that lists every problem."""
-    return check_dataset(folder).require_sound()
+    return check_dataset(folder).require_valid()
 
 
 def check_dataset(folder: Path, find_faults: FindFaults | None = None) -> CheckResult:
@@ -93,7 +93,7 @@ def _check_files(findings: CheckResult, table: Path, find_faults: FindFaults | N
         for name, column in zip(process.channels, channels, strict=True):
             if column.unit and name not in process.units:
                 units[name][file] = column.unit
-        recording, chosen = sort_out(columns), {id(column.values) for column in channels}
+        recording, chosen = classify_columns(columns), {id(column.values) for column in channels}
         if not process.sample_rate_hz and recording.sample_rate_hz:
             rates_hz[file] = recording.sample_rate_hz
         found = {f"in its file, {column.note}" for column in channels if column.note}

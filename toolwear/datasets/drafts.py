@@ -93,8 +93,7 @@ def _read_exports(
         except InputError as error:
             failures[path] = str(error)
             continue
-        samples = recording.samples
-        units = {each.name: each.unit for each in recording.channels if len(each.values) == samples}
+        units = {each.name: each.unit for each in recording.full_channels}
         exports[path] = _Export(units, recording.sample_rate_hz)
         if others := [each.name for each in recording.channels if each.name not in units]:
             remarks[f"left out, as not as long as the rest: {listing(others)}."].append(path)

@@ -86,10 +86,10 @@ def _tools_by_name(folder: Path, paths: Sequence[Path], notes: list[str]) -> dic
     """
     named = {path: tool for path in paths if (tool := _tool_of(path.relative_to(folder))) and _PASS.search(path.name)}
     spelled = {bare_name(tool): tool for tool in reversed(named.values())}
-    homes = {(bare_name(tool), path.parent) for path, tool in named.items()}
+    tool_folders = {(bare_name(tool), path.parent) for path, tool in named.items()}
     passes = {(bare_name(tool), *_PASS.findall(path.name)) for path, tool in named.items()}
-    shares_a_folder = len(homes) > len({parent for _, parent in homes})
-    goes_on = len(homes) > len(spelled) and len(named) == len(paths) and _continue_across_folders(named)
+    shares_a_folder = len(tool_folders) > len({parent for _, parent in tool_folders})
+    goes_on = len(tool_folders) > len(spelled) and len(named) == len(paths) and _continue_across_folders(named)
     if not (shares_a_folder or goes_on) or len(passes) < len(named) or 2 * len(named) <= len(paths):
         return {}
     tools: dict[str, dict[Path, str]] = defaultdict(dict)
@@ -139,7 +139,7 @@ def _shared_parts(pattern: re.Pattern[str], names: list[str]) -> list[str] | Non
 def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     """Orders a tool's files: by a number as in `cut 3`, else by a date, else by the one number that varies."""
     texts = {path: _EXTENSIONS.sub("", name.lower()) for path, name in names.items()}
-    datings, rests = dates_in(list(texts.values()))
+    date_readings, rests = dates_in(list(texts.values()))
     labelled = {path: dict(reversed(_PASS.findall(rest))) for path, rest in zip(texts, rests, strict=True)}
     for word in _PASS_WORDS:
         found = {path: int(numbers[word]) for path, numbers in labelled.items() if word in numbers}
@@ -152,17 +152,17 @@ def series_of(names: Mapping[Path, str], notes: list[str]) -> Series:
     paths = list(texts)
     orders = [
         sorted(range(len(paths)), key=lambda i: (days[i], natsort_key(rests[i])))
-        for days in datings or [[date.min] * len(paths)]
+        for days in date_readings or [[date.min] * len(paths)]
     ]
     files, rests = [paths[i] for i in orders[0]], [rests[i] for i in orders[0]]
     if any(order != orders[0] for order in orders):
         return Series(files, doubt="year, day and month could swap in their names")
     if numbers := _counter(rests):
-        is_doubted = not datings and may_be_day_and_month(numbers)
+        is_doubted = not date_readings and may_be_day_and_month(numbers)
         return Series(files, numbers, doubt="their numbers may be a day and a month" if is_doubted else None)
-    if not datings and len({*map(str, labelled.values())}) < len(files) and all(labelled.values()):
+    if not date_readings and len({*map(str, labelled.values())}) < len(files) and all(labelled.values()):
         return Series(files, doubt="several have the same pass in their names, and a pass has only one file")
-    if len(files) > 1 and (not datings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
+    if len(files) > 1 and (not date_readings or any(re.search(r"\d ?[ap]m\b", rest) for rest in rests)):
         return Series(files, doubt="their names have no date, and no one number that rises from each to the next")
     return Series(files)
 

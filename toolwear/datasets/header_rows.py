@@ -9,7 +9,7 @@ from toolwear.datasets.tool_names import ToolNames
 from toolwear.formats.cells import ROWS_ABOVE_HEADER, Cells, Line, cell_at, is_numeric
 from toolwear.formats.sheets import MERGED
 from toolwear.formats.tables import is_unit_cell, padded, with_unit
-from toolwear.text.names import spread
+from toolwear.text.names import fill_right
 
 _MOST_SUBHEADINGS = 2
 _ROWS_BELOW_HEADER = 4
@@ -72,10 +72,10 @@ def read_headings(
 
     own, over = _texts(header, width), _texts(upper, width)
     is_title = not any(over[(column or 0) + 1 :])
-    above = [""] * width if is_title else spread(over)
+    above = [""] * width if is_title else fill_right(over)
     own = [cell or (higher if places_of("tool", [higher]) else "") for cell, higher in zip(own, over, strict=True)]
     for row in lower:
-        groups = spread(own)
+        groups = fill_right(own)
         for i, cell in enumerate(_texts(row, width)):
             if i == column:
                 continue

@@ -68,7 +68,7 @@ class Heading:
     """What a row higher up says of this column, often in a cell merged across several."""
 
     def __str__(self) -> str:
-        return self.own if self.own or not self.above else self.above
+        return self.own or self.above
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def find_roles(headings: Sequence[Heading], process: Process, *, wear: bool) -> 
     roles = Roles()
     texts = [str(heading) for heading in headings]
     for name in dict.fromkeys((*process.settings, *process.indicators, "spindle_rpm")):
-        _assign(roles, name, _places_by_name(name, texts))
+        _assign(roles, name, _columns_named(name, texts))
     _assign(roles, "cut_s", [i for i, text in enumerate(texts) if _CUT_S.fullmatch(text)])
     _assign(roles, "tool_age_s", [i for i, text in enumerate(texts) if _AGE.fullmatch(key(text))])
     for role in _SPELLINGS:
@@ -171,17 +171,17 @@ def age_unit(heading: str) -> str | None:
     return unit if unit in SECONDS else None
 
 
-def missing(name: str, headings: Sequence[Heading], process: Process) -> str:
+def missing_column_message(name: str, headings: Sequence[Heading], process: Process) -> str:
     """The message for a column that a table lacks."""
     found = [text for heading in headings if (text := str(heading))]
     if name not in (*process.settings, *process.indicators):
         return f"there is no column {name}. The headings are {listing(found)}. Add it, or head the right one {name}."
     others = [text for text in found if text not in (*process.settings, *process.indicators)]
-    hint = suggestion(name, others).replace("Did you mean", "Is it")
+    hint = suggestion(name, others, "Is it")
     return f"there is no column {name}, which process.yaml lists.{hint} Add or rename it."
 
 
-def _places_by_name(name: str, headings: Sequence[str]) -> list[int]:
+def _columns_named(name: str, headings: Sequence[str]) -> list[int]:
     """By the name itself, else by its key, else as `Feed (mm/rev)` for `feed` or `feed_mm_per_rev`."""
     wanted, unit = key(name), unit_of(name)
 

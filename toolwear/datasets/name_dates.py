@@ -28,9 +28,9 @@ def dates_in(names: list[str]) -> tuple[list[list[date]], list[str]]:
         # A time of day may follow a date that has no separators.
         matches = [re.search(rf"(?<!\d){pattern}(?=\D|$|\d{{4}}(\d\d)?(\D|$))", name) for name in names]
         found = [match for match in matches if match]
-        datings = [days for order in orders if len(found) == len(names) and (days := _days(found, order))]
-        if datings:
-            return datings, [f"{match.string[: match.start()]}|{match.string[match.end() :]}" for match in found]
+        date_readings = [days for order in orders if len(found) == len(names) and (days := _days(found, order))]
+        if date_readings:
+            return date_readings, [f"{match.string[: match.start()]}|{match.string[match.end() :]}" for match in found]
     return [], names
 
 

@@ -19,7 +19,7 @@ from toolwear.datasets.headings import (
     is_cutting_data,
     is_wear,
     mentions_wear,
-    missing,
+    missing_column_message,
     setting_name,
     without_length_unit,
 )
@@ -86,7 +86,7 @@ def _with_roles(
         if joining and "file" not in roles.named:
             _find_file_column(block, roles, joining)
         lacking = _missing_columns(block, roles, process, joining)
-        problems = [*roles.problems, *(missing(name, block.headings, process) for name in lacking)]
+        problems = [*roles.problems, *(missing_column_message(name, block.headings, process) for name in lacking)]
         problems += _fill_in_wear_units(block, roles, joining) if wear else []
         table.problems.extend(f"{where}: {problem}" for problem in problems)
         table.notes.extend(f"{where}: {note}" for note in _column_notes(block, roles))

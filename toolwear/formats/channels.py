@@ -5,7 +5,7 @@ import numpy as np
 from toolwear.errors import InputError
 from toolwear.formats.clocks import RATE_TOLERANCE
 from toolwear.formats.column import Column
-from toolwear.formats.recording import Recording, sort_out
+from toolwear.formats.recording import Recording, classify_columns
 from toolwear.process import Process
 from toolwear.text.names import best_matches, key, listing, suggestion
 from toolwear.text.units import split_heading, unit_key
@@ -15,7 +15,9 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
     """The column of each channel: by `columns` in process.yaml, else by name, else by order if there are no names."""
     if not process.channels:
         return []
-    recording = sort_out(columns) if from_file else Recording(columns, [], has_clock=False, has_names=True, left_out={})
+    recording = (
+        classify_columns(columns) if from_file else Recording(columns, [], has_clock=False, has_names=True, left_out={})
+    )
     # A column that looks like a clock or is empty can still be asked for by its name.
     listed = {id(column.values) for column in recording.channels}
     pool = [*recording.channels, *(each for each in columns if each.name and id(each.values) not in listed)]
@@ -27,7 +29,7 @@ def choose_channels(columns: list[Column], process: Process, *, from_file: bool 
     for name, column in found.items():
         if column is None:
             raise _missing(name, recording, process, from_file)
-        if column.problem or column.holds or column.is_clock or column.values.dtype.kind in "Mm":
+        if column.problem or column.holds or column.has_time_type:
             holds = column.holds or "dates"
             raise InputError(column.problem or f"the channel {name} holds {holds}, not samples. Choose another.", name)
         for other, taken in chosen.items():
@@ -88,7 +90,7 @@ def _begins_with_clock(numbers: list[Column], recording: Recording) -> bool:
 
 def _missing(name: str, recording: Recording, process: Process, from_file: bool) -> InputError:
     present = [column.name for column in recording.channels]
-    hint = suggestion(name, (each for each in present if each not in process.channels)).replace("Did you mean", "Is it")
+    hint = suggestion(name, (each for each in present if each not in process.channels), "Is it")
     mapped = f" (as {process.columns[name]})" if name in process.columns and from_file else ""
     remedy = f"Map it in process.yaml, as in `columns: {{{name}: NAME}}`, or record it" if from_file else "Send it too"
     assumed = "".join(f" Note: {note}" for note in {column.note for column in recording.channels if column.note})

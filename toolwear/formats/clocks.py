@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from toolwear.formats.column import Column, probes
+from toolwear.formats.column import Column, clock_positions
 from toolwear.text.names import key
 from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit
 from toolwear.text.units import SECONDS, is_unit, unit_key, unit_of
@@ -89,10 +89,10 @@ def _time_unit(name: str, unit: str | None) -> str | None:
 
 def is_time(column: Column, *, alone: bool) -> bool:
     """`alone` says that the file has no other column of numbers."""
-    if column.is_clock or column.values.dtype.kind in "Mm":
+    if column.has_time_type:
         return True
     if not column.name and not column.unit:
-        return not alone and _is_ramp(column) and not _counts(column)
+        return not alone and _is_ramp(column) and not _rises_by_one(column)
     name = key(column.name)
     if _time_unit(column.name, column.unit) is None:
         return bool(_MENTIONS_TIME.search(name)) and not alone and _rises(column)
@@ -103,12 +103,12 @@ def is_time(column: Column, *, alone: bool) -> bool:
 
 def is_counter(column: Column) -> bool:
     is_named_so = any(_COUNTER.fullmatch(key(text)) for text in (column.unit or column.name, column.name or "?"))
-    return is_named_so and not is_unit(column.unit or "") and _counts(column)
+    return is_named_so and not is_unit(column.unit or "") and _rises_by_one(column)
 
 
 def _steps(column: Column) -> np.ndarray:
-    """The step from one sample to the next, averaged between probes."""
-    at = probes(len(column.values))
+    """The step from one sample to the next, averaged between the `clock_positions`."""
+    at = clock_positions(len(column.values))
     values = column.values[at]
     if values.dtype.kind in "Mm":
         values = (values - values[0]) / np.timedelta64(1, "s")
@@ -140,7 +140,7 @@ def _often_falls(column: Column) -> bool:
     return sum(one > other for one, other in pairwise(column.values[:16].tolist())) > 2
 
 
-def _counts(column: Column) -> bool:
+def _rises_by_one(column: Column) -> bool:
     if _often_falls(column):
         return False
     head = _head(column)
@@ -166,8 +166,7 @@ def _rate_of(column: Column, steps: np.ndarray) -> Rate | None:
     error = spread / math.sqrt(len(steps))
     if error > _UNEVEN_TOLERANCE:
         return None
-    is_dated = column.is_clock or column.values.dtype.kind in "Mm"
-    unit = "s" if is_dated else _time_unit(column.name, column.unit) or _epoch_unit(column, step)
+    unit = "s" if column.has_time_type else _time_unit(column.name, column.unit) or _epoch_unit(column, step)
     tolerance = RATE_TOLERANCE if spread < _EVEN_SPREAD else max(_UNEVEN_TOLERANCE, 3 * error)
     in_ticks = not unit and not _may_be_seconds(column, step)
     return Rate(float(1 / (step * SECONDS[unit or "s"])), float(tolerance), bool(unit), in_ticks, len(column.values))

@@ -1,4 +1,4 @@
-"""What every reader gives, and the limits that it keeps."""
+"""The column that every reader returns, and the limits on a file's size."""
 
 import functools
 from dataclasses import dataclass
@@ -32,25 +32,30 @@ class Column:
     note: str | None = None
     """What had to be assumed in reading it."""
     is_clock: bool = False
-    """The values were dates or times of day, and are now seconds. Only some, as at `probes`, are filled in."""
+    """The values were dates or times of day, and are now seconds. Only some, as at `clock_positions`, are filled in."""
     holds: str | None = None
     """What it holds in place of samples, such as text."""
     words: tuple[str, ...] = ()
-    """Of a column of text: its cells at `word_probes`."""
+    """Of a column of text: its cells at `text_positions`."""
+
+    @property
+    def has_time_type(self) -> bool:
+        """Whether the file gives its values as times, and not as plain numbers."""
+        return self.is_clock or self.values.dtype.kind in "Mm"
 
 
 @functools.lru_cache(maxsize=8)
-def probes(samples: int) -> np.ndarray:
+def clock_positions(samples: int) -> np.ndarray:
     """Evenly spread positions, the first and last among them, at which a time column is read."""
     return np.linspace(0, samples - 1, min(samples, 2048)).round().astype(np.intp)
 
 
-def word_probes(samples: int) -> np.ndarray:
+def text_positions(samples: int) -> np.ndarray:
     """The positions at which a column of text is read: the first, some from all over it, and the last."""
-    return np.union1d(np.arange(min(samples, WORDS_KEPT)), probes(samples)[::-64])
+    return np.union1d(np.arange(min(samples, WORDS_KEPT)), clock_positions(samples)[::-64])
 
 
-def require_room(needed_bytes: float, limit_bytes: int, columns: int = 0) -> None:
+def require_within_limits(needed_bytes: float, limit_bytes: int, columns: int = 0) -> None:
     if needed_bytes > limit_bytes:
         raise TooLargeError(
             f"it expands past the limit of {limit_bytes // 2**20} MiB. Export one pass a file, or fewer channels."

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from toolwear.errors import InputError
 from toolwear.formats.cells import CLOCK, NO_VALUE, NOTHING, NUMBER, TEXT, cell_at, kind_of, split_line
-from toolwear.formats.column import Column, from_arrow, probes, require_room, word_probes
+from toolwear.formats.column import Column, clock_positions, from_arrow, require_within_limits, text_positions
 from toolwear.formats.layout import HEAD_BYTES, Layout, find_layout, head_of
 from toolwear.formats.non_data_rows import ROWS_SEARCHED_FOR_RESULTS, count_results, is_footer
 from toolwear.formats.split_decimals import join_decimals
@@ -59,7 +59,7 @@ class _Samples:
 def read(data: bytes, limit_bytes: int) -> list[Column]:
     """`data` is UTF-8."""
     data, lines = head_of(data)
-    require_room(0, limit_bytes, max(max(map(line.count, ",;\t")) for line in lines[-2:]))
+    require_within_limits(0, limit_bytes, max(max(map(line.count, ",;\t")) for line in lines[-2:]))
     layout = find_layout(lines)
     columns = read_as(data, layout, limit_bytes)
     if _has_channels_in_rows(layout, rows := max(len(column.values) for column in columns)):
@@ -84,7 +84,7 @@ def read_as(data: bytes, layout: Layout, limit_bytes: int) -> list[Column]:
         begin = data.find(b"\n", begin) + 1 or len(data)
     end, notes = _end_of_samples(data, begin, layout)
     most_rows, width = _count_lines(memoryview(data)[begin : end - 1]) + 1, len(layout.kinds)
-    require_room(8 * most_rows * width, limit_bytes, width)
+    require_within_limits(8 * most_rows * width, limit_bytes, width)
     numeric = [i for i, kind in enumerate(layout.kinds) if kind in (NUMBER, NOTHING)]
     numbers = dict(zip(numeric, np.empty((len(numeric), most_rows)), strict=True))
     samples = _Samples(numbers, {i: [] for i in range(width) if i not in numbers})
@@ -230,15 +230,15 @@ def _column(i: int, layout: Layout, samples: _Samples, note: str | None) -> Colu
     heading, unit = cell_at(header.names, i), cell_at(header.units, i)
     name, unit = (heading, unit) if unit.strip("-") else split_heading(heading)
     values, holds = samples.numbers.get(i, np.empty(0))[: samples.rows], None
-    words = tuple(map(str.strip, samples.texts_at(i, word_probes(samples.rows)))) if kind == TEXT else ()
+    words = tuple(map(str.strip, samples.texts_at(i, text_positions(samples.rows)))) if kind == TEXT else ()
     if i >= samples.widest_row:
         holds, problem = "nothing", f"{heading} has a name and no cells below it. Export the file again."
     elif kind == TEXT or (kind == NOTHING and problem):
         holds = "text"
     elif kind == CLOCK:
-        values, positions = np.full(samples.rows, np.nan), probes(samples.rows)
+        values, positions = np.full(samples.rows, np.nan), clock_positions(samples.rows)
         if TEXT in layout.kinds:  # The words are compared with their times, to tell a log of items.
-            positions = np.union1d(positions, word_probes(samples.rows))
+            positions = np.union1d(positions, text_positions(samples.rows))
         values[positions] = list(map(_seconds_of_day, samples.texts_at(i, positions)))
     unit, rate_hz = layout.cell_units.get(i) or unit or None, cell_at(header.sample_rates_hz, i) or None
     other_names = (heading, *(cell_at(row, i) for row in header.other_names))

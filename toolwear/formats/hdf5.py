@@ -8,24 +8,24 @@ import h5py
 import numpy as np
 
 from toolwear.errors import InputError
-from toolwear.formats.column import MOST_COLUMNS, Column, require_room
+from toolwear.formats.column import MOST_COLUMNS, Column, require_within_limits
 from toolwear.formats.variables import Place, Variables, columns_of
 
 _ELSEWHERE = "keeps its values in another file, which is never opened. Save everything in one file."
 
 
 def read(data: bytes, limit_bytes: int) -> list[Column]:
-    _require_sound_heaps(data)
+    _require_valid_heaps(data)
     with h5py.File(io.BytesIO(data), "r") as file:
         links: dict[str, object] = {}
         file.visititems_links(lambda name, link: links.update({name: link}) or len(links) > 8 * MOST_COLUMNS or None)
-        require_room(0, limit_bytes, len(links) // 8)
+        require_within_limits(0, limit_bytes, len(links) // 8)
         for name, link in links.items():
             if isinstance(link, h5py.ExternalLink):
                 raise InputError(f"{name} {_ELSEWHERE}")
         nodes = {name: file[name] for name, link in links.items() if isinstance(link, h5py.HardLink)}
         datasets = {name: node for name, node in nodes.items() if isinstance(node, h5py.Dataset)}
-        require_room(sum(_size_bytes(name, dataset) for name, dataset in datasets.items()), limit_bytes)
+        require_within_limits(sum(_size_bytes(name, dataset) for name, dataset in datasets.items()), limit_bytes)
 
         arrays = {name: _array(dataset) for name, dataset in datasets.items() if _holds_values(dataset)}
         variables: Variables = {}
@@ -41,7 +41,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     return columns_of(variables, limit_bytes, attributes)
 
 
-def _require_sound_heaps(data: bytes) -> None:
+def _require_valid_heaps(data: bytes) -> None:
     """Refuses a damaged heap, where HDF5 keeps text. Its library would loop over it for ever."""
     at = 0
     while (at := data.find(b"GCOL\1\0\0\0", at)) >= 0:

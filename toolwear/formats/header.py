@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile, zip_longest
 
 from toolwear.formats.cells import CLOCK, NUMBER, Cells, kind_of, split_line
-from toolwear.text.names import key, spread
+from toolwear.text.names import fill_right, key
 from toolwear.text.units import HERTZ, SECONDS, is_unit, sample_rate_of, unit_key
 from toolwear.text.values import Notation, is_number, parse_number
 
@@ -145,7 +145,7 @@ def _names(rows: list[Cells], width: int) -> tuple[Cells, list[Cells]]:
         return (rows[0] if rows else []), []
     at = next((i for i, row in enumerate(rows) if _TIME_HEADING.match(key(row[0]))), 0)
     lower, upper = rows[at - 1 : at + 1] if at else rows[:2]
-    groups = spread(upper)
+    groups = fill_right(upper)
     joined = [
         name if name == group else f"{group} {name}".strip() for group, name in zip_longest(groups, lower, fillvalue="")
     ]

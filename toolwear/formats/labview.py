@@ -8,7 +8,7 @@ import numpy as np
 from toolwear.errors import InputError
 from toolwear.formats import delimited
 from toolwear.formats.cells import NUMBER, TEXT, split_line
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 from toolwear.formats.header import Header
 from toolwear.formats.layout import HEAD_BYTES, Layout, head_of
 from toolwear.text.units import sample_rate_of
@@ -27,7 +27,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     stated = (split_line(line, separator) for line in lines[:start] if line.startswith(_KEYS))
     header = {cells[0]: cells for cells in stated}
     names = tuple(split_line(first[0].decode().strip(), separator))
-    require_room(0, limit_bytes, len(names))
+    require_within_limits(0, limit_bytes, len(names))
     kinds = tuple(TEXT if name == "Comment" else NUMBER for name in names)
     units = ("", *header.get("Y_Unit_Label", [""])[1:])
     counts = [int(cell) if cell.isdecimal() else 0 for cell in header.get("Samples", [])]

@@ -173,7 +173,7 @@ def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int:
     def cells_of(line: str) -> list[str]:
         return [] if _REMARK.match(line) else split_line(line, separator)
 
-    def is_sound(cells: list[str]) -> bool:
+    def is_sample(cells: list[str]) -> bool:
         found = [kind_of(cells[i]) for i in numeric if i < len(cells)]
         return len(cells) >= width and NUMBER in found and TEXT not in found
 
@@ -189,7 +189,7 @@ def _start(lines: Sequence[str], separator: str, kinds: Sequence[str]) -> int:
         begins_with_word = cells[0] and not re.search(r"\d", cells[0]) and not any("." in cell for cell in cells[2:])
         return found.count(NUMBER) >= found.count(TEXT) and not begins_with_word
 
-    start = next((i for i, line in enumerate(lines) if is_sound(cells_of(line))), len(lines))
+    start = next((i for i, line in enumerate(lines) if is_sample(cells_of(line))), len(lines))
     while 0 < start < len(lines) and is_damaged_sample(cells_of(lines[start - 1]), is_first_line=start == 1):
         start -= 1
     return start

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.io
 
 from toolwear.errors import InputError
-from toolwear.formats.column import MOST_COLUMNS, Column, require_room
+from toolwear.formats.column import MOST_COLUMNS, Column, require_within_limits
 from toolwear.formats.variables import Place, columns_of
 
 _MATRIX, _COMPRESSED = 14, 15
@@ -49,15 +49,15 @@ def _inflated(data: bytes, limit_bytes: int) -> bytes:
             stream = zlib.decompressobj()
             kind, size = struct.unpack(f"{order}II", stream.decompress(body, 8))
             inflated += size
-            require_room(inflated, limit_bytes)
+            require_within_limits(inflated, limit_bytes)
             body = memoryview(stream.decompress(stream.unconsumed_tail, size + 8))
             if len(body) != size:
                 raise ValueError("a variable is not as long as it says")
         if kind != _MATRIX:
             raise ValueError("a variable is of no known type")
-        _require_sound(body, order)
+        _require_valid(body, order)
         parts += [struct.pack(f"{order}II", kind, len(body)), body]
-        require_room(0, limit_bytes, len(parts) // 16)
+        require_within_limits(0, limit_bytes, len(parts) // 16)
     return b"".join(parts) if inflated else data
 
 
@@ -75,7 +75,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
             at += 8 + size + (0 if kind == _COMPRESSED else -size % 8)
 
 
-def _require_sound(matrix: memoryview, order: str) -> None:
+def _require_valid(matrix: memoryview, order: str) -> None:
     """Refuses an array with a part of an unknown type, or with fewer parts than its class and shape say."""
     parts = list(itertools.islice(_elements(matrix, order), 2**16))
     if not parts:
@@ -94,7 +94,7 @@ def _require_sound(matrix: memoryview, order: str) -> None:
         if not sound:
             raise ValueError("a variable is damaged")
     for body in nested:
-        _require_sound(body, order)
+        _require_valid(body, order)
 
 
 def _flat(path: Place, value: Any) -> Iterator[tuple[Place, np.ndarray]]:

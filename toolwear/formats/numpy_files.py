@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 
 from toolwear.errors import InputError
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 from toolwear.formats.variables import Variables, columns_of
 
 
@@ -19,7 +19,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if not members:
             raise InputError("it is a workbook or a ZIP archive. Save the samples as CSV, or unpack it.")
-        require_room(sum(member.file_size for member in members), limit_bytes, len(members))
+        require_within_limits(sum(member.file_size for member in members), limit_bytes, len(members))
         for member in members:
             with archive.open(member) as file:
                 variables[(member.filename.removesuffix(".npy"),)] = _array(file.read(member.file_size))

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from toolwear.formats.column import Column, from_arrow, require_room, word_probes
-from toolwear.formats.item_logs import names_items
+from toolwear.formats.column import Column, from_arrow, require_within_limits, text_positions
+from toolwear.formats.item_logs import is_item_heading
 from toolwear.formats.variables import Variables, columns_of
 
 
@@ -17,10 +17,10 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     schema = file.schema_arrow
     fields = [field for field in schema if _is_number(field.type)]
-    require_room(0, limit_bytes, len(schema))
+    require_within_limits(0, limit_bytes, len(schema))
     groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
     values = sum(group.num_rows for group in groups) * len(fields)
-    require_room(max(8 * values, sum(group.total_byte_size for group in groups)), limit_bytes)
+    require_within_limits(max(8 * values, sum(group.total_byte_size for group in groups)), limit_bytes)
     table = file.read([field.name for field in fields], use_threads=False)
 
     variables: Variables = {}
@@ -38,8 +38,8 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
 
 
 def _without_samples(file: pyarrow.parquet.ParquetFile, name: str) -> Column:
-    cells = file.read([name], use_threads=False).column(0) if names_items(name) else []
-    words = tuple(str(cells[at]) for at in word_probes(len(cells)).tolist())
+    cells = file.read([name], use_threads=False).column(0) if is_item_heading(name) else []
+    words = tuple(str(cells[at]) for at in text_positions(len(cells)).tolist())
     return Column(name, np.empty(0), holds="no numbers", words=words)
 
 

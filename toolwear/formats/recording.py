@@ -1,4 +1,4 @@
-"""A signal file's columns told apart: the channels, the clock and the counters."""
+"""Classifies a signal file's columns as channels, times and counters."""
 
 import dataclasses
 import math
@@ -13,7 +13,7 @@ from toolwear.formats.column import Column
 from toolwear.text.names import listing
 
 _MOST_TYPED_NUMBERS = 8
-"""A column with no more, and eight times as many rows, holds results that somebody typed beside the samples."""
+"""A mostly empty column with at most this many numbers holds results that somebody typed beside the samples."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,12 @@ class Recording:
         lengths = Counter(len(column.values) for column in self.channels)
         return max(lengths, key=lambda length: length * lengths[length], default=0)
 
+    @property
+    def full_channels(self) -> list[Column]:
+        """The channels that have the usual length."""
+        samples = self.samples
+        return [column for column in self.channels if len(column.values) == samples]
+
     def rate_shown(self, samples: int) -> Rate | None:
         """The rate that a time column of this length shows."""
         return next((rate for rate in self.rates if rate.samples == samples), None)
@@ -50,8 +56,7 @@ class Recording:
 
     @property
     def _stated_hz(self) -> float | None:
-        samples = self.samples
-        stated = Counter(each.sample_rate_hz for each in self.channels if len(each.values) == samples)
+        stated = Counter(each.sample_rate_hz for each in self.full_channels)
         return next((rate_hz for rate_hz, _ in stated.most_common() if rate_hz), None)
 
     @property
@@ -92,10 +97,10 @@ class Recording:
         return {"sample_rate_hz": self.sample_rate_hz, "samples": self.samples, "channels": channels}
 
 
-def sort_out(columns: list[Column]) -> Recording:
-    """Tells the channels from times, counters and columns that hold no samples."""
+def classify_columns(columns: list[Column]) -> Recording:
+    """Separates the channels from times, counters and columns that hold no samples."""
     channels, clocks = [], []
-    holds = [column.holds or _too_empty(column) for column in columns]
+    holds = [column.holds or _sparse_content(column) for column in columns]
     numbers = [column for column, other in zip(columns, holds, strict=True) if not other]
     for column in numbers:
         if is_time(column, alone=len(numbers) == 1):
@@ -116,7 +121,7 @@ def sort_out(columns: list[Column]) -> Recording:
     return Recording(named, rates, bool(clocks), any(column.name for column in channels), left_out, note)
 
 
-def _too_empty(column: Column) -> str | None:
+def _sparse_content(column: Column) -> str | None:
     """What a column of numbers holds, if it is too empty to be a channel."""
     values = column.values
     if not len(values):

@@ -14,10 +14,10 @@ import numpy as np
 from toolwear.errors import InputError, TooLargeError
 from toolwear.formats.channels import choose_channels
 from toolwear.formats.clocks import RATE_TOLERANCE
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 from toolwear.formats.item_logs import is_item_log
 from toolwear.formats.kinds import ITEM_LOG, SIGNATURE_BYTES, kind_of_file
-from toolwear.formats.recording import Recording, sort_out
+from toolwear.formats.recording import Recording, classify_columns
 from toolwear.passes import Signals
 from toolwear.process import Process
 from toolwear.text.values import decode
@@ -48,7 +48,7 @@ def signals_from(channels: Mapping[str, Any], process: Process, sample_rate_hz: 
     if not process.channels:
         return np.empty((0, 0))
     _require_claimed_rate(sample_rate_hz, process)
-    require_room(0, EXPANDED_BYTES, len(channels))
+    require_within_limits(0, EXPANDED_BYTES, len(channels))
     columns = [_column_from(name, values) for name, values in channels.items()]
     try:
         return stack(choose_channels(columns, process, from_file=False))
@@ -107,7 +107,7 @@ def file_bytes(path: Path) -> bytes:
 
 def read_recording(path: Path, encoding: str | None = None) -> Recording:
     """Every channel of a file, with no process to choose among them."""
-    recording = sort_out(read_columns(file_bytes(path), str(path), encoding))
+    recording = classify_columns(read_columns(file_bytes(path), str(path), encoding))
     with _with_file_name(str(path)):
         if not recording.channels:
             raise InputError("it holds no samples besides times and counters. Export the channels too.")
@@ -167,7 +167,7 @@ def _unpacked(data: bytes, limit_bytes: int) -> bytes:
     with gzip.open(io.BytesIO(data)) as file:
         while block := file.read(2**20):
             unpacked.write(block)
-            require_room(unpacked.tell(), limit_bytes)
+            require_within_limits(unpacked.tell(), limit_bytes)
     return unpacked.getvalue()
 
 

@@ -10,7 +10,7 @@ from nptdms.log import log_manager
 from nptdms.scaling import get_scaling
 
 from toolwear.errors import InputError
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 from toolwear.text.units import SECONDS, split_heading, unit_key
 
 log_manager.set_level(logging.ERROR)  # It only warns of a truncated file and an unknown scale. Both are refused here.
@@ -25,7 +25,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     with TdmsFile.open(io.BytesIO(data)) as file:
         channels = [channel for group in file.groups() for channel in group.channels()]
         channels = [channel for channel in channels if len(channel) and channel.dtype.kind in "biufM"]
-        require_room(8 * sum(map(len, channels)), limit_bytes, len(channels))
+        require_within_limits(8 * sum(map(len, channels)), limit_bytes, len(channels))
         names = Counter(channel.name for channel in channels)
         columns = []
         for channel in channels:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 from toolwear.text.names import key
 from toolwear.text.units import SECONDS, sample_rate_of, split_heading, unit_key
 
@@ -32,7 +32,7 @@ _FILL_VALUE = re.compile("fillvalue|missingvalue")
 _SCALE = re.compile(
     r"scale|scal(e|ing)factor|scaling|gain|slope|sensitivity|multiplier|conversion(factor)?|lsb|factor|offset|y(inc|increment|mult)"
 )
-"""What may or may not have been applied already."""
+"""Names of scales that may or may not have been applied already."""
 _UNITS = re.compile(r"units?|unitstring|channelunits")
 _NAMES = re.compile(r"(channel|column)?(names|labels)|channels|columns|colheaders|block\d+items")
 _VALUES = ("data", "value", "values", "samples")
@@ -50,7 +50,7 @@ def columns_of(variables: Variables, limit_bytes: int, attributes: Variables | N
             facts[path[:-1]][key(path[-1])] = array
     signals = {path: a for path, a in arrays.items() if a.dtype.kind in "biufMm" and a.ndim in (1, 2) and a.size}
     width = sum(min(array.shape) if array.ndim == 2 else 1 for array in signals.values())
-    require_room(8 * sum(array.size for array in signals.values()), limit_bytes, max(width, len(arrays) // 8))
+    require_within_limits(8 * sum(array.size for array in signals.values()), limit_bytes, max(width, len(arrays) // 8))
     leaves = Counter(path[-1:] for path in signals)
     matrices = sum(array.ndim == 2 for array in signals.values())
     columns = []
@@ -87,7 +87,7 @@ def _unpacked(column: Column, facts: _Facts, path: Place, index: int, count: int
     """
 
     def stated(pattern: re.Pattern[str], reach: int = 1) -> float | None:
-        for array in _near(facts, path, pattern, reach):
+        for array in _facts_about(facts, path, pattern, reach):
             if array.dtype.kind in "iuf" and array.size in (1, count):
                 return float(array.flat[index % array.size])
             number, unit = _quantity(array)  # It may be written as text.
@@ -117,14 +117,14 @@ def _without_records(variables: Variables) -> Iterator[tuple[Place, np.ndarray]]
             yield path, array
 
 
-def _near(facts: _Facts, path: Place, pattern: re.Pattern[str], reach: int = 100) -> Iterator[np.ndarray]:
+def _facts_about(facts: _Facts, path: Place, pattern: re.Pattern[str], reach: int = 100) -> Iterator[np.ndarray]:
     """What describes an array: its own attributes first, then what lies beside it, then above it."""
     for depth in range(len(path), max(len(path) - reach, -1), -1):
         yield from (array for name, array in facts.get(path[:depth], {}).items() if pattern.fullmatch(name))
 
 
 def _texts(facts: _Facts, path: Place, pattern: re.Pattern[str], count: int, reach: int = 100) -> list[str] | None:
-    for array in _near(facts, path, pattern, reach):
+    for array in _facts_about(facts, path, pattern, reach):
         if array.size == count and all(isinstance(each, str | bytes) for each in array.flat):
             return [(each.decode(errors="replace") if isinstance(each, bytes) else each).strip() for each in array.flat]
     return None
@@ -140,7 +140,7 @@ def _units(facts: _Facts, path: Place, count: int) -> list[str]:
 
 def _rate_hz(facts: _Facts, path: Place) -> float | None:
     for name, unit_name, usual_unit in _RATE_NAMES:
-        for number, own_unit in map(_quantity, _near(facts, path, name)):
+        for number, own_unit in map(_quantity, _facts_about(facts, path, name)):
             unit = unit_key(own_unit or (_texts(facts, path, unit_name, 1) or [""])[0])
             # A step of 1 or more with no unit may be in ms. One of 100 s or more is a time stamp.
             is_doubtful = usual_unit == "s" and number >= (100 / SECONDS[unit] if unit in SECONDS else 1)

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from toolwear.errors import InputError
-from toolwear.formats.column import Column, require_room
+from toolwear.formats.column import Column, require_within_limits
 
 _BLOCK_FRAMES = 2**16
 _LONGEST_TRAILER = 512
@@ -25,7 +25,7 @@ def read(data: bytes, limit_bytes: int) -> list[Column]:
     except soundfile.LibsndfileError as error:
         raise ValueError(error.error_string) from None
     with file:
-        require_room(8 * file.frames * file.channels, limit_bytes, file.channels)
+        require_within_limits(8 * file.frames * file.channels, limit_bytes, file.channels)
         # The file interleaves its channels. Block by block, they are parted without a second copy of the whole.
         samples = np.empty((file.channels, file.frames))
         dtype, scale = ("int16", 2.0**-15) if file.subtype == "PCM_16" else ("float64", 1.0)  # Half the time.

@@ -26,7 +26,7 @@ def best_matches(candidates: Sequence[_Named], *tests: Callable[[_Named], bool])
     return next((matches for fits in tests if (matches := list(filter(fits, candidates)))), [])
 
 
-def spread(row: Iterable[str]) -> list[str]:
+def fill_right(row: Iterable[str]) -> list[str]:
     """Each heading repeated in the empty cells to its right, as if it were merged across them."""
     filled = [""]
     for cell in row:
@@ -34,11 +34,11 @@ def spread(row: Iterable[str]) -> list[str]:
     return filled[1:]
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], question: str = "Did you mean") -> str:
     """` Did you mean ...?`, or nothing when no known name is close."""
     by_key = {key(each): each for each in known}
     close = difflib.get_close_matches(key(name), by_key, n=1)
-    return f" Did you mean {by_key[close[0]]}?" if close else ""
+    return f" {question} {by_key[close[0]]}?" if close else ""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -46,7 +46,7 @@ VITAL_ROLES = ("tool", "execution", "cutting")
 """While one of these is unknown, so is whether a tool cuts."""
 FEED_ROLES = ("cut_timer", "feed", "speed")
 """These tell a feed from a rapid. Their items may play another role too."""
-_NEVER_GUESSED_AMONG = ("tool", "execution", "mode")
+_MUST_BE_UNAMBIGUOUS = ("tool", "execution", "mode")
 """Where several items fit one of these, a guess would count wrongly. For any other role none is taken."""
 _SHARED_ROLES = ("mode", "program", "timer", "speed")
 """One item may play these on several paths."""
@@ -138,7 +138,12 @@ class Items:
         """Of all paths."""
         return {name for path in self.paths for name in (*path.roles.values(), *path.loads.values())}
 
-    def playing(self, *roles: str) -> set[str]:
+    @property
+    def shows_running(self) -> bool:
+        """Whether an item says when this path runs."""
+        return "execution" in self.roles or "cutting" in self.roles
+
+    def with_roles(self, *roles: str) -> set[str]:
         """The items of all paths that have one of these roles."""
         return {name for path in self.paths for role, name in path.roles.items() if role in roles}
 
@@ -176,11 +181,11 @@ def choose_items(offered: Sequence[Item], choice: Choice, *, sampled: bool = Fal
 
 def has_tool(offered: Sequence[Item], choice: Choice) -> bool:
     if name := (choice.paths[0] if choice.paths else choice).roles.get("tool"):
-        return bool(called(name, offered))
-    return any(any(_fitting("tool", offered, control)) for control in CONTROLS.values())
+        return bool(items_named(name, offered))
+    return any(any(_candidates("tool", offered, control)) for control in CONTROLS.values())
 
 
-def called(name: str, offered: Sequence[Item]) -> list[Item]:
+def items_named(name: str, offered: Sequence[Item]) -> list[Item]:
     """The items of exactly this name, or else of another spelling of it, or else whose path ends in it."""
     return best_matches(
         offered,
@@ -191,7 +196,7 @@ def called(name: str, offered: Sequence[Item]) -> list[Item]:
 
 
 def _find(name: str, offered: Sequence[Item]) -> Item:
-    matches, names = called(name, offered), [item.name for item in offered]
+    matches, names = items_named(name, offered), [item.name for item in offered]
     if len(matches) > 1:
         raise ItemError(f"{quoted(name)} may be {listing(item.name for item in matches)}. Name one of them.")
     if not matches:
@@ -199,7 +204,7 @@ def _find(name: str, offered: Sequence[Item]) -> Item:
     return matches[0]
 
 
-def _fitting(role: str, offered: Sequence[Item], control: Control) -> Iterable[list[Item]]:
+def _candidates(role: str, offered: Sequence[Item], control: Control) -> Iterable[list[Item]]:
     """The items that fit each of the role's patterns in turn."""
     for sign in (*control.items.get(role, ()), *_USUAL_NAMES[role]):
         ending = re.compile(f"(^|/)(p|path)?({sign})$")
@@ -209,7 +214,7 @@ def _fitting(role: str, offered: Sequence[Item], control: Control) -> Iterable[l
 
 def _tools(offered: Sequence[Item], control: Control) -> list[Item]:
     """One for each path, in their order."""
-    tools = next(filter(None, _fitting("tool", offered, control)), [])
+    tools = next(filter(None, _candidates("tool", offered, control)), [])
     return sorted(tools, key=lambda tool: (tool.path_number or 1, tool.place)) or [Item(NONE)]
 
 
@@ -242,7 +247,7 @@ def _choose_roles(
 
 def _guess(role: str, offered: Sequence[Item], tool: Item, control: Control) -> list[Item]:
     """At most one item on the tool's path. Only speeds are several: one for each spindle."""
-    for matches in filter(None, _fitting(role, offered, control)):
+    for matches in filter(None, _candidates(role, offered, control)):
         if role == "speed":
             return matches
         depths = [_shared_depth(item.place, tool.place) for item in matches]
@@ -253,7 +258,7 @@ def _guess(role: str, offered: Sequence[Item], tool: Item, control: Control) -> 
         )
         if len(matches) == 1:
             return matches
-        if matches and role in _NEVER_GUESSED_AMONG:
+        if matches and role in _MUST_BE_UNAMBIGUOUS:
             names = listing(item.name for item in matches)
             raise ItemError(f"the {role} may be {names}. Name one of them as the {role}.")
     return []
@@ -278,11 +283,11 @@ def _named(loads: Mapping[str, str | None], offered: Sequence[Item]) -> dict[Ite
 
 
 def _loads_of_path(loads: Mapping[Item, str | None], number: int, paths: int) -> dict[Item, str | None]:
-    """`S1load` and `S2load` go to a path each. A load with no such twin goes to every path."""
+    """`S1load` and `S2load` go to a path each. A load with no numbered counterpart goes to every path."""
     numbers = {item: int("".join(re.findall(r"\d", item.name)[-1:]) or 1) for item in loads}
     stems = {item: re.sub(r"\d", "", item.name) for item in loads if numbers[item] <= paths}
-    twins = {item for item, stem in stems.items() if paths > 1 and list(stems.values()).count(stem) > 1}
-    return {item: label for item, label in loads.items() if item not in twins or numbers[item] == number}
+    per_path = {item for item, stem in stems.items() if paths > 1 and list(stems.values()).count(stem) > 1}
+    return {item: label for item, label in loads.items() if item not in per_path or numbers[item] == number}
 
 
 def _labelled(loads: Mapping[Item, str | None]) -> dict[str, str]:

@@ -13,11 +13,11 @@ LONGEST_FIRST_PASS_US = 1800 * SECOND_US
 """A pass may take so long, or three times as long as the machine's longest so far."""
 
 
-def doubt_of(machine: MachineState, items: Items) -> str | None:
+def counting_problem(machine: MachineState, items: Items) -> str | None:
     """Why the machine's tools may not be counted, and what to do. None if nothing shows that."""
     for state, path in zip([machine, *machine.other_paths], items.paths, strict=False):
         for role, word in (state.unknown | unknown_words(state, path)).items():
-            return explained(Unknown(role, path.roles[role], word))
+            return unknown_values_message(Unknown(role, path.roles[role], word))
         progress, tool = state.progress, path.roles["tool"]
         if progress.without_tool_us > LONGEST_WITHOUT_TOOL_US:
             return f"Programs run, and {tool} shows no tool. Name the item that does as `tool`."
@@ -31,7 +31,7 @@ def doubt_of(machine: MachineState, items: Items) -> str | None:
     return None
 
 
-def explained(first: Unknown, *others: Unknown) -> str:
+def unknown_values_message(first: Unknown, *others: Unknown) -> str:
     """What to do about values with no known meaning."""
     if first.role == "tool":
         return (

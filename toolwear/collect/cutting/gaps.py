@@ -1,4 +1,4 @@
-"""Times in which a machine was not heard: how long it may have cut, and with which tools."""
+"""Times with no usable values from a machine: how long it may have cut, and with which tools."""
 
 from collections.abc import Collection, Iterator
 from itertools import pairwise
@@ -14,7 +14,7 @@ LONGEST_TOOL_SWAP_US = 30 * SECOND_US
 SAME_PROGRAM_US = 900 * SECOND_US
 """In a longer gap, another program may have been loaded, run and put away."""
 LONGEST_GAP_US = 90 * 86_400 * SECOND_US
-"""A longer one is the work of a wrong clock, and its length is unknown."""
+"""A longer gap comes from a wrong clock, and its length is unknown."""
 
 
 def begin_outage(state: MachineState, items: Items) -> Outage:
@@ -58,7 +58,7 @@ def gaps(
 
 
 def gaps_on(state: MachineState, missed_us: int, numbers: Collection[str | None]) -> Iterator[Missed]:
-    """A tool that has no pass yet has no name either. Its gap waits for its first pass."""
+    """A gap on each of these tool numbers. That of a tool with no pass, and so no name, waits for its first pass."""
     missed_s = round(missed_us / SECOND_US, 3) if 0 < missed_us <= LONGEST_GAP_US else None
     for number in sorted(number for number in numbers if number and number != "0"):
         for tool in state.magazine.tools.get(number, ()):
@@ -68,7 +68,7 @@ def gaps_on(state: MachineState, missed_us: int, numbers: Collection[str | None]
 
 
 def take_timer(state: MachineState, value: float, items: Items) -> Iterator[Finding]:
-    """A hole is a gap in any program, since a change of program may have been lost in it too."""
+    """Takes a timer reading. Lost values that it reveals give a gap on the tools of all programs, as any may run."""
     execution = state.held.get("execution")
     seems_stopped = execution is not None and items.control.meaning("execution", execution) != "running"
     missed_us = state.timer.hole_before(value, seems_stopped=seems_stopped)
@@ -77,7 +77,7 @@ def take_timer(state: MachineState, value: float, items: Items) -> Iterator[Find
 
 
 def take_part_count(state: MachineState, count: float, items: Items) -> Iterator[Finding]:
-    """A part ends the pass that is still open. Parts that the count skips were not heard."""
+    """A part ends the pass that is still open. Parts that the count skips become a gap."""
     earlier, now_us = state.part_counts, state.now_us or 0
     state.part_counts = [*earlier[-3:], (now_us, count)]
     # One reading may be too low: a control shows 0 while it starts.

@@ -87,7 +87,7 @@ def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: 
         counter = magazine.counters.setdefault(asset.id, Counter(asset.life, asset.life))
         renewed = counter.is_reset_by(asset.life, asset.counts_up)
     for number in magazine.tools:
-        if tool := _holder(magazine, number, asset.id):
+        if tool := _tool_with_asset(magazine, number, asset.id):
             findings = _changed(number, tool, time_us) if renewed else []
             tool.asset = asset
             return findings
@@ -99,7 +99,7 @@ def take_asset(magazine: Magazine, asset: Asset, time_us: int, *, named_in_cut: 
 
 
 def identify(magazine: Magazine, number: str, sister: str, asset_id: str, time_us: int) -> tuple[Tool, list[Finding]]:
-    """The tool that has just cut, and what must be said of it before that pass.
+    """The tool that has just cut, and the changes and gaps to report before that pass.
 
     `sister` and `asset_id` are what the control showed during the pass, where it shows them.
     """
@@ -123,7 +123,7 @@ def identify(magazine: Magazine, number: str, sister: str, asset_id: str, time_u
 
 
 def earlier_use(tool: Tool, life: float | None) -> dict[str, float] | None:
-    """What the control shows that a tool had cut before its count began, as `passes` or `cut_s`. It is said once.
+    """What the control shows that a tool had cut before its count began, as `passes` or `cut_s`. It is given once.
 
     None if the tool was well used, by a counter whose unit is unknown. An asset shows that at once. A bare counter
     shows it by its first step, and only if it counts up.
@@ -145,15 +145,15 @@ def is_age_unknown(tool: Tool, life: float | None) -> bool:
     if not tool.is_newcomer:
         return False
     if (asset := tool.asset) and asset.life is not None:
-        is_told = bool(asset.life_limit_passes or asset.life_limit_s or (asset.counts_up and asset.life))
+        is_known = bool(asset.life_limit_passes or asset.life_limit_s or (asset.counts_up and asset.life))
     elif life is None:
-        is_told = False
+        is_known = False
     elif tool.counter:
-        is_told = life > tool.counter.value
+        is_known = life > tool.counter.value
     else:
         return False  # The next pass shows which way the counter goes.
     tool.is_newcomer = False
-    return not is_told
+    return not is_known
 
 
 def take_life(number: str, tool: Tool, life: float | None, time_us: int) -> list[Finding]:
@@ -198,10 +198,10 @@ def _by_sister(tools: list[Tool], sister: str) -> Tool | None:
 def _by_asset(magazine: Magazine, number: str, asset: Asset, time_us: int) -> tuple[Tool | None, list[Finding]]:
     """A new asset replaces a tool that is gone or spent. Beside one that can still cut, it is a sister."""
     tools = magazine.tools[number]
-    if tool := _holder(magazine, number, asset.id) or next((tool for tool in tools if not tool.asset), None):
+    if tool := _tool_with_asset(magazine, number, asset.id) or next((tool for tool in tools if not tool.asset), None):
         return tool, []
     if any(asset.id in tool.former_assets for tool in tools):
-        # It was taken for replaced and was a sister, so the count of what it cut before is lost to it.
+        # A sister tool was mistaken for a replaced one, so its earlier count is lost.
         tools.append(tool := Tool(f"T{number}-{asset.id}", asset=asset))
         return tool, [Missed(number, tool.name, time_us, None)]
     for tool in reversed(tools):
@@ -211,7 +211,7 @@ def _by_asset(magazine: Magazine, number: str, asset: Asset, time_us: int) -> tu
     return None, []
 
 
-def _holder(magazine: Magazine, number: str, asset_id: str) -> Tool | None:
+def _tool_with_asset(magazine: Magazine, number: str, asset_id: str) -> Tool | None:
     return next((tool for tool in magazine.tools.get(number, []) if tool.asset and tool.asset.id == asset_id), None)
 
 
@@ -233,7 +233,7 @@ def _changed(number: str, tool: Tool, time_us: int) -> list[Finding]:
 
 
 def _is_well_used(asset: Asset, life: float) -> bool:
-    """Its counter is in parts or minutes."""
+    """Whether a counter, in parts or minutes, shows more use than a fresh tool would have."""
     limit = asset.life_limit_passes or (asset.life_limit_s or 0) / 60
     if not limit:
         return asset.counts_up and life > _FRESH_COUNTS

@@ -30,7 +30,7 @@ from toolwear.collect.values import (
 LONGEST_PAUSE_US = 60 * SECOND_US
 """Where nothing shows a program's end, a tool that stops cutting for longer has finished its pass."""
 LONGEST_SILENCE_US = 900 * SECOND_US
-"""Loads that change not once in a longer cut were not heard, or the clock has jumped."""
+"""If no load changes for longer during a cut, values were lost or the clock has jumped."""
 LONGEST_STEP_US = 86_400 * SECOND_US
 """The same where no load is followed, and a long cut is rightly silent."""
 
@@ -71,12 +71,12 @@ def _cut_path(state: MachineState, values: Iterable[Value], items: Items) -> lis
         if item == ASSET:
             findings += _take_asset(state, value, items)
         elif item in (LOST, ENDED):
-            findings += _break_off(state, items, lost=item == LOST)
+            findings += _forget_values(state, items, lost=item == LOST)
     return [*findings, *gaps.end_outage(state, items)]
 
 
 def _forget_former_settings(state: MachineState, items: Items) -> None:
-    """The items and their meanings may have been chosen otherwise since the state was stored."""
+    """Drops what no longer applies, since the items and their meanings may have changed after the state was stored."""
     state.held = {role: word for role, word in state.held.items() if role in items.roles}
     state.loads = {load: value for load, value in state.loads.items() if load in items.loads}
     for role, word in list(state.unknown.items()):
@@ -95,7 +95,7 @@ def _is_late(state: MachineState, item: str, time_us: int) -> bool:
 
 
 def _take_time(state: MachineState, time_us: int, items: Items) -> Iterator[Finding]:
-    """A time that goes back is believed once the next confirms it. Until then, it may be one false time stamp."""
+    """Takes a new time stamp. One that goes back counts only once the next confirms it, since it may be false."""
     if state.outage:
         yield from gaps.end_outage(state, items)
     goes_back = state.now_us is not None and time_us < state.now_us
@@ -140,7 +140,7 @@ def _advance(state: MachineState, time_us: int, items: Items) -> Iterator[Findin
             state.progress.running_us += step_us
             yield from add_cutting(state, tool, time_us, step_us, items)
     else:
-        if runs and ("execution" in items.roles or "cutting" in items.roles):
+        if runs and items.shows_running:
             state.progress.without_tool_us += step_us
         paused_us = time_us - state.visit.ended_us if state.visit else 0
         gone = tool == "" and paused_us > SHORTEST_VISIT_US  # An empty number may flicker within a visit.
@@ -234,7 +234,7 @@ def _take_asset(state: MachineState, news: Asset | AssetUpdate, items: Items) ->
         return
     stands_in_spindle = visit and visit.tool == asset.tool and not is_running(state, items)
     if stands_in_spindle and before and _has_more_life(asset, before):
-        yield from end_visit(state, items, "end")  # What it has cut so far, the old edge has.
+        yield from end_visit(state, items, "end")  # The cutting so far belongs to the old edge.
     yield from magazine.take_asset(state.magazine, asset, state.now_us or 0, named_in_cut="asset" in items.roles)
 
 
@@ -244,14 +244,14 @@ def _has_more_life(asset: Asset, before: Asset) -> bool:
     return asset.life < before.life if asset.counts_up else asset.life > before.life
 
 
-def _break_off(state: MachineState, items: Items, *, lost: bool) -> Iterator[Finding]:
+def _forget_values(state: MachineState, items: Items, *, lost: bool) -> Iterator[Finding]:
     """Forgets every value, because the source has lost some, or because a recording has ended."""
     yield from gaps.end_outage(state, items)
     if lost and state.last_known:
         outage = gaps.begin_outage(state, items)
         outage.unheard = outage.lost = True
     elif not lost:
-        in_cut = is_running(state, items) and ("execution" in items.roles or "cutting" in items.roles)
+        in_cut = is_running(state, items) and items.shows_running
         yield from end_visit(state, items, "end" if in_cut else "tool")
         state.now_us, state.stamped_us = None, {}
     state.held, state.loads, state.set_back = {}, {}, None

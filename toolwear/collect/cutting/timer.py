@@ -1,4 +1,4 @@
-"""A control's timer, as a witness of work that was not heard.
+"""Uses a control's timer to detect work whose values were lost.
 
 Nothing marks a hole in a log, or a file that never came: the machine only seems to have been silent. But a timer that
 was ticking comes back far ahead or, if the program's start was lost, ticks on while the machine seems to stand. Its
@@ -28,7 +28,7 @@ class Silence(Struct):
     length_us: int
     timer_before: float
     leap: float
-    """A timer that advances by more has worked unheard."""
+    """A timer that advances by more shows that values were lost."""
     timer_heard: bool = False
     run_state_heard: bool = False
     """An execution or a mode has come since, so what they say is not left over from before."""
@@ -85,7 +85,7 @@ class Timer(Struct):
         return round((value - before + pace[0]) / pace[1]) if read_us > since_us and value >= before else None
 
     def forget_silence(self) -> None:
-        """A gap has been reported for it, so the leap that may follow is no news."""
+        """A gap has been reported for it, so a leap that follows must not be reported again."""
         if self.silence:
             self.readings, self.silence = [], None
 

@@ -16,7 +16,7 @@ SHORTEST_CUT_US = SECOND_US // 10
 LONGEST_RUN_IN_US = 10 * SECOND_US
 """A program may take so long to put away the tool of the part before. The recorded Mazaks take 3 to 10 s."""
 
-Witness = Literal["tool", "end", "count"]
+EndCause = Literal["tool", "end", "count"]
 """What shows that a pass is over: another tool, the program's end, or the part count."""
 
 
@@ -44,35 +44,38 @@ def add_cutting(state: MachineState, tool: str, time_us: int, step_us: int, item
         visit.life.hold(life, step_us)
 
 
-def end_visit(state: MachineState, items: Items, witness: Witness) -> Iterator[Finding]:
+def end_visit(state: MachineState, items: Items, cause: EndCause) -> Iterator[Finding]:
     """Finds the pass, if the visit makes one. What makes none joins the tool's next pass, unless it only went by."""
     if not (visit := state.visit):
         return
-    is_pass = _is_pass(visit, witness, items, part_has_pass=state.part_has_pass)
-    if witness == "tool":
+    is_pass = _is_pass(visit, cause, items, part_has_pass=state.part_has_pass)
+    if cause == "tool":
         state.visit = None
         if visit.stayed_in and visit.cut_us and not is_pass:
             state.remainders[visit.tool] = _joined(state.remainders.get(visit.tool), visit)
     elif is_pass:
         state.visit = Visit(visit.tool, visit.sister, visit.asset, ended_us=visit.ended_us, last_pass_us=visit.cut_us)
-        state.visit.stayed_in, state.visit.after_count = True, witness == "count"
-    elif witness == "end":
+        state.visit.stayed_in, state.visit.after_count = True, cause == "count"
+    elif cause == "end":
         visit.after_count = False
     if is_pass:
         yield from _finish(state, visit, items)
 
 
-def _is_pass(visit: Visit, witness: Witness, items: Items, *, part_has_pass: bool) -> bool:
-    """Two witnesses of one part seldom agree to the second, and the time between them is no further pass."""
+def _is_pass(visit: Visit, cause: EndCause, items: Items, *, part_has_pass: bool) -> bool:
+    """Whether a visit that ends for this cause is a pass.
+
+    A program's end and the part count seldom come in the same second, and the time between them is no further pass.
+    """
     if visit.cut_us <= (SHORTEST_CUT_US if "cutting" in items.roles else SHORTEST_VISIT_US):
         return False
     if not visit.stayed_in:
-        is_count_late = witness == "count" and part_has_pass and visit.cut_us <= LONGEST_RUN_IN_US
+        is_count_late = cause == "count" and part_has_pass and visit.cut_us <= LONGEST_RUN_IN_US
         return not is_count_late
-    if witness == ("count" if visit.after_count else "end"):
+    if cause == ("count" if visit.after_count else "end"):
         return True  # A whole cycle, however short.
     is_like_last = 2 * visit.cut_us >= visit.last_pass_us
-    if witness == "end":
+    if cause == "end":
         return is_like_last
     if visit.cut_us > LONGEST_RUN_IN_US:
         return True

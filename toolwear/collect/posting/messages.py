@@ -1,4 +1,4 @@
-"""What is to be said to the server of each finding."""
+"""The messages that the server gets for each finding."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,7 @@ from toolwear.collect.machines import Machine
 from toolwear.collect.posting.queue import Queued
 from toolwear.collect.values import Finding, FoundPass, ToolChange, Unknown, time_text
 from toolwear.errors import InputError
-from toolwear.passes import read_setting
+from toolwear.passes import LONGEST_NAME, read_setting
 
 _MOST_LOADS = 32
 _LARGEST = 1e6
@@ -15,10 +15,10 @@ _LARGEST = 1e6
 
 
 def messages_of(finding: Finding, machine: Machine, label: str) -> Iterator[Queued]:
-    """An id comes from the machine's own time, so that even a pass that is read a second time counts once."""
+    """The finding's messages. Their id is the machine's own time, so that a pass that is read twice counts once."""
     if isinstance(finding, Unknown):
         return
-    when, number, tool = time_text(finding.time_us), finding.tool, f"{machine.name}/{finding.name}"[:200]
+    when, number, tool = time_text(finding.time_us), finding.tool, f"{machine.name}/{finding.name}"[:LONGEST_NAME]
 
     def message(kind: str, **body: Any) -> Queued:
         body = {"id": f"{when} {label}".strip(), "ended_at" if kind == "pass" else "at": when, **body}

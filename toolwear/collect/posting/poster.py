@@ -28,7 +28,7 @@ class Poster:
         self._position = 0
         self._held: set[str] = set()
         self._retry_at = 0.0
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -37,14 +37,14 @@ class Poster:
                 if not self._post_next(stop):
                     self._queue.filled.wait(_RETRY_SERVER_S)
             except ServiceError as error:
-                self._say(f"Passes wait in the queue. {error}")
+                self._warn_once(f"Passes wait in the queue. {error}")
                 stop.wait(_RETRY_SERVER_S)
             except Exception:
                 log.exception("Passes wait in the queue.")
                 stop.wait(_RETRY_REFUSED_S)
 
     def _post_next(self, stop: threading.Event) -> bool:
-        """False if nothing waits."""
+        """Posts the next messages of the queue. Returns False if none waits."""
         messages = self._queue.after(self._position)
         for position, message in messages.items():
             if stop.is_set():
@@ -53,7 +53,7 @@ class Poster:
                 self._queue.remove(position)
             self._position = position
         if not messages and not self._held:
-            self._said.clear()
+            self._warned.clear()
             self.refusals = {}
         elif not messages and time.monotonic() >= self._retry_at:
             self.refusals = {name: why for name, why in self.refusals.items() if name in self._queue.backlog()}
@@ -70,7 +70,7 @@ class Poster:
             if error.status in (None, HTTPStatus.SERVICE_UNAVAILABLE):
                 raise
             refusal = f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}"
-            self._say(refusal)
+            self._warn_once(refusal)
             self.refusals[message.machine] = refusal
             self._held.add(message.tool)
             self._retry_at = time.monotonic() + _RETRY_REFUSED_S
@@ -101,12 +101,12 @@ class Poster:
         process, tool, is_first = message.process or None, message.tool, message.kind == "first_seen"
         edges = self._client.edges(process, tool=tool)  # It fails if there is no such process.
         if is_first:
-            is_sound = not (edges or (process and self._client.edges(tool=tool)))
+            is_count_complete = not (edges or (process and self._client.edges(tool=tool)))
         elif (before := self._queue.posted_process(tool)) is not None:
-            is_sound = (before or self._listed_process(tool)) == (process or self._listed_process(tool))
+            is_count_complete = (before or self._listed_process(tool)) == (process or self._listed_process(tool))
         else:  # A state file of format 1 has not noted its processes.
-            is_sound = (process or self._listed_process(tool)) in [each["process"] for each in edges]
-        if not is_sound:
+            is_count_complete = (process or self._listed_process(tool)) in [each["process"] for each in edges]
+        if not is_count_complete:
             if is_first:
                 self._queue.distrust(message.machine)
             self._client.report_gap(process, tool, id=f"{message.body['id']} resumed")
@@ -123,16 +123,16 @@ class Poster:
                 # It is either that pass, read again in part, or a new one after the clock was set back.
                 log.warning("%s: another pass ended at %s too. This one is reported as a gap.", tool, body["ended_at"])
                 self._client.report_gap(process, tool, id=body["id"], missed_s=body["cut_s"])
-            elif error.status == HTTPStatus.UNPROCESSABLE_ENTITY and (lacking := self._lacking(message)):
+            elif error.status == HTTPStatus.UNPROCESSABLE_ENTITY and (lacking := self._missing_indicators(message)):
                 # No later setting can give this pass a load that wasn't followed, and it must still be counted.
-                self._say(f"{tool}: its process lists {', '.join(lacking)}, which no load here gives.")
+                self._warn_once(f"{tool}: its process lists {', '.join(lacking)}, which no load here gives.")
                 self._send_pass(
                     replace(message, body={**body, "indicators": body["indicators"] | dict.fromkeys(lacking)})
                 )
             else:
                 raise
 
-    def _lacking(self, message: Queued) -> list[str]:
+    def _missing_indicators(self, message: Queued) -> list[str]:
         process = message.process or self._listed_process(message.tool)
         listed = (each["indicators"] for each in self._client.processes() if each["process"] == process)
         return [name for name in next(listed, ()) if name not in message.body["indicators"]]
@@ -140,7 +140,7 @@ class Poster:
     def _listed_process(self, tool: str) -> str:
         return next((row["process"] for row in self._client.tool_list() if row["tool"] == tool), "unassigned")
 
-    def _say(self, complaint: str) -> None:
-        if complaint not in self._said:
-            self._said.add(complaint)
-            log.warning("%s", complaint)
+    def _warn_once(self, error_text: str) -> None:
+        if error_text not in self._warned:
+            self._warned.add(error_text)
+            log.warning("%s", error_text)

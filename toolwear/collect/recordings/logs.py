@@ -20,10 +20,10 @@ from toolwear.text.values import as_utf8
 LARGEST_RECORDING_BYTES = 2 * 2**30
 _LOG_LINE = re.compile(rb"(?m)^(\xef\xbb\xbf)?\s*\d{4}-\d\d-\d\d[T ][\d:.,]+(Z|[-+][\d:]+)? *\| *[^\d|\s-][^|\n]*\|")
 _REMEMBERED_LINES = 4096
-"""But for their times, most lines repeat."""
-_MOST_STRAGGLERS = 16
+"""The size of a cache of parsed lines. Apart from their times, most lines repeat."""
+_MOST_LATE_VALUES = 16
 """So many values in a row may be late. More show that the clock was set back."""
-_LATEST_STRAGGLER_US = 900 * SECOND_US
+_LONGEST_DELAY_US = 900 * SECOND_US
 """A value that lies further behind its item's last has a false time stamp, and keeps its place."""
 _STAMPED = re.compile(r"\d{4}-\d\d-\d\dT[^|<]*\|")
 _CONDITIONS = frozenset({"NORMAL", "WARNING", "FAULT"})
@@ -132,7 +132,7 @@ def _with_true_times(timed: list[tuple[int, Value]]) -> list[tuple[int, Value]]:
         before_us, before = timed[before_at]
         if time_us < before_us and as_word(before.value) is None:
             timed[before_at] = time_us, before._replace(time_us=time_us)
-        elif before_us - time_us > _LATEST_STRAGGLER_US:
+        elif before_us - time_us > _LONGEST_DELAY_US:
             timed[at] = timed[at - 1][0], value
         last[value.item] = at
     return timed
@@ -146,7 +146,7 @@ def _was_set_back(timed: list[tuple[int, Value]]) -> bool:
         if value.value != "UNAVAILABLE":
             stamped_us[value.item] = time_us
         if before_us - time_us >= STAMPED_APART_US:
-            following = timed[at : at + _MOST_STRAGGLERS]
+            following = timed[at : at + _MOST_LATE_VALUES]
             if all(later_us < before_us for later_us, _ in following):
                 return True
     return False

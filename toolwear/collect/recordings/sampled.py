@@ -13,7 +13,7 @@ from toolwear.collect.recordings.recording import MachineRecording
 from toolwear.collect.values import SECOND_US, Value
 from toolwear.errors import InputError
 from toolwear.formats.column import Column
-from toolwear.formats.recording import sort_out
+from toolwear.formats.recording import classify_columns
 from toolwear.formats.signal_files import read_columns
 from toolwear.text.names import key
 from toolwear.text.times import SPREADSHEET_DAYS, epoch_unit
@@ -30,8 +30,8 @@ _TIME_NAME = re.compile(r"time(stamp|string)?|date(time)?|zeit|ts?|elapsed|(rel|
 
 def read_signal_file(data: bytes, name: str, rate_hz: float | None) -> MachineRecording:
     columns = read_columns(data, name)
-    found = sort_out(columns)
-    channels = [column for column in found.channels if len(column.values) == found.samples]
+    found = classify_columns(columns)
+    channels = found.full_channels
     clocks = (each for each in columns if len(each.values) == found.samples and not each.is_clock)
     clock = next((each for each in clocks if each.values.dtype.kind in "Mm" or is_time_heading(each.name)), None)
     if clock and clock.values.dtype.kind in "Mm":

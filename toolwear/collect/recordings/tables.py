@@ -25,8 +25,8 @@ from toolwear.collect.recordings.sampled import (
 from toolwear.collect.values import SECOND_US, TICK, Value, microseconds, parse_time
 from toolwear.errors import InputError
 from toolwear.formats import tables
-from toolwear.formats.column import Column, require_room
-from toolwear.formats.item_logs import names_items, names_values
+from toolwear.formats.column import Column, require_within_limits
+from toolwear.formats.item_logs import is_item_heading, is_value_heading
 from toolwear.formats.tables import Table
 from toolwear.text.names import key, quoted
 from toolwear.text.times import epoch_unit, is_day_first, parse_moment
@@ -77,7 +77,7 @@ def _parquet_with_words(data: bytes) -> Table | None:
         file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
         if not any("string" in str(kind) for kind in file.schema_arrow.types):
             return None
-        require_room(file.metadata.num_rows * file.metadata.num_columns * _CELL_BYTES, _LARGEST_CELLS_BYTES)
+        require_within_limits(file.metadata.num_rows * file.metadata.num_columns * _CELL_BYTES, _LARGEST_CELLS_BYTES)
         stored = file.read()
     except (pa.ArrowException, OSError):
         return None  # The signal reader says what is wrong with it.
@@ -108,9 +108,9 @@ def _item(heading: str) -> Item:
 
 
 def _long_columns(headings: Sequence[str]) -> tuple[int, int] | None:
-    names = [at for at, heading in enumerate(headings) if names_items(heading)]
+    names = [at for at, heading in enumerate(headings) if is_item_heading(heading)]
     names.sort(key=lambda at: _is_poor_name(key(headings[at])))
-    values = [at for at, heading in enumerate(headings) if names_values(split_heading(heading)[0])]
+    values = [at for at, heading in enumerate(headings) if is_value_heading(split_heading(heading)[0])]
     return (names[0], values[0]) if names and values and any(map(is_time_heading, headings)) else None
 
 
@@ -135,7 +135,7 @@ def _long_table(table: Table, name_at: int, value_at: int) -> MachineRecording:
     order = np.argsort(times_us, kind="stable") if by_name or newest_first else np.arange(len(rows))
 
     def values(items: Items, first: int) -> Iterator[Value]:
-        wanted, loads = items.names, items.playing("life", "cutting")
+        wanted, loads = items.names, items.with_roles("life", "cutting")
         loads.update(name for path in items.paths for name in path.loads.values())
         numbers: dict[str, float] = {}
         for at, time_us in zip(order[first:].tolist(), times_us[order[first:]].tolist(), strict=True):

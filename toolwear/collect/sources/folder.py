@@ -14,7 +14,7 @@ import msgspec
 import xxhash
 from natsort import natsort_key
 
-from toolwear.collect.controls.items import Item, Items, called, choose_items
+from toolwear.collect.controls.items import Item, Items, choose_items, items_named
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.recordings.logs import unpacked
 from toolwear.collect.recordings.reading import read_recording
@@ -45,7 +45,7 @@ class Folder:
         self.read_at = time.monotonic()
 
     def poll(self) -> Iterator[Batch]:
-        self._look()
+        self._find_waiting_files()
         files = self._in_order()
         for at, file in enumerate(files):
             # Times that are no dates can't go on in another file.
@@ -64,7 +64,7 @@ class Folder:
             yield self._end()
         yield Batch(self.items, caught_up=not self.waiting and not self.last.get("open"))
 
-    def _look(self) -> None:
+    def _find_waiting_files(self) -> None:
         waiting = {}
         for file in _files(self.path, self.machine.files):
             if file.size and not self.files_read.has(file):
@@ -81,12 +81,12 @@ class Folder:
         together = max(times_ns) - min(times_ns) < _COPIED_TOGETHER_NS
 
         def place(file: File) -> tuple[Any, ...]:
-            began_anew_ns = file.modified_ns if self._began_anew(file) else 0
-            return 0 if together else file.modified_ns, began_anew_ns, natsort_key(file.name)
+            restarted_ns = file.modified_ns if self._was_restarted(file) else 0
+            return 0 if together else file.modified_ns, restarted_ns, natsort_key(file.name)
 
         return sorted(files, key=place)
 
-    def _began_anew(self, file: File) -> bool:
+    def _was_restarted(self, file: File) -> bool:
         if not self.files_read.has_name(file.name):
             return False
         try:
@@ -95,14 +95,14 @@ class Folder:
             return False
 
     def _take(self, file: File, finished: bool) -> Batch | None:
-        """None if the file may still be being written."""
+        """What is new in a file. None if it may still be being written."""
         path = self.path / file.name
         try:
             with naming(path):
                 content = unpacked(path)
                 beginning = self.files_read.beginning_of(file, content)
                 if beginning and beginning.content_bytes == len(content):
-                    return self._pass_over(file, beginning) if file.is_unchanged(_file(path, file.name)) else None
+                    return self._note_copy(file, beginning) if file.is_unchanged(_file(path, file.name)) else None
                 recording = read_recording(path, self.machine.choice, self.machine.rate_hz)
                 ends_within_line = is_text(content) and not content.rstrip(b"\0 ").endswith((b"\n", b"\r", b"}"))
                 if not file.is_unchanged(_file(path, file.name)) or (ends_within_line and not finished):
@@ -118,7 +118,7 @@ class Folder:
             return not file.is_unchanged(now)
         return any(file.is_unchanged(each) for each in _files(self.path, self.machine.files))
 
-    def _pass_over(self, file: File, original: File) -> Batch:
+    def _note_copy(self, file: File, original: File) -> Batch:
         """Notes a file that holds just what has been read."""
         copy = replace(original, name=file.name, size=file.size, modified_ns=file.modified_ns, inode=file.inode)
         return Batch(self.items, marks=self.files_read.note(copy, original), caught_up=False)
@@ -150,7 +150,7 @@ class Folder:
             item.name: item for item in recording.offered if item.is_number or item.name not in self.offered
         }
         offered = list(self.offered.values())
-        unseen = [name for name in self.machine.choice.names if not called(name, offered)]
+        unseen = [name for name in self.machine.choice.names if not items_named(name, offered)]
         if unseen:
             log.warning("%s: no file has had %s so far.", self.machine.name, ", ".join(unseen))
         return choose_items([*offered, *map(Item, unseen)], self.machine.choice)

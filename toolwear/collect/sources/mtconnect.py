@@ -27,7 +27,7 @@ _OBSERVATIONS_A_CALL = 2000
 _READ_ASSETS_EVERY_S = 20
 """Not every change of an asset is announced. So they are also read this often, and whenever a pass may end."""
 _ASSETS_A_CALL = 50
-_HEAD_STARTS = (0, 1 / 64, 1 / 8, 1 / 2)
+_SKIPPED_SHARES = (0, 1 / 64, 1 / 8, 1 / 2)
 """The oldest value may leave a full buffer before it is asked for. Each try skips a larger share of the buffer."""
 _ASSET_KINDS = ("ASSET_CHANGED", "ASSET_ADDED", "ASSET_REMOVED")
 _ASSET_EVENTS = ("AssetChanged", "AssetAdded", "AssetRemoved")
@@ -62,7 +62,7 @@ class Device:
 def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
     # No proxy and no redirect: only the address in the file is ever called.
     headers = {"Accept": "text/xml", "Accept-Encoding": "identity"}
-    with httpx.Client(verify=_trust(), trust_env=False, timeout=10, headers=headers) as http:
+    with httpx.Client(verify=_ssl_context(), trust_env=False, timeout=10, headers=headers) as http:
         while True:
             device = _probe(http, machine)
             header = _header(_get(http, f"{device.url}/current", device.query))
@@ -74,13 +74,13 @@ def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
 
 
 @functools.cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     """One for all machines, since each takes a megabyte."""
     return ssl.create_default_context()
 
 
 def _follow(http: httpx.Client, device: Device, header: StreamHeader, marks: Mapping[str, Any]) -> Iterator[Batch]:
-    """Until the agent restarts or its buffer overruns."""
+    """Yields what is new until the agent restarts or its buffer overruns."""
     listed = _all_assets(http, device)
     if _holds(header, marks):
         sequence = marks["next"]
@@ -92,7 +92,7 @@ def _follow(http: httpx.Client, device: Device, header: StreamHeader, marks: Map
     marks = {"instance": header.instance, "next": sequence}
     yield Batch(device.items, values, marks, caught_up=False)
 
-    read_at, ends_passes = time.monotonic(), device.items.playing("tool", "execution", "parts")
+    read_at, ends_passes = time.monotonic(), device.items.with_roles("tool", "execution", "parts")
     known = {each.value.id for each in listed}
     while page := _sample(http, device, marks, max(1, min(_OBSERVATIONS_A_CALL, header.buffer_size - 1))):
         observations, sequence, caught_up = page
@@ -137,7 +137,7 @@ def _oldest_state(http: httpx.Client, device: Device, header: StreamHeader) -> t
     """The sequence to go on from, and each item's value before it."""
     if header.first <= 1:
         return header.first, []
-    for share in _HEAD_STARTS:
+    for share in _SKIPPED_SHARES:
         at = header.first + int(share * (header.last - header.first))
         if (values := _state_at(http, device, at)) is not None:
             return at + 1, values

@@ -18,7 +18,7 @@ from asyncua import Client, Node, ua
 from asyncua.crypto import uacrypto
 from cryptography import x509
 
-from toolwear.collect.controls.items import VITAL_ROLES, Item, ItemError, Items, called, choose_items
+from toolwear.collect.controls.items import VITAL_ROLES, Item, ItemError, Items, choose_items, items_named
 from toolwear.collect.machines import Batch, Machine
 from toolwear.collect.sources import umati
 from toolwear.collect.values import ENDED, LOST, SECOND_US, Value, microseconds, moment_of
@@ -29,7 +29,7 @@ _REPLY_WITHIN_S = 10
 _PUBLISH_EVERY_MS = 250
 _SAMPLE_EVERY_MS = 100
 _QUEUED_A_NODE = 10_000
-_STRAGGLERS_S = 0.6
+_WAIT_FOR_LATE_VALUES_S = 0.6
 """Each node's changes come together. They are held this long, so that those of all nodes can be put in order."""
 _HISTORY_LAGS_S = (0, 0.2, 1)
 """How long to wait, in turn, for a history that has not yet reached the present value."""
@@ -109,13 +109,13 @@ class Session:
         await self._client.check_connection()
         if self._ended:
             raise ConnectionError("it has ended the subscription")
-        vital = self._items.playing(*VITAL_ROLES)
+        vital = self._items.with_roles(*VITAL_ROLES)
         if any(each.overflowed and each.path in vital for _, each in self._arrived):
             raise ConnectionError("it has dropped values that were not fetched in time")
         if self._tool_list and time.monotonic() - self._listed_at > _LIST_TOOLS_EVERY_S:
             await self._list_tools(self._tool_list)
         # What came lately waits, unless it is older than something that has waited long enough.
-        due_at = time.monotonic() - _STRAGGLERS_S
+        due_at = time.monotonic() - _WAIT_FOR_LATE_VALUES_S
         until_us = max((each.time_us for arrived, each in self._arrived if arrived <= due_at), default=None)
         due = [each for _, each in self._arrived if until_us is not None and each.time_us <= until_us]
         self._arrived = [pair for pair in self._arrived if until_us is None or pair[1].time_us > until_us]
@@ -225,7 +225,7 @@ class Session:
             if not umati.is_in_tool(path)
         }
         for name in self._machine.choice.names:
-            if _NODE_ID.fullmatch(name) and not called(name, list(offered.values())):
+            if _NODE_ID.fullmatch(name) and not items_named(name, list(offered.values())):
                 node_id = await self._node_id(name)
                 own_name = (await self._client.get_node(node_id).read_browse_name()).Name
                 path = self._paths.setdefault(node_id, f"{name}/{own_name}")
@@ -266,7 +266,7 @@ class Session:
         self, marks: Mapping[str, int], current: list[Sample]
     ) -> tuple[list[Sample], list[Sample]] | None:
         """The values that stand since the marks, and the changes since. None if a change that matters is unknown."""
-        vital = self._items.playing(*VITAL_ROLES)
+        vital = self._items.with_roles(*VITAL_ROLES)
         standing, changes = [], []
         for now in current:
             if now.time_us == marks.get(now.path):
@@ -306,7 +306,7 @@ class Session:
         return []
 
     async def _list_tools(self, tool_list: ua.NodeId) -> None:
-        """Tools come and go as nodes."""
+        """Lists the tools again, since each that comes or goes adds or removes a node."""
         above, self._listed_at = self._paths[tool_list], time.monotonic()
         present = {_local(child.NodeId) for child in (await self._children([tool_list]))[0]}
         for node_id, path in list(self._paths.items()):
