@@ -29,7 +29,7 @@ from toolwear.passes import Pass, Signals, wear_range_um
 from toolwear.process import Process
 from toolwear.store import lists, log, machines, measured, registry, tool_list
 from toolwear.store.assessing import Assessor
-from toolwear.store.edges import Edge, is_stale
+from toolwear.store.edges import Edge
 from toolwear.store.lists import Filters, Page
 from toolwear.store.rebuild import without_model
 from toolwear.words import ChangeReason
@@ -188,7 +188,7 @@ def running_edges(
     labels, statuses = serving_labels(runtime, filters["process"]), machines.statuses(runtime.store.database)
 
     def marked(row: sa.Row) -> str:
-        marks: dict[str, Any] = {"stale": True} if is_stale(row.assessed_by, labels.get(row.process)) else {}
+        marks: dict[str, Any] = {"stale": True} if row.assessed_by != labels.get(row.process) else {}
         if row.machine in statuses and statuses[row.machine].status != "ok":
             marks["machine_status"] = statuses[row.machine].status
         return msgspec.json.encode(msgspec.json.decode(row.assessment) | marks).decode() if marks else row.assessment
@@ -197,7 +197,7 @@ def running_edges(
 
 
 def serving_labels(runtime: Runtime, process: str | None) -> dict[str, str]:
-    """For one process or all, the label that `edges.is_stale` compares with."""
+    """For one process or all, the label of the model and rules in force. An edge assessed by another is stale."""
     editions = registry.all_serving(runtime.store) if process is None else [registry.serving(runtime.store, process)]
     return {edition.process: edition.label for edition in editions}
 

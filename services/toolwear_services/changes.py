@@ -42,7 +42,10 @@ def note(
     call_id: str | None = None,
     after_pass: int | None = None,
 ) -> str:
-    """On the tool's current edge, after `after_pass` or the last that had ended by `at`. Returns its assessment."""
+    """Log a gap, a count or a trial on the tool's current edge, and return that edge's assessment.
+
+    The entry follows the last pass that had ended by `at`, or else `after_pass`, or else the edge's last pass.
+    """
     kind = _JOURNALED[type(content)]
 
     def attempt() -> str:

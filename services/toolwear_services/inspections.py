@@ -39,13 +39,13 @@ def inspect(ledger: Ledger, by: Assessor, process: str, tool: str, posted: Poste
 
     def attempt() -> str:
         with ledger.drafting(process, tool, author) as (connection, draft):
-            edge, number, olds = _subject(connection, draft, posted)
-            _draft(connection, draft, edge, number, olds, posted)
+            edge, number, replaced = _subject(connection, draft, posted)
+            _draft(connection, draft, edge, number, replaced, posted)
         if not draft.postings:
             return ledger.as_of_now(by, draft, edge)
         # A reading changes nothing that an edge passes on to the next.
         is_alone = (
-            edge.ended_at is not None and not posted.is_judgement and all(each.edge == edge.edge for each in olds)
+            edge.ended_at is not None and not posted.is_judgement and all(each.edge == edge.edge for each in replaced)
         )
         return ledger.commit(by, draft, edge if is_alone else None).row(edge.edge).assessment
 
@@ -56,16 +56,16 @@ def _subject(
     connection: sa.Connection, draft: Draft, posted: PostedInspection
 ) -> tuple[Edge, int, list[StoredInspection]]:
     """The edge and the pass that it is of, and the entries that it replaces."""
-    tool, edge_number, number, olds = draft.tool, posted.edge, posted.number, []
+    tool, edge_number, number, replaced = draft.tool, posted.edge, posted.number, []
     if posted.replaces is not None:
-        olds = summaries.inspections_of(connection, tool, seq=posted.replaces)
-        if not olds:
+        replaced = summaries.inspections_of(connection, tool, seq=posted.replaces)
+        if not replaced:
             raise ConflictError(
                 f"Entry {posted.replaces} of {tool.name} is no reading or judgement that stands. It may have been "
                 "corrected already. Read the edge again, at GET /v1/edges.",
                 "replaces",
             )
-        edge_number, number = edge_number or olds[0].edge, olds[0].number if number is None else number
+        edge_number, number = edge_number or replaced[0].edge, replaced[0].number if number is None else number
     elif (
         number is None
         and posted.at is not None
@@ -76,15 +76,15 @@ def _subject(
     if number is None and not (edge.last_pass or edge.running):
         raise InputError(f"Edge {edge.edge} of {tool.name} has no passes yet. Name the pass that was seen.", "pass")
     number = edge.last_pass if number is None else number
-    if olds and not (posted.flutes_um or posted.judged):
-        return edge, number, olds
+    if replaced and not (posted.flutes_um or posted.judged):
+        return edge, number, replaced
     there = summaries.inspections_of(connection, tool, edge=edge.edge, number=number)
-    same_kind = [each for each in there if bool(each.seen.judged) == posted.is_judgement and each not in olds]
-    if olds and same_kind:
+    same_kind = [each for each in there if bool(each.seen.judged) == posted.is_judgement and each not in replaced]
+    if replaced and same_kind:
         raise ConflictError(
             f"Pass {number} of edge {edge.edge} has another entry already. Correct or withdraw that one.", "pass"
         )
-    return edge, number, olds or same_kind
+    return edge, number, replaced or same_kind
 
 
 def _draft(
@@ -92,22 +92,22 @@ def _draft(
     draft: Draft,
     edge: Edge,
     number: int,
-    olds: Sequence[StoredInspection],
+    replaced: Sequence[StoredInspection],
     posted: PostedInspection,
 ) -> None:
-    flutes_um = _flutes_um(posted, olds[-1].seen.flutes_um if olds and posted.replaces is None else ())
+    flutes_um = _flutes_um(posted, replaced[-1].seen.flutes_um if replaced and posted.replaces is None else ())
     seen = Inspected(flutes_um, posted.judged, posted.confirmed, max(number - edge.last_pass, 0), number == 0)
     place = placing.place_after(connection, edge, number)
-    if [(old.entry.place, old.seen, old.entry.seq) for old in olds] == [(place, seen, edge.tally.last_seq)]:
+    if [(old.entry.place, old.seen, old.entry.seq) for old in replaced] == [(place, seen, edge.tally.last_seq)]:
         return  # A retry.
     now = _described(seen) if flutes_um or posted.judged else None
-    for old in olds:
+    for old in replaced:
         kind: JournalKind = "judgement_replaced" if old.seen.judged else "reading_replaced"
         detail = {"was": _described(old.seen) | {"received_at": old.entry.posted_at}, "now": now}
         named = {"edge": old.edge, "number": old.number, "corrects": old.entry.seq}
         draft.add(old.entry.place, Withdrawn(), kind, detail, **named)  # type: ignore[arg-type]
     if now:
-        in_journal: JournalKind | None = "edge_inspected" if draft.author.by and not olds else None
+        in_journal: JournalKind | None = "edge_inspected" if draft.author.by and not replaced else None
         draft.add(place, seen, in_journal, now, edge=edge.edge, number=number, at=posted.at)
 
 

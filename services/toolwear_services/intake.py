@@ -20,7 +20,7 @@ from toolwear_services.http.bodies import Upload
 from toolwear_services.ledger import Author, Draft, Ledger
 from toolwear_services.monitoring.metrics import count_pass
 
-_ARCHIVISTS = ThreadPoolExecutor(8, "archive")
+_ARCHIVE_THREADS = ThreadPoolExecutor(8, "archive")
 _COUNT_DOUBTED = "count_doubted"
 
 
@@ -116,9 +116,10 @@ def _repeated(ledger: Ledger, by: Assessor, draft: Draft, arrival: Arrival, repe
         )
         current = ledger.commit(by, draft).current or current
     action_now = _more_urgent(current, stored["action"])
-    is_bare = not (arrival.is_unique() or arrival.pass_.indicators or arrival.pass_.loads)
-    hides = current.running and (_is_count_doubted(current) or (action_now and not arrival.call_id))
-    return Taken(False, current.assessment if not repeat.is_sure or (is_bare and hides) else repeat.answer, action_now)
+    is_only_counted = not (arrival.is_unique() or arrival.pass_.indicators or arrival.pass_.loads)
+    would_hide_advice = current.running and (_is_count_doubted(current) or (action_now and not arrival.call_id))
+    answer = current.assessment if not repeat.is_sure or (is_only_counted and would_hide_advice) else repeat.answer
+    return Taken(False, answer, action_now)
 
 
 def _doubt(draft: Draft, arrival: Arrival, message: str, digest: bytes | None = None) -> None:
@@ -162,4 +163,4 @@ def _archive(ledger: Ledger, edge: Edge, digest: bytes, upload: Upload | None) -
     if upload is None:
         return None, None
     key = f"signals/{quote(edge.process, safe='')}/{digest[:1].hex()}/{digest.hex()}-{edge.edge}{upload.suffix}"
-    return key, _ARCHIVISTS.submit(ledger.store.archive.put, key, upload.data)
+    return key, _ARCHIVE_THREADS.submit(ledger.store.archive.put, key, upload.data)

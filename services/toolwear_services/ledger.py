@@ -1,4 +1,4 @@
-"""The way of every call that writes: read the tool, draft entries for its log, assess it with them, and save."""
+"""The steps of every call that writes: read the tool, draft entries for its log, assess it with them, and save."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -52,12 +52,11 @@ class Draft:
         call_id: str | None = None,
         corrects: int | None = None,
         told: Told | None = None,
-    ) -> int:
-        """Returns the entry's `seq`. `detail`, `edge` and `number` are what the journal shows."""
+    ) -> None:
+        """Add an entry. `detail`, `edge` and `number` are what the journal shows."""
         seq, when = self.tool.revision + len(self.postings) + 1, self.now if at is None else at
         entry = Entry(seq, place, content, when, self.now, call_id, self.author.by, self.author.key, corrects, told)
         self.postings.append(Posting(entry, edge, number, journal, detail))
-        return seq
 
 
 @dataclass(frozen=True)

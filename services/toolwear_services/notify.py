@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from toolwear.errors import InputError
 from toolwear.store import jobs, machines, notifications, outbox
 from toolwear.store.database import Database
-from toolwear.store.edges import BREAKAGES
+from toolwear.store.edges import is_broken
 from toolwear.store.notifications import News, receiver_name
 from toolwear.store.tables import edges
 from toolwear_services import settings
@@ -101,20 +101,18 @@ def _message(rows: Sequence[sa.Row]) -> tuple[str, str]:
 
 def _of_edge(now: dict[str, Any]) -> News:
     codes = [reason["code"] for reason in now["reasons"]]
-    is_broken = any(code in BREAKAGES for code in codes)
     where = f" on {now['machine']}" if now.get("machine") else ""
-    advice = f"Change {now['tool']}{where} now{': it is broken' if is_broken else ''}."
+    advice = f"Change {now['tool']}{where} now{': it is broken' if is_broken(now) else ''}."
     text = " ".join([advice, *(reason["message"] for reason in now["reasons"][:1])])
     path = address("/tool", process=now["process"], tool=now["tool"], edge=now["edge"])
-    return News(f"{path} {'broken' if is_broken else codes[:1]}", text, path)
+    return News(f"{path} {'broken' if is_broken(now) else codes[:1]}", text, path)
 
 
 def _of_broken_edges(database: Database) -> Iterator[News]:
     """Those that were taken out broken. The subject is that of the alarm, so an edge that raised one is told once."""
     lately = edges.c.ended_at > time.time() - notifications.REMEMBERED_FOR_S
     query = sa.select(*edges.c["process", "tool", "edge"]).where(lately, edges.c.end_reason == "broken")
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
+    rows = database.rows(query)
     for row in rows:
         path = address("/tool", **row._asdict())
         yield News(f"{path} broken", f"{row.tool} was taken out broken. Check its last parts.", path)

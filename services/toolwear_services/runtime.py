@@ -105,11 +105,11 @@ class Runtime:
     def repeat_after_carry_over(self, name: str, job: Callable[[], object], *, every_s: float) -> None:
         """For a job that is less urgent than the advice. It waits for outdated edges, for one more pause at most."""
 
-        def in_its_turn() -> None:
+        def after_waiting() -> None:
             self._carry_over.wait_up_to(every_s)
             job()
 
-        self.background.repeat(name, in_its_turn, every_s=every_s)
+        self.background.repeat(name, after_waiting, every_s=every_s)
 
     def _check_models(self) -> None:
         """One process that can't be served is no reason to take the gateway from all the others."""

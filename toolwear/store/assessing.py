@@ -290,7 +290,7 @@ def _opening(model: Model, edge: ResolvedEdge, last: FoldedEdge) -> Checkpoint:
 
 
 def _ended(edge: ResolvedEdge, later: Sequence[ResolvedEdge]) -> tuple[float | None, str | None] | None:
-    """When and why. With no tool change, a pass of a later edge ends it."""
+    """When and why the edge ended, if it has. With no tool change, a pass of a later edge ends it."""
     if edge.change:
         return edge.change.at, edge.change.content.reason  # type: ignore[union-attr]
     return next(((each.tally.started_at, "other") for each in later if each.tally.number or each.change), None)
@@ -322,7 +322,7 @@ def _is_past(model: Model, reading: Measurement | None) -> bool:
 
 
 def _named(edge: Edge, tally: Tally, given: Assessment) -> tuple[Assessment, float | None]:
-    """With the edge's name, its last pass's id and the times; and the seconds until the change by the clock."""
+    """The assessment with the edge's name, its last pass's id and times added; and the seconds until it is due."""
     passes, change_at = given["change_in_passes"], None
     pace_s = seconds_a_pass(tally) if passes else 0.0
     due_in_s = None if passes is None or pace_s is None or passes * pace_s > LONGEST_WAIT_S else passes * pace_s

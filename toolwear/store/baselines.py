@@ -18,7 +18,6 @@ def reset(database: Database, process: str, *, by: str | None, key: str | None) 
 def resets(database: Database) -> dict[str, list[float]]:
     """By process, in seconds since 1970, oldest first."""
     found, query = defaultdict(list), sa.select(baseline_resets).order_by(baseline_resets.c.id)
-    with database.reading() as connection:
-        for row in connection.execute(query):
-            found[row.process].append(row.changed_at)
+    for row in database.rows(query):
+        found[row.process].append(row.changed_at)
     return found

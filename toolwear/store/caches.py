@@ -46,8 +46,8 @@ def save(connection: sa.Connection, assessed: Assessed, announce: Announce, *, r
         if not assessed.is_appended:
             first, last = assessed.edges[0].row.edge, assessed.edges[-1].row.edge if assessed.end else END
             lies_between = sa.tuple_(table.c.edge, table.c.number) >= (first, assessed.start.progress.tally.number)
-            doomed = table.delete().filter_by(process=tool.process, tool=tool.name)
-            connection.execute(doomed.where(lies_between, table.c.edge <= last, position(table) > after))
+            deletion = table.delete().filter_by(process=tool.process, tool=tool.name)
+            connection.execute(deletion.where(lies_between, table.c.edge <= last, position(table) > after))
         for row in _rows(tool_id, assessed, table):
             prepared.write(connection, _INSERTS[table], row)
 

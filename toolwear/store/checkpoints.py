@@ -67,7 +67,7 @@ def due(steps: Sequence[Step]) -> list[int]:
 
 
 def tip(edge: Edge, label: str) -> Checkpoint | None:
-    """After all of the edge's entries. It reads nothing. None unless this model, under these rules, left a state."""
+    """The checkpoint after the edge's last entry, from its row. None unless that has a state with this label."""
     state = kept_state(edge.state) if edge.assessed_by == label else None
     return Checkpoint(edge.tally.position, edge.so_far, state) if state else None
 
@@ -103,7 +103,7 @@ def add(connection: sa.Connection, tool_id: int, label: str, made: Sequence[Chec
 
 
 def kept_state(state: bytes) -> EdgeState | None:
-    """None if there is none, or a toolwear that lays it out differently left it. The log then gives it anew."""
+    """Decode a stored state. None if it is empty or has another layout. It is then folded anew from the log."""
     try:
         return load_state(state)
     except msgspec.DecodeError:

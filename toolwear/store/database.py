@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,6 +41,11 @@ class Database:
             else:
                 with self.engine.connect() as connection:  # A transaction would cost two round trips.
                     yield connection.execution_options(isolation_level="AUTOCOMMIT")
+
+    def rows(self, query: sa.Executable, parameters: Mapping[str, Any] | None = None) -> Sequence[sa.Row]:
+        """Run one query that only reads, and return all its rows."""
+        with self.reading() as connection:
+            return connection.execute(query, parameters).all()
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

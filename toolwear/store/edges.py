@@ -121,7 +121,7 @@ _INSERT, _UPDATE = edges.insert(), edges.update().where(edges.c.id == sa.bindpar
 
 
 def listed(process: Process, assessment: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a row that has this as its assessment as of now."""
+    """The columns of an edge's row that follow from its current assessment."""
     copied = {name: assessment[name] for name in ("action", "change_in_passes", "change_in_s")}
     return copied | {"assessment": msgspec.json.encode(assessment).decode(), "urgency": urgency_of(process, assessment)}
 
@@ -137,9 +137,13 @@ def urgency_of(process: Process, assessment: dict[str, Any]) -> int:
     return ACTIONS.index(assessment["action"]) * RANKS_AN_ACTION + int(rank)
 
 
+def is_broken(assessment: dict[str, Any]) -> bool:
+    return any(reason["code"] in BREAKAGES for reason in assessment["reasons"])
+
+
 def _share_used(process: Process, assessment: dict[str, Any]) -> float:
     """Wear over its limit or, with no wear, the share of the fixed life."""
-    if any(reason["code"] in BREAKAGES for reason in assessment["reasons"]):
+    if is_broken(assessment):
         return math.inf
     if assessment["wear_um"] and process.severe_above_um:
         return assessment["wear_um"]["estimate"] / process.severe_above_um
@@ -188,11 +192,6 @@ def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str
     ends = [sa.select(end(edges.c.assessed_by)).where(running).scalar_subquery() for end in (sa.func.min, sa.func.max)]
     query = sa.select(processes.c.name, *ends).where(sa.true() if process is None else processes.c.name == process)
     return {name: set(labels) - {None} for name, *labels in connection.execute(query)}
-
-
-def is_stale(assessed_by: str, label: str | None) -> bool:
-    """Whether an edge's assessment is by another model, or under other rules, than those of this label."""
-    return assessed_by != label
 
 
 def outdated(connection: sa.Connection, process: str, label: str) -> Sequence[sa.Row]:

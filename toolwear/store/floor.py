@@ -22,7 +22,7 @@ _SHOWN_IN_JOURNAL = ("tool_changed", "change_undone", "count_set", "pass_voided"
 
 def most_urgent(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
     query = _LISTED.where(*_wanted(filters)).order_by(*edges.c["urgency", "process", "tool"])
-    return _rows(database, query.offset(offset).limit(limit))
+    return database.rows(query.offset(offset).limit(limit))
 
 
 def due(database: Database, filters: Filters, within_s: float, offset: int, limit: int | None) -> Sequence[sa.Row]:
@@ -30,29 +30,29 @@ def due(database: Database, filters: Filters, within_s: float, offset: int, limi
     is_near = sa.and_(edges.c.due_in_s.is_(None), edges.c.action == "plan_change")
     query = _LISTED.where(sa.or_(edges.c.due_in_s <= within_s, is_near), *_wanted(filters))
     order = edges.c.machine, edges.c.due_in_s.nulls_last(), *edges.c["urgency", "process", "tool"]
-    return _rows(database, query.order_by(*order).offset(offset).limit(limit))
+    return database.rows(query.order_by(*order).offset(offset).limit(limit))
 
 
 def on_machine(database: Database, machine: str, limit: int) -> list[Edge]:
     """Its running edges, the most urgent first."""
     query = sa.select(*edges.c[Edge.__struct_fields__]).where(_RUNNING, edges.c.machine == machine)
-    return [Edge(*row) for row in _rows(database, query.order_by(edges.c.urgency + 0).limit(limit))]
+    return [Edge(*row) for row in database.rows(query.order_by(edges.c.urgency + 0).limit(limit))]
 
 
 def removed(database: Database, filters: Filters, offset: int, limit: int) -> Sequence[sa.Row]:
     """Edges that have ended, the latest first."""
     shown = edges.c["process", "tool", "edge", "machine", "last_pass", "action", "ended_at", "end_reason"]
     query = sa.select(*shown).where(edges.c.ended_at.is_not(None), edges.c.last_pass > 0, *_wanted(filters))
-    return _rows(database, query.order_by(edges.c.ended_at.desc()).offset(offset).limit(limit))
+    return database.rows(query.order_by(edges.c.ended_at.desc()).offset(offset).limit(limit))
 
 
 def by_action(database: Database, filters: Filters) -> dict[str, int]:
     """How many running edges have each action. `continue` on a machine that is not counted is `uncounted`."""
     query = sa.select(edges.c.action, sa.func.count()).where(*_wanted(filters)).group_by(edges.c.action)
-    counts = {row.action: row[1] for row in _rows(database, query.where(_COUNTED))}
+    counts = {row.action: row[1] for row in database.rows(query.where(_COUNTED))}
     if names := list(statuses(database, filters.get("machine"), uncounted=True)):
         unseen = query.where(_RUNNING, edges.c.machine.in_(names), edges.c.action == "continue")
-        for _, count in _rows(database, unseen):
+        for _, count in database.rows(unseen):
             counts |= {"continue": max(counts.get("continue", 0) - count, 0), "uncounted": count}
     return counts
 
@@ -66,9 +66,9 @@ def by_machine_and_action(database: Database, names: Sequence[str]) -> dict[str,
 
 
 def machines(database: Database) -> list[str]:
-    """Those that have a running edge."""
+    """The names of the machines that have a running edge."""
     query = sa.select(edges.c.machine).where(_RUNNING, edges.c.machine != "").distinct()
-    return [row.machine for row in _rows(database, query)]
+    return [row.machine for row in database.rows(query)]
 
 
 def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, float, float, float]]:
@@ -78,16 +78,14 @@ def estimates(database: Database, edge: Edge, points: int) -> list[tuple[int, fl
     query = sa.select(passes.c.number, *events.c["low_um", "estimate_um", "high_um"]).select_from(with_entry(passes))
     query = query.where(of_edge(passes), passes.c.number.in_(shown), events.c.estimate_um.is_not(None))
     query = query.order_by(passes.c.number)
-    with database.reading() as connection:
-        return [tuple(row) for row in connection.execute(query, edge.name)]
+    return [tuple(row) for row in database.rows(query, edge.name)]
 
 
 def loads(database: Database, edge: Edge, most: int) -> dict[int, dict[str, Any]]:
     """By pass, the `loads` in the answers to the edge's last passes."""
     query = sa.select(passes.c.number, events.c.record.label("answer")).select_from(with_entry(passes))
     query = query.where(of_edge(passes)).order_by(passes.c.number.desc())
-    with database.reading() as connection:
-        rows = connection.execute(query.limit(most), edge.name).all()
+    rows = database.rows(query.limit(most), edge.name)
     return {number: msgspec.json.decode(answer).get("loads", {}) for number, answer in reversed(rows)}
 
 
@@ -102,20 +100,20 @@ def journal(database: Database, edge: Edge, most: int) -> list[dict[str, Any]]:
     """The latest changes, counts and corrections of the edge's tool, each with its detail."""
     query = sa.select(*events.c["journal", "edge", "number", "posted_at", "posted_by", "record"])
     query = query.where(IN_JOURNAL, events.c.tool_id == edge.tool_id, events.c.journal.in_(_SHOWN_IN_JOURNAL))
-    rows = _rows(database, query.order_by(events.c.seq.desc()).limit(most))
+    rows = database.rows(query.order_by(events.c.seq.desc()).limit(most))
     return [msgspec.json.decode(row.record) | row._asdict() for row in rows]
 
 
 def gaps(database: Database, edge: Edge, up_to_pass: int) -> int:
-    """How many were reported on the edge by that pass."""
+    """The number of gaps that were reported on the edge up to that pass."""
     query = sa.select(sa.func.count()).select_from(events).where(IN_JOURNAL, events.c.number <= up_to_pass)
-    return _rows(database, query.filter_by(tool_id=edge.tool_id, journal="gap_reported", edge=edge.edge))[0][0]
+    return database.rows(query.filter_by(tool_id=edge.tool_id, journal="gap_reported", edge=edge.edge))[0][0]
 
 
 def _counts(database: Database, column: sa.Column, wanted: sa.ColumnElement[bool]) -> dict[str, dict[str, int]]:
     query = sa.select(edges.c.action, column, sa.func.count()).where(wanted).group_by(edges.c.action, column)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for action, name, count in _rows(database, query):
+    for action, name, count in database.rows(query):
         counts[name][action] = count
     return counts
 
@@ -131,8 +129,3 @@ def _filter(name: str, value: str) -> sa.ColumnElement[bool]:
         return edges.c[name] == value
     # As an expression a filter can't draw SQLite to its own index, after which it would sort every match.
     return edges.c[name] + "" == value
-
-
-def _rows(database: Database, query: sa.Select) -> Sequence[sa.Row]:
-    with database.reading() as connection:
-        return connection.execute(query).all()

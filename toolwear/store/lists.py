@@ -75,7 +75,7 @@ def journal(database: Database, filters: Filters, cursor: str | None, limit: int
 
 
 def latest_pass(database: Database, process: str) -> Pass | None:
-    """As it came."""
+    """The last pass that the process received, as it was posted."""
     query = sa.select(events.c.payload).select_from(with_entry(passes)).where(passes.c.process == process)
     with database.reading() as connection:
         payload = connection.scalar(query.order_by(passes.c.received_at.desc()).limit(1))

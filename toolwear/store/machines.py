@@ -53,8 +53,7 @@ def statuses(database: Database, machine: str | None = None, *, uncounted: bool 
         query = query.filter_by(machine=machine)
     if uncounted:
         query = query.where(sa.or_(machines.c.status != "ok", machines.c.expires_at <= now))
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
+    rows = database.rows(query)
     return {
         row.machine: MachineStatus(row.machine, row.status, row.last_heard_at, row.detail)
         if now < row.expires_at

@@ -94,7 +94,7 @@ def served_pass(row: Sequence, process: Process) -> ServedPass:
 
 
 def times_received(store: Store, name: str) -> set[float]:
-    """Of every pass that this store has had for a process's tools, voided ones too."""
+    """The time of receipt of every pass of a process's tools, voided ones too."""
     of_process = events.c.tool_id.in_(sa.select(tools.c.id).filter_by(process=name))
     with store.database.reading() as connection:
         return set(connection.scalars(sa.select(events.c.posted_at).where(of_process, events.c.kind == "pass")))

@@ -68,8 +68,7 @@ def forget_old(connection: sa.Connection) -> None:
 def waiting(database: Database, receiver: str) -> Sequence[sa.Row]:
     """Oldest first."""
     query = sa.select(notifications).filter_by(receiver=receiver, sent=False)
-    with database.reading() as connection:
-        return connection.execute(query.order_by(notifications.c.created_at, notifications.c.subject)).all()
+    return database.rows(query.order_by(notifications.c.created_at, notifications.c.subject))
 
 
 def mark_sent(database: Database, rows: Sequence[sa.Row]) -> None:

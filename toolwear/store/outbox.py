@@ -38,8 +38,7 @@ def add(connection: sa.Connection, process: str, tool: str, payload: str) -> Non
 def due(database: Database, most: int) -> list[Message]:
     """The longest due first. A tool's messages go out in order, so only its first can be among them."""
     query = sa.select(outbox).where(outbox.c.due_at <= time.time(), _IS_FIRST_OF_ITS_TOOL)
-    with database.reading() as connection:
-        return [Message(*row) for row in connection.execute(query.order_by(outbox.c.due_at, outbox.c.id).limit(most))]
+    return [Message(*row) for row in database.rows(query.order_by(outbox.c.due_at, outbox.c.id).limit(most))]
 
 
 def claim(database: Database, message: Message, *, for_s: float) -> bool:

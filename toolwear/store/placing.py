@@ -67,7 +67,7 @@ class Arrival:
         return datetime.fromisoformat(self.pass_.ended_at).timestamp() if self.pass_.ended_at else None
 
     def digest(self, process: str | None = None, tool: str | None = None) -> bytes:
-        """Of its content. `process` and `tool` stand in for those that it came with.
+        """A hash of its content. `process` and `tool` stand in for those that it came with.
 
         Digests are stored, so the fields that came after schema 0001 count only where they are given.
         """
@@ -107,26 +107,26 @@ def place_pass(
         return _repeat(connection, tool, arrival, stored)
 
     edge = _edge_of_pass(connection, tool, current, arrival)
-    twin = None if arrival.call_id else _twin(connection, tool, edge, arrival, digest)
+    duplicate = None if arrival.call_id else _duplicate(connection, tool, edge, arrival, digest)
     number = _number_on(connection, edge, arrival.pass_.number)
     holder = pass_up_to(connection, edge, number) if 0 < number <= edge.last_pass else None
     holder = holder if holder and holder.number == number else None
     place = _place_of_pass(connection, edge, number)
     if holder and place >= place_of(holder):
-        if stored := twin or (holder if _has_content(holder, arrival, digest) else None):
+        if stored := duplicate or (holder if _has_content(holder, arrival, digest) else None):
             return _repeat(connection, tool, arrival, stored)
         raise ConflictError(
             f"Pass {number} of {tool.name}, edge {edge.edge}, is stored with other content. If the tool was changed, "
             "post that to /v1/tool-changes first; else mend the pass number, or void the stored pass.",
             "pass",
         )
-    if twin:
+    if duplicate:
         is_next = number == edge.last_pass + 1 and edge.ended_at is None
-        if number != arrival.pass_.number and not is_next and twin.edge == edge.edge:  # Its number is taken after all.
-            return _repeat(connection, tool, arrival, twin)
-        was_sent_last = not is_next and _is_latest(connection, tool, twin) and is_recent(twin.received_at)
+        if number != arrival.pass_.number and not is_next and duplicate.edge == edge.edge:
+            return _repeat(connection, tool, arrival, duplicate)  # Its number is taken after all.
+        was_sent_last = not is_next and _is_latest(connection, tool, duplicate) and is_recent(duplicate.received_at)
         if arrival.is_unique() or was_sent_last or edge.ended_at is not None:
-            return _repeat(connection, tool, arrival, twin)
+            return _repeat(connection, tool, arrival, duplicate)
     if edge.edge > current.edge and not _begins_edge(connection, current, edge.edge, number):
         raise ConflictError(
             f"The pass names edge {edge.edge}, but {tool.name} is on edge {current.edge}, and nothing shows that a new "
@@ -171,7 +171,7 @@ def edge_inspected(connection: sa.Connection, current: Edge, edge: int | None, n
 
 
 def place_after(connection: sa.Connection, edge: Edge, number: int) -> Place:
-    """Of what follows a pass of the edge, recorded or not. For one that has yet to come, the edge's present end."""
+    """The place just after a pass of the edge, recorded or not. For a pass yet to come, the edge's present end."""
     if number >= edge.last_pass:
         return edge.tally.here
     if number == 0:
@@ -211,7 +211,7 @@ def is_recent(posted_at: float) -> bool:
 
 
 def _edge_of_pass(connection: sa.Connection, tool: Tool, current: Edge, arrival: Arrival) -> Edge:
-    """The one that it names, or else the one that was in the machine when it ended."""
+    """The edge that the pass names, or else the one that was in the machine when the pass ended."""
     number, at = arrival.pass_.number, arrival.at
     if arrival.edge == current.edge + 1 and current.tally.sent_number < current.last_pass:
         return current  # The caller doesn't know that the change which began that edge was undone.
@@ -275,13 +275,13 @@ def _begins_edge(connection: sa.Connection, current: Edge, wanted: int, number: 
     return 0 < number <= (current.last_pass if wanted == current.edge + 1 else first.number)
 
 
-def _twin(connection: sa.Connection, tool: Tool, edge: Edge, arrival: Arrival, digest: bytes) -> sa.Row | None:
+def _duplicate(connection: sa.Connection, tool: Tool, edge: Edge, arrival: Arrival, digest: bytes) -> sa.Row | None:
     """The latest stored pass with the same content, unless the caller says that this is another cut."""
-    twin = _BY_DIGEST.first(connection, {"digest": digest})
-    if twin is None or (arrival.edge not in (None, twin.first_edge) and edge.edge != twin.edge):
+    duplicate = _BY_DIGEST.first(connection, {"digest": digest})
+    if duplicate is None or (arrival.edge not in (None, duplicate.first_edge) and edge.edge != duplicate.edge):
         return None
-    # If the twin's tool was renamed, a new tool may have its old name.
-    return twin if twin.tool_id == tool.id or arrival.is_unique() else None
+    # If the duplicate's tool was renamed, a new tool may have its old name.
+    return duplicate if duplicate.tool_id == tool.id or arrival.is_unique() else None
 
 
 def _repeat(connection: sa.Connection, tool: Tool, arrival: Arrival, stored: sa.Row) -> Repeat:

@@ -94,8 +94,7 @@ def machines(database: Database, process: str) -> dict[str, int]:
 
     The highest id would not do: PostgreSQL may commit a lower one later, and undoing voids and moves passes.
     """
-    with database.reading() as connection:
-        rows = connection.execute(_MACHINES, {"process": process, "window": WINDOW_PASSES, "most": MOST_MACHINES}).all()
+    rows = database.rows(_MACHINES, {"process": process, "window": WINDOW_PASSES, "most": MOST_MACHINES})
     return {row.name: int(row.stamp) for row in rows if row.seen > rows[0].seen - IDLE_AFTER_S}
 
 
@@ -135,21 +134,19 @@ def _ends_of_edges(latest_first: sa.Select, limit_um: float) -> sa.Select:
 def checked_answers(database: Database, process: str, version: str, machine: str | None) -> list[Checked]:
     """The latest measurements whose passes this model answered, the latest first. A doubted one is left out."""
     query = _CHECKED if machine is None else _CHECKED.where(passes.c.machine == machine)
-    with database.reading() as connection:
-        rows = connection.execute(query, {"process": process, "version": version})
-        return [
-            Checked((tool, edge), *wear_um)
-            for progress, number, tool, edge, *wear_um in rows
-            if number not in PROGRESS.decode(progress).disbelieved
-        ]
+    rows = database.rows(query, {"process": process, "version": version})
+    return [
+        Checked((tool, edge), *wear_um)
+        for progress, number, tool, edge, *wear_um in rows
+        if number not in PROGRESS.decode(progress).disbelieved
+    ]
 
 
 def running(database: Database) -> list[Running]:
     group = edges.c["process", "machine", "action"]
     soonest = [sa.func.min(column) for column in edges.c["change_in_passes", "change_in_s"]]
     query: sa.Select = sa.select(*group, sa.func.count(), *soonest).where(edges.c.running, _SERVED).group_by(*group)
-    with database.reading() as connection:
-        return [Running(*row) for row in connection.execute(query)]
+    return [Running(*row) for row in database.rows(query)]
 
 
 def ended(database: Database, rules: Mapping[str, Process]) -> list[Ended]:

@@ -16,9 +16,9 @@ def sweep_one(store: Store, *, ended_before: float) -> bool:
             return False
         name = {"of_process": edge.process, "of_tool": edge.tool, "of_edge": edge.edge}
         payloads = sa.select(events.c.payload).select_from(with_entry(passes)).where(of_edge(passes))
-        doomed = [] if edge.is_inspected or edge.end_reason in JUDGED else connection.scalars(payloads, name).all()
+        unwanted = [] if edge.is_inspected or edge.end_reason in JUDGED else connection.scalars(payloads, name).all()
     # Files go first: after a crash the edge is still due, where the other order would strand them.
-    store.archive.remove([key for payload in doomed if (key := log.content_of(payload).signals)])
+    store.archive.remove([key for payload in unwanted if (key := log.content_of(payload).signals)])
     with store.database.writing() as connection:
         swept = edges.update().filter_by(id=edge.id, is_inspected=edge.is_inspected)
         connection.execute(swept.values(unswept=False))

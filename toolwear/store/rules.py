@@ -46,8 +46,7 @@ class Change:
 
 def of_all(database: Database) -> dict[str, Process]:
     """Every process with its rules in force, removed ones too. No bundle is opened."""
-    with database.reading() as connection:
-        return {name: from_json(rules) for name, rules in connection.execute(sa.select(*processes.c["name", "rules"]))}
+    return {name: from_json(rules) for name, rules in database.rows(sa.select(*processes.c["name", "rules"]))}
 
 
 def of_process(database: Database, name: str) -> Process:
@@ -58,30 +57,27 @@ def of_process(database: Database, name: str) -> Process:
 
 
 def simulated(database: Database, names: Iterable[str]) -> set[str]:
-    """Those among these processes."""
+    """The names of the simulated processes among these."""
     query = sa.select(processes.c.name, processes.c.rules).where(processes.c.name.in_(set(names)))
-    with database.reading() as connection:
-        return {row.name for row in connection.execute(query) if json.loads(row.rules).get("simulated")}
+    return {row.name for row in database.rows(query) if json.loads(row.rules).get("simulated")}
 
 
 def history(database: Database, name: str, last: int | None = None) -> list[Change]:
     """All changes of a process, or its `last` so many, oldest first."""
     query = sa.select(rule_changes).where(rule_changes.c.process == name).order_by(rule_changes.c.id.desc())
-    with database.reading() as connection:
-        return [_change(row) for row in reversed(connection.execute(query.limit(last)).all())]
+    return [_change(row) for row in reversed(database.rows(query.limit(last)))]
 
 
 def histories(database: Database) -> dict[str, list[Change]]:
     """`history` of every process."""
     found: dict[str, list[Change]] = {}
-    with database.reading() as connection:
-        for row in connection.execute(sa.select(rule_changes).order_by(rule_changes.c.id)):
-            found.setdefault(row.process, []).append(_change(row))
+    for row in database.rows(sa.select(rule_changes).order_by(rule_changes.c.id)):
+        found.setdefault(row.process, []).append(_change(row))
     return found
 
 
 def operations_seen(database: Database, name: str) -> set[str]:
-    """Those of the latest passes of a process."""
+    """The operations that the latest passes of a process name."""
     query = sa.select(passes.c.operation).filter_by(process=name).order_by(passes.c.received_at.desc()).limit(500)
     with database.reading() as connection:
         return set(filter(None, connection.scalars(query)))

@@ -164,8 +164,7 @@ def where(database: Database, *conditions: sa.ColumnElement[bool], latest: int |
     query = _SUMMARIES.where(*conditions)
     if latest is not None:
         query = query.where(edges.c.ended_at.is_not(None)).order_by(edges.c.ended_at.desc()).limit(latest)
-    with database.reading() as connection:
-        rows = connection.execute(query).all()
+    rows = database.rows(query)
     return _summaries(database, rows)
 
 
@@ -190,10 +189,9 @@ def learnable_since_training(database: Database, process: str) -> int:
 
 def _summaries(database: Database, rows: Sequence[Any]) -> list[EdgeSummary]:
     ids, by_edge = [row.id for row in rows if row.is_inspected], defaultdict(list)
-    with database.reading() as connection:
-        for start in range(0, len(ids), ROWS_AT_ONCE):
-            for each in connection.execute(_OF_EDGES, {"ids": ids[start : start + ROWS_AT_ONCE]}):
-                by_edge[each.id].append(each)
+    for start in range(0, len(ids), ROWS_AT_ONCE):
+        for each in database.rows(_OF_EDGES, {"ids": ids[start : start + ROWS_AT_ONCE]}):
+            by_edge[each.id].append(each)
     return [_summary(row, by_edge.get(row.id, ())) for row in rows]
 
 

@@ -45,8 +45,7 @@ def listed_in(connection: sa.Connection, tool: str) -> str:
 def everything(database: Database) -> dict[str, list[str]]:
     """Every tool with its processes, `process_of` last. A name that callers use in several processes has several."""
     query = sa.select(*tool_list.c["tool", "process"]).where(_served(tool_list)).order_by(tool_list.c.id)
-    with database.reading() as connection:
-        listed = {tool: [process] for tool, process in connection.execute(query)}
+    listed = {tool: [process] for tool, process in database.rows(query)}
     return {tool: names for tool, names in (posted(database) | listed).items() if not _ONLY_HISTORY.search(tool)}
 
 
@@ -55,9 +54,8 @@ def posted(database: Database) -> dict[str, list[str]]:
     named = edges.c["process", "tool"]
     query = sa.select(*named).group_by(*named).having(_served(edges)).order_by(sa.func.max(edges.c.id))
     found: dict[str, list[str]] = {}
-    with database.reading() as connection:
-        for process, tool in connection.execute(query):
-            found.setdefault(tool, []).append(process)
+    for process, tool in database.rows(query):
+        found.setdefault(tool, []).append(process)
     return found
 
 
@@ -65,9 +63,8 @@ def counted_since(database: Database) -> dict[str, float]:
     """When the log of each tool begins."""
     first = sa.select(events.c.at).where(events.c.tool_id == tools.c.id).order_by(*events.c[POSITION]).limit(1)
     began_at = first.scalar_subquery()
-    with database.reading() as connection:
-        rows = connection.execute(sa.select(tools.c.name, began_at).order_by(began_at.desc()))
-        return {name: at for name, at in rows if at is not None}
+    rows = database.rows(sa.select(tools.c.name, began_at).order_by(began_at.desc()))
+    return {name: at for name, at in rows if at is not None}
 
 
 def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None, key: str | None) -> None:
@@ -81,5 +78,4 @@ def put(connection: sa.Connection, listed: Mapping[str, str], *, by: str | None,
 def history(database: Database, process: str, last: int) -> Sequence[sa.Row]:
     """Who put which tool into a process, and when: the `last` so many, the latest first."""
     query = sa.select(tool_list).where(tool_list.c.process == process).order_by(tool_list.c.id.desc()).limit(last)
-    with database.reading() as connection:
-        return connection.execute(query).all()
+    return database.rows(query)

@@ -84,9 +84,8 @@ def lately_judged(database: Database) -> dict[str, tuple[int, float]]:
     """The processes that may have a new proposal, each with a mark that changes with its next judged edge."""
     is_judged = sa.or_(edges.c.is_inspected, edges.c.end_reason.in_(JUDGED))
     query = sa.select(edges.c.process, sa.func.count(), sa.func.max(edges.c.ended_at)).group_by(edges.c.process)
-    with database.reading() as connection:
-        rows = connection.execute(query.where(is_judged, edges.c.ended_at > time.time() - LATELY_S))
-        return {name: (count, last) for name, count, last in rows}
+    rows = database.rows(query.where(is_judged, edges.c.ended_at > time.time() - LATELY_S))
+    return {name: (count, last) for name, count, last in rows}
 
 
 def _latest_edges(database: Database, name: str, trial: Trial | None) -> list[EdgeSummary]:
@@ -126,8 +125,8 @@ def _weighed(edge: EdgeSummary, process: Process, usual: Mapping[str, Work], sin
         told = "It was changed as worn on the advice, which is no judgement" if edge.reason == "worn" else "Not judged"
         return Weighed(edge, replace(seen, suspect=edge.reason == "worn"), f"{told}, so it can't lengthen the life.")
     ended = replace(seen, ended=True, passed=good)
-    is_a_call = judged.get(outcome.found_at) == "worn" and wear_um.get(outcome.found_at, 0) <= process.limit_um
-    if is_a_call and (edge.on_trial or edge.was_warned(process.limit_um)):
+    is_only_judged = judged.get(outcome.found_at) == "worn" and wear_um.get(outcome.found_at, 0) <= process.limit_um
+    if is_only_judged and (edge.on_trial or edge.was_warned(process.limit_um)):
         called = replace(ended, reached=outcome.found_at * a_pass, at_a_stop=True)
         return Weighed(edge, called, f"Called worn at the stop after pass {outcome.found_at}.")
     plain = replace(ended, reached=(outcome.passes + 1) * a_pass, sound=outcome.passes * a_pass)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from toolwear.assessment.fixed_life import life_used, with_pass, without_life
 from toolwear.assessment.usage import NO_WORK, Usage, Work
-from toolwear.history.advised import Work as Tally
+from toolwear.history.advised import Work as OperationWork
 from toolwear.passes import Pass
 from toolwear.process import Process
 from toolwear.store.summaries import EdgeSummary
@@ -24,10 +24,10 @@ def usual_work(edges: Iterable[EdgeSummary]) -> dict[str, Work]:
     return total
 
 
-def fixed_lives(tallies: Iterable[Tally], process: Process, usual: Mapping[str, Work]) -> float | None:
+def fixed_lives(by_operation: Iterable[OperationWork], process: Process, usual: Mapping[str, Work]) -> float | None:
     """`life_used` by an edge's `work`. None if these rules give some of its work no life, or it lacks the seconds."""
     usage = Usage(of_tool=usual)
-    for work in tallies:
+    for work in by_operation:
         pass_ = Pass("", usage.number + work.passes, operation=work.operation)
         usage = with_pass(process, usage, pass_, usage.age_s + (work.cut_s or 0.0))
     return None if without_life(process, usage) else life_used(process, usage) or None

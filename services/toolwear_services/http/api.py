@@ -3,7 +3,7 @@
 import functools
 import io
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
@@ -29,8 +29,6 @@ from toolwear_services.http.schemas import (
 from toolwear_services.intake import take_pass
 from toolwear_services.ledger import Author
 from toolwear_services.runtime import Runtime
-
-Call = TypeVar("Call", bound=BaseModel)
 
 
 class _DirectRoute(APIRoute):
@@ -91,25 +89,25 @@ async def delete_pass(request: Request, query: Annotated[VoidQuery, Query()]) ->
 @router.post("/v1/measurements", **described("Store a reading or a judgement", {200: Assessment}, MeasurementBody))
 async def post_measurement(request: Request) -> Response:
     """Replies with the edge's assessment as of now. Another for the same pass replaces it, and null withdraws it."""
-    return await _written(request, calls.measure, await _body(request, MeasurementBody))
+    return await _written(request, calls.measure, await bodies.json_body(request, MeasurementBody))
 
 
 @router.post("/v1/gaps", **described("Report passes that may have gone uncounted", {200: Assessment}, GapBody))
 async def post_gap(request: Request) -> Response:
     """The gap is noted on the tool's current edge, whose count may now be too low."""
-    return await _written(request, calls.report_gap, await _body(request, GapBody))
+    return await _written(request, calls.report_gap, await bodies.json_body(request, GapBody))
 
 
 @router.post("/v1/counts", **described("Set how much the running edge has cut", {200: Assessment}, CountBody))
 async def post_count(request: Request) -> Response:
     """For an edge that was put in used or reground, and after a gap. It answers any doubt about the count."""
-    return await _written(request, calls.set_count, await _body(request, CountBody))
+    return await _written(request, calls.set_count, await bodies.json_body(request, CountBody))
 
 
 @router.post("/v1/tool-changes", **described("End an edge", {200: Change}, ChangeBody))
 async def post_tool_change(request: Request) -> Response:
     """Does nothing to an edge that has ended or has no passes. With `edge` or `id`, a retry is safe however late."""
-    return await _written(request, calls.change_tool, await _body(request, ChangeBody))
+    return await _written(request, calls.change_tool, await bodies.json_body(request, ChangeBody))
 
 
 @router.delete("/v1/tool-changes", **described("Undo a tool change", {200: Change}))
@@ -121,7 +119,7 @@ async def delete_tool_change(request: Request, query: Annotated[EdgeQuery, Query
 @router.post("/v1/tool-renames", **described("Rename a tool", {200: Renaming}, RenameBody))
 async def post_tool_rename(request: Request) -> Response:
     """All its edges, passes and readings go with it."""
-    return await _written(request, calls.rename_tool, await _body(request, RenameBody))
+    return await _written(request, calls.rename_tool, await bodies.json_body(request, RenameBody))
 
 
 for other in (listing.router, processes.router, assets.router, openapi.router):
@@ -133,10 +131,6 @@ def _with_methods(runtime: Runtime, answer: str) -> bytes:
     given = msgspec.json.decode(answer)
     methods = calls.methods(runtime, Edge(given["process"], given["tool"], given["edge"]), given["pass"])
     return msgspec.json.encode(given | {"explain": given.get("explain", {}) | {"methods": methods}})
-
-
-async def _body(request: Request, kind: type[Call]) -> Call:
-    return bodies.read_json(kind, request.headers.get("content-type", ""), await request.body())
 
 
 async def _written(request: Request, call: Callable[..., str | dict[str, Any]], given: BaseModel) -> Response:

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from toolwear.store.database import Database
-from toolwear.store.edges import BREAKAGES
+from toolwear.store.edges import is_broken
 from toolwear.store.tables import edges
 from toolwear.text.times import as_time
 from toolwear_services import calls
@@ -63,9 +63,8 @@ def _removed(database: Database, filters: dict[str, str | None], most: int) -> l
     """Each one's last assessment, with the time and the reason of its end."""
     query = sa.select(*edges.c["assessment", "ended_at", "end_reason"]).where(edges.c.ended_at.is_not(None))
     query = query.where(edges.c.last_pass > 0).filter_by(**{name: value for name, value in filters.items() if value})
-    with database.reading() as connection:
-        rows = connection.execute(query.order_by(edges.c.ended_at.desc()).limit(most))
-        return [msgspec.json.decode(last) | {"received_at": as_time(at), "removed": why} for last, at, why in rows]
+    rows = database.rows(query.order_by(edges.c.ended_at.desc()).limit(most))
+    return [msgspec.json.decode(last) | {"received_at": as_time(at), "removed": why} for last, at, why in rows]
 
 
 def document(assessments: list[dict[str, Any]]) -> bytes:
@@ -118,8 +117,7 @@ def _statuses(now: dict[str, Any]) -> list[str]:
     if "removed" in now:
         return [{"broken": "BROKEN", "worn": "EXPIRED"}.get(now["removed"], "USED"), "UNAVAILABLE"]
     if now["action"] == "change_now":
-        is_broken = any(reason["code"] in BREAKAGES for reason in now["reasons"])
-        return ["BROKEN" if is_broken else "EXPIRED"]
+        return ["BROKEN" if is_broken(now) else "EXPIRED"]
     return ["USED", "AVAILABLE"] if now["action"] in ("continue", "plan_change") else ["USED"]
 
 

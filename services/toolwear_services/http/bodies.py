@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 
 import numpy as np
 import simdjson
+from fastapi import Request
 from pydantic import BaseModel, ValidationError
 from python_multipart import FormParser
 from python_multipart.exceptions import FormParserError
@@ -41,6 +42,10 @@ class Upload:
     name: str
     data: bytes
     suffix: str
+
+
+async def json_body(request: Request, kind: type[Body]) -> Body:
+    return read_json(kind, request.headers.get("content-type", ""), await request.body())
 
 
 def read_json(kind: type[Body], content_type: str, data: bytes) -> Body:

@@ -62,7 +62,7 @@ async def get_machines(request: Request, query: Annotated[Paging, Query()]) -> R
 @router.post("/machines", **described("Report whether machines are counted", {200: MachinesChanged}, MachinesBody))
 async def post_machines(request: Request) -> MachinesChanged:
     """The collector does this every few seconds."""
-    body = bodies.read_json(MachinesBody, request.headers.get("content-type", ""), await request.body())
+    body = await bodies.json_body(request, MachinesBody)
     runtime, now, reports = request.app.state.runtime, time.time(), []
     for each in body.machines:
         heard_at = None if each.heard_s_ago is None else now - each.heard_s_ago

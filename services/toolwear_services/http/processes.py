@@ -39,7 +39,7 @@ class ProcessItem(BaseModel):
     basis: Basis | None = Field(description="What its advice rests on.")
     why: str = Field(description="Why that, and nothing else.")
     proposed_life: dict[str, float] | None = Field(description="A better fixed life, as keys of `process.yaml`.")
-    needs: list[str] = Field(description="What data or step would bring a model, or give it the say.")
+    needs: list[str] = Field(description="What data or step would bring a model, or let it advise.")
     risk: float = Field(description="In force: as the rules give it, or else the cheapest, or else the default.")
     limit_um: float | None
     life_passes: int | None
@@ -217,7 +217,7 @@ def change_item(change: rules.Change) -> dict[str, Any]:
 
 async def _admins_body(request: Request, kind: type[bodies.Body]) -> bodies.Body:
     guard.require_admin(request)
-    return bodies.read_json(kind, request.headers.get("content-type", ""), await request.body())
+    return await bodies.json_body(request, kind)
 
 
 def _reply(runtime: Runtime, name: str, status: int = 200) -> Response:
@@ -226,21 +226,21 @@ def _reply(runtime: Runtime, name: str, status: int = 200) -> Response:
 
 def describe_process(runtime: Runtime, name: str, evidence: LifeEvidence | None = None) -> dict[str, Any]:
     by = runtime.assessors.of(name)
-    model, say = by.model, policy_of(by.model)
+    model, policy = by.model, policy_of(by.model)
     evidence = evidence or life_evidence(runtime.store.database, name, model)
-    proposal, needs = evidence.proposal, _current_needs(runtime, name, say.needs[bool(say.proposal) :])
+    proposal, needs = evidence.proposal, _current_needs(runtime, name, policy.needs[bool(policy.proposal) :])
     changes = proposal.changes if proposal else {}
     return {
         "process": name,
         "model": model.version,
-        "trained": say.learned is not None,
-        "basis": say.basis,
-        "why": f"{by.refusal} An earlier model serves in its place." if by.refusal else say.why,
+        "trained": policy.learned is not None,
+        "basis": policy.basis,
+        "why": f"{by.refusal} An earlier model serves in its place." if by.refusal else policy.why,
         "proposed_life": {key: life for key, life in changes.items() if key != "operations"} or None,
         "needs": [by.refusal] if by.refusal else [proposal.message, *needs] if proposal else needs,
         "limit_um": model.process.severe_above_um,
         **dataclasses.asdict(model.process),
-        "risk": say.risk,
+        "risk": policy.risk,
         "rules": rules.rules_of(model.process),
         "proposal": changes or None,
         "trial": trial_item(evidence.trial),

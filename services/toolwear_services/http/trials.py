@@ -44,7 +44,7 @@ class TrialReply(BaseModel):
 async def post_trial(request: Request) -> Response:
     """The next few edges run past the fixed life, with inspections. 200 if one is running. It needs an admin key."""
     guard.require_admin(request)
-    body = bodies.read_json(TrialBody, request.headers.get("content-type", ""), await request.body())
+    body = await bodies.json_body(request, TrialBody)
     runtime, author = request.app.state.runtime, Author(body.by, request.state.key)
     is_new = await runtime.write(lambda: start_trial(runtime, body.process, author))
     return JSONResponse(await runtime.read(lambda: _reply(runtime, body.process)), 201 if is_new else 200)

@@ -48,13 +48,13 @@ class Monitor:
         self.latest: dict[str, Health] = {}
         self.checked_at = time.time()
         self._checked: dict[str, _Checked] = {}
-        # Checks take turns, so that however many callers ask, they compete with passes as one thread.
-        self._turn = threading.Lock()
+        # Checks run one at a time, so that however many callers ask, they compete with passes as one thread.
+        self._lock = threading.Lock()
 
     def health(self, process: str, machine: str | None = None) -> Health:
         """Covers every pass stored before the call. A machine is checked again only after a new pass or model."""
         database = self.store.database
-        with self._turn:
+        with self._lock:
             model = self.serving(process)
             if process not in self._checked or self._checked[process].model is not model:
                 self._checked[process] = _Checked(model, reference_of(model.bundle))
@@ -73,7 +73,7 @@ class Monitor:
     def check_all(self) -> None:
         """One process's trouble keeps no other from its check, but an unforeseen one lets `checked_at` go stale."""
         served, complete = registry.names(self.store), True
-        with self._turn:
+        with self._lock:
             for removed in self._checked.keys() - served:
                 del self._checked[removed]
                 self.latest.pop(removed, None)

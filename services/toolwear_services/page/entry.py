@@ -63,7 +63,7 @@ class Form:
         raise NotSavedError(Notice("note", "Nothing changed: that entry has been corrected or withdrawn since."))
 
     def body(self, kind: type[bodies.Body], of: Edge, **fields: Any) -> bodies.Body:
-        """That of an API call for this edge's tool."""
+        """The validated body of an API call for this edge's tool."""
         return bodies.validate(kind, {"process": of.process, "tool": of.tool, "by": self.author.by} | fields)
 
     def inspect(self, edge: Edge, number: int, **fields: Any) -> EdgeView:

@@ -205,4 +205,4 @@ def has_stale_edges(runtime: Runtime, process: str | None, serving_labels: Mappi
         return False
     with runtime.store.database.reading() as connection:
         in_use = edges.assessors_in_use(connection, process)
-    return any(edges.is_stale(each, label) for name, label in serving_labels.items() for each in in_use[name])
+    return any(each != label for name, label in serving_labels.items() for each in in_use[name])

@@ -10,10 +10,9 @@ import msgspec
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
 
-from toolwear.assessment.state import load_state
 from toolwear.errors import BundleError
 from toolwear.process import Process
-from toolwear.store import edges, floor, machines, registry, rules, summaries
+from toolwear.store import checkpoints, edges, floor, machines, registry, rules, summaries
 from toolwear.store.edges import Edge
 from toolwear.store.errors import UnknownEdgeError, UnknownProcessError
 from toolwear.store.machines import MachineStatus
@@ -51,7 +50,7 @@ class EdgeView:
 
     @property
     def judged_entry(self) -> int:
-        """That of the latest judgement."""
+        """The entry number of the latest judgement, or 0."""
         return max((each.entry for each in self.judgements.values()), default=0)
 
 
@@ -111,7 +110,7 @@ def assessment_of(
     """
     now = msgspec.json.decode(edge.assessment)
     return now | {
-        "stale": edges.is_stale(edge.assessed_by, serving_labels.get(now["process"])),
+        "stale": edge.assessed_by != serving_labels.get(now["process"]),
         "machine_status": uncounted[edge.machine].status if edge.machine in uncounted else None,
         "due_in_s": edge.due_in_s,
         "idle": bool(now.get("change_at")) and datetime.fromisoformat(now["change_at"]) < datetime.now(UTC),
@@ -126,16 +125,14 @@ def needs_count(now: Mapping[str, Any]) -> bool:
 
 
 def count_of(edge: Edge) -> EdgeCount:
-    try:
-        state = load_state(edge.state)
-    except msgspec.DecodeError:  # An edge that has ended keeps no state.
+    if (state := checkpoints.kept_state(edge.state)) is None:  # An edge that has ended keeps no state.
         return EdgeCount(edge.last_pass)
     doubt = state.doubt if edge.edge == 1 else None
     return EdgeCount(state.passes_cut, doubt.number if doubt and doubt.number <= 1 else None)
 
 
 def change_entry(edge: Edge) -> int:
-    """That of the change which ended the edge. 0 if a pass of a later edge ended it."""
+    """The entry number of the change which ended the edge. 0 if a pass of a later edge ended it."""
     return edge.so_far.ending.position[-1] if edge.so_far.ending else 0
 
 

@@ -81,8 +81,8 @@ class _Row:
 
 
 @dataclass
-class _Said:
-    """What the rows so far have said of each thing, and where. Another row may only repeat it."""
+class _FirstValues:
+    """The first value that a row gave for each life, cost or tool, and where. A later row may only repeat it."""
 
     first: dict[tuple[str, ...], tuple[Any, str]] = field(default_factory=dict)
 
@@ -114,7 +114,7 @@ def plan_of(store: Store, data: bytes, *, same_cutters: bool = False) -> Plan:
 
 
 def _read(table: Table, listed: dict[str, list[str]], taken: dict[str, str]) -> list[_Row]:
-    notation, said = table.notation, _Said()
+    notation, first_values = table.notation, _FirstValues()
 
     def read(place: str, cells: Cells) -> _Row:
         operation = name_in(cells, "operation")
@@ -128,12 +128,12 @@ def _read(table: Table, listed: dict[str, list[str]], taken: dict[str, str]) -> 
         costs = {each: given[each] for each in COSTS if each in given}
         if tool and process != UNASSIGNED:
             one = listed[tool][-1] if process in listed.get(tool, ()) else process
-            said.note(("the process of", tool), one, place, "A tool is in one process.")
+            first_values.note(("the process of", tool), one, place, "A tool is in one process.")
         shared = "Its tools share it. Make the rows equal, or give this tool another process."
         if life:
-            said.note(("the life of", process, *(("in", operation) if operation else ())), life, place, shared)
+            first_values.note(("the life of", process, *(("in", operation) if operation else ())), life, place, shared)
         for what, cost in costs.items():
-            said.note((what, "of", process), cost, place, shared)
+            first_values.note((what, "of", process), cost, place, shared)
         return _Row(tool, process, operation, life, costs)
 
     return each_row(table, read)
