@@ -152,14 +152,15 @@ def _why_not(connection: sa.Connection, draft: Draft, edge: Edge, after_pass: in
 
 
 def _draft_change(connection: sa.Connection, draft: Draft, edge: Edge, after_pass: int, posted: PostedChange) -> None:
-    """A change that names its pass and no time is dated by that pass."""
+    """A change that names its pass and no time is dated by that pass. None happened later than it was posted."""
     at, is_last = posted.at, after_pass == edge.last_pass
     if at is None and posted.after_pass and (cut := placing.pass_up_to(connection, edge, after_pass)):
         at = cut.at
+    at = at and min(at, draft.now)
     series, count, _ = placing.place_after(connection, edge, after_pass)
     draft.add(
         Place(series, END if is_last else count, CHANGE),
-        Changed(posted.reason, is_timed=at is not None and abs(at - draft.now) > SAME_CLOCK_S),
+        Changed(posted.reason, is_timed=at is not None and at < draft.now - SAME_CLOCK_S),
         "tool_changed",
         {"reason": posted.reason, "changed": True, "passes_moved": edge.last_pass - after_pass},
         edge=edge.edge,

@@ -61,6 +61,15 @@ def test_a_count_that_confirms_the_record_of_several_operations_changes_nothing(
     assert [each["life_used"] for each in given[-2:]] == pytest.approx([0.655, 0.655])
 
 
+@pytest.mark.parametrize("after", [0, 4])
+@pytest.mark.parametrize(("life", "amount"), [({"life_passes": 9}, {"cut_s": 900}), ({}, {"life_used": 0.9})], ids=str)
+def test_a_count_that_cannot_be_put_into_passes_does_not_make_the_edge_new(life, amount, after):
+    events = in_order([*(Observation(Pass("T", number)) for number in range(1, 6)), Count(after, **amount)])
+    last = answers(day_one(**life), events)[-1]
+    assert "count_doubted" in codes(last) and last["action"] != "continue"
+    assert last["life_used"] == (pytest.approx(5 / 9, abs=1e-3) if life else None)
+
+
 def test_a_caller_whose_own_numbers_include_the_count_is_not_counted_twice():
     events = [Observation(Pass("T", 5)), Count(5, passes=20), Observation(Pass("T", 21))]
     assert answers(day_one(life_passes=100), events)[-1]["life_used"] == 0.21

@@ -65,13 +65,14 @@ def test_a_file_that_is_renamed_or_touched_is_not_read_again_and_one_that_is_rep
     assert len(folder.catch_up()) == 6
 
 
-def test_a_damaged_recording_is_a_gap_and_another_kind_of_file_is_not(folder, tmp_path):
+@pytest.mark.parametrize("damaged", ["4.npz", "4.npz.gz"])
+def test_a_damaged_recording_is_a_gap_and_another_kind_of_file_is_not(damaged, folder, tmp_path):
     columns = {"time [s]": np.arange(300) / 10, "tool": np.repeat([1, 2, 3], 100), "power": np.arange(300.0) % 7}
     np.savez(tmp_path / "1.npz", **columns)
     (tmp_path / "2 notes.txt").write_text("Ask about the coolant.\n")
     np.savez(tmp_path / "3.npz", **columns)
     assert len(folder.catch_up()) == len(cuts_of(folder.findings)) == 6
-    (tmp_path / "4.npz").write_bytes((tmp_path / "1.npz").read_bytes()[:900])
+    (tmp_path / damaged).write_bytes((tmp_path / "1.npz").read_bytes()[:900])
     np.savez(tmp_path / "5.npz", **columns)
     assert [type(each) for each in folder.catch_up()[6:]].count(Missed) == 3
     assert len(cuts_of(folder.findings)) == 9

@@ -8,7 +8,7 @@ import pytest
 from tests.lives.edges import COUNTED, LOADED, edge, edges, serving, trained_on
 from tests.model.playing import LOADED as READ
 from tests.model.playing import answers, codes, loaded_lives
-from toolwear.assessment.backtest import compare, proposal
+from toolwear.assessment.backtest import compare, fixed_stop, proposal
 from toolwear.assessment.policy import policy_of
 from toolwear.events import Judgement
 from toolwear.models.lives import TriedEdge
@@ -40,6 +40,11 @@ def test_two_rules_are_compared_as_by_hand():
     assert (trial.baseline.life_used, trial.baseline.overruns) == (0.5, 0)
     assert trial.gain == pytest.approx(((0.1 - 0.04) + (0.1 - 0.08) + (0.1 - 0)) / 3)
     assert trial.overruns_more
+
+
+def test_lives_by_operation_are_a_fixed_life_that_a_rule_is_tried_against():
+    process = Process(operations={"A": {"life_passes": 10}, "B": {"life_s": 1200}}, horizon_passes=1)
+    assert fixed_stop(process, None, {"A": (10, 0.0), "B": (30, 1200.0)}) == 20
 
 
 def test_an_edge_with_a_life_of_zero_does_not_count_as_fully_used():

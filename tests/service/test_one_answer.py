@@ -156,6 +156,15 @@ def test_passes_that_were_cut_before_a_change_go_to_the_old_edge(cutter, timed):
     assert [each["passes"] for each in tool.edges] == [4, 1]
 
 
+def test_a_change_that_is_timed_in_the_future_takes_no_passes_from_the_new_edge(cutter):
+    tool = cutter(life_passes=5)
+    tool.send_pass(ended_at=ago(0))
+    tool.change_tool("scheduled", at=ago(-7200))
+    for _ in range(5):
+        last = tool.send_pass(ended_at=ago(0))
+    assert (last["edge"], last["pass"], last["action"]) == (2, 5, "change_now")
+
+
 @pytest.mark.parametrize("behind_s", [5 * 3600, 400 * DAY_S], ids=["a clock that is behind", "a recording"])
 @pytest.mark.parametrize("timed_now", [False, True])
 def test_passes_whose_clock_is_behind_still_age_the_new_edge(cutter, behind_s, timed_now):

@@ -1,12 +1,12 @@
 """Rules of changing tools, tried against each other on held-out edges; and the fixed life against its own record."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from toolwear.assessment.fixed_life import left_of_fixed_life
+from toolwear.assessment.fixed_life import left_of_fixed_life, life_used
 from toolwear.assessment.proposals import EndedEdge, LifeRecord, Proposal, propose
 from toolwear.assessment.usage import Usage, Work
 from toolwear.models.lives import RISKS, TriedEdge
@@ -53,11 +53,22 @@ def stop_at(stops: Sequence[int], risk: float, horizon_passes: int) -> int:
     return max(math.floor(np.interp(risk, RISKS, stops)) - horizon_passes + 1, 1)
 
 
-def fixed_stop(process: Process, cut_s: float | None, *, extended: bool = False) -> float:
-    """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known."""
-    usage = Usage(of_tool={"": Work(1, cut_s or 0.0)})
-    left = left_of_fixed_life(process, usage, up_to=1 + extended * process.extend_percent / 100)
-    return max(left.passes - process.horizon_passes + 1, 1) if left else math.inf
+def fixed_stop(
+    process: Process, cut_s: float | None, operations: Mapping[str, tuple[int, float]], *, extended: bool = False
+) -> float:
+    """The pass after which the fixed life calls for a change. Infinite if it is in seconds that are not known.
+
+    Where operations have lives of their own, the edge is taken to go on with the mix that it cut.
+    """
+    up_to = 1 + extended * process.extend_percent / 100
+    if process.operations and operations:
+        work = {name: Work(passes, seconds, passes) for name, (passes, seconds) in operations.items()}
+        share = (life_used(process, Usage(of_edge=work)) or 0.0) / sum(each.passes for each in work.values())
+        life = math.floor(round(up_to / share, 6)) if share else math.inf
+    else:
+        left = left_of_fixed_life(process, Usage(of_tool={"": Work(1, cut_s or 0.0)}), up_to=up_to)
+        life = left.passes if left else math.inf
+    return max(life - process.horizon_passes + 1, 1)
 
 
 def compare(risk: float, edges: Sequence[TriedEdge], stops: Floats, baseline_stops: Floats) -> Comparison:
@@ -87,7 +98,7 @@ def proposal(process: Process, edges: Sequence[TriedEdge]) -> Proposal | None:
     """From training's edges. They are in no order of time, and all are taken to have run under today's life."""
     retired_at, ended = {edge.passes for edge in edges if not edge.ended}, []
     for edge in edges:
-        if math.isfinite(life := fixed_stop(process, edge.cut_s)):
+        if math.isfinite(life := fixed_stop(process, edge.cut_s, edge.operations)):
             at_a_stop = edge.ended and edge.passes + 1 in retired_at
             is_seen = edge.seen_good or (edge.ended and not at_a_stop)
             is_suspect = not (edge.ended or is_seen)

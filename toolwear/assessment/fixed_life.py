@@ -77,6 +77,13 @@ def with_pass(process: Process, usage: Usage, pass_: Pass, age_s: float | None) 
     return after_pass(process, counted, pass_, age_s)
 
 
+def can_convert(process: Process, usage: Usage, count: Count) -> bool:
+    """Whether the count can be put into passes. Seconds need the length of a cut, and a share needs a fixed life."""
+    if count.cut_s:
+        return bool(usage.cut_s(usage.operation))
+    return not count.life_used or bool(with_count(process, usage, Count(count.number, passes=1)).extra_share)
+
+
 def with_gap(process: Process, usage: Usage, missed_s: float) -> Usage | None:
     """With so many more seconds of whichever operation uses up the life fastest. None if no cut's length is known."""
     cuts_s = {name: cut_s for name in usage.of_edge or usage.of_tool if (cut_s := usage.cut_s(name))}

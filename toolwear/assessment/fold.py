@@ -51,6 +51,8 @@ def after_pass(
         life=life,
         most_by_sensors_um=max(state.most_by_sensors_um, sensed.by_sensors_um if sensed else 0.0),
     )
+    if (count := state.usage.count) and not fixed_life.can_convert(model.process, usage, count):
+        moved = _with_unusable_count(moved, count)
     return _with_holds(model, moved)
 
 
@@ -179,11 +181,19 @@ def _after_gap(model: Model, state: EdgeState, gap: Gap) -> EdgeState:
 
 def _after_count(model: Model, state: EdgeState, count: Count) -> EdgeState:
     """The life is still a whole one if the count is what is on record, give or take a pass."""
+    if state.usage.number and not fixed_life.can_convert(model.process, state.usage, count):
+        return _with_unusable_count(state, count)
     usage = fixed_life.with_count(model.process, state.usage, count)
     is_whole = abs(usage.extra.passes) < 1 and not (usage.count and (count.cut_s or count.life_used))
     unmodelled = state.unmodelled_passes + usage.extra.passes - state.usage.extra.passes
     counted = replace(state, usage=usage, unmodelled_passes=unmodelled, counted_at=state.number, is_whole=is_whole)
     return with_new_holds(model, replace(counted, doubt=None, missed_passes=0.0))
+
+
+def _with_unusable_count(state: EdgeState, count: Count) -> EdgeState:
+    unit, lack = ("in seconds", "the passes have no cut_s") if count.cut_s else ("as a share", "no fixed life applies")
+    message = f"The edge's count was set {unit}, but {lack}. Set it in passes, or inspect the edge."
+    return replace(state, doubt=Doubt(count.number, "count_doubted", message), is_whole=False)
 
 
 def _moved_to(model: Model, state: EdgeState, number: int) -> EdgeState:

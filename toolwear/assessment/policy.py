@@ -145,9 +145,12 @@ def _beside_count(process: Process, edges: Sequence[TriedEdge], rules: Sequence[
 
 def against_fixed_life(process: Process, edges: Sequence[TriedEdge], rule: Rule) -> Comparison:
     """The rule runs no edge more than `extend_percent` past the fixed life."""
-    edges = [edge for edge in edges if rule in edge.stops and math.isfinite(fixed_stop(process, edge.cut_s))]
-    fixed = np.array([fixed_stop(process, edge.cut_s) for edge in edges])
-    longest = [fixed_stop(process, edge.cut_s, extended=True) for edge in edges]
+
+    def stop(edge: TriedEdge, *, extended: bool = False) -> float:
+        return fixed_stop(process, edge.cut_s, edge.operations, extended=extended)
+
+    edges = [edge for edge in edges if rule in edge.stops and math.isfinite(stop(edge))]
+    fixed, longest = np.array([stop(edge) for edge in edges]), [stop(edge, extended=True) for edge in edges]
     risk = risk_of_rule(process, edges, rule)
     return compare(risk, edges, np.minimum(_stops(process, edges, rule, risk), longest), fixed)
 

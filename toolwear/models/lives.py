@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
@@ -195,6 +195,8 @@ class TriedEdge:
     """For each of `RISKS`, the pass after which the rule called for a change, with a horizon of one pass."""
     remaining_error: float | None = None
     """The mean of |passes left as told - true| / life. Of a retired edge, only telling too few is an error."""
+    operations: Mapping[str, tuple[int, float]] = field(default_factory=dict)
+    """The passes and seconds that it cut in each operation."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,15 @@ class Life:
         """The last pass that was recorded, measured or judged."""
         return max(self.observations[-1].number, *self.wear_um, *self.judged, 0)
 
+    @property
+    def operations(self) -> dict[str, tuple[int, float]]:
+        """The passes and seconds of each operation. Empty if no pass names one."""
+        work: dict[str, tuple[int, float]] = {}
+        for each in self.observations:
+            passes, cut_s = work.get(name := each.pass_.operation or "", (0, 0.0))
+            work[name] = passes + 1, cut_s + (each.pass_.cut_s or 0.0)
+        return work if any(work) else {}
+
 
 @dataclass(frozen=True)
 class End:

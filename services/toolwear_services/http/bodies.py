@@ -127,7 +127,7 @@ def _signals(body: PassBody, upload: Upload | None, process: Process, expanded_b
         return None
     if not process.channels:
         field = "signals" if body.signals else "file"
-        raise InputError(f"The process {body.process} has no channels. Send the pass without signals.", field)
+        raise InputError(f"The process of {body.tool} has no channels. Send the pass without signals.", field)
     if body.signals:
         return signals_from(body.signals, process, body.sample_rate_hz)
     return read_signals(upload.data, upload.name, process, body.sample_rate_hz, expanded_bytes=expanded_bytes)

@@ -25,7 +25,7 @@ GAUGES = {
     "next_change_passes": "The fewest passes that any running edge can still cut before change_now.",
     "next_change_seconds": "The same in seconds of cutting.",
     "edges_ended": "Edges that ended within the last day.",
-    "edges_ended_unwarned": "Of those, the ones that came out worn or broken though their last pass got continue.",
+    "edges_ended_unwarned": "Of those, the ones that came out worn or broken with no warning before.",
     "model_info": "The model that serves.",
     "basis_info": "What the advice rests on.",
     "drift_status": "1 for the status that holds.",

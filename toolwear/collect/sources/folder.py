@@ -161,7 +161,7 @@ class Folder:
         marks = self.files_read.note(file)
         if not self.last:
             return Batch(None, caught_up=False, problem=str(error))
-        is_recording = Path(file.name).suffix.lower() == Path(self.last["name"]).suffix.lower()
+        is_recording = _kind_of(file.name) == _kind_of(self.last["name"])
         return Batch(self.items, [Value(None, LOST)] if is_recording else [], marks, False, self._label())
 
     def _end(self) -> Batch:
@@ -179,6 +179,10 @@ def batches(machine: Machine, marks: dict[str, Any]) -> Iterator[Batch]:
         yield from folder.poll()
         # Listing a folder that is never cleared out should not take the core from other machines.
         time.sleep(max(machine.poll_s, 0 if folder.waiting else min(10 * (time.thread_time() - began), 10)))
+
+
+def _kind_of(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def _files(folder: Path, pattern: str, within: str = "") -> Iterator[File]:

@@ -62,7 +62,7 @@ def _tried(model: LifeModel | None, life: Life, end: End) -> TriedEdge:
     foreseen = _foreseen(model, life) if model else {}
     stops = {rule: tuple(max(int(each), 1) for each in passes) for rule, passes in foreseen.items()}
     error = _remaining_error(stops["lives"][RISKS.index(0.5)], end) if model and end.passes else None
-    return TriedEdge(life.tool, end.passes, end.ended, end.seen_good, cut_s, stops, error)
+    return TriedEdge(life.tool, end.passes, end.ended, end.seen_good, cut_s, stops, error, life.operations)
 
 
 def _foreseen(model: LifeModel, life: Life) -> Mapping[Rule, Floats]:

@@ -84,10 +84,8 @@ def evidence_of(process: Process, lives: Sequence[Life], folds: Sequence[OuterFo
     for life in lives:
         tool, end = life.tool, ends[life.tool]
         if end.known:
-            edge = TriedEdge(
-                tool, end.passes, end.ended, end.seen_good, _cut_s(life), stops.get(tool, {}), errors.get(tool)
-            )
-            edges.append(edge)
+            tried = stops.get(tool, {}), errors.get(tool), life.operations
+            edges.append(TriedEdge(tool, end.passes, end.ended, end.seen_good, _cut_s(life), *tried))
     highest_um = max((wear_um for life in lives for wear_um in life.wear_um.values()), default=0.0)
     return Evidence(tuple(edges), process.severe_above_um, highest_um)
 
@@ -170,7 +168,7 @@ def _advice_curve(model: Model, lives: Sequence[Life], folds: Sequence[OuterFold
     today = policy_of(model).risk
     rows = [row for name, at in policies.items() if at for row in risks.risk_rows(process, lives, name, at, today)]
     if process.has_fixed_life:
-        fixed = {life.tool: fixed_stop(process, _cut_s(life)) for life in lives}
+        fixed = {life.tool: fixed_stop(process, _cut_s(life), life.operations) for life in lives}
         rows.append({"policy": "fixed_life", "risk": None, **risks.stop_figures(process, lives, fixed)})
     return rows
 

@@ -73,7 +73,7 @@ def forecasts(examples: Mapping[str, ForecastPass]) -> Figure:
         before = example.before[len(example.before) // 2 :]
         axes.plot(np.arange(-len(before), 0), before, color=GREY, label="End of the pass before", **line)
         axes.plot(example.real, color=BLUE, label="The pass's real window", **line)
-        axes.plot(example.forecast, color=RED, label="ForecastPass", **line)
+        axes.plot(example.forecast, color=RED, label="Forecast", **line)
         axes.set_title(f"{_short(name, 60)}: {_short(example.tool, 60)}, pass {example.number}", loc="left")
         axes.margins(x=0)
     label_edges(figure, "Samples", "")
