@@ -15,13 +15,13 @@ from toolwear import Client
 from toolwear.collect import metrics as collector_metrics
 from toolwear.models.bundle import pack, untrained
 from toolwear.process_file import process_from
-from toolwear.store import registry
+from toolwear.store import jobs, registry
 from toolwear_services.monitoring import gauges
 from toolwear_services.monitoring.gauges import MOST_MACHINES
 from toolwear_services.monitoring.monitor import Monitor
 
 KEY, READ_KEY = "a-key-for-the-test", "a-key-for-prometheus"
-COLLECTOR_METRICS = r"toolwear_(?:machine|collector)_\w+"
+COLLECTOR_METRICS = r"toolwear_(?:machine|collector)_(?!status)\w+"
 ODD = 'odd "</script>\\ ü'
 
 
@@ -66,6 +66,9 @@ def shop(tmp_path_factory, bundles):
         play(client, "late", 108, passes=15)
         count(client, "D1", 2, machine="drill")
         client.drift("facing")
+        client.report_machines([{"machine": "drill", "status": "ok"}])
+        with plant.store() as store, jobs.recorded(store.database, "backup"):
+            pass
         yield client, first, second
 
 
