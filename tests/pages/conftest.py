@@ -37,8 +37,8 @@ def floor(bundles, tmp_path_factory):
         yield server
 
 
-# Playwright keeps an event loop in this thread, so it must stop before other packages' tests.
-@pytest.fixture(scope="package")
+# Playwright keeps an event loop in this thread, so it must stop before any other module's tests.
+@pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")

@@ -69,8 +69,10 @@ def type_in(page, label, text):
 
 def press(page, name):
     """Presses a button, and waits until the server's reply is on the page."""
+    button = page.get_by_role("button", name=name, exact=isinstance(name, str)).first
+    button.wait_for()  # A link that was just tapped may still be loading.
     page.evaluate("document.querySelector('main').dataset.before = true")
-    page.get_by_role("button", name=name, exact=isinstance(name, str)).first.click()
+    button.click()
     expect(page.locator("main[data-before]")).to_have_count(0)
 
 
