@@ -55,12 +55,12 @@ def new_tablet(browser, floor, **options):
     return context.new_page()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def tablet(browser, floor):
     return new_tablet(browser, floor)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def colleague(browser, floor):
     """A second tablet, in another time zone."""
     return new_tablet(browser, floor, timezone_id="Asia/Tokyo", locale="en-GB")

@@ -79,6 +79,7 @@ def test_a_correction_shows_every_flute_may_move_the_pass_and_can_be_left(page, 
 
     press(page, "Correct")
     page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_role("link", name="Cancel")).to_have_count(0)
     drill(floor, tool, range(9, 24))
     refresh(page)
     measure(page, "400")
