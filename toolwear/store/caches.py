@@ -42,13 +42,17 @@ def save(connection: sa.Connection, assessed: Assessed, announce: Announce, *, r
     contents = [posting.entry.content for posting in assessed.postings]
     # A new model, an inspection or a gap moves no pass.
     moves_passes = rebuilding or not all(isinstance(each, Inspected | Missed) for each in contents)
+    # New passes move none of the passes before them, however far back the fold had to begin.
+    only_passes = contents and not rebuilding and all(isinstance(each, Cut) for each in contents)
+    kept = _just_before(min(posting.entry.position for posting in assessed.postings)) if only_passes else after
     for table in (passes, inspections) if moves_passes else (inspections,) if contents else ():
+        since = kept if table is passes else after
         if not assessed.is_appended:
             first, last = assessed.edges[0].row.edge, assessed.edges[-1].row.edge if assessed.end else END
             lies_between = sa.tuple_(table.c.edge, table.c.number) >= (first, assessed.start.progress.tally.number)
             deletion = table.delete().filter_by(process=tool.process, tool=tool.name)
-            connection.execute(deletion.where(lies_between, table.c.edge <= last, position(table) > after))
-        for row in _rows(tool_id, assessed, table):
+            connection.execute(deletion.where(lies_between, table.c.edge <= last, position(table) > since))
+        for row in _rows(tool_id, assessed, table, since):
             prepared.write(connection, _INSERTS[table], row)
 
 
@@ -91,10 +95,15 @@ def _announce(connection: sa.Connection, read: Edge | None, edge: Edge, announce
         announce(connection, edge.assessment, previous_action)
 
 
-def _rows(tool_id: int, assessed: Assessed, table: sa.Table) -> Iterator[dict[str, Any]]:
+def _just_before(entry: Position) -> Position:
+    return (*entry[:3], entry[3] - 1)
+
+
+def _rows(tool_id: int, assessed: Assessed, table: sa.Table, since: Position) -> Iterator[dict[str, Any]]:
     for each in assessed.edges:
         for entry, event, _ in each.resolved.steps:
-            if entry is None or not isinstance(event, Observation if table is passes else Inspection):
+            kind = Observation if table is passes else Inspection
+            if entry is None or entry.position <= since or not isinstance(event, kind):
                 continue
             row = each.row.key | log.columns_of(entry.position)
             row |= {"tool_id": tool_id, "number": event.number, "received_at": entry.posted_at}
