@@ -132,7 +132,8 @@ def half_width(errors: Floats, share: Floats, tools: int, usual: float) -> float
     """
     sizes = np.abs(errors)
     order = np.argsort(sizes)
-    percentile = np.interp(0.9, np.cumsum(share[order]), sizes[order])
+    # A new error falls below the k-th of n with a chance of k / (n + 1), which matters where readings are few.
+    percentile = np.interp(0.9, np.cumsum(share[order]) * len(sizes) / (len(sizes) + 1), sizes[order])
     seen = max(FULL_FIT_SHARE * float(percentile + LOGISTIC_90 * share @ sizes) / 2, LEAST_ERROR_SHARE * usual)
     if seen >= usual:
         return seen
