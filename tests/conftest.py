@@ -6,6 +6,8 @@ import pytest
 from toolwear import telemetry
 
 telemetry.switch_off()  # Tests import some of those libraries themselves.
+# As in training and serving. More threads only spin, and take the cores from the other test workers.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 def _public(folder):
