@@ -66,13 +66,11 @@ def counted(edge):
 
 def found_worn_at(edge):
     """By a reading past the limit, or by a judgement that nothing later clears."""
-    found = None
     for number, cut in enumerate(edge, 1):
-        if cut.judged == "good" and found and not edge[found - 1].wear_um:
-            found = None
-        if cut.judged == "broken" or cut.wear_um:
-            found = found or number
-    return found
+        is_cleared = any(later.judged == "good" for later in edge[number:])
+        if cut.wear_um or (cut.judged == "broken" and not is_cleared):
+            return number
+    return None
 
 
 @dataclass

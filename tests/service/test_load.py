@@ -121,7 +121,7 @@ def test_kill_9_loses_and_doubles_nothing(new_plant):
                 keys = [content_of(each).signals for each in connection.scalars(stored)]
                 assert connection.scalar(sa.select(sa.func.count(tables.inspections.c.wear_um))) == 8 * edges
             assert len(set(keys)) == 8 * edges * 6 == len(list(server.plant.folder.glob("**/*-request.json")))
-            assert all(store.archive.get(key).endswith(b"]}}") for key in keys)
+            assert all(list(json.loads(store.archive.get(key))["signals"]) == list(CHANNELS) for key in keys)
         repeats = sum(line["message"] == "POST /v1/passes" and line["status"] == 200 for line in server.log())
         twice = len(receiver.taken) - len(receiver.verified())
         print(f"{kills} kills; {repeats} retries found their pass stored; {twice} messages came twice, under one id")
