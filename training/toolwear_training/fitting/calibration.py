@@ -31,6 +31,8 @@ USUAL_ERROR, USUAL_TOOLS = 0.45, 1.0
 """The 90% half-width to expect of an unknown process, as a share of the mean wear, and how many tools that is worth."""
 LEAST_ERROR_SHARE = 0.02
 """Of the usual half-width. Even errors of nothing, as made-up data has them, leave an interval."""
+FEW_READINGS = 20
+"""A new error falls below the k-th of n with a chance of k / (n + 1). With fewer readings, k / n is too far off."""
 FULL_FIT_SHARE = 0.95
 """Trials come from members fitted to three quarters of the tools. Those fitted to all err about this much of it."""
 LEAST_BLIND_WIDENING = 1.25
@@ -132,8 +134,8 @@ def half_width(errors: Floats, share: Floats, tools: int, usual: float) -> float
     """
     sizes = np.abs(errors)
     order = np.argsort(sizes)
-    # A new error falls below the k-th of n with a chance of k / (n + 1), which matters where readings are few.
-    percentile = np.interp(0.9, np.cumsum(share[order]) * len(sizes) / (len(sizes) + 1), sizes[order])
+    covered = np.cumsum(share[order]) * (len(sizes) / (len(sizes) + 1) if len(sizes) < FEW_READINGS else 1)
+    percentile = np.interp(0.9, covered, sizes[order])
     seen = max(FULL_FIT_SHARE * float(percentile + LOGISTIC_90 * share @ sizes) / 2, LEAST_ERROR_SHARE * usual)
     if seen >= usual:
         return seen
