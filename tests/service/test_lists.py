@@ -113,12 +113,11 @@ def test_running_edges_are_mtconnect_assets(plain_server, tool):
     assert [life.get("limit") for life in only_counted.iterfind(".//ToolLife", names)] == ["20", "10"]
 
 
-def test_an_edge_that_was_only_inspected_is_listed_everywhere(plain_server, tool):
-    judged = {"process": "turning", "tool": tool, "pass": 3, "judged": "worn"}
-    plain_server.http.post("/v1/measurements", json=judged).raise_for_status()
-    for path in ("/mtconnect/assets?count=1000", f"/v1/tools?search={tool}&format=csv", f"/?search={tool}"):
-        assert tool in plain_server.http.get(path).raise_for_status().text
-    plain_server.http.post("/v1/measurements", json=judged | {"judged": None}).raise_for_status()
+def test_an_edge_that_has_a_count_and_no_pass_is_listed_everywhere(new_plant):
+    with new_plant().serve() as server:
+        server.http.post("/v1/counts", json={"process": "turning", "tool": "reground", "passes": 3}).raise_for_status()
+        for path in ("/mtconnect/assets?count=10", "/v1/tools?format=csv", "/"):
+            assert "reground" in server.http.get(path).raise_for_status().text
 
 
 def test_assets_are_chosen_by_type_count_and_removed(plain_server, tool):

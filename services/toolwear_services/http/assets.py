@@ -50,7 +50,7 @@ async def get_assets(request: Request, query: Annotated[AssetsQuery, Query()]) -
             return document([])
         filters = {"process": query.process, "machine": query.machine}
         found = [msgspec.json.decode(each) for each in calls.running_edges(runtime, filters, None, MOST_ASSETS).items]
-        # An edge may be known from inspections alone, with no pass to date it by.
+        # An edge may be known from its count alone, with no pass to date it by.
         found = [each | {"received_at": each["received_at"] or as_time(time.time())} for each in found]
         if query.removed:
             found += _removed(runtime.store.database, filters, min(query.count or USUAL_REMOVED, MOST_ASSETS))
