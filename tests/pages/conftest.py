@@ -4,15 +4,12 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.pages.floor import KEY, READ_KEY, TABLET
+from tests.pages.floor import KEY, READ_KEY
+from tests.pages.tablet import TABLET, new_tablet
 from tests.service import rig
 from toolwear import Client
 
 PATIENCE_MS = 20_000
-NO_REFRESH_BY_ITSELF = """
-const later = setTimeout;
-window.setTimeout = (job, ...rest) => (job.name === "keepRefreshing" ? 0 : later(job, ...rest));
-"""
 
 _names = itertools.count(1)
 
@@ -47,23 +44,15 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-def new_tablet(browser, floor, **options):
-    """It refreshes only when a test says so, since many tests need a page that is out of date."""
-    context = browser.new_context(base_url=floor.url, viewport=TABLET, service_workers="block", **options)
-    context.add_init_script(NO_REFRESH_BY_ITSELF)
-    context.request.post("/sign-in", form={"key": KEY})
-    return context.new_page()
-
-
 @pytest.fixture(scope="module")
 def tablet(browser, floor):
-    return new_tablet(browser, floor)
+    return new_tablet(browser, floor.url, KEY)
 
 
 @pytest.fixture(scope="module")
 def colleague(browser, floor):
     """A second tablet, in another time zone."""
-    return new_tablet(browser, floor, timezone_id="Asia/Tokyo", locale="en-GB")
+    return new_tablet(browser, floor.url, KEY, timezone_id="Asia/Tokyo", locale="en-GB")
 
 
 @pytest.fixture
@@ -87,8 +76,9 @@ def page(tablet, floor):
 @pytest.fixture
 def stranger(browser, floor):
     """A browser that has not signed in."""
-    with browser.new_context(base_url=floor.url, viewport=TABLET) as context:
-        yield context.new_page()
+    opened = new_tablet(browser, floor.url, service_workers="allow")
+    with opened.context:
+        yield opened
 
 
 @pytest.fixture

@@ -1,15 +1,11 @@
-"""A shop floor on a real server, and what an operator does at its pages."""
+"""A shop floor on a real server: the passes that its tools cut, and what the server has stored."""
 
 from datetime import UTC, datetime, timedelta
-from urllib.parse import urlencode
-
-from playwright.sync_api import expect
 
 from tests.service import rig
 
 CHANGE = "Change the tool…"
 KEY, READ_KEY = "floor-key", "wall-key"
-PHONE, TABLET, WALL = ({"width": w, "height": h} for w, h in ((360, 740), (768, 1024), (1920, 1080)))
 
 
 def drill(floor, tool, numbers, machine="m1", process="drilling"):
@@ -55,38 +51,3 @@ def passes(floor, tool):
 
 def judgements(floor, tool, edge=1):
     return {each["pass"]: each["judged"] for each in edges(floor, tool)[edge]["judgements"]}
-
-
-def open_tool(page, tool, process="drilling", **more):
-    page.goto(f"/tool?{urlencode({'process': process, 'tool': tool} | more)}")
-
-
-def type_in(page, label, text):
-    field = page.get_by_label(label, exact=True)
-    field.clear()
-    field.press_sequentially(text)
-
-
-def press(page, name):
-    """Presses a button, and waits until the server's reply is on the page."""
-    button = page.get_by_role("button", name=name, exact=isinstance(name, str)).first
-    button.wait_for()  # A link that was just tapped may still be loading.
-    page.evaluate("document.querySelector('main').dataset.before = true")
-    button.click()
-    expect(page.locator("main[data-before]")).to_have_count(0)
-
-
-def measure(page, text, after_pass=None):
-    type_in(page, "Wear, µm", text)
-    if after_pass is not None:
-        type_in(page, "After pass", str(after_pass))
-    press(page, "Save")
-
-
-def said(page, kind, text):
-    expect(page.locator(f"#message.{kind}")).to_contain_text(text)
-
-
-def refresh(page):
-    """What the page does by itself every few seconds."""
-    page.evaluate("refresh()")

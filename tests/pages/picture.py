@@ -9,7 +9,8 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from tests.pages.floor import paced, press, report
+from tests.pages.floor import paced, report
+from tests.pages.tablet import field, named, new_tablet, press, tap
 from tests.service import rig
 from tests.service.test_trials import run_edge
 from toolwear import Client
@@ -67,12 +68,12 @@ def take_all(page):
         take(page, name, height=800 if name == "process" else None)
     take(page, "trial", "#trial")
     page.goto("/machine?machine=lathe-1")
-    page.get_by_role("button", name="Tick all that are due").click()
+    tap(named(page, "button", "Tick all that are due"))
     take(page, "machine")
     page.goto("/tool-list")
     file = {"name": "tools.csv", "mimeType": "text/csv", "buffer": TOOL_LIST.encode()}
-    page.get_by_label("The tool list").set_input_files(file)
-    press(page, "Preview")
+    field(page, "The tool list").set_input_files(file)
+    press(page.locator("form[action='/tool-list']:not(#preview)"), "Preview")
     take(page, "tool-list")
 
 
@@ -94,7 +95,7 @@ def main():
     ):
         play(server)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        take_all(browser.new_page(base_url=server.url, viewport={"width": WIDTH, "height": 900}, locale="en-GB"))
+        take_all(new_tablet(browser, server.url, viewport={"width": WIDTH, "height": 900}, locale="en-GB"))
 
 
 if __name__ == "__main__":

@@ -6,23 +6,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import (
-    CHANGE,
-    PHONE,
-    count,
-    drill,
-    judgements,
-    open_tool,
-    passes,
-    press,
-    readings,
-    refresh,
-    said,
-    type_in,
-)
+from tests.pages.floor import CHANGE, count, drill, judgements, passes, readings
+from tests.pages.tablet import PHONE, field, follow, named, open_tool, press, refresh, said, type_in, unfold
 from tests.service import rig
 from toolwear.store import registry, summaries, tables
 from toolwear.store.process_tables import models, processes
+
+ANY_WORN = re.compile("worn", re.IGNORECASE)
 
 
 def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
@@ -33,7 +23,7 @@ def test_a_judgement_takes_one_tap_and_keeps_what_is_typed(page, floor, tool):
         press(page, judged)
         assert judgements(floor, tool) == {5: judged.lower()}
     expect(page.locator("#title .badge")).to_contain_text("Change now")
-    expect(page.get_by_label("Wear, µm")).to_have_value("8")
+    expect(field(page, "Wear, µm")).to_have_value("8")
     press(page, "Withdraw")
     expect(page.locator("#title .badge")).to_contain_text("Continue")
 
@@ -127,13 +117,13 @@ def test_how_a_due_edge_looked_is_stored_as_a_judgement_and_undone_with_the_chan
 def test_a_page_follows_its_tool_after_every_tap_and_a_new_edge_gains_the_judgement_buttons(page, floor, tool):
     count(floor, tool, range(1, 4), tool)
     page.goto(f"/?machine={tool}")
-    page.get_by_role("link", name=tool).click()
+    follow(page, tool)
     for button in ("Good", CHANGE, "Still good"):
         press(page, button)
     type_in(page, "It has cut", "0")
     press(page, "Set the count")
     expect(page.locator("#title")).to_contain_text("edge 2")
-    expect(page.get_by_role("button", name="Worn")).to_have_count(0)
+    expect(named(page, "button", ANY_WORN)).to_have_count(0)
     count(floor, tool, [1])
     refresh(page)
     press(page, "Worn")
@@ -153,7 +143,7 @@ def test_on_a_phone_the_change_is_in_sight_and_the_advice_looks_like_no_button(p
     drill(floor, tool, range(1, 22))
     page.set_viewport_size(PHONE)
     open_tool(page, tool)
-    button, advice = page.get_by_role("button", name=CHANGE), page.locator("#title .badge")
+    button, advice = named(page, "button", CHANGE), page.locator("#title .badge")
     expect(button).to_be_in_viewport(ratio=1)
     expect(advice).to_be_in_viewport(ratio=1)
     expect(advice).to_have_css("border-radius", "0px")
@@ -165,9 +155,9 @@ def test_a_question_has_the_only_buttons_and_cancelling_it_keeps_what_was_typed(
     open_tool(page, tool)
     type_in(page, "Wear, µm", "120")
     press(page, CHANGE)
-    expect(page.get_by_role("button", name="Worn")).to_have_count(1)
-    page.get_by_role("link", name="Cancel").click()
-    expect(page.get_by_label("Wear, µm")).to_have_value("120")
+    expect(named(page, "button", ANY_WORN)).to_have_count(1)
+    follow(page, "Cancel")
+    expect(field(page, "Wear, µm")).to_have_value("120")
     press(page, "Save")
     assert (passes(floor, tool), readings(floor, tool)) == ({1: (8, None)}, {8: 120})
 
@@ -176,7 +166,7 @@ def test_the_second_tap_of_a_glove_that_bounces_does_nothing(page, floor, tool):
     count(floor, tool, range(1, 4))
     open_tool(page, tool, "counted")
     press(page, CHANGE)
-    page.locator("#message").get_by_role("button", name="Broken").hover()
+    named(page.locator("#message"), "button", "Broken").hover()
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     press(page, "Not looked at")
@@ -227,14 +217,14 @@ def test_a_change_that_nobody_posted_brings_up_its_remedy(page, floor, tool):
 def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool):
     count(floor, tool, range(1, 8))
     open_tool(page, tool, "counted")
-    page.get_by_text("Put a mistake right").click()
+    unfold(page, "Put a mistake right")
     type_in(page, "It was changed after pass", "5")
     press(page, "Post it…")
     said(page, "question", "2 passes since")
     press(page, "Not looked at")
     assert passes(floor, tool) == {1: (5, "scheduled"), 2: (2, None)}
     open_tool(page, tool, "counted")
-    page.get_by_text("Put a mistake right").click()
+    unfold(page, "Put a mistake right")
     press(page, "Undo the change: this is still edge 1")
     said(page, "question", "has cut since")
     press(page, "Undo the change")
@@ -244,7 +234,7 @@ def test_a_change_is_posted_late_and_undone_after_more_passes(page, floor, tool)
 def test_a_pass_is_voided_and_a_tool_renamed(page, floor, tool):
     count(floor, tool, range(1, 4))
     open_tool(page, tool, "counted")
-    page.get_by_text("Put a mistake right").click()
+    unfold(page, "Put a mistake right")
     type_in(page, "A pass that was not cut", "4")
     press(page, "Void it…")
     said(page, "error", "has no pass 4")
@@ -253,7 +243,7 @@ def test_a_pass_is_voided_and_a_tool_renamed(page, floor, tool):
     press(page, "Void pass 3")
     assert passes(floor, tool) == {1: (2, None)}
 
-    page.get_by_text("Put a mistake right").click()
+    unfold(page, "Put a mistake right")
     type_in(page, "The tool's right name", name := f"<b>{tool}&ä")
     press(page, "Rename")
     page.reload()
@@ -264,7 +254,7 @@ def test_a_pass_is_voided_and_a_tool_renamed(page, floor, tool):
 def test_voiding_the_only_pass_of_a_mistyped_tool_says_so(page, floor, tool):
     count(floor, tool, [1])
     open_tool(page, tool, "counted")
-    page.get_by_text("Put a mistake right").click()
+    unfold(page, "Put a mistake right")
     type_in(page, "A pass that was not cut", "1")
     press(page, "Void it…")
     press(page, "Void pass 1")
@@ -276,10 +266,9 @@ def test_saving_while_the_server_is_down_stays_on_the_page_and_loses_nothing(pag
     drill(floor, tool, range(1, 9))
     open_tool(page, tool)
     page.context.set_offline(True)
-    type_in(page, "Wear, µm", "112")
-    page.keyboard.press("Enter")
+    type_in(page, "Wear, µm", "112\n")
     expect(page.locator("#unsaved")).to_be_in_viewport()
-    page.get_by_role("link", name="Back to the list").click()
+    follow(page, "← Back to the list")
     expect(page.locator("#offline")).to_be_in_viewport()
     expect(page).to_have_url(re.compile("/tool"))
     expect(page.locator("#title")).to_have_css("filter", "grayscale(1)")
@@ -296,18 +285,18 @@ def test_saving_while_the_server_is_down_stays_on_the_page_and_loses_nothing(pag
 def test_a_save_shows_that_it_is_under_way_and_is_confirmed_even_if_its_reply_is_lost(page, floor, tool):
     drill(floor, tool, range(1, 9))
     open_tool(page, tool)
-    held = []
-    page.route("**/tool/reading", lambda route: held.append(route), times=1)
-    type_in(page, "Wear, µm", "112")
-    with page.expect_request("**/tool/reading"):
-        page.keyboard.press("Enter")
-    expect(page.locator("#saving")).to_be_in_viewport()
-    held[0].fetch()
-    held[0].abort()
+
+    def lose_the_reply(route):
+        expect(page.locator("#saving")).to_be_in_viewport()
+        route.fetch()
+        route.abort()
+
+    page.route("**/tool/reading", lose_the_reply, times=1)
+    type_in(page, "Wear, µm", "112\n")
     expect(page.locator("#unsaved")).to_be_visible()
     expect(page.locator("#saving")).to_be_hidden()
     refresh(page)
     said(page, "done", "112 µm after pass 8")
     expect(page.locator("#unsaved")).to_be_hidden()
-    expect(page.get_by_label("Wear, µm")).to_have_value("")
+    expect(field(page, "Wear, µm")).to_have_value("")
     assert readings(floor, tool) == {8: 112}

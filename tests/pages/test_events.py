@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import CHANGE, count, open_tool, passes, press, said, type_in
+from tests.pages.floor import CHANGE, count, passes
+from tests.pages.tablet import choose, named, open_tool, press, said, tap, type_in, unfold
 
 MORE = "Set the count, move it, or stop using it"
 
@@ -15,7 +16,7 @@ def test_a_used_edge_is_put_in(page, floor, tool, typed, unit):
     press(page, CHANGE)
     press(page, "Not looked at")
     type_in(page, "It has cut", typed)
-    page.get_by_label("Counted in").select_option(label=unit)
+    choose(page, "Counted in", unit)
     press(page, "Set the count")
     said(page, "done", f"Edge 2 of {tool} has cut {typed}")
     answer = count(floor, tool, [1])
@@ -40,7 +41,7 @@ def test_a_cutter_moves_to_another_machine_with_its_history(page, floor, tool):
     count(floor, tool, range(1, 7), "here")
     count(floor, there := f"{tool}/there", [1, 2], "there")
     open_tool(page, tool, "counted")
-    page.get_by_text(MORE).click()
+    unfold(page, MORE)
     type_in(page, "The cutter has moved, and is now named", there)
     press(page, "Move it")
     said(page, "question", "holds edge 1, after pass 2")
@@ -54,14 +55,14 @@ def test_a_cutter_moves_to_another_machine_with_its_history(page, floor, tool):
 def test_a_tool_that_is_no_longer_used_leaves_the_lists(page, floor, tool):
     count(floor, tool, range(1, 11), tool)
     open_tool(page, tool, "counted")
-    page.get_by_text(MORE).click()
+    unfold(page, MORE)
     press(page, "The tool is no longer used…")
     said(page, "question", "leaves the lists")
     press(page, "Not looked at")
     assert passes(floor, tool) == {1: (10, "other")}
     for address in ("/", "/due"):
         page.goto(f"{address}?machine={tool}")
-        expect(page.get_by_role("link", name=tool, exact=True)).to_have_count(0)
+        expect(named(page, "link", tool)).to_have_count(0)
 
 
 def test_a_tool_with_no_life_stands_out_in_the_list(page, floor, tool):
@@ -69,5 +70,5 @@ def test_a_tool_with_no_life_stands_out_in_the_list(page, floor, tool):
     count(floor, f"{tool}-new", [1], tool, process=None)
     page.goto(f"/?machine={tool}")
     expect(page.locator(".edges .badge")).to_have_text(["○ Needs a life", "✓ Continue"])
-    page.locator("li.needed a").click()
+    tap(page.locator("li.needed a"))
     expect(page.locator("#needs-life")).to_be_visible()

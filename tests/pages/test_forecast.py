@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.model.playing import milled
-from tests.pages.floor import open_tool, refresh
+from tests.pages.tablet import open_tool, refresh
 from toolwear.models.model import open_model
 
 

@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.pages.floor import count, open_tool
+from tests.pages.floor import count
+from tests.pages.tablet import open_tool
 
 
 def test_each_pass_is_drawn_within_its_taught_limits_or_marked_as_outside(page, floor, tool):

@@ -2,7 +2,21 @@
 
 from playwright.sync_api import expect
 
-from tests.pages.floor import PHONE, drill, edges, measure, open_tool, press, readings, refresh, said, type_in
+from tests.pages.floor import drill, edges, readings
+from tests.pages.tablet import (
+    PHONE,
+    field,
+    follow,
+    measure,
+    named,
+    open_tool,
+    press,
+    refresh,
+    said,
+    tap,
+    type_in,
+    type_on,
+)
 
 
 def flutes(floor, tool):
@@ -31,7 +45,7 @@ def test_decimal_commas_units_and_flutes_are_read_as_they_are_meant(page, floor,
     measure(page, "21o", 16)
     said(page, "error", "can't be read")
     refresh(page)
-    expect(page.get_by_label("Wear, µm")).to_have_value("21o")
+    expect(field(page, "Wear, µm")).to_have_value("21o")
     assert readings(floor, tool) == {2: 50, 12: 170, 15: 210.5}
 
 
@@ -54,8 +68,8 @@ def test_flutes_are_typed_together_on_a_keypad_with_no_space(page, floor, tool):
     page.set_viewport_size(PHONE)
     open_tool(page, tool)
     type_in(page, "Wear, µm", "190")
-    page.get_by_role("button", name="+ Flute").click()
-    page.keyboard.type("210")
+    tap(named(page, "button", "+ Flute"))
+    type_on(page, "210")
     press(page, "Save")
     assert flutes(floor, tool) == {14: [190, 210]}
 
@@ -66,7 +80,7 @@ def test_a_correction_shows_every_flute_may_move_the_pass_and_can_be_left(page, 
     open_tool(page, tool)
     press(page, "Correct")
     said(page, "question", "Correct 120 µm (the worst of 100, 120) after pass 8")
-    expect(page.get_by_label("Wear of each flute, µm")).to_have_value("100 120")
+    expect(field(page, "Wear of each flute, µm")).to_have_value("100 120")
     type_in(page, "Measured after pass", "70")
     press(page, "Save the correction")
     said(page, "question", "has no pass 70")
@@ -78,8 +92,8 @@ def test_a_correction_shows_every_flute_may_move_the_pass_and_can_be_left(page, 
     assert flutes(floor, tool) == {8: [100, 120]}
 
     press(page, "Correct")
-    page.get_by_role("link", name="Cancel").click()
-    expect(page.get_by_role("link", name="Cancel")).to_have_count(0)
+    follow(page, "Cancel")
+    expect(named(page, "link", "Cancel")).to_have_count(0)
     drill(floor, tool, range(9, 24))
     refresh(page)
     measure(page, "400")
@@ -153,6 +167,6 @@ def test_every_reading_is_listed_and_can_be_withdrawn(page, floor, tool):
         floor.client.measure("drilling", tool, 30 + 11 * number, number=number)
     open_tool(page, tool)
     expect(page.locator(".looks li")).to_have_count(12)
-    page.get_by_role("button", name="Withdraw").last.click()
+    press(page.locator(".looks li").last, "Withdraw")
     said(page, "done", "41 µm after pass 1 is withdrawn")
     assert sorted(readings(floor, tool)) == list(range(2, 13))

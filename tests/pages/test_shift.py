@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import count, judgements, open_tool, paced, passes, press, refresh, report, said, type_in
+from tests.pages.floor import count, judgements, paced, passes, report
+from tests.pages.tablet import choose, download, named, open_tool, press, refresh, said, tap, type_in
 
 DUE = "#due tbody th a"
 
@@ -33,7 +34,7 @@ def test_what_is_due_is_listed_by_machine_with_the_time_on_the_browsers_clock(co
     in_tokyo = f"{datetime.fromisoformat(line['2h']['change_at']).astimezone(ZoneInfo('Asia/Tokyo')):%H:%M}"
     expect(colleague.locator("#due tbody tr").last).to_contain_text(in_tokyo)
     expect(colleague.locator("#due tbody tr").first).to_contain_text(re.compile(r"idle: after (59|60)\smin of work"))
-    colleague.get_by_label("Within").select_option("24")
+    choose(colleague, "Within", "24")
     expect(colleague.locator(DUE)).to_have_text(["idle", "6h", "20h", "=now", "2h"])
     expect(colleague.locator("h1")).to_have_text("Due within 24 h")
     for address in ("/?search=line-b 2h", "/tool?process=counted&tool=2h", "/machine?machine=line-b"):
@@ -43,11 +44,10 @@ def test_what_is_due_is_listed_by_machine_with_the_time_on_the_browsers_clock(co
 
 def test_the_due_list_prints_and_comes_as_csv(page, line):
     page.goto("/due?search=line-")
-    page.get_by_label("Within").select_option("4")
+    choose(page, "Within", "4")
     expect(page.locator(DUE)).to_have_count(3)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download as CSV").click()
-    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    file = download(named(page, "link", "Download as CSV"))
+    rows = list(csv.DictReader(io.StringIO(file.path().read_text("utf-8-sig"))))
     assert [(row["machine"], row["tool"], row["idle"]) for row in rows[::2]] == [
         ("line-a", "idle", "true"),
         ("line-b", "2h", "false"),
@@ -55,7 +55,7 @@ def test_the_due_list_prints_and_comes_as_csv(page, line):
     assert (rows[1]["tool"], rows[2]["change_at"]) == ("'=now", line["2h"]["change_at"])
 
     page.evaluate("() => { window.print = () => { document.title = 'printed' } }")
-    page.get_by_role("button", name="Print").click()
+    tap(named(page, "button", "Print"))
     expect(page).to_have_title("printed")
     page.emulate_media(media="print")
     try:
@@ -98,7 +98,7 @@ def test_six_tools_are_changed_in_three_taps_and_undone_in_one(page, floor, tool
     for name in names:
         floor.client.send_pass("counted", name, 10, machine=tool)
     page.goto(f"/machine?machine={tool}")
-    page.get_by_role("button", name="Tick all that are due").click()
+    tap(named(page, "button", "Tick all that are due"))
     count(floor, kept, [2], tool)
     refresh(page)
     press(page, "Change the ticked tools…")
@@ -117,7 +117,7 @@ def test_of_several_tools_one_that_a_colleague_has_changed_is_not_changed_again(
     press(page, "Change the ticked tools…")
     said(page, "error", "No tool is ticked")
     for name in names:
-        page.get_by_role("checkbox", name=name).check()
+        tap(named(page, "checkbox", name))
     press(page, "Change the ticked tools…")
     open_tool(colleague, names[0], "counted")
     press(colleague, "Change the tool…")

@@ -4,7 +4,20 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import KEY, PHONE, TABLET, open_tool, press, said
+from tests.pages.floor import KEY
+from tests.pages.tablet import (
+    PHONE,
+    choose,
+    download,
+    follow,
+    named,
+    new_tablet,
+    open_tool,
+    pick_date,
+    press,
+    said,
+    unfold,
+)
 from tests.service import rig
 from tests.service.test_trials import cut_to_a_stop, run_edge
 from toolwear import Client
@@ -24,9 +37,9 @@ def floor(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, floor):
-    with browser.new_context(base_url=floor.url, viewport=TABLET, service_workers="block") as context:
-        context.request.post("/sign-in", form={"key": ADMIN_KEY})
-        yield context.new_page()
+    opened = new_tablet(browser, floor.url, ADMIN_KEY)
+    with opened.context:
+        yield opened
 
 
 def test_one_button_starts_a_trial_one_accepts_its_life_and_the_value_shows_the_gain(floor, page):
@@ -35,7 +48,7 @@ def test_one_button_starts_a_trial_one_accepts_its_life_and_the_value_shows_the_
     client.set_count(name, "used", passes=5)
     run_edge(client, name, "used", 99)
     page.goto(f"/value?process={name}")
-    page.locator("#worth-a-trial").get_by_role("link", name=name).click()
+    follow(page.locator("#worth-a-trial"), name)
     press(page, "Start a trial")
     expect(page.locator("#trial")).to_contain_text("0 of its 9 edges are done")
 
@@ -51,7 +64,7 @@ def test_one_button_starts_a_trial_one_accepts_its_life_and_the_value_shows_the_
     page.goto(f"/process?process={name}")
     expect(page.locator("#trial")).to_contain_text("10 → 14")
     expect(page.locator("#trial svg")).to_contain_text("Proposed")
-    page.get_by_text("Which edges count: 9 of the last 10").click()
+    unfold(page, "Which edges count: 9 of the last 10")
     expect(page.locator("#counted tr", has_text="used, edge 1")).to_contain_text("Doesn't count. It was put in used")
     expect(page.locator("#counted tr", has_text="T1, edge 3")).to_contain_text("Called worn at the stop after pass 17")
     page.set_viewport_size(PHONE)
@@ -92,17 +105,16 @@ def test_processes_are_ranked_by_cost_or_by_edges_and_examples_do_not_count(floo
             run_edge(floor.client, name, tool, 99, machine="ranked")
     page.goto("/value?machine=ranked")
     expect(page.locator("#ranking a")).to_have_text(["rank-dear", "rank-busy"])
-    page.get_by_label("Rank by").select_option("Edges a week")
-    page.get_by_role("button", name="Show").click()
+    choose(page, "Rank by", "Edges a week")
+    press(page, "Show")
     expect(page.locator("#ranking a")).to_have_text(["rank-busy", "rank-dear"])
 
 
 def test_the_workbook_is_of_the_dates_typed_beside_it_and_names_them(page, tmp_path):
     page.goto("/value")
-    page.get_by_label("From").fill("2025-03-01")
-    page.get_by_label("To", exact=True).fill("2025-03-31")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Workbook").click()
-    assert download.value.suggested_filename == "toolwear-value-2025-03-01-to-2025-03-31.xlsx"
-    download.value.save_as(tmp_path / "value.xlsx")
+    pick_date(page, "From", "2025-03-01")
+    pick_date(page, "To", "2025-03-31")
+    workbook = download(named(page, "button", "Workbook"))
+    assert workbook.suggested_filename == "toolwear-value-2025-03-01-to-2025-03-31.xlsx"
+    workbook.save_as(tmp_path / "value.xlsx")
     assert openpyxl.load_workbook(tmp_path / "value.xlsx")["Notes"]["A1"].value == "From 2025-03-01 to 2025-03-31"

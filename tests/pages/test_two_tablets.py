@@ -3,20 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import (
-    CHANGE,
-    count,
-    drill,
-    judgements,
-    measure,
-    open_tool,
-    passes,
-    press,
-    readings,
-    refresh,
-    said,
-    type_in,
-)
+from tests.pages.floor import CHANGE, count, drill, judgements, passes, readings
+from tests.pages.tablet import measure, open_tool, press, refresh, said, type_in
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages.floor import count, drill
+from tests.pages.tablet import pick_date, press
 from tests.service import rig
 from toolwear.cli.main import main
 from toolwear.models.bundle import pack
@@ -96,9 +97,9 @@ def test_the_workbook_holds_the_same_and_keeps_names_as_text(month, floor, monke
 
 def test_the_page_holds_the_same(month, page):
     page.goto("/value")
-    page.get_by_label("From").fill("2025-03-01")
-    page.get_by_label("To", exact=True).fill("2025-03-31")
-    page.get_by_role("button", name="Show").click()
+    pick_date(page, "From", "2025-03-01")
+    pick_date(page, "To", "2025-03-31")
+    press(page, "Show")
     expect(page.locator("main")).to_contain_text("From 2025-03-01 to 2025-03-31")
     expect(page.locator("main")).to_contain_text("The records show no saving")
     expect(page.locator("tr", has_text="Spent on failures").locator("td")).to_have_text(

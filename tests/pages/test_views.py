@@ -5,7 +5,21 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.floor import KEY, PHONE, READ_KEY, TABLET, WALL, count, drill, open_tool, refresh, type_in
+from tests.pages.floor import KEY, READ_KEY, count, drill
+from tests.pages.tablet import (
+    PHONE,
+    TABLET,
+    WALL,
+    choose,
+    follow,
+    named,
+    new_tablet,
+    open_tool,
+    press,
+    refresh,
+    tap,
+    type_in,
+)
 from tests.service import rig
 from toolwear.store import edges as stored_edges
 from toolwear.store import registry
@@ -31,42 +45,43 @@ def test_the_worst_tool_comes_first_and_change_now_stands_beside_no_passes_left(
     expect(page.locator("#count-change_now b")).to_have_text("2")
     expect(page.locator("li.change_now .change")).to_have_text(["Change now"] * 2)
     expect(page.locator("li .change").last).to_contain_text(re.compile(r"in \d+ passes"))
-    page.locator("#count-change_now").click()
+    tap(page.locator("#count-change_now"))
     expect(page.locator(NAMES)).to_have_text(cell[:2])
-    page.locator(NAMES).first.click()
+    tap(page.locator(NAMES).first)
     expect(page.locator("#now dd").first).to_have_text("now")
 
 
 def test_search_takes_a_part_of_a_name_as_it_is_typed_and_filters_survive_the_way_back(page, cell):
     page.goto("/")
-    page.get_by_label("Machine").select_option("cell")
+    choose(page, "Machine", "cell")
     expect(page.locator(NAMES)).to_have_text(cell)
     for text, found in {"FRÄS": [ODD_NAME], "%": [], "z worst": cell[:1], "WOR": cell[:2]}.items():
         type_in(page, "Search", text)
         expect(page.locator(NAMES)).to_have_text(found)
-    for way_back in ("Back to the list", "Tools"):
-        page.locator(NAMES).first.click()
-        page.get_by_role("link", name=way_back).click()
-        expect(page.get_by_label("Machine")).to_have_value("cell")
+    for way_back in ("← Back to the list", "Tools"):
+        tap(page.locator(NAMES).first)
+        follow(page, way_back)
+        expect(named(page, "combobox", "Machine")).to_have_value("cell")
         expect(page.locator(NAMES)).to_have_text(cell[:2])
 
 
-def test_the_list_refreshes_by_itself_and_keeps_the_focus(stranger, floor, tool):
+def test_the_list_refreshes_by_itself_and_keeps_the_focus(browser, floor, tool):
     count(floor, tool, [1], machine=tool)
-    stranger.context.request.post("/sign-in", form={"key": READ_KEY})
-    stranger.clock.install()
-    stranger.goto(f"/?machine={tool}")
-    stranger.locator(NAMES).focus()
-    count(floor, "newcomer", range(1, 6), machine=tool)
-    stranger.clock.run_for(5000)
-    expect(stranger.locator(NAMES)).to_have_text(["newcomer", tool])
-    expect(stranger.get_by_role("link", name=tool)).to_be_focused()
+    wall = new_tablet(browser, floor.url, READ_KEY, refreshes_by_itself=True)
+    with wall.context:
+        wall.clock.install()
+        wall.goto(f"/?machine={tool}")
+        wall.locator(NAMES).focus()
+        count(floor, "newcomer", range(1, 6), machine=tool)
+        wall.clock.run_for(5000)
+        expect(wall.locator(NAMES)).to_have_text(["newcomer", tool])
+        expect(named(wall, "link", tool)).to_be_focused()
 
 
 def test_a_stale_page_says_so_wherever_it_is_scrolled(page, cell):
     page.set_viewport_size(PHONE)
     page.goto("/")
-    page.get_by_role("link", name="Find a tool").scroll_into_view_if_needed()
+    named(page, "link", "Find a tool that has been taken out").scroll_into_view_if_needed()
     page.context.set_offline(True)
     refresh(page)
     assert page.evaluate("scrollY") > 0
@@ -94,9 +109,9 @@ def test_a_slow_refresh_never_replaces_a_later_one(page, floor, tool):
 
 
 def test_a_reload_while_the_server_is_down_waits_for_it_and_shows_no_advice(browser, bundles, tmp_path):
-    with rig.Plant(tmp_path, {"counted": bundles["counted"]}).serve() as server, browser.new_context() as context:
+    page = new_tablet(browser, None, service_workers="allow")
+    with rig.Plant(tmp_path, {"counted": bundles["counted"]}).serve() as server, page.context:
         server.http.post("/v1/passes", json={"process": "counted", "tool": "T1", "pass": 1}).raise_for_status()
-        page = context.new_page()
         page.goto(f"{server.url}/?process=counted")
         rig.until(
             lambda: page.evaluate("navigator.serviceWorker.ready.then((it) => it.active.state)") == "activated",
@@ -120,7 +135,7 @@ def test_advice_from_a_model_that_no_longer_serves_is_marked_and_never_green(pag
     page.goto("/?process=stuck")
     expect(page.locator(".edges .badge")).to_have_text(["■ Change now Not up to date", "Not up to date"])
     expect(page.locator("#count-continue:not(.continue)")).to_contain_text("not all up to date")
-    page.get_by_role("link", name="new", exact=True).click()
+    follow(page, "new")
     expect(page.locator("#title .badge")).to_have_text("Not up to date")
 
     with floor.plant.store() as store:
@@ -158,7 +173,7 @@ def test_every_control_is_large_enough_for_a_glove(page, cell):
 
 def test_no_page_scrolls_sideways(page, cell):
     page.goto("/?machine=cell")
-    tool = page.get_by_role("link", name=ODD_NAME).get_attribute("href")
+    tool = named(page, "link", ODD_NAME).get_attribute("href")
     lists = ("/", "/due?hours=168", "/machines", "/removed", "/processes")
     for address in (*lists, tool, "/machine?machine=cell", "/process?process=drilling", "/value", "/nothing"):
         page.goto(address)
@@ -183,13 +198,13 @@ def test_a_removed_edge_is_found_and_opened_though_its_tool_runs_on(page, floor,
     floor.client.change_tool("counted", tool, "broken")
     count(floor, tool, [1])
     page.goto("/")
-    page.get_by_role("link", name="Find a tool that has been taken out").click()
+    follow(page, "Find a tool that has been taken out")
     type_in(page, "Search", tool.lower())
     expect(page.locator(NAMES)).to_have_text([f"{tool}, edge 1"])
     expect(page.locator(".edges li")).to_contain_text("counted (simulated)")
-    page.locator(NAMES).click()
+    tap(page.locator(NAMES))
     expect(page.locator("#title .badge")).to_contain_text(re.compile("Taken out .* broken"))
-    expect(page.get_by_role("link", name="Go to edge 2")).to_be_visible()
+    expect(named(page, "link", "Go to edge 2")).to_be_visible()
 
 
 def test_the_earlier_edges_of_a_tool_are_not_those_of_one_whose_name_begins_alike(page, floor, tool):
@@ -198,7 +213,7 @@ def test_the_earlier_edges_of_a_tool_are_not_those_of_one_whose_name_begins_alik
         floor.client.change_tool("counted", name, "scheduled")
         count(floor, name, [1])
     open_tool(page, tool, "counted")
-    page.get_by_role("link", name="Earlier edges").click()
+    follow(page, "Earlier edges")
     expect(page.locator(NAMES)).to_have_text([f"{tool}, edge 1"])
 
 
@@ -243,7 +258,7 @@ def test_the_edges_worth_measuring_are_marked(page, floor, tool):
 def test_a_process_shows_its_model_its_drift_and_its_needs(page, floor, cell):
     described = {each["process"]: each for each in floor.client.processes()}
     page.goto("/processes")
-    page.get_by_role("link", name="drilling").click()
+    follow(page, "drilling")
     expect(page.locator("main")).to_contain_text(described["drilling"]["model"])
     status = floor.http.get("/v1/drift?process=drilling").json()["status"]
     expect(page.locator(f".card .badge.{status}")).to_be_visible()
@@ -253,13 +268,11 @@ def test_a_process_shows_its_model_its_drift_and_its_needs(page, floor, cell):
 
 def test_signing_in_leads_to_the_address_that_was_wanted_and_signing_out_locks_it(stranger, floor, cell):
     assert stranger.goto("/?machine=cell").status == 401
-    type_in(stranger, "Key", "wrong")
-    stranger.keyboard.press("Enter")
+    type_in(stranger, "Key", "wrong\n")
     expect(stranger.locator("#message")).to_contain_text("doesn't know that key")
-    type_in(stranger, "Key", KEY)
-    stranger.keyboard.press("Enter")
+    type_in(stranger, "Key", f"{KEY}\n")
     expect(stranger.locator(NAMES)).to_have_text(cell)
-    stranger.get_by_role("button", name="Sign out").click()
+    press(stranger, "Sign out")
     expect(stranger.locator("h1")).to_have_text("Sign in")
     assert stranger.goto("/").status == 401
 
@@ -273,8 +286,8 @@ def test_signing_in_never_leads_to_another_site(floor, wanted):
 
 def test_the_api_docs_need_no_internet(page):
     page.goto("/processes")
-    page.get_by_role("link", name="API").click()
-    expect(page.get_by_text("Assess and store a pass")).to_be_visible()
+    follow(page, "API")
+    expect(page.locator(".opblock-summary-description", has_text="Assess and store a pass")).to_be_visible()
 
 
 def test_a_key_that_only_reads_is_shown_no_forms(floor, cell):

@@ -4,18 +4,29 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages.conftest import NO_REFRESH_BY_ITSELF, browser  # noqa: F401
-from tests.pages.floor import PHONE, open_tool, press, said, type_in
+from tests.pages.conftest import browser  # noqa: F401
+from tests.pages.tablet import (
+    PHONE,
+    download,
+    field,
+    follow,
+    named,
+    new_tablet,
+    open_tool,
+    press,
+    said,
+    type_in,
+    unfold,
+)
 from tests.rules.calls import ADMIN_KEY, KEY, cut, rules_of, upload
 from tests.service import rig
 
 
 @pytest.fixture
 def page(browser, shop):  # noqa: F811
-    with browser.new_context(base_url=shop.url, viewport=PHONE, service_workers="block") as context:
-        context.add_init_script(NO_REFRESH_BY_ITSELF)
-        context.request.post("/sign-in", form={"key": ADMIN_KEY})
-        yield (opened := context.new_page())
+    opened = new_tablet(browser, shop.url, ADMIN_KEY, viewport=PHONE)
+    with opened.context:
+        yield opened
         assert opened.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
@@ -47,7 +58,7 @@ def test_rules_are_edited_on_the_page_and_a_colleagues_change_stands(page, shop,
 
     page.context.request.post("/sign-in", form={"key": KEY})
     page.reload()
-    expect(page.get_by_label("Life, passes", exact=True)).to_be_disabled()
+    expect(field(page, "Life, passes")).to_be_disabled()
 
 
 def test_a_model_is_served_and_rolled_back(page, shop, name):
@@ -63,16 +74,14 @@ def test_a_model_is_served_and_rolled_back(page, shop, name):
 def test_the_tool_list_is_downloaded_previewed_and_saved(page, shop, name, tmp_path):
     upload(shop, f"tool,process,life_passes\n{name},{name},10")
     page.goto("/processes")
-    page.get_by_role("link", name="The tool list").click()
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Download the workbook").click()
-    download.value.save_as(file := tmp_path / "tools.xlsx")
+    follow(page, "The tool list")
+    download(named(page, "link", "Download the workbook")).save_as(file := tmp_path / "tools.xlsx")
     book = openpyxl.load_workbook(file)
     life = next(row[3] for row in book.active if row[0].value == name)
     for life.value in ("lots", 12):
         book.save(file)
-        page.get_by_label("The tool list").set_input_files(file)
-        press(page, "Preview")
+        field(page, "The tool list").set_input_files(file)
+        press(page.locator("form[action='/tool-list']:not(#preview)"), "Preview")
         if life.value == "lots":
             said(page, "error", f"row {life.row}: ")
     expect(page.locator("#preview li")).to_have_text(["Life, passes: 10 → 12"])
@@ -91,7 +100,7 @@ def test_the_list_says_what_advises_and_begins_with_those_in_need(page, shop, na
     expect(page.locator(".edges li")).to_have_count(50)
     expect(page.locator(".edges li").nth(0)).to_contain_text(f"Needs a life {name}-55")
     expect(page.locator(".edges li").nth(1)).to_contain_text(f"Fixed life {name}-1")
-    page.get_by_role("link", name="More").click()
+    follow(page, "More →")
     expect(page.locator(".edges li")).to_have_count(10)
 
 
@@ -99,7 +108,7 @@ def test_a_pocket_gets_another_kind_of_cutter_in_one_step(page, shop, name):
     shop.client.set_rules(name, {"life_passes": 10})
     cut(shop, name, name, 2)
     open_tool(page, name, name)
-    page.get_by_text("Put it into another process").click()
+    unfold(page, "Put it into another process")
     type_in(page, "Process", f"{name}-tap")
     type_in(page, "Life, passes", "50")
     press(page, "It is another cutter")
@@ -126,8 +135,8 @@ def test_a_log_of_changes_is_previewed_and_saved(page, shop, name):
     upload(shop, f"tool,process\n{name}/T3,{name}")
     log = f"Date,Machine,Tool,Pieces,Reason\n2026-05-11,{name},T3,118,worn\n2026-05-12,{name},T4,9,worn"
     page.goto("/tool-list")
-    page.get_by_label("The log of changes").set_input_files({"name": "a", "mimeType": "", "buffer": log.encode()})
-    page.locator("form[action='/past-lives'] button").click()
+    field(page, "The log of changes").set_input_files({"name": "a", "mimeType": "", "buffer": log.encode()})
+    press(page.locator("form[action='/past-lives']"), "Preview")
     expect(page.locator("#preview")).to_contain_text("118 worn")
     expect(page.locator("#preview")).to_contain_text(f"line 3: {name}/T4 is in no process")
     assert shop.client.edges(name) == []
