@@ -126,6 +126,17 @@ def test_a_program_that_loops_with_one_tool_makes_a_pass_at_each_step_of_the_par
     assert counted(at(0, tool="4", execution="ACTIVE"), *parts) == [("T4", cycle_s)] * 5
 
 
+@pytest.mark.parametrize("counts", [(97, 98, 99, 0, 1, 2), (99, 0, 1, 2, 3, 4), (1, 2, 3, 1, 2, 3), (0, 1, 0, 1, 0, 1)])
+def test_a_part_count_that_wraps_loses_no_pass_of_a_loop(counts):
+    parts = [at(30 * n, part_count=str(count)) for n, count in enumerate(counts)]
+    assert counted(at(0, tool="4", execution="ACTIVE"), *parts) == [("T4", 30)] * 5
+
+
+def test_a_part_count_that_is_set_back_after_a_part_adds_no_pass():
+    parts = [at(time_s, part_count=str(count)) for time_s, count in {0: 8, 30: 9, 60: 10, 65: 0, 90: 1, 120: 2}.items()]
+    assert counted(at(0, tool="4", execution="ACTIVE"), *parts) == [("T4", 30)] * 4
+
+
 @pytest.mark.parametrize("count_at_s", [25, 37, 40, 41, 64])
 @pytest.mark.parametrize("tools", ["77", "12"])
 def test_a_part_count_that_comes_early_or_late_adds_no_pass(count_at_s, tools):

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from toolwear.collect.controls.items import Items
 from toolwear.collect.cutting.state import MachineState, Outage, differ, is_available, is_running
-from toolwear.collect.cutting.visits import end_visit
+from toolwear.collect.cutting.visits import end_visit, is_like_last_pass
 from toolwear.collect.loads import as_load
 from toolwear.collect.values import SECOND_US, Finding, Missed
 
@@ -80,16 +80,36 @@ def take_part_count(state: MachineState, count: float, items: Items) -> Iterator
     """A part ends the pass that is still open. Parts that the count skips become a gap."""
     earlier, now_us = state.part_counts, state.now_us or 0
     state.part_counts = [*earlier[-3:], (now_us, count)]
-    # One reading may be too low: a control shows 0 while it starts.
-    if not earlier or count <= earlier[-1][1] or count in [value for _, value in earlier[-2:] if value > 1]:
+    if not earlier or count == earlier[-1][1]:
         return
+    last_us, last_count = earlier[-1]
+    if count < last_count:
+        if _has_wrapped(state):
+            yield from _end_part(state, 1, items)
+        return
+    # One reading may be too low: a control shows 0 while it starts.
+    if count in [value for _, value in earlier[-2:] if value > 1]:
+        return
+    yield from _end_part(state, count - last_count, items)
+    usual_step = max((later - before for (_, before), (_, later) in pairwise(earlier)), default=0)
+    if 0 < 2 * usual_step <= count - last_count and not state.outage and "timer" not in items.roles:
+        yield from gaps(state, now_us - last_us, (), {state.held.get("program")})
+
+
+def _has_wrapped(state: MachineState) -> bool:
+    """Whether a part count that falls has counted a part, as from 99 to 0, and was not just set back.
+
+    It is taken so if a part's work has made no pass yet. A counter that is set back late in a part then adds a pass,
+    which does less harm than one too few.
+    """
+    return bool(state.visit and is_like_last_pass(state.visit)) and not state.part_has_pass and not state.outage
+
+
+def _end_part(state: MachineState, parts: float, items: Items) -> Iterator[Finding]:
     state.progress.cycles += 1
-    state.parts_made += count - earlier[-1][1]
+    state.parts_made += parts
     yield from end_visit(state, items, "count")
     state.part_has_pass = False
-    usual_step = max((later - before for (_, before), (_, later) in pairwise(earlier)), default=0)
-    if 0 < 2 * usual_step <= count - earlier[-1][1] and not state.outage and "timer" not in items.roles:
-        yield from gaps(state, now_us - earlier[-1][0], (), {state.held.get("program")})
 
 
 def _may_have_cut(outage: Outage, unheard_us: int, state: MachineState, items: Items) -> bool:

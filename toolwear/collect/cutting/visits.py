@@ -74,13 +74,17 @@ def _is_pass(visit: Visit, cause: EndCause, items: Items, *, part_has_pass: bool
         return not is_count_late
     if cause == ("count" if visit.after_count else "end"):
         return True  # A whole cycle, however short.
-    is_like_last = 2 * visit.cut_us >= visit.last_pass_us
     if cause == "end":
-        return is_like_last
+        return is_like_last_pass(visit)
     if visit.cut_us > LONGEST_RUN_IN_US:
         return True
     shows_feed = "cut_timer" in items.roles or "cutting" in items.roles
-    return visit.feeding.fed_us >= LEAST_FEEDING_US if shows_feed else is_like_last
+    return visit.feeding.fed_us >= LEAST_FEEDING_US if shows_feed else is_like_last_pass(visit)
+
+
+def is_like_last_pass(visit: Visit) -> bool:
+    """Whether a tool has cut for at least half as long as in the pass that it has stayed in from, if there is one."""
+    return 2 * visit.cut_us >= visit.last_pass_us
 
 
 def _finish(state: MachineState, visit: Visit, items: Items) -> Iterator[Finding]:
