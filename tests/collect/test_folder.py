@@ -1,13 +1,16 @@
+import errno
 import gzip
 import itertools
 import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tests.collect.shop import Reader, cuts_of, found_in, log_of, shift
+from toolwear.collect.following import Follower
 from toolwear.collect.machines_file import machine_from
 from toolwear.collect.sources.folder import Folder
 from toolwear.collect.values import LOST, Missed
@@ -76,6 +79,32 @@ def test_a_damaged_recording_is_a_gap_and_another_kind_of_file_is_not(damaged, f
     np.savez(tmp_path / "5.npz", **columns)
     assert [type(each) for each in folder.catch_up()[6:]].count(Missed) == 3
     assert len(cuts_of(folder.findings)) == 9
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "status"),
+    [("night", errno.EACCES, "not_counting"), ("moved", errno.ENOENT, "ok"), ("lost+found", errno.EACCES, "ok")],
+)
+def test_a_subfolder_that_cant_be_read_is_reported_until_it_can(name, code, status, folder, tmp_path, monkeypatch):
+    (tmp_path / name).mkdir()
+    (tmp_path / "1.csv").write_text(PART)
+    follower, scandir = Follower(folder.machine, queue=None), os.scandir
+
+    def refuse(path):  # The tests may run as root, whom no file mode stops.
+        if Path(path).name == name:
+            raise OSError(code, os.strerror(code))
+        return scandir(path)
+
+    def report():
+        follower._take(folder.state, folder.step())
+        return follower.report(refusal=None)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "scandir", refuse)
+        assert len(folder.catch_up()) == 3
+        assert report()["status"] == status
+        assert status == "ok" or "night/ (Permission denied)" in report()["detail"]
+    assert report()["status"] == "ok"
 
 
 def rename(live, turn):

@@ -45,7 +45,7 @@ class Follower:
         self.counts: Counter[str] = Counter()
         self._last_error = ""
         self._item_problem: str | None = None
-        """Why nothing can be read from a source that answers."""
+        """Why a source that answers can't be read, or not all of it."""
         self._doubt: str | None = None
 
     @property
@@ -127,7 +127,7 @@ class Follower:
         if not batch.items:
             self._item_problem = batch.problem or self._item_problem
             return []
-        self._item_problem = None
+        self._item_problem = batch.problem
         jumps = state.clock_jumps
         findings = cut(state, batch.values, batch.items) if batch.values else []
         self.counts["clock_jump"] += state.clock_jumps - jumps

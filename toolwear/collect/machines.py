@@ -62,4 +62,4 @@ class Batch:
     label: str = ""
     """Makes the ids of these passes unique where their times may not."""
     problem: str | None = None
-    """Why there are no items, though something has come."""
+    """Why something that has come is not counted."""

@@ -22,12 +22,18 @@ from toolwear.collect.recordings.recording import MachineRecording, is_text, nam
 from toolwear.collect.sources.files_read import File, FilesRead, digest_of
 from toolwear.collect.values import ENDED, LOST, Value
 from toolwear.errors import InputError
+from toolwear.text.names import listing
 
 _FINISHED_AFTER_SETTLINGS = 5
 """A recorder may only have paused. A file is taken for finished when the next appears, or after so many settlings."""
 _COPIED_TOGETHER_NS = 10**10
 """Files that all came within this time were copied, and their names give their order better than their times do."""
-_NO_RECORDING = re.compile(r"(?i)[.~].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|lock|tdms_index|md|ini|db))")
+_NO_RECORDING = re.compile(
+    r"(?i)[.~].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|lock|tdms_index|md|ini|db))"
+    r"|lost\+found|System Volume Information|\$RECYCLE\.BIN"
+)
+"""Hidden and unfinished files, and the folders that a system keeps to itself at the top of a drive."""
+_UNREADABLE = "Files in {} can't be read, and are not counted. Give the collector access, or move that subfolder away."
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +49,15 @@ class Folder:
         self.waiting: dict[str, tuple[File, float]] = {}
         """Each file that is new or has changed, and since when it has been as it is."""
         self.read_at = time.monotonic()
+        self.problem: str | None = None
+        """That some subfolders can't be read."""
 
     def poll(self) -> Iterator[Batch]:
         self._find_waiting_files()
+        for batch in self._read_waiting_files():
+            yield replace(batch, problem=batch.problem or self.problem)
+
+    def _read_waiting_files(self) -> Iterator[Batch]:
         files = self._in_order()
         for at, file in enumerate(files):
             # Times that are no dates can't go on in another file.
@@ -65,12 +77,15 @@ class Folder:
         yield Batch(self.items, caught_up=not self.waiting and not self.last.get("open"))
 
     def _find_waiting_files(self) -> None:
-        waiting = {}
-        for file in _files(self.path, self.machine.files):
+        waiting, unreadable = {}, list[str]()
+        for file in _files(self.path, self.machine.files, unreadable):
             if file.size and not self.files_read.has(file):
                 before, since = self.waiting.get(file.name, (None, 0.0))
                 waiting[file.name] = file, since if file.is_unchanged(before) else time.monotonic()
-        self.waiting = waiting
+        problem = _UNREADABLE.format(listing(sorted(unreadable), 3)) if unreadable else None
+        if problem and problem != self.problem:
+            log.warning("%s: %s", self.machine.name, problem)
+        self.waiting, self.problem = waiting, problem
 
     def _in_order(self) -> list[File]:
         """The waiting files. Of those that came together, one that began anew under an old name is the latest."""
@@ -116,7 +131,7 @@ class Folder:
         """Whether it has changed or got another name since the folder was listed. Then it is not damaged or lost."""
         if now := _file(self.path / file.name, file.name):
             return not file.is_unchanged(now)
-        return any(file.is_unchanged(each) for each in _files(self.path, self.machine.files))
+        return any(file.is_unchanged(each) for each in _files(self.path, self.machine.files, []))
 
     def _note_copy(self, file: File, original: File) -> Batch:
         """Notes a file that holds just what has been read."""
@@ -185,25 +200,26 @@ def _kind_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def _files(folder: Path, pattern: str, within: str = "") -> Iterator[File]:
+def _files(folder: Path, pattern: str, unreadable: list[str], within: str = "") -> Iterator[File]:
+    """The recordings in a folder and its subfolders. Adds to `unreadable` each subfolder that can't be looked into."""
     try:
-        entries = list(os.scandir(folder))
+        for entry in list(os.scandir(folder)):
+            if _NO_RECORDING.fullmatch(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(Path(entry.path), pattern, unreadable, f"{within}{entry.name}/")
+            elif entry.is_file() and fnmatch.fnmatch(entry.name.lower(), pattern.lower()):
+                yield from filter(None, [_file(entry, within + entry.name)])
     except OSError as error:
-        if within:  # A subfolder may be moved away while it is listed.
-            return
-        raise InputError(f"{error.strerror}. Check the folder, and that its drive is mounted.") from None
-    for entry in entries:
-        if _NO_RECORDING.fullmatch(entry.name):
-            continue
-        if entry.is_dir(follow_symlinks=False):
-            yield from _files(Path(entry.path), pattern, f"{within}{entry.name}/")
-        elif entry.is_file() and fnmatch.fnmatch(entry.name.lower(), pattern.lower()):
-            yield from filter(None, [_file(entry, within + entry.name)])
+        if not within:
+            raise InputError(f"{error.strerror}. Check the folder, and that its drive is mounted.") from None
+        if not isinstance(error, FileNotFoundError):  # A subfolder may be moved away while it is listed.
+            unreadable.append(f"{within} ({error.strerror})")
 
 
 def _file(path: Path | os.DirEntry[str], name: str) -> File | None:
     try:
         status = path.stat()
-    except OSError:
+    except FileNotFoundError:
         return None
     return File(name, status.st_size, status.st_mtime_ns, status.st_ino)
