@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -58,6 +58,12 @@ class Pass:
     """The control's loads while the machine fed, in percent. They are watched without being listed in the process."""
     control_life: Mapping[str, float] = field(default_factory=dict)
     """The control's own limit for the tool, as `life_passes` or `life_s`."""
+
+    def replace(self, **changes: Any) -> "Pass":
+        """As `dataclasses.replace`, which takes eight times as long. A fold copies each pass twice."""
+        copy = object.__new__(Pass)
+        vars(copy).update(vars(self), **changes)
+        return copy
 
 
 def make_pass(
@@ -143,7 +149,7 @@ def with_extras(process: Process, pass_: Pass, extras: Mapping[str, Mapping[str,
         with suppress(InputError):
             if math.isfinite(number := read_indicator(name, value)):
                 indicators.setdefault(name, number)
-    return replace(pass_, settings=settings, indicators=indicators)
+    return pass_.replace(settings=settings, indicators=indicators)
 
 
 def _by_name(given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:

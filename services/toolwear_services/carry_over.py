@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from toolwear.errors import BundleError
 from toolwear.store import caches, edges, registry
-from toolwear.store.assessing import Assessed, carried_over
+from toolwear.store.assessing import Assessed, assess, carried_over
 from toolwear.store.edges import Edge
 from toolwear.store.errors import OvertakenError, UnavailableError, UnknownProcessError
 from toolwear.store.log import Tool, revising
@@ -64,16 +64,18 @@ class CarryOver:
             return self._work
 
     def _run(self) -> None:
-        tried: set[_Due] = set()
+        """An edge that needs a whole fold waits until all others are done. Its old advice is the more urgent."""
+        tried, put_off = set[_Due](), set[_Due]()
         while not self._stopping.is_set():
             behind, until = self._behind(None), time.monotonic() + REPLAN_EVERY_S
-            due = sorted(self._due(behind) - tried)
-            if not due:
+            left = self._due(behind) - tried
+            if not left:
                 return
+            is_whole_fold, due = left <= put_off, sorted(left - put_off or left)
             while due and time.monotonic() < until and not self._stopping.is_set():
                 batch, due = due[:EDGES_A_COMMIT], due[EDGES_A_COMMIT:]
-                self._reassess(behind, batch)
-                tried.update(batch)
+                put_off |= self._reassess(behind, batch, is_whole_fold)
+                tried.update(batch if is_whole_fold else set(batch) - put_off)
 
     def _due(self, assessors: dict[str, Assessor]) -> set[_Due]:
         with self._ledger.store.database.reading() as connection:
@@ -96,15 +98,17 @@ class CarryOver:
                     behind[edition.process] = self._assessors.of(edition.process)
         return behind
 
-    def _reassess(self, assessors: dict[str, Assessor], batch: Sequence[_Due]) -> None:
-        planned: dict[int | None, str] = {each.edge_id: each.assessed_by for each in batch}
+    def _reassess(self, assessors: dict[str, Assessor], batch: Sequence[_Due], is_whole_fold: bool) -> set[_Due]:
+        """Returns those that are left as they were."""
+        planned: dict[int | None, _Due] = {each.edge_id: each for each in batch}
         with self._ledger.store.database.reading() as connection:
             found = edges.current_with_ids(connection, [each.edge_id for each in batch])
         # A call may have assessed an edge since the plan was made, and under rules that are newer than the plan's.
-        untouched = [
-            each for each in found if each[1].assessed_by == planned[each[1].id] and each[1].process in assessors
+        anew = [
+            (tool, edge, self._assessed(assessors[edge.process], tool, edge, is_whole_fold))
+            for tool, edge in found
+            if edge.assessed_by == planned[edge.id].assessed_by and edge.process in assessors
         ]
-        anew = [(tool, edge, self._assessed(assessors[edge.process], tool, edge)) for tool, edge in untouched]
         with revising(self._ledger.store.database) as connection:
             for tool, read, assessed in anew:
                 # The revision is checked before anything is written. A call that got in first has assessed the edge.
@@ -113,14 +117,15 @@ class CarryOver:
                         caches.save(connection, assessed, notify.action_changed)
                     elif assessed:
                         caches.save_row(connection, tool, read, assessed, notify.action_changed)
+        return {planned[read.id] for _, read, assessed in anew if assessed is None}
 
-    def _assessed(self, by: Assessor, tool: Tool, edge: Edge) -> Edge | Assessed | None:
+    def _assessed(self, by: Assessor, tool: Tool, edge: Edge, is_whole_fold: bool) -> Edge | Assessed | None:
         if not edge.running or self._stopping.is_set():
             return None
-        give_way = self._ledger.locks.give_way
+        database, give_way = self._ledger.store.database, self._ledger.locks.give_way
         give_way()
         try:
-            return carried_over(self._ledger.store.database, by, tool, edge, give_way)
+            return (assess if is_whole_fold else carried_over)(database, by, tool, edge, pause=give_way)
         except (UnavailableError, BundleError):  # Every other edge would fail too.
             raise
         except Exception:  # noqa: BLE001

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,8 @@ from toolwear.assessment.graph import local_graph
 from toolwear.errors import BundleError, InputError
 from toolwear.models.bundle import pack, unpack
 from toolwear.passes import Pass
-from toolwear.store import edges, registry, rules
+from toolwear.store import edges, log, registry, rules
+from toolwear.store.log import revise
 from toolwear.store.placing import Arrival
 from toolwear_services.assessors import Assessor
 from toolwear_services.carry_over import CarryOver
@@ -80,25 +82,44 @@ def test_new_rules_show_at_once_and_end_as_a_new_fold_would(plain_server, drilli
     assert [essence(each) for each in plain_server.http.get(f"/v1/tools?process={name}").json()["items"]] == expected
 
 
-def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tmp_path):
-    def assessor(life_passes):
-        rules.apply_file(store, "turning", dataclasses.replace(process, life_passes=life_passes))
-        edition = registry.serving(store, "turning")
-        model = registry.load_model(store.archive, edition)
-        return Assessor(edition.label, model, local_graph(model))
+def with_limit(store, limit_um):
+    """Changes the limit of `drilling`, and returns what assesses under it."""
+    rules.change(store, "drilling", {"severe_above_um": limit_um})
+    edition = registry.serving(store, "drilling")
+    model = registry.load_model(store.archive, edition)
+    return Assessor(edition.label, model, local_graph(model))
 
-    def send(by, number):
-        take_pass(ledger, by, Arrival("turning", Pass("T1", number), None, None), None, Author())
 
-    with rig.Plant(tmp_path, {"turning": rig.counted_bundle("turning", life_passes=50)}).store() as store:
-        process, ledger = registry.serving(store, "turning").todays_process, Ledger(store)
-        send(assessor(50), 1)
-        carry_over, assessors = CarryOver(ledger, None, threading.Event()), {"turning": assessor(60)}
+def drill(ledger, by, tool, numbers):
+    for number in numbers:
+        indicators = {name: float(value) for name, value in rig.drilled(number)[0].items()}
+        pass_ = Pass(tool, number, settings={"material": "steel"}, indicators=indicators)
+        take_pass(ledger, by, Arrival("drilling", pass_, None, None), None, Author())
+
+
+def test_carry_over_leaves_an_edge_that_a_call_has_assessed_under_newer_rules(tmp_path, drilling_bundle):
+    with rig.Plant(tmp_path, {"drilling": drilling_bundle}).store() as store:
+        drill(ledger := Ledger(store), with_limit(store, 400), "D1", range(1, 8))
+        carry_over, assessors = CarryOver(ledger, None, threading.Event()), {"drilling": with_limit(store, 410)}
         (planned,) = carry_over._due(assessors)
-        send(assessor(2), 2)
-        carry_over._reassess(assessors, [planned])
+        drill(ledger, with_limit(store, 110), "D1", [8, 9, 10])
+        carry_over._reassess(assessors, [planned], is_whole_fold=True)
         with store.database.reading() as connection:
-            assert edges.find(connection, "turning", "T1", 1).action == "change_now"
+            assert edges.find(connection, "drilling", "D1", 1).action == "change_now"
+
+
+def test_carry_over_takes_back_held_advice_only_after_all_other_edges_are_done(tmp_path, drilling_bundle, monkeypatch):
+    with rig.Plant(tmp_path, {"drilling": drilling_bundle}).store() as store:
+        drill(ledger := Ledger(store), strict := with_limit(store, 110), "stopped", range(1, 11))
+        drill(ledger, strict, "young", [1])
+        lenient, saved = with_limit(store, 400), []
+        monkeypatch.setattr(
+            log, "revise", lambda *given, **named: saved.append(given[1].name) or revise(*given, **named)
+        )
+        CarryOver(ledger, SimpleNamespace(of=lambda _: lenient), threading.Event()).finish()
+        assert saved == ["young", "stopped"]
+        with store.database.reading() as connection:
+            assert edges.find(connection, "drilling", "stopped", 1).action == "continue"
 
 
 def test_a_running_tool_carries_over_to_a_model_that_reads_more(plain_server, drilling_bundle, tool):

@@ -41,7 +41,7 @@ def after_pass(
     moved = replace(
         state,
         number=pass_.number,
-        pass_=dataclasses.replace(pass_, indicators={}, loads={}, machine=pass_.machine or machine),
+        pass_=pass_.replace(indicators={}, loads={}, machine=pass_.machine or machine),
         moved_from=machine if pass_.machine not in (None, machine) else None,
         doubt=None if state.doubt and state.doubt.code == "edge_doubted" else state.doubt,
         watch=replace(watch, limits=load_limits.after_pass(state.watch.limits, pass_)),
@@ -71,7 +71,7 @@ def after_other(model: Model, state: EdgeState, event: Event) -> EdgeState:
         case Doubt():
             return replace(_overtaken(state), doubt=event, is_whole=state.is_whole and event.code == "edge_doubted")
         case Move():
-            return replace(state, pass_=state.pass_ and dataclasses.replace(state.pass_, machine=None), moved_from=None)
+            return replace(state, pass_=state.pass_ and state.pass_.replace(machine=None), moved_from=None)
         case Trial():
             return with_new_holds(model, replace(state, trial=event.on))
     raise TypeError(event)

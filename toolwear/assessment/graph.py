@@ -135,7 +135,7 @@ def _used(
         usages.append(used)
         if used.extra != usage.NO_WORK:
             aged_s = pass_.tool_age_s and pass_.tool_age_s + used.extra.cut_s
-            pass_ = replace(pass_, number=max(pass_.number + round(used.extra.passes), 1), tool_age_s=aged_s)
+            pass_ = pass_.replace(number=max(pass_.number + round(used.extra.passes), 1), tool_age_s=aged_s)
         passes.append(pass_)
     return usages, FeatureMatrix(passes, matrix.names, matrix.values, matrix.faults)
 

@@ -64,7 +64,8 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
     said_um = sum(weight * sensed.members_um[name] for name, weight in calibration.weights.items())
     if track is None:
         return _first(curve, calibration, sensed, said_um, passes)
-    expected_um = track.smooth_um + added_um(curve, track.sensed.duty, sensed)
+    more_um = added_um(curve, track.sensed.duty, sensed)
+    expected_um = track.smooth_um + more_um
     leap_um = None
     may_wait = calibration.doubts_leaps and track.leap_um is None
     if may_wait and _exceeds(calibration, said_um, max(expected_um, track.model_um), LEAP_SCALES):
@@ -75,7 +76,7 @@ def after_pass(curve: Curve, calibration: Calibration, track: Track | None, sens
         offset = min(_log_ratio(calibration, track.wear_um, smooth_um), 0.0)
         track = replace(track, model_um=smooth_um, offset=offset)
     # Wear brings the members back up in time, and that is no return.
-    shown_um = track.model_um + added_um(curve, track.sensed.duty, sensed)
+    shown_um = track.model_um + more_um
     is_sunk = track.sunk_passes >= LASTING_PASSES or _exceeds(calibration, shown_um, said_um, SINK_SCALES)
     sunk_passes = track.sunk_passes + passes if is_sunk else 0
     moved = replace(track, sensed=sensed, smooth_um=smooth_um, leap_um=leap_um, sunk_passes=sunk_passes)

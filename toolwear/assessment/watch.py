@@ -6,7 +6,6 @@ A pass is stored as it came. What is doubted here is only kept from the models, 
 import math
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -87,9 +86,9 @@ def watch_passes(model: Model, watch: Watch, matrix: FeatureMatrix) -> tuple[lis
         if watch.odd or _has_yet_to_cut(watch.loads) or "unusual_length" in faults.values():
             values[at] = np.nan
         if watch.ages.lost_s:
-            passes[at] = replace(pass_, tool_age_s=watch.ages.age_s(pass_.number))
+            passes[at] = pass_.replace(tool_age_s=watch.ages.age_s(pass_.number))
         if any(same_operation(each, settings_of(pass_)) for each in watch.loads.after_air):
-            passes[at] = replace(passes[at], settings={**pass_.settings, **AFTER_AIR})
+            passes[at] = passes[at].replace(settings={**pass_.settings, **AFTER_AIR})
         watches.append(watch)
     return watches, FeatureMatrix(passes, matrix.names, values, matrix.faults)
 

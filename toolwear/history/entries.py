@@ -29,6 +29,8 @@ NOWHERE = Place(0, 0, 0)
 
 Position = tuple[int, int, int, int]
 """A place, and then `seq`. Entries are read in this order."""
+BEFORE_ALL: Position = (0, 0, 0, 0)
+AFTER_ALL: Position = (END, END, END, END)
 
 
 class _Content(Struct, frozen=True, omit_defaults=True, tag_field="kind"):

@@ -130,7 +130,7 @@ def resolve(process: Process, tally: Tally, entries: Iterable[Entry]) -> list[Re
 
 def observation_of(process: Process, cut: Cut, **resolved: Any) -> Observation:
     """The pass as the fold and training read it: with these fields, and all that came with it and `process` lists."""
-    pass_ = Pass(**vars(cut.observation.pass_) | resolved)
+    pass_ = cut.observation.pass_.replace(**resolved)
     if cut.extras:
         pass_ = with_extras(process, pass_, json.loads(cut.extras))
     return Observation(pass_, cut.observation.features, cut.observation.faults)

@@ -17,7 +17,7 @@ from toolwear.assessment.state import EdgeState, dump_state, outlook
 from toolwear.events import Inspection, Measurement, Observation
 from toolwear.history import advised as advice_given
 from toolwear.history.advised import Advised, seconds_a_pass
-from toolwear.history.entries import END, Changed, Cut, Entry, Place, Position, Told
+from toolwear.history.entries import AFTER_ALL, END, Changed, Cut, Entry, Position, Told
 from toolwear.history.resolve import ResolvedEdge, Step, Tally, resolve
 from toolwear.models.model import Model
 from toolwear.store import checkpoints, edges, log
@@ -114,7 +114,7 @@ def assess(
         with database.reading() as connection:
             start = start or checkpoints.last_before(connection, tool, by.label, earliest)
             tally = start.progress.tally
-            stored = log.entries_after(connection, tool, tally.position, Place(*end[:3]) if end else None)
+            stored = log.entries_between(connection, tool, tally.position, (*end[:3], END) if end else AFTER_ALL)
             replaced = edges.of_tool(connection, tool.process, tool.name, first=tally.edge)
     assert start
     resolved = resolve(by.model.process, start.progress.tally, [*stored, *(each for each in new if each.place.series)])
@@ -137,21 +137,16 @@ def assess(
 
 def carried_over(
     database: Database, by: Assessor, tool: Tool, edge: Edge, pause: Callable[[], None]
-) -> Edge | Assessed:
-    """A running edge under a new model or new rules, by the quickest way that takes back no advice that is held.
+) -> Edge | Assessed | None:
+    """A running edge under a new model or new rules, judged quickly, as it stands.
 
-    Nobody was told what its earlier passes would have called for, so it is enough to judge the edge as it stands.
+    Nobody was told what its earlier passes would have called for, so that is enough unless it takes back advice that is
+    held. Then it gives None: only `assess` can tell whether an earlier pass would have called for that advice too.
     """
-    if (row := _under_new_rules(by, edge)) and not _takes_back(edge, row):
-        return row
-    assessed = assess(database, by, tool, edge, as_it_stands=row is None, pause=pause)
-    if row is None and _takes_back(edge, assessed.row(edge.edge)):
-        return assess(database, by, tool, edge, pause=pause)
-    return assessed
-
-
-def _takes_back(old: Edge, new: Edge) -> bool:
-    return old.so_far.is_held and (not new.so_far.is_held or is_calmer(new.action, than=old.action))
+    anew = _under_new_rules(by, edge) or assess(database, by, tool, edge, as_it_stands=True, pause=pause)
+    row = anew if isinstance(anew, Edge) else anew.row(edge.edge)
+    takes_back = edge.so_far.is_held and (not row.so_far.is_held or is_calmer(row.action, than=edge.action))
+    return None if takes_back else anew
 
 
 def _under_new_rules(by: Assessor, edge: Edge) -> Edge | None:

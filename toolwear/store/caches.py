@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from toolwear.events import Inspection, Measurement, Observation
-from toolwear.history.entries import END, Cut, Inspected, Missed, Position
+from toolwear.history.entries import AFTER_ALL, END, Cut, Inspected, Missed, Position
 from toolwear.store import checkpoints, edges, log, prepared, tables
 from toolwear.store.assessing import Assessed
 from toolwear.store.edges import Edge
@@ -17,7 +17,6 @@ from toolwear.store.tables import inspections, passes, position
 Announce = Callable[[sa.Connection, str, str | None], None]
 """Is told a running edge's assessment and its previous action, whenever the action changes."""
 
-_LAST: Position = (END, END, END, END)
 _INSERTS = {passes: passes.insert(), inspections: inspections.insert()}
 _RENAMES = [
     table.update().filter_by(process=sa.bindparam("old_process"), tool=sa.bindparam("old_tool")) for table in _INSERTS
@@ -32,7 +31,7 @@ def save(connection: sa.Connection, assessed: Assessed, announce: Announce, *, r
     tool_id = log.revise(connection, tool, assessed.postings, **moved_on)
     _save_edges(connection, tool_id, assessed, announce)
 
-    after, end = assessed.start.progress.tally.position, assessed.end or _LAST
+    after, end = assessed.start.progress.tally.position, assessed.end or AFTER_ALL
     if not assessed.is_appended:
         checkpoints.forget(connection, tool_id, assessed.start.position, end)
     checkpoints.add(connection, tool_id, assessed.label, [one for each in assessed.edges for one in each.checkpoints])

@@ -8,33 +8,25 @@ import sqlalchemy as sa
 
 from toolwear.assessment.state import LAYOUT, EdgeState, dump_state, load_state
 from toolwear.events import Observation
-from toolwear.history.entries import Position
+from toolwear.history.entries import BEFORE_ALL, Position
 from toolwear.history.resolve import Step
+from toolwear.store import prepared
 from toolwear.store.edges import PROGRESS, Edge, Progress
-from toolwear.store.log import Tool, columns_of
-from toolwear.store.tables import POSITION, checkpoints, position
+from toolwear.store.log import Tool, between, columns_of
+from toolwear.store.tables import POSITION, checkpoints, is_between
 
 EVERY_PASSES = 16
 """Folding this many costs about as much as beginning a fold at all."""
 BATCH_PASSES = 64
 """A shorter edge has only the checkpoint at its beginning. A long fold makes one this often, and one near its end."""
 
-
-def _named(prefix: str) -> sa.Tuple:
-    return sa.tuple_(*(sa.bindparam(prefix + name, type_=sa.BigInteger) for name in POSITION))
-
-
-_OF_TOOL = checkpoints.c.tool_id == sa.bindparam("tool_id")
-_LAST_BEFORE = (
-    sa.select(checkpoints)
-    .where(_OF_TOOL, position(checkpoints) < _named(""))
-    .where(checkpoints.c.label.is_(None) | (checkpoints.c.label == sa.bindparam("label")))
+_LAST_BEFORE = prepared.Query(
+    sa.select(*checkpoints.c["label", "progress", "state", *POSITION])
+    .where(is_between(checkpoints), checkpoints.c.label.is_(None) | (checkpoints.c.label == sa.bindparam("label")))
     .order_by(*(checkpoints.c[name].desc() for name in POSITION))
     .limit(1)
 )
-_FORGET = checkpoints.delete().where(
-    _OF_TOOL, position(checkpoints) > _named(""), position(checkpoints) < _named("to_")
-)
+_FORGET = checkpoints.delete().where(is_between(checkpoints))
 
 
 @dataclass(frozen=True)
@@ -73,22 +65,23 @@ def tip(edge: Edge, label: str) -> Checkpoint | None:
 
 
 def last_before(connection: sa.Connection, tool: Tool, label: str, before: Position) -> Checkpoint:
-    wanted = {"tool_id": tool.id, "label": f"{label} {LAYOUT}"} | columns_of(before)
-    row = None if tool.id is None else connection.execute(_LAST_BEFORE, wanted).first()
+    if tool.id is None:
+        return FIRST
+    row = _LAST_BEFORE.first(connection, between(tool.id, BEFORE_ALL, before) | {"label": f"{label} {LAYOUT}"})
     if row is None:
         return FIRST
-    at = (row.series, row._mapping["count"], row.rank, row.seq)
-    return Checkpoint(at, PROGRESS.decode(row.progress), kept_state(row.state) or EdgeState(), row.label is None, True)
+    state = kept_state(row.state) or EdgeState()
+    return Checkpoint(tuple(row[-len(POSITION) :]), PROGRESS.decode(row.progress), state, row.label is None, True)
 
 
 def forget(connection: sa.Connection, tool_id: int, after: Position, before: Position) -> None:
-    connection.execute(_FORGET, _between(tool_id, after, before))
+    prepared.write(connection, _FORGET, between(tool_id, after, before))
 
 
 def thin_out(connection: sa.Connection, tool_id: int, opening: Position, end: Position) -> None:
     """An edge that has ended keeps only its opening, and those near its end, where it is most often measured."""
     near_end = (end[0], end[1] - 2 * EVERY_PASSES, 0, 0)
-    connection.execute(_FORGET.where(checkpoints.c.label.is_not(None)), _between(tool_id, opening, near_end))
+    connection.execute(_FORGET.where(checkpoints.c.label.is_not(None)), between(tool_id, opening, near_end))
 
 
 def add(connection: sa.Connection, tool_id: int, label: str, made: Sequence[Checkpoint]) -> None:
@@ -108,7 +101,3 @@ def kept_state(state: bytes) -> EdgeState | None:
         return load_state(state)
     except msgspec.DecodeError:
         return None
-
-
-def _between(tool_id: int, after: Position, before: Position) -> dict[str, int]:
-    return {"tool_id": tool_id} | columns_of(after) | {f"to_{name}": at for name, at in columns_of(before).items()}

@@ -111,6 +111,7 @@ _BY_NUMBER = prepared.Query(_ROW.where(of_edge(edges)))
 _OF_TOOL = _ROW.where(edges.c.process == sa.bindparam("process"), edges.c.tool == sa.bindparam("tool"))
 _UP_TO = _OF_TOOL.where(edges.c.edge <= sa.bindparam("last")).order_by(edges.c.edge.desc()).limit(1)
 _LAST_STORED, _LAST_CUT = prepared.Query(_UP_TO), prepared.Query(_UP_TO.where(edges.c.last_pass > 0))
+_FROM = prepared.Query(_OF_TOOL.where(edges.c.edge >= sa.bindparam("first")).order_by(edges.c.edge))
 _IS_CURRENT = sa.and_(
     edges.c.process == tools.c.process, edges.c.tool == tools.c.name, edges.c.edge == tools.c.current_edge
 )
@@ -182,8 +183,7 @@ def last_cut(connection: sa.Connection, process: str, tool: str, *, up_to: int =
 
 
 def of_tool(connection: sa.Connection, process: str, tool: str, *, first: int = 1) -> list[Edge]:
-    query = _OF_TOOL.where(edges.c.edge >= first).order_by(edges.c.edge)
-    return [Edge(*row) for row in connection.execute(query, {"process": process, "tool": tool})]
+    return [Edge(*row) for row in _FROM.all(connection, {"process": process, "tool": tool, "first": first})]
 
 
 def assessors_in_use(connection: sa.Connection, process: str | None) -> dict[str, set[str]]:

@@ -13,7 +13,7 @@ from toolwear.history.entries import Content, Entry, Place, Position, Told
 from toolwear.store import prepared
 from toolwear.store.database import Database
 from toolwear.store.errors import OvertakenError
-from toolwear.store.tables import IN_JOURNAL, POSITION, events, position, tools
+from toolwear.store.tables import IN_JOURNAL, POSITION, events, is_between, tools
 
 JournalKind = Literal[
     "tool_changed",
@@ -40,12 +40,7 @@ ENTRY = events.c[
 """The columns that `entry_of` reads."""
 
 _CONTENT = msgspec.json.Decoder(Content)
-_OF_TOOL = events.c.tool_id == sa.bindparam("tool_id")
-_AFTER = (
-    sa.select(*ENTRY)
-    .where(_OF_TOOL, position(events) > sa.tuple_(*(sa.bindparam(name, type_=sa.BigInteger) for name in POSITION)))
-    .order_by(*events.c[POSITION])
-)
+_BETWEEN = prepared.Query(sa.select(*ENTRY).where(is_between(events)).order_by(*events.c[POSITION]))
 _INSERT = events.insert()
 _REVISE = tools.update().where(tools.c.id == sa.bindparam("tool_id"), tools.c.revision == sa.bindparam("read"))
 
@@ -100,11 +95,8 @@ def revise(connection: sa.Connection, tool: Tool, postings: Sequence[Posting], *
     return tool_id
 
 
-def entries_after(connection: sa.Connection, tool: Tool, after: Position, up_to: Place | None = None) -> list[Entry]:
-    if tool.id is None:
-        return []
-    query = _AFTER if up_to is None else _AFTER.where(sa.tuple_(*events.c[POSITION[:3]]) <= tuple(up_to))
-    return [entry_of(row) for row in connection.execute(query, {"tool_id": tool.id} | columns_of(after))]
+def entries_between(connection: sa.Connection, tool: Tool, after: Position, before: Position) -> list[Entry]:
+    return [] if tool.id is None else list(map(entry_of, _BETWEEN.all(connection, between(tool.id, after, before))))
 
 
 def latest_in_journal(connection: sa.Connection, tool: Tool, kind: JournalKind, **columns: Any) -> sa.Row | None:
@@ -148,6 +140,12 @@ def content_of(payload: bytes) -> Any:
 
 def columns_of(at: Position) -> dict[str, int]:
     return dict(zip(POSITION, at, strict=True))
+
+
+def between(tool_id: int, after: Position, before: Position) -> dict[str, int]:
+    """The parameters of `tables.is_between`."""
+    ends = {"after": columns_of(after), "before": columns_of(before)}
+    return {"tool_id": tool_id} | {f"{end}_{name}": at for end, columns in ends.items() for name, at in columns.items()}
 
 
 def _row(posting: Posting) -> dict[str, Any]:

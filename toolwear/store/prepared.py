@@ -1,9 +1,10 @@
-"""The few statements that every pass runs. On SQLite they go to the driver's own cursor, at a quarter of the cost."""
+"""The statements of every pass and fold. On SQLite they go to the driver's own cursor, at a quarter of the cost."""
 
 import functools
 import sqlite3
 from collections import namedtuple
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,17 +21,21 @@ class Query:
         self._row = namedtuple("Row", columns.keys())  # type: ignore[misc]
         self._flags = [at for at, column in enumerate(columns) if isinstance(column.type, sa.Boolean)]
 
-    def first(self, connection: sa.Connection, values: Mapping[str, Any]) -> Any:
-        """The first row as a named tuple, or None."""
+    def all(self, connection: sa.Connection, values: Mapping[str, Any]) -> Sequence[Any]:
+        """The rows, as named tuples."""
         if connection.dialect.name != "sqlite":
-            return connection.execute(self._statement, values).first()
-        found = _on_sqlite(connection, self._statement, values)[0]
-        if not found:
-            return None
-        row = list(found[0])
+            return connection.execute(self._statement, values).all()
+        rows = _on_sqlite(connection, self._statement, values)[0]
+        return list(starmap(self._row, map(self._with_flags, rows) if self._flags else rows))
+
+    def first(self, connection: sa.Connection, values: Mapping[str, Any]) -> Any:
+        return next(iter(self.all(connection, values)), None)
+
+    def _with_flags(self, row: Sequence[Any]) -> list[Any]:
+        values = list(row)
         for at in self._flags:
-            row[at] = bool(row[at])
-        return self._row(*row)
+            values[at] = bool(values[at])
+        return values
 
 
 def write(connection: sa.Connection, statement: sa.Insert | sa.Update | sa.Delete, values: Mapping[str, Any]) -> int:

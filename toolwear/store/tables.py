@@ -196,6 +196,15 @@ def position(table: sa.Table) -> sa.Tuple:
     return sa.tuple_(*table.c[POSITION])
 
 
+def is_between(table: sa.Table) -> sa.ColumnElement[bool]:
+    """The rows of one tool that lie between two positions. `log.between` gives the parameters."""
+    after, before = (
+        sa.tuple_(*(sa.bindparam(f"{end}_{name}", type_=sa.BigInteger) for name in POSITION))
+        for end in ("after", "before")
+    )
+    return sa.and_(table.c.tool_id == sa.bindparam("tool_id"), position(table) > after, position(table) < before)
+
+
 def with_entry(table: sa.Table) -> sa.Join:
     """Passes or inspections, each beside its entry in the log."""
     return table.join(events, sa.and_(*(table.c[name] == events.c[name] for name in ("tool_id", *POSITION))))
