@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import dataclasses
 import math
+import os
 import re
 import resource
 import shutil
@@ -18,6 +19,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
@@ -36,8 +38,8 @@ from toolwear_training.pipeline.workspace import list_process
 
 HEADER = "| `dvc repro` | Seconds | Against the first | CPU seconds | Peak MB |\n|---|--:|--:|--:|--:|"
 BASE = {"tools": 8, "passes": 18, "samples": 4000}
-EDGES_A_YEAR, PASSES_AN_EDGE = 40, 66
-TIMES = ("received_at", "posted_at")
+EDGES_A_YEAR, PASSES_AN_EDGE, WORKING_DAYS = 40, 66, 250
+TIMES = ("received_at", "posted_at", "ended_at")
 GROWN = {
     "passes": ("10× the passes a tool", {"passes": 180}),
     "tools": ("10× the tools", {"tools": 80}),
@@ -143,54 +145,86 @@ def growth(arguments):
                 show(f"… {case}", repro(workspace), first)
 
 
-def fill_store(workspace, names, copied):
-    """A year of one simulated tool goes through a server. Its rows in `copied` go to each (process, tool) named."""
-    random = Random(0)
+def cut_edge(client, process, tool, random, began):
+    """One simulated edge, in two programs. Half of all edges break, and the others are taken out on schedule."""
+    for number in range(1, round(random.lognormvariate(math.log(PASSES_AN_EDGE), 0.15)) + 1):
+        operation, cut_s = random.choice([("O1048", 20), ("O1040", 45)])
+        at = began + timedelta(minutes=number)
+        client.send_pass(process, tool, number, operation=operation, cut_s=cut_s, machine="lathe-1", ended_at=at)
+    client.change_tool(process, tool, random.choice(["broken", "scheduled"]), at=at + timedelta(seconds=1))
+
+
+def fill_store(workspace, names):
+    """A year of one simulated tool goes through a server. Its rows are then copied to each (process, tool) named."""
+    random, now = Random(0), datetime.now(UTC)
     with Plant(workspace, {}).serve() as server, Client(server.url) as client:
-        for _ in range(EDGES_A_YEAR):
-            for number in range(1, round(random.lognormvariate(math.log(PASSES_AN_EDGE), 0.15)) + 1):
-                operation, cut_s = random.choice([("O1048", 20), ("O1040", 45)])
-                client.send_pass(*names[0], number, operation=operation, cut_s=cut_s, machine="lathe-1")
-            client.change_tool(*names[0], random.choice(["broken", "scheduled"]))
+        for edges_ago in range(EDGES_A_YEAR, 0, -1):
+            cut_edge(client, *names[0], random, now - timedelta(days=365 * edges_ago / EDGES_A_YEAR))
     with closing(open_store(workspace)) as store, store.database.writing() as connection:
+        connection.exec_driver_sql("PRAGMA cache_size=-1000000")
         first = connection.execute(tables.tools.select()).one()._asdict()
         for tool_id, (process, tool) in enumerate(names[1:], first["id"] + 1):
             connection.execute(tables.tools.insert(), first | {"id": tool_id, "process": process, "name": tool})
-            own = {"tool_id": tool_id, "process": process, "tool": tool, "record": None}
-            for table in copied:
+            own = {"tool_id": tool_id, "process": process, "tool": tool, "digest": None}
+            for table in (tables.events, tables.edges, tables.passes, tables.checkpoints):
                 columns = [column for column in table.c if column.name != "id"]
                 values = [sa.literal(own[each.name]) if each.name in own else each for each in columns]
                 # No two passes come at the same instant.
-                values = [v + tool_id * 1000 if c.name in TIMES else v for c, v in zip(columns, values, strict=True)]
-                rows = sa.select(*values).where(table.c.process == names[0][0], table.c.tool_id == first["id"])
+                values = [v - tool_id * 1000 if c.name in TIMES else v for c, v in zip(columns, values, strict=True)]
+                rows = sa.select(*values).where(table.c.tool_id == first["id"])
+                if table in (tables.edges, tables.passes):  # Their indexes begin with the process and the tool.
+                    rows = rows.where(table.c.process == names[0][0], table.c.tool == names[0][1])
                 connection.execute(table.insert().from_select(columns, rows))
         print(f"{connection.scalar(sa.select(sa.func.sum(tables.edges.c.last_pass))):,} simulated passes")
 
 
-def shop(arguments):
+@contextlib.contextmanager
+def copy_of_year(kept, fill):
+    """A workspace whose store `fill` has filled. With the folder `kept`, it is made once and copied from there."""
     with tempfile.TemporaryDirectory() as folder:
         create_workspace(workspace := Path(folder))
-        names = [(f"tool-{index}", "T") for index in range(arguments.tools)]
+        if kept and kept.exists():
+            shutil.copytree(kept, workspace, dirs_exist_ok=True)
+        else:
+            fill(workspace)
+            if kept:
+                shutil.copytree(workspace, kept)
+        os.sync()
+        yield workspace
+
+
+def shop(arguments):
+    names, random = [(f"tool-{index}", "T") for index in range(arguments.tools)], Random(1)
+
+    def fill(workspace):
         with closing(open_store(workspace)) as store:
             for name, _ in names:
                 rules.replace(store, name, {"life_passes": 100})
-        fill_store(workspace, names, [tables.edges])  # Retraining reads no pass, and copying them takes minutes.
+        fill_store(workspace, names)
+
+    with copy_of_year(arguments.keep, fill) as workspace:
         print(HEADER.replace("dvc repro", "toolwear retrain"))
         show(f"{len(names)} counted processes", repro(workspace, "toolwear", "retrain"))
         show("… nothing new", repro(workspace, "toolwear", "retrain"))
+        changed = random.sample(names, math.ceil(len(names) * EDGES_A_YEAR / WORKING_DAYS))
+        with Plant(workspace, {}).serve() as server, Client(server.url) as client:
+            for name in changed:
+                cut_edge(client, *name, random, datetime.now(UTC) - timedelta(hours=8))
+        show(f"… after a day's {len(changed)} edges", repro(workspace, "toolwear", "retrain"))
 
 
 def export(arguments):
     script = "from pathlib import Path; from toolwear.store import open_store; "
     script += "from toolwear_training.pipeline.export import export_served; "
     script += "export_served(open_store(), 'lathe', Path('data/lathe'), Path('data/lathe.served'))"
-    with tempfile.TemporaryDirectory() as folder:
-        create_workspace(workspace := Path(folder))
+
+    def fill(workspace):
         (workspace / "data/lathe").mkdir()
         (workspace / "data/lathe/process.yaml").write_text("life_passes: 100\n")
         run(workspace, "toolwear", "add", "data/lathe")
-        names = [("lathe", f"T{index}") for index in range(arguments.tools)]
-        fill_store(workspace, names, [tables.events, tables.edges, tables.passes])
+        fill_store(workspace, [("lathe", f"T{index}") for index in range(arguments.tools)])
+
+    with copy_of_year(arguments.keep, fill) as workspace:
         print(HEADER.replace("`dvc repro`", "Export"))
         for case in ("The first", "Again"):
             show(case, repro(workspace, "python", "-c", script))
@@ -208,6 +242,7 @@ def main():
     cases[growth].add_argument("grown", nargs="*", help=", ".join(GROWN))
     for case in (shop, export):
         cases[case].add_argument("--tools", type=int, default=750)
+        cases[case].add_argument("--keep", type=Path, metavar="FOLDER", help="keep the year here, or take it from here")
     arguments = parser.parse_args()
     arguments.case(arguments)
 
