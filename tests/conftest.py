@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from toolwear import telemetry
+from toolwear import garbage, telemetry
 
 telemetry.switch_off()  # Tests import some of those libraries themselves.
+garbage.collect_seldom()
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command that a test starts would compile toolwear anew.
 # As in training and serving. More threads only spin, and take the cores from the other test workers.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 

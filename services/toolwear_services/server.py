@@ -22,8 +22,6 @@ from toolwear_services import logs, settings
 INNER = ("featurizer", "forecast", "classify")
 SHUTDOWN_PATIENCE_S = 20
 RESTART_AFTER_S = 0.2
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
-"""At Python's 700, a fifth of the time of a long fold goes on collecting garbage."""
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -58,7 +56,6 @@ def _run(name: str, application: ASGIApp, listener: socket.socket) -> None:
     logs.configure()
     # What is imported stays for good. Left in view, it makes every full collection stall a pass.
     gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     config = uvicorn.Config(
         application,
         lifespan="on",

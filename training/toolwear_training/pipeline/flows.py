@@ -4,7 +4,6 @@ Flows report to the server that PREFECT_API_URL names, or else to a temporary on
 """
 
 import functools
-import gc
 import importlib
 import multiprocessing
 import os
@@ -22,6 +21,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from toolwear import garbage
 from toolwear.errors import InputError
 from toolwear_training.pipeline.workspace import state_folder
 
@@ -33,7 +33,6 @@ PARENT_RUN = "TOOLWEAR_PARENT_FLOW_RUN"
 """Carries the id of a `retrain` flow run through DVC to the stages, whose flows become its children."""
 
 _MOST_WORKERS = 8  # Each may come to hold its own TensorFlow.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At Python's 700, a sixth of the time to start goes on collecting garbage.
 _BODY: ContextVar[Callable[[], None]] = ContextVar("body")
 
 
@@ -185,7 +184,7 @@ def _import_fitting() -> None:
 
 
 def _prepare_process() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    garbage.collect_seldom()
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a process that is killed would leak.
 
 
