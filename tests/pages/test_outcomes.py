@@ -50,7 +50,11 @@ CASES = {
     "an early change is charged": (edge(80, called=80), {"edges_saved": -0.2, "saving": -4}),
     "also one that only followed plan_change": (edge(70, action="plan_change"), {"edges_saved": -0.3}),
     "or a false alarm": (edge(50, basis="fixed_life", action="inspect"), {"edges_saved": -0.5}),
-    "but not one at a fixed life that was raised since": (edge(80, 80, basis="fixed_life"), {"edges_saved": 0}),
+    "but not an edge that had cut before it was counted": (
+        edge(3, basis="fixed_life", action="inspect", is_whole=False),
+        {"edges": 1, "edge_spend": 20, "mean_life_passes": None, "life_percent": None, "edges_saved": None},
+    ),
+    "or one at a fixed life that was raised since": (edge(80, 80, basis="fixed_life"), {"edges_saved": 0}),
     "or one that nobody advised": (edge(30, reason="other"), {"followed": 0, "edges_saved": 0}),
     "or the edge had failed": (
         edge(80, 80, read=[reading(80, 320)]),

@@ -92,6 +92,11 @@ class EdgeSummary:
         return tuple(self.advised.work.values())
 
     @property
+    def has_known_life(self) -> bool:
+        """It has been taken out, and `passes` is all that it cut."""
+        return self.is_whole and not self.running
+
+    @property
     def is_example(self) -> bool:
         return self.tool.startswith(EXAMPLE_PREFIX)
 

@@ -52,7 +52,7 @@ def _mean(values: Iterable[float]) -> float | None:
 
 
 def _mean_life_passes(outcomes: Sequence[Outcome]) -> float | None:
-    return _mean(each.edge.passes for each in outcomes if not each.edge.running)
+    return _mean(each.edge.passes for each in outcomes if each.edge.has_known_life)
 
 
 def _life_percent(outcomes: Sequence[Outcome]) -> float | None:

@@ -51,7 +51,7 @@ class Outcome:
     failures: int
     """The passes from the first that is known to be past the limit, or to have broken the edge, to the last."""
     against: AgainstBaseline | None
-    """None while the edge runs, or with no fixed life."""
+    """None while the edge runs, if not all that it cut is on record, or with no fixed life."""
     shadow: ShadowEffect | None
 
 
@@ -73,7 +73,7 @@ def outcome_of(edge: EdgeSummary, process: Process, baseline: Process, usual: Ma
         passes_after_change_now=passes_after,
         broken=ending.broken,
         failures=len(failed),
-        against=None if edge.running else _against_baseline(edge, process, baseline, usual, failed),
+        against=_against_baseline(edge, process, baseline, usual, failed) if edge.has_known_life else None,
         shadow=_shadow(edge, failed) if edge.advised.last.shadow_action and not edge.running else None,
     )
 
