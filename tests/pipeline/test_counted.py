@@ -103,7 +103,7 @@ def test_tool_changes_alone_train_a_model_and_each_retraining_is_recorded(shop, 
             return jobs.latest(store.database)["retraining"]
 
     cut(shop, NAMES[0], [11, 12, 11, 13] * 3)
-    assert "1 of 1 counted processes were trained" in run(tmp_path, "toolwear", "retrain").stderr
+    assert "1 had changed, and 1 got a model" in run(tmp_path, "toolwear", "retrain").stderr
     assert last_run().status == "ok"
     assert len(serving(tmp_path, NAMES[0]).bundle.tools) == 12
     assert shop.send_pass(NAMES[0], "T", 1)["model"] == serving(tmp_path, NAMES[0]).version

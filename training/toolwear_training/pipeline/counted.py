@@ -77,14 +77,17 @@ def train_counted_processes(workspace: Path, names_listed: Iterable[str], report
         due = [file.resolve() for file in files if (unquote(file.stem), _data_hash(file)) not in trained_on]
 
         def train(run: Run) -> None:
+            models = 0
             batches = [due[start : start + _BATCH_PROCESSES] for start in range(0, len(due), _BATCH_PROCESSES)]
             for file, result in zip(due, (each for batch in run(train_batch, batches) for each in batch), strict=True):
                 if isinstance(result, str):
                     failures.append(f"{unquote(file.stem)}: {result}")
                     continue
-                verdict = judge(store, unpack(result), functools.partial(_some_lives, file), tallied=True)
+                bundle = unpack(result)
+                models += bundle.lives is not None
+                verdict = judge(store, bundle, functools.partial(_some_lives, file), tallied=True)
                 registry.register(store, unquote(file.stem), result, serve=verdict.serve, verdict=verdict.why)
-            said = f"{len(due) - len(failures)} of {len(files)} counted processes were trained. See {report}."
+            said = f"Of {len(files)} counted processes, {len(due)} had changed, and {models} got a model. See {report}."
             logger.info("%s", said)
             add_artifact("gate-verdict", said, "The gate's verdicts on the counted processes")
             if failures:
