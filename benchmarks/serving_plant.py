@@ -34,6 +34,7 @@ def small_passes(folder, bundles):
             took_ms = median(caller.times_ms(500, warm_up=0))
             cpu_ms = 1000 * (_cpu_s(server) - before_s) / 500
             yield what, f"{took_ms:.1f} ms, with {cpu_ms:.1f} ms of the server's CPU", "3 ms", took_ms <= 3
+            _await_first_drift_check(server)
             rate = calls_a_second([server], calls, 4)
             yield "the same, 16 clients", f"{rate:.0f} a second", "300", rate >= 300
 
@@ -185,18 +186,14 @@ def _beside(what, calls, other, alone_ms):
 
 def _carried_over(what, server, store, other, alone_ms):
     edges, label = tables.edges.c, registry.serving(store, "drilling").label
-    stale = (
-        sa.select(edges.action)
-        .where(edges.running, ~edges.assessed_by.startswith(label))
-        .order_by(edges.urgency)
-        .limit(1)
-    )
+    stale = sa.select(edges.action).where(edges.running, ~edges.assessed_by.startswith(label))
+    calmest = stale.order_by(edges.urgency.desc()).limit(1)
     started, before_s, cleared_s = time.perf_counter(), _cpu_s(server), {}
 
     def is_behind():
         with store.database.reading() as connection:
-            action = connection.scalar(stale)
-        if action in (None, "continue"):
+            action = connection.scalar(calmest)
+        if action != "continue":
             cleared_s.setdefault(action, time.perf_counter() - started)
         return action is not None
 
@@ -204,7 +201,7 @@ def _carried_over(what, server, store, other, alone_ms):
     times_ms = _while(is_behind, other, pause_s=0.25)
     shown = f"{cleared_s[None]:.1f} s, with {_cpu_s(server) - before_s:.1f} s of CPU"
     yield what, shown, "8 s", cleared_s[None] <= 8
-    yield "the same, until all that had a warning are done", f"{min(cleared_s.values()):.1f} s", "", None
+    yield "the same, until no stale row says `continue`", f"{min(cleared_s.values()):.1f} s", "", None
     yield "the same, a pass meanwhile", f"{median(times_ms):.1f} ms against {alone_ms:.1f} ms", "", None
 
 
