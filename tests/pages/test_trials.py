@@ -59,6 +59,7 @@ def test_one_button_starts_a_trial_one_accepts_its_life_and_the_value_shows_the_
     for life in (99, 99, 16, 99, 99, 99, 99, 99, 99):
         run_edge(client, name, "T1", life)
 
+    assert "Try a longer life: `life_passes: 14`" in floor.plant.run("models", "--process", name).stdout
     page.goto("/processes")
     expect(page.locator("li", has_text=name)).to_contain_text("Another life is proposed")
     page.goto(f"/process?process={name}")

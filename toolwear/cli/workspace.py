@@ -138,12 +138,15 @@ def _policy_fields(store: "Store", name: str) -> dict[str, Any]:
     """Which rule advises under today's process.yaml, why, and what data would change that."""
     from toolwear.assessment.policy import policy_of
     from toolwear.store import registry
+    from toolwear.value.evidence import life_evidence
 
     try:
-        in_force = policy_of(registry.serving_model(store, name))
+        model = registry.serving_model(store, name)
     except BundleError as error:  # The list is where one looks for another model to promote.
         return {"basis": None, "why": str(error), "needs": []}
-    return {"basis": in_force.basis, "why": in_force.why, "needs": list(in_force.needs)}
+    in_force, proposal = policy_of(model), life_evidence(store.database, name, model).proposal
+    needs = list(in_force.needs[bool(in_force.proposal) :])  # Training's proposal knows nothing of trials.
+    return {"basis": in_force.basis, "why": in_force.why, "needs": [proposal.message, *needs] if proposal else needs}
 
 
 def _cells(row: dict[str, Any]) -> list[object]:
