@@ -73,6 +73,7 @@ def test_one_button_starts_a_trial_one_accepts_its_life_and_the_value_shows_the_
     press(page, "Accept the life")
     said(page, "done", "Saved")
     assert client.process(name)["life_passes"] == 14
+    expect(page.locator("#trial")).to_contain_text("run another")
 
     def saving():
         page.goto(f"/value?process={name}&machine=m9")
