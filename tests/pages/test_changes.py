@@ -300,3 +300,11 @@ def test_a_save_shows_that_it_is_under_way_and_is_confirmed_even_if_its_reply_is
     expect(page.locator("#unsaved")).to_be_hidden()
     expect(field(page, "Wear, µm")).to_have_value("")
     assert readings(floor, tool) == {8: 112}
+
+
+def test_a_removed_edge_shows_the_life_that_it_used_before_counting_began(page, floor, tool):
+    count(floor, tool, range(1, 4))
+    floor.client.set_count("counted", tool, passes=9)
+    floor.client.change_tool("counted", tool, "scheduled")
+    open_tool(page, tool, "counted")
+    expect(page.locator("#now dl")).to_contain_text(re.compile(r"Recorded\s*3\spasses\s*Fixed life used\s*90%"))
