@@ -33,7 +33,9 @@ def test_what_is_due_is_listed_by_machine_with_the_time_on_the_browsers_clock(co
     expect(colleague.locator(DUE)).to_have_text(["idle", "6h", "=now", "2h"])
     in_tokyo = f"{datetime.fromisoformat(line['2h']['change_at']).astimezone(ZoneInfo('Asia/Tokyo')):%H:%M}"
     expect(colleague.locator("#due tbody tr").last).to_contain_text(in_tokyo)
-    expect(colleague.locator("#due tbody tr").first).to_contain_text(re.compile(r"idle: after (59|60)\smin of work"))
+    expect(colleague.locator("#due tbody tr").first).to_contain_text(
+        re.compile(r"idle, with (59|60)\smin of work left")
+    )
     choose(colleague, "Within", "24")
     expect(colleague.locator(DUE)).to_have_text(["idle", "6h", "20h", "=now", "2h"])
     expect(colleague.locator("h1")).to_have_text("Due within 24 h")
