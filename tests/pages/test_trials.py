@@ -105,7 +105,9 @@ def test_processes_are_ranked_by_cost_or_by_edges_and_examples_do_not_count(floo
         floor.client.set_rules(name, {"life_passes": 2, "edge_cost": cost})
         for tool in tools:
             run_edge(floor.client, name, tool, 99, machine="ranked")
-    page.goto("/value?machine=ranked")
+    page.goto("/value")
+    choose(page, "Machine", "ranked")  # It has no running edge.
+    press(page, "Show")
     expect(page.locator("#ranking a")).to_have_text(["rank-dear", "rank-busy"])
     choose(page, "Rank by", "Edges a week")
     press(page, "Show")

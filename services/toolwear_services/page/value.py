@@ -70,12 +70,14 @@ def _report(request: Request, query: ValueQuery) -> Report:
 
 
 def _page(request: Request, query: ValueQuery, message: Notice | None = None, status: int = 200) -> Response:
-    machines = {*floor.machines(request.app.state.runtime.store.database), query.machine}
+    report = _report(request, query)
+    reported = (name for each in report.processes for name in each.machines)
+    machines = {*floor.machines(request.app.state.runtime.store.database), *reported, query.machine}
     return render(
         request,
         "value.html",
         status,
-        report=_report(request, query),
+        report=report,
         query=query,
         machines=natsorted(filter(None, machines)),
         message=message,
