@@ -18,10 +18,9 @@ if TYPE_CHECKING:
     from toolwear.store import Store
 
 _NEXT_STEPS = """\
-With no data yet, start from the count at which you change the tool:
-  mkdir data/turning && echo 'life_passes: 120' > data/turning/process.yaml
-  toolwear add data/turning
+With no data yet, follow a machine, and give its tools their lives on the page:
   toolwear serve
+  toolwear collect ADDRESS --name MACHINE    # in a second terminal
 With recorded passes:
   toolwear add DATASET
   dvc repro"""
