@@ -123,6 +123,8 @@ def test_a_probe_drafts_an_entry_and_processes_that_can_be_used(source, tmp_path
 def test_a_probe_of_nothing_says_so(capsys, closed_port):
     assert main(["collect", "--probe", f"http://127.0.0.1:{closed_port}"]) == 2
     assert "gives no reply" in capsys.readouterr().err
+    assert main(["collect", "--probe", f"127.0.0.1:{closed_port}/lathe"]) == 2
+    assert "put http:// before it" in capsys.readouterr().err
 
 
 def test_a_file_as_people_write_it_is_read(tmp_path):

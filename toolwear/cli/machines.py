@@ -5,6 +5,7 @@ import contextlib
 import gc
 import json
 import logging
+import re
 import signal
 import sys
 import threading
@@ -245,6 +246,8 @@ def _machines_and_queue(arguments: argparse.Namespace) -> tuple[list[Machine], P
 def _machine_at(address: str, arguments: argparse.Namespace) -> Machine:
     from toolwear.collect.machines_file import machine_from, source_of
 
+    if re.fullmatch(r"[\w.-]+:\d+(/.*)?", address) and not Path(address).exists():
+        raise InputError(f"{address} is no folder. For MTConnect put http:// before it, and for OPC UA opc.tcp://.")
     return machine_from(arguments.name or name_of(address), _entry(arguments) | {source_of(address): address}, Path())
 
 
