@@ -110,10 +110,12 @@ def test_a_probe_drafts_an_entry_and_processes_that_can_be_used(source, tmp_path
     with SimulatedAgent(["Lathe 3"]) as agent:
         agent.report("Lathe 3", shift(2))
         address = f"{agent.url}/Lathe%203" if source == "mtconnect" else str(drop)
-        assert main(["collect", "--probe", address, "--out", str(tmp_path / "drafts")]) == 0
+        options = ["--out", str(tmp_path / "drafts"), "--assume-new", "--silent-after-s", "90"]
+        assert main(["collect", "--probe", address, *options]) == 0
     (tmp_path / "machines.yaml").write_text(capsys.readouterr().out)
     (machine,) = read_machines(tmp_path / "machines.yaml")
     assert (machine.name, machine.source, machine.address) == ("Lathe-3", source, address)
+    assert (machine.assume_new, machine.silent_after_s) == (True, 90)
     assert (machine.choice.roles["tool"], list(machine.choice.loads)) == ("Tool_number", ["Sload", "Zload"])
     assert machine.processes == {tool: f"Lathe-3-T{tool}" for tool in "135"}
     process = read_process(tmp_path / "drafts" / "Lathe-3-T5" / "process.yaml")

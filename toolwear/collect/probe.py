@@ -97,6 +97,8 @@ def entry_text(machine: Machine, items: Items, processes: dict[str, str]) -> str
         "rate_hz": machine.rate_hz,
         "node": machine.node,
         "security": machine.security,
+        "assume_new": machine.assume_new or None,
+        "silent_after_s": machine.silent_after_s,
         "control": choice.control if items.control.name == STANDARD.name else items.control.name,
         "tool_word": choice.tool_word,
         **{meaning: list(words) for meaning, words in choice.meanings.items()},
