@@ -32,13 +32,16 @@ class Policy:
     why: str
     needs: tuple[str, ...] = ()
     proposal: Proposal | None = None
-    """A better fixed life, by training's edges. Its message is the first of the `needs`."""
+    """A better fixed life, by training's edges."""
     risk: float = DEFAULT_RISK
     """The risk in force for that rule."""
 
     @property
     def proposed_life(self) -> dict[str, Any] | None:
         return self.proposal.changes if self.proposal else None
+
+    def needs_with(self, proposal: Proposal | None) -> list[str]:
+        return [proposal.message, *self.needs] if proposal else list(self.needs)
 
     @property
     def learned(self) -> Basis | None:
@@ -96,7 +99,6 @@ def _decided(model: Model) -> Policy:
         )
     elif (proposed := proposal(process, edges)) and (proposed.factor > 1 or policy.basis == "fixed_life"):
         policy = replace(policy, proposal=proposed)
-        needs.insert(0, proposed.message)
     return replace(policy, needs=tuple(needs), risk=risk_of_rule(process, edges, policy.rule))
 
 

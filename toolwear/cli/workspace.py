@@ -134,7 +134,7 @@ def _list_models(store: "Store", name: str | None, as_json: bool) -> None:
 
 
 def _policy_fields(store: "Store", name: str) -> dict[str, Any]:
-    """Which rule advises under today's process.yaml, why, and what data would change that."""
+    """Which rule advises under today's rules, why, and what data would change that."""
     from toolwear.assessment.policy import policy_of
     from toolwear.store import registry
     from toolwear.value.evidence import life_evidence
@@ -143,9 +143,8 @@ def _policy_fields(store: "Store", name: str) -> dict[str, Any]:
         model = registry.serving_model(store, name)
     except BundleError as error:  # The list is where one looks for another model to promote.
         return {"basis": None, "why": str(error), "needs": []}
-    in_force, proposal = policy_of(model), life_evidence(store.database, name, model).proposal
-    needs = list(in_force.needs[bool(in_force.proposal) :])  # Training's proposal knows nothing of trials.
-    return {"basis": in_force.basis, "why": in_force.why, "needs": [proposal.message, *needs] if proposal else needs}
+    policy, proposal = policy_of(model), life_evidence(store.database, name, model).proposal
+    return {"basis": policy.basis, "why": policy.why, "needs": policy.needs_with(proposal)}
 
 
 def _cells(row: dict[str, Any]) -> list[object]:

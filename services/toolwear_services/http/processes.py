@@ -228,7 +228,7 @@ def describe_process(runtime: Runtime, name: str, evidence: LifeEvidence | None 
     by = runtime.assessors.of(name)
     model, policy = by.model, policy_of(by.model)
     evidence = evidence or life_evidence(runtime.store.database, name, model)
-    proposal, needs = evidence.proposal, _current_needs(runtime, name, policy.needs[bool(policy.proposal) :])
+    proposal, needs = evidence.proposal, _current_needs(runtime, name, policy.needs)
     changes = proposal.changes if proposal else {}
     return {
         "process": name,

@@ -110,7 +110,7 @@ def scores_of(bundle: Bundle, process: Process, lives: Sequence[Life], folds: Se
         "say": {
             "basis": policy.basis,
             "why": policy.why,
-            "needs": list(policy.needs),
+            "needs": policy.needs_with(policy.proposal),
             "proposed_life": policy.proposed_life,
         },
         "served": figures if folds else dict.fromkeys(figures),
