@@ -6,7 +6,8 @@ from tests.service import rig
 from toolwear import Client
 from toolwear.models.bundle import Bundle, pack, unpack
 
-_names = itertools.count(1)
+_names = itertools.count(100_001)
+"""Far from every name that a test or the simulator gives, since the tests of one worker share its servers."""
 
 
 @pytest.fixture(scope="session")
