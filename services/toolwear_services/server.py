@@ -55,6 +55,7 @@ def _run(name: str, application: ASGIApp, listener: socket.socket) -> None:
 
     logs.configure()
     # What is imported stays for good. Left in view, it makes every full collection stall a pass.
+    # The thresholds stay as they are: with rarer collections, answered uploads would pile up in memory.
     gc.freeze()
     config = uvicorn.Config(
         application,

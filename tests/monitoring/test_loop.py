@@ -48,14 +48,10 @@ def measure(client, edges, reading=float):
             client.measure("facing", "lathe", reading(wear_um), number=pass_.number, edge=number)
 
 
-def retrain(plant):
-    run(plant.folder, "toolwear", "retrain", "--process", "facing", TOOLWEAR_WORKERS="1")
-
-
-def test_drift_raises_an_alert_and_retraining_clears_it(tmp_path, receiver):
+def test_drift_raises_an_alert_and_retraining_clears_it(tmp_path, receiver, shared):
     materials, (hook, heard) = ("steel", "iron", "brass"), receiver
     plant = plant_with(tmp_path, [cuts(seed, feed=0.1, material=materials[seed % 3]) for seed in range(4)])
-    run(plant.folder, "dvc", "repro", TOOLWEAR_WORKERS="1")
+    run(plant.folder, "dvc", "repro", **shared)
     # A new amplifier on the force channel, and a batch of inserts that wears faster.
     edges = [list(cuts(seed, feed=0.1, material=materials[seed % 3], gains=(5, 1), pace=1.4)) for seed in range(6, 13)]
     drift, worn = ("/engineering", "InputDrift", "lathe"), ("/shop-floor", "ToolCuttingPastLimit", "lathe")
@@ -82,13 +78,13 @@ def test_drift_raises_an_alert_and_retraining_clears_it(tmp_path, receiver):
         client.change_tool("facing", "lathe", "worn")
         hears("resolved", worn)
 
-        retrain(plant)
+        run(plant.folder, "toolwear", "retrain", "--process", "facing", **shared)
         after = client.drift("facing")
         assert (after["model"] != first, after["status"], after["error"]) == (True, "stable", None)
         hears("resolved", drift)
 
 
-def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_path, facing_bundle):
+def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_path, facing_bundle, shared):
     plant = plant_with(tmp_path, [cuts(seed) for seed in range(TOOLS)])
     first = plant.register("facing", facing_bundle, serve=True)
     edges = [list(cuts(seed)) for seed in range(100, 105)]
@@ -99,6 +95,6 @@ def test_the_gate_turns_down_a_model_that_learned_from_corrupt_measurements(tmp_
         drift = client.drift("facing")
         assert (drift["status"], drift["error"]["rising"]) == ("stable", True)
 
-        retrain(plant)
+        run(plant.folder, "toolwear", "retrain", "--process", "facing", **shared)
         assert send(client, cuts(105, passes=1))["model"] == first
     assert "Refused by the gate" in plant.run("models", "list").stdout

@@ -6,7 +6,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from toolwear import __version__, garbage, telemetry
+from toolwear import __version__, telemetry
 from toolwear.errors import ToolwearError
 
 COMMANDS = {
@@ -50,7 +50,6 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     telemetry.switch_off()
-    garbage.collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack µ, or the script of a tool's name.
     try:

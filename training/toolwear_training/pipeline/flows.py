@@ -3,7 +3,9 @@
 Flows report to the server that PREFECT_API_URL names, or else to a temporary one that Prefect starts on loopback.
 """
 
+import atexit
 import functools
+import gc
 import importlib
 import multiprocessing
 import os
@@ -21,7 +23,6 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from toolwear import garbage
 from toolwear.errors import InputError
 from toolwear_training.pipeline.workspace import state_folder
 
@@ -33,6 +34,7 @@ PARENT_RUN = "TOOLWEAR_PARENT_FLOW_RUN"
 """Carries the id of a `retrain` flow run through DVC to the stages, whose flows become its children."""
 
 _MOST_WORKERS = 8  # Each may come to hold its own TensorFlow.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At Python's 700, a sixth of the time to start goes on collecting garbage.
 _BODY: ContextVar[Callable[[], None]] = ContextVar("body")
 
 
@@ -184,7 +186,8 @@ def _import_fitting() -> None:
 
 
 def _prepare_process() -> None:
-    garbage.collect_seldom()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # The last collection would walk every imported library, to free what the exit frees.
     tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a process that is killed would leak.
 
 
