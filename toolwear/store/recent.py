@@ -151,12 +151,13 @@ def running(database: Database) -> list[Running]:
 
 def ended(database: Database, rules: Mapping[str, Process]) -> list[Ended]:
     """`rules` are those of each process that is served."""
-    counts, unwarned = Counter[str](), Counter[str]()
-    for edge in summaries.where(database, edges.c.ended_at > time.time() - ENDED_WITHIN_S):
+    is_recent = edges.c.ended_at > time.time() - ENDED_WITHIN_S
+    rows = database.rows(sa.select(edges.c.process).where(is_recent, edges.c.last_pass > 0))
+    counts, unwarned = Counter(row.process for row in rows), Counter[str]()
+    for edge in summaries.where(database, is_recent, summaries.IS_JUDGED):
         if process := rules.get(edge.process):
-            counts[edge.process] += 1
             unwarned[edge.process] += edge.outcome(process.limit_um).ended and not edge.was_warned(process.limit_um)
-    return [Ended(name, count, unwarned[name]) for name, count in counts.items()]
+    return [Ended(name, count, unwarned[name]) for name, count in counts.items() if name in rules]
 
 
 def cutting_past_limit(database: Database, rules: Mapping[str, Process]) -> list[tuple[str, str]]:

@@ -119,6 +119,9 @@ class EdgeSummary:
         return first is not None and (found_at is None or first <= found_at)
 
 
+IS_JUDGED = sa.or_(edges.c.is_inspected, edges.c.end_reason.in_(JUDGED))
+"""Only such an edge can have been found worn out."""
+
 _SUMMARIES = sa.select(
     *edges.c["id", "process", "tool", "edge", "running", "ended_at", "end_reason", "action", "is_inspected", "progress"]
 ).where(edges.c.last_pass > 0)

@@ -20,7 +20,6 @@ from toolwear.store.summaries import EdgeSummary
 from toolwear.store.tables import edges
 from toolwear.store.trials import Trial
 from toolwear.value.shares import fixed_lives, lives_of, usual_work
-from toolwear.words import JUDGED
 
 LATEST_EDGES, PICTURED_EDGES = 100, 20
 LAST_CHANGES = 50
@@ -82,9 +81,8 @@ def life_evidence(database: Database, name: str, model: Model) -> LifeEvidence:
 
 def lately_judged(database: Database) -> dict[str, tuple[int, float]]:
     """The processes that may have a new proposal, each with a mark that changes with its next judged edge."""
-    is_judged = sa.or_(edges.c.is_inspected, edges.c.end_reason.in_(JUDGED))
     query = sa.select(edges.c.process, sa.func.count(), sa.func.max(edges.c.ended_at)).group_by(edges.c.process)
-    rows = database.rows(query.where(is_judged, edges.c.ended_at > time.time() - LATELY_S))
+    rows = database.rows(query.where(summaries.IS_JUDGED, edges.c.ended_at > time.time() - LATELY_S))
     return {name: (count, last) for name, count, last in rows}
 
 
