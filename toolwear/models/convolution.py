@@ -12,13 +12,12 @@ relaxed, or online, convolution.
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from itertools import product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 STRIDE = 3
-_DIRECT_TURNS = 5
+_DIRECT_TURNS = 9
 """So few are quicker without an FFT."""
 
 
@@ -38,20 +37,23 @@ def continuing(weights: Mapping[str, np.ndarray], farthest: float) -> Callable[[
         hidden = biases[1] + share_ahead(past, turns, 2 * max(known_turns, turns))
         responses = np.empty((turns, STRIDE, count), np.float32)
 
-        def step(turn: int, phase: int, since: int) -> None:
-            """Turns before `since` have their share in `hidden` already."""
+        def step(turn: int, phase: int) -> None:
+            """Earlier turns have their share in `hidden` already."""
             at = STRIDE * turn + phase
             responses[turn, phase] = np.maximum(stretches[STRIDE * known_turns + at] @ filters + biases[0], 0)
-            recent = responses[max(since, turn - known_turns) : turn + 1, phase].ravel()
-            first = np.maximum(hidden[turn, phase] + recent @ wide[-len(recent) :], 0)
+            first = np.maximum(hidden[turn, phase] + responses[turn, phase] @ by_lag[0], 0)
             second = np.maximum(first @ narrow + biases[2], 0)
             samples[len(known) + at] = min(max((second @ last + biases[3])[0], -farthest), farthest)
 
         def forecast(begin: int, end: int, length: int) -> None:
             """`length` is that of the longest stretch at this depth, so that all of them share one spectrum."""
             if length <= _DIRECT_TURNS:
-                for turn, phase in product(range(begin, end), range(STRIDE)):
-                    step(turn, phase, begin)
+                for turn in range(begin, end):
+                    for phase in range(STRIDE):
+                        step(turn, phase)
+                    # A lag's weights serve all three phases while they are in the processor's cache.
+                    shares = responses[turn, :, None] @ by_lag[1 : end - turn, None]
+                    hidden[turn + 1 :][: len(shares)] += shares[:, :, 0]
                 return
             middle, half = (begin + end) // 2, -(-length // 2)
             forecast(begin, middle, half)
@@ -67,8 +69,8 @@ def continuing(weights: Mapping[str, np.ndarray], farthest: float) -> Callable[[
 def _convolving(by_lag: np.ndarray) -> Callable[[np.ndarray, int, int], np.ndarray]:
     """A function from responses, shape (turns, phases, filters), to their share in so many turns that follow them.
 
-    Its last argument is the FFT's length, at least the two numbers of turns together. The weights' spectra are kept
-    for each length: 270 MB at the published size.
+    Its last argument is the FFT's least length, no less than the two numbers of turns together. The weights' spectra
+    are kept for each length: 270 MB at the published size.
     """
     # Most models hold no CNN, and their servers are spared this import.
     from scipy import fft
@@ -78,6 +80,7 @@ def _convolving(by_lag: np.ndarray) -> Callable[[np.ndarray, int, int], np.ndarr
         return fft.rfft(by_lag[:length], length, axis=0)[:, None]
 
     def share_ahead(responses: np.ndarray, turns: int, length: int) -> np.ndarray:
+        length = fft.next_fast_len(length, real=True)
         summed = fft.rfft(responses, length, axis=0)[:, :, None] @ spectrum(length)
         return fft.irfft(summed[:, :, 0], length, axis=0)[len(responses) :][:turns]
 
