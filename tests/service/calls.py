@@ -63,6 +63,10 @@ def folded(bundle, numbers, readings=(), process=None):
     return essence(answer(model, advance(local_graph(model), model, None, in_order([*events, *readings]))))
 
 
+def codes(assessment):
+    return [reason["code"] for reason in assessment["reasons"]]
+
+
 def essence(assessment):
     """Without the names, the time and the machine."""
     return {key: assessment[key] for key in ("pass", "model", "action", "wear_um", "next_pass", "remaining_passes")}

@@ -5,15 +5,11 @@ import dataclasses
 import pytest
 
 from tests.service import rig
-from tests.service.calls import change, counted, cut, hole, kind_of, post
+from tests.service.calls import change, codes, counted, cut, hole, kind_of, post
 from toolwear.client import ServiceError
 from toolwear.process import Process
 from toolwear.store.edges import Edge
 from toolwear.store.measured import passes_of
-
-
-def codes(assessment):
-    return [reason["code"] for reason in assessment["reasons"]]
 
 
 def test_the_server_numbers_passes_and_adds_up_their_age(server, client, tool):

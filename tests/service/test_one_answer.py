@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.service import rig
-from tests.service.calls import post
+from tests.service.calls import codes, post
 from toolwear.store import registry, summaries
 from toolwear.store.measured import served_edges
 from toolwear.value.outcomes import outcome_of
@@ -67,10 +67,6 @@ class Cutter:
 @pytest.fixture
 def cutter(plain_server, plain_client, tool):
     return lambda **rules: Cutter(plain_server, plain_client, tool, **rules)
-
-
-def codes(assessment):
-    return [reason["code"] for reason in assessment["reasons"]]
 
 
 def ago(seconds):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.service.calls import change, counted, hole, post
+from tests.service.calls import change, codes, counted, hole, post
 
 
 def numbered(tool, number, **more):
@@ -12,10 +12,6 @@ def numbered(tool, number, **more):
 
 def cut_up_to(server, tool, last, **more):
     return [post(server, numbered(tool, number, **more)) for number in range(1, last + 1)]
-
-
-def codes(assessment):
-    return [reason["code"] for reason in assessment["reasons"]]
 
 
 @pytest.mark.parametrize("edge", [{}, {"edge": 1}, {"edge": 2}], ids=str)

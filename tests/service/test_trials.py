@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from tests.service.calls import codes
 from toolwear import Client
 
 _names = itertools.count(1)
@@ -15,10 +16,6 @@ _names = itertools.count(1)
 def process(client):
     client.set_rules(name := f"tried-{next(_names)}", {"life_passes": 20})
     return name
-
-
-def codes(answer):
-    return [reason["code"] for reason in answer["reasons"]]
 
 
 def cut_to_a_stop(client, process, tool, **more):
