@@ -145,6 +145,7 @@ def test_starting_wear_counts_from_the_first_pass(model):
     events = observed(model, milled()[:1])
     before, first = answers(model, [Measurement(0, 150), *events])
     assert (before["action"], before["wear_um"]) == ("no_advice", None)
+    assert "no_passes" in codes(before)
     assert first["wear_um"]["estimate"] >= 150 > answers(model, events)[0]["wear_um"]["estimate"]
 
 

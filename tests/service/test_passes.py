@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.service import rig
-from tests.service.calls import change, cut, essence, folded, hole, kind_of, measure, milled, post
+from tests.service.calls import change, codes, cut, essence, folded, hole, kind_of, measure, milled, post
 from toolwear.events import Measurement
 from toolwear.store import tables
 from toolwear.store.measured import archived_signals, served_edges
@@ -235,6 +235,7 @@ def test_lists_are_paged_and_filtered(server, tool):
 def test_a_process_without_a_model_is_served(server, client, tool):
     answer = post(server, hole(tool, 1, process="day-one"))
     assert (answer["action"], answer["wear_um"]) == ("no_advice", None)
+    assert codes(answer) == ["no_model", "simulated"]
     listed = client.processes()[0]
     assert (listed["trained"], listed["needs"][0], listed["settings"]) == (False, "Measure.", ["material"])
 
