@@ -148,6 +148,12 @@ def test_a_folder_whose_files_have_no_tool_number_is_not_counting(server, client
     assert (found["machine"], found["status"]) == ("unread", "not_counting")
 
 
+def test_a_collector_that_dies_before_its_first_timed_report_has_named_its_machine(collect, client, monkeypatch):
+    monkeypatch.setattr("toolwear.collect.following._report", lambda *_: None)
+    collect("short-lived", parts(0, 1), 1, **NEW)
+    assert "short-lived" in [each["machine"] for each in client.machines()]
+
+
 ON_WINDOWS = """
 import os, signal, sys
 import asyncio, selectors, socket, subprocess, threading, numpy  # These know their own platform.

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from toolwear.client import Client, ServiceError
+from toolwear.client import Client
 from toolwear.collect.controls.items import ItemError, Items
 from toolwear.collect.cutting.checks import counting_problem, unknown_values_message
 from toolwear.collect.cutting.passes import cut
@@ -28,7 +28,6 @@ _SILENT_AFTER_S = {"mtconnect": 600, "opcua": 600, "folder": 3600}
 _REPORT_EVERY_S = 2
 _REPORT_HOLDS_S = 60
 """After this the server takes the collector for dead. A shorter `silent_after_s` shortens it, down to three reports."""
-_REPORTS_A_CALL = 50
 
 log = logging.getLogger(__name__)
 
@@ -147,14 +146,11 @@ class Follower:
         return [message for finding in findings for message in messages_of(finding, self.machine, batch.label)]
 
 
-def _report(followers: Sequence[Follower], poster: Poster, client: Client, stop: threading.Event) -> None:
+def _report(poster: Poster, names: Sequence[str], stop: threading.Event) -> None:
     """Tells the server how each machine stands, until the collector stops."""
     wait_s = 0.2
     while not stop.wait(wait_s):
-        reports = list(filter(None, (each.report(poster.refusals.get(each.machine.name)) for each in followers)))
-        with contextlib.suppress(ServiceError):  # The poster says what is wrong with the server.
-            for first in range(0, len(reports), _REPORTS_A_CALL):
-                client.report_machines(reports[first : first + _REPORTS_A_CALL])
+        poster.report(names)
         wait_s = min(2 * wait_s, _REPORT_EVERY_S)
 
 
@@ -163,13 +159,14 @@ def collecting(machines: Sequence[Machine], queue: Queue, url: str) -> Iterator[
     """Follows the machines and posts their passes until the block is left."""
     stop = threading.Event()
     followers = [Follower(machine, queue) for machine in machines]
-    queue.note_machines([machine.name for machine in machines])
+    names = [machine.name for machine in machines]
+    queue.note_machines(names)
     with Client(url, patience_s=0) as client:
-        poster = Poster(queue, client, machines)
+        poster = Poster(queue, client, machines, {each.machine.name: each.report for each in followers})
         workers: list[Follower | Poster] = [*followers, poster]
         # One that hangs on a dead machine is left behind. Nothing is lost with it.
         threads = [threading.Thread(target=worker.run, args=[stop], daemon=True) for worker in workers]
-        threads.append(threading.Thread(target=_report, args=[followers, poster, client, stop], daemon=True))
+        threads.append(threading.Thread(target=_report, args=[poster, names, stop], daemon=True))
         for thread in threads:
             thread.start()
         try:

@@ -1,11 +1,13 @@
 """From the queue to the server: each tool's messages in order, and none given up."""
 
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
+from typing import Any
 
 from toolwear.client import Client, ServiceError
 from toolwear.collect.machines import Machine
@@ -13,6 +15,10 @@ from toolwear.collect.posting.queue import Queue, Queued
 
 _RETRY_SERVER_S = 1
 _RETRY_REFUSED_S = 5
+_REPORTS_A_CALL = 50
+
+Reporter = Callable[[str | None], dict[str, Any] | None]
+"""Gives a machine's report, if it has one yet, from the server's refusal of one of its passes."""
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +26,12 @@ log = logging.getLogger(__name__)
 class Poster:
     """A tool whose message is refused waits, with all that follows it. The other tools go on."""
 
-    def __init__(self, queue: Queue, client: Client, machines: Sequence[Machine]) -> None:
-        self._queue, self._client = queue, client
+    def __init__(
+        self, queue: Queue, client: Client, machines: Sequence[Machine], reporters: Mapping[str, Reporter]
+    ) -> None:
+        self._queue, self._client, self._reporters = queue, client, reporters
         self._processes: Mapping[str, Mapping[str, str]] = {machine.name: machine.processes for machine in machines}
-        self.refusals: dict[str, str] = {}
+        self._refusals: dict[str, str] = {}
         """By machine, why some of its passes wait."""
         self._position = 0
         self._held: set[str] = set()
@@ -43,6 +51,14 @@ class Poster:
                 log.exception("Passes wait in the queue.")
                 stop.wait(_RETRY_REFUSED_S)
 
+    def report(self, names: Sequence[str]) -> None:
+        """Tells the server how these machines stand."""
+        found = (self._reporters[name](self._refusals.get(name)) for name in names if name in self._reporters)
+        reports = list(filter(None, found))
+        with contextlib.suppress(ServiceError):  # It must hold up no pass. Posting says what is wrong with the server.
+            for first in range(0, len(reports), _REPORTS_A_CALL):
+                self._client.report_machines(reports[first : first + _REPORTS_A_CALL])
+
     def _post_next(self, stop: threading.Event) -> bool:
         """Posts the next messages of the queue. Returns False if none waits."""
         messages = self._queue.after(self._position)
@@ -54,9 +70,9 @@ class Poster:
             self._position = position
         if not messages and not self._held:
             self._warned.clear()
-            self.refusals = {}
+            self._refusals = {}
         elif not messages and time.monotonic() >= self._retry_at:
-            self.refusals = {name: why for name, why in self.refusals.items() if name in self._queue.backlog()}
+            self._refusals = {name: why for name, why in self._refusals.items() if name in self._queue.backlog()}
             self._position, self._held = 0, set()
         return bool(messages)
 
@@ -71,7 +87,7 @@ class Poster:
                 raise
             refusal = f"{message.tool}: its passes wait in the queue, since the server refuses one. {error}"
             self._warn_once(refusal)
-            self.refusals[message.machine] = refusal
+            self._refusals[message.machine] = refusal
             self._held.add(message.tool)
             self._retry_at = time.monotonic() + _RETRY_REFUSED_S
             return False
@@ -80,6 +96,7 @@ class Poster:
     def _send(self, message: Queued) -> None:
         process, tool, kind, body = message.process or None, message.tool, message.kind, message.body
         if self._queue.posted_process(tool) != message.process:
+            self.report([message.machine])  # Only for a machine that it knows can the server miss a dead collector.
             self._begin(message)
         if kind == "pass":
             self._send_pass(message)
