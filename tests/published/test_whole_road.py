@@ -3,14 +3,19 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pandas as pd
 import pytest
 
 import toolwear
 from tests.service.rig import Plant
-from toolwear.datasets.simulator import simulate
+from toolwear.assessment.graph import Graph, local_graph, observe, with_forecast
+from toolwear.datasets.simulator import simulate, simulate_tool
+from toolwear.events import Observation
 from toolwear.models.bundle import pack
+from toolwear.models.model import open_model
+from toolwear.models.steps import Recording
 from toolwear_training.pipeline.loading import load_lives
 from toolwear_training.pipeline.params import params_for
 from toolwear_training.pipeline.presets import apply_preset
@@ -25,7 +30,8 @@ def milling(folder, **options):
     return simulate("demo-milling", folder, passes=4, samples=3000, **options)
 
 
-def test_the_published_models_answer_through_split_services_as_they_do_offline(tmp_path):
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
     pins = {"served": ["rnn_published", "forest_scattering"], "forecaster": "cnn", "forecast_weight": 1}
     params = apply_preset(params_for(None, "any") | pins | {"preset": "published", "candidates": [], "explained": None})
     # The published shapes, trained briefly.
@@ -33,7 +39,29 @@ def test_the_published_models_answer_through_split_services_as_they_do_offline(t
     for forest in ("forest_scattering", "forest_window"):
         params["members"][forest] |= {"trees": 100, "folds": 1}
     params["forecasters"]["cnn"] |= {"windows": 32, "epochs": 1}
-    bundle = train("milling", *load_lives([milling(tmp_path / "old", tools=3)], params["features"]), params).bundle
+    old = milling(tmp_path_factory.mktemp("tools") / "old", tools=3)
+    return train("milling", *load_lives([old], params["features"]), params).bundle
+
+
+def test_the_cnn_forecasts_beside_the_featurizer_what_it_would_after_it(bundle):
+    model, made = open_model(pack(bundle)), next(iter(simulate_tool("demo-milling", 4, passes=4, samples=3000)))
+    graph, both_begun = local_graph(model), threading.Barrier(2, timeout=60)
+
+    def featurize(request):
+        if isinstance(request, Recording):
+            both_begun.wait()
+        return graph.featurize(request)
+
+    def forecast(tail):
+        both_begun.wait()
+        return graph.forecast(tail)
+
+    found = graph.featurize(Recording(made.pass_, made.signals, bundle.recipe))
+    in_turn = with_forecast(graph, model, Observation(made.pass_, found.values, found.faults), found.excerpt)
+    assert observe(Graph(featurize, forecast, graph.classify), model, made.pass_, made.signals) == in_turn
+
+
+def test_the_published_models_answer_through_split_services_as_they_do_offline(bundle, tmp_path):
     assert "scattering_whole" in bundle.recipe
     assert bundle.estimator.lookahead.forecaster.arrays["kernel_1"].shape == (130 * 256, 480)
 

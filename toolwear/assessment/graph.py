@@ -3,6 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -45,8 +47,24 @@ def observe(graph: Graph, model: Model, pass_: Pass, signals: Signals | None) ->
     if signals is None or not model.process.channels:
         features = extract(model.process, pass_, None, ())
     else:
-        features = graph.featurize(Recording(pass_, signals, model.bundle.recipe))
+        recording = Recording(pass_, signals, model.bundle.recipe)
+        graph = _with_forecast_begun(graph, model, recording)
+        features = graph.featurize(recording)
     return with_forecast(graph, model, Observation(pass_, features.values, features.faults), features.excerpt)
+
+
+def _with_forecast_begun(graph: Graph, model: Model, recording: Recording) -> Graph:
+    """The CNN takes as long as the scattering, and needs only the cut's end. So it runs beside it, on another core."""
+    lookahead = model.bundle.estimator and model.bundle.estimator.lookahead
+    if not (lookahead and lookahead.forecaster.arrays):
+        return graph
+    excerpt = extract(model.process, recording.pass_, recording.signals, ()).excerpt
+    if excerpt is None:
+        return graph
+    thread = ThreadPoolExecutor(1)
+    window = thread.submit(copy_context().run, graph.forecast, Tail(excerpt[1]))
+    thread.shutdown(wait=False)
+    return replace(graph, forecast=lambda _: window.result())
 
 
 def with_forecast(graph: Graph, model: Model, observation: Observation, excerpt: Floats | None) -> Observation:
