@@ -72,7 +72,8 @@ class Poster:
             self._warned.clear()
             self._refusals = {}
         elif not messages and time.monotonic() >= self._retry_at:
-            self._refusals = {name: why for name, why in self._refusals.items() if name in self._queue.backlog()}
+            waiting = self._queue.backlog()
+            self._refusals = {name: why for name, why in self._refusals.items() if name in waiting}
             self._position, self._held = 0, set()
         return bool(messages)
 
