@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.collect.shop import at, log_of, plant_with, shift
+from tests.service.calls import codes
 from tests.service.rig import until
 from toolwear import Client
 from toolwear.collect.following import collecting
@@ -60,7 +61,7 @@ def parts(first, last, **shown):
 
 
 def is_flagged(answer):
-    return "passes_missing" in [reason["code"] for reason in answer["reasons"]]
+    return "passes_missing" in codes(answer)
 
 
 NEW = {"assume_new": True, "processes": {"3": "rough"}}

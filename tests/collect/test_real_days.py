@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks import real_machines
 from tests.collect.shop import plant_with
+from tests.service.calls import codes
 from toolwear import Client
 
 pytestmark = pytest.mark.slow
@@ -27,7 +28,7 @@ def test_a_table_that_comes_afterwards_gives_tool_1_the_sum_of_its_shares(public
 
 def test_the_mills_dropouts_ask_for_few_inspections_and_leave_no_age_too_low(public_machines, plant):
     answers, seconds = real_machines.mill_answers(*plant, public_machines / "mill-days", "mill", settled=True)
-    for_gaps = [each for each in answers if "passes_missing" in [reason["code"] for reason in each["reasons"]]]
+    for_gaps = [each for each in answers if "passes_missing" in codes(each)]
     assert len(answers) > 300
     assert len(for_gaps) < 0.05 * len(answers)
     # What a tool ran on its last way to the changer joins its next pass.

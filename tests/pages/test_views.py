@@ -21,6 +21,7 @@ from tests.pages.tablet import (
     type_in,
 )
 from tests.service import rig
+from tests.service.calls import codes
 from toolwear.store import edges as stored_edges
 from toolwear.store import registry
 from toolwear.store.floor import estimates
@@ -248,7 +249,7 @@ def test_a_tool_to_inspect_shows_its_count_as_in_doubt(page, floor, tool):
 
 def test_the_edges_worth_measuring_are_marked(page, floor, tool):
     for number in range(1, 22):
-        if "worth_measuring" in [reason["code"] for reason in drill(floor, tool, [number], tool)["reasons"]]:
+        if "worth_measuring" in codes(drill(floor, tool, [number], tool)):
             break
     drill(floor, f"{tool}-new", [1], tool)
     page.goto(f"/?machine={tool}")

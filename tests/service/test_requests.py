@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from tests.service import rig
-from tests.service.calls import cut, hole, kind_of, measure, milled, post
+from tests.service.calls import codes, cut, hole, kind_of, measure, milled, post
 from toolwear_services import settings
 
 JSON = {"Content-Type": "application/json"}
@@ -55,7 +55,7 @@ def test_samples_that_are_no_numbers_are_a_bad_signal(plain_server, tool, sample
     body["signals"]["bending_x"] = [sample] * len(body["signals"]["bending_x"])
     reply = plain_server.http.post("/v1/passes", content=json.dumps(body), headers=JSON)
     assert reply.status_code == 201
-    assert "bad_signal" in [reason["code"] for reason in reply.json()["reasons"]]
+    assert "bad_signal" in codes(reply.json())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

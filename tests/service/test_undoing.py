@@ -4,7 +4,7 @@ import pytest
 
 from tests.assessment.edges import loaded
 from tests.service import rig
-from tests.service.calls import change, counted, cut, essence, folded, hole, kind_of, measure, post
+from tests.service.calls import change, codes, counted, cut, essence, folded, hole, kind_of, measure, post
 from toolwear.client import ServiceError
 
 
@@ -187,7 +187,7 @@ def test_a_mistyped_edge_in_mid_life_is_refused(server, client, tool, mistyped):
     assert post(server, hole(tool, 22, id="a") | mistyped | {"pass": None}, 409)["field"] == "edge"
     (listed,) = client.tools("drilling", tool=tool)
     assert (listed["edge"], listed["wear_um"], listed["action"]) == (1, last["wear_um"], "change_now")
-    assert "count_doubted" in [reason["code"] for reason in listed["reasons"]]
+    assert "count_doubted" in codes(listed)
 
 
 @pytest.mark.parametrize("earlier", [(), (1, 2)], ids=["on a new tool", "on a running edge"])
